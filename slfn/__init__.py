@@ -1,0 +1,21 @@
+"""Train, compare and ship single-hidden-layer networks."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from slfn.core.problem import Problem
+    from slfn.core.protocols import Point
+    from slfn.errors import SlfnError, SlfnWarning
+    from slfn.estimators import SLFNClassifier, SLFNRegressor, load
+
+__all__ = ["Point", "Problem", "SLFNClassifier", "SLFNRegressor", "SlfnError", "SlfnWarning", "load"]
+
+_HOMES = {"Point": "core.protocols", "Problem": "core.problem", "SlfnError": "errors", "SlfnWarning": "errors"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on demand, so that the command line answers without loading scikit-learn.
+    if name not in __all__:
+        raise AttributeError(f"module 'slfn' has no attribute {name!r}")
+    return getattr(import_module(f"slfn.{_HOMES.get(name, 'estimators')}"), name)

@@ -1,0 +1,98 @@
+"""The thread pool. Each thread runs single-threaded BLAS and kernels that release the GIL."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from itertools import chain, islice
+from typing import Any
+
+_threads: ContextVar[int] = ContextVar("threads", default=1)
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  SciPy brings a BLAS of its own, which must be loaded to be found.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _SingleThreadedBlas:
+    """Holds BLAS, which is process-wide, to one thread for as long as any fit or prediction runs."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._limit: Any = None
+        self._allowed = 1
+
+    def allowed(self) -> int:
+        with self._lock:
+            return self._allowed if self._users else self._current()
+
+    @staticmethod
+    def _current() -> int:
+        return min((library.num_threads for library in _blas().lib_controllers), default=os.cpu_count() or 1)
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._allowed, self._limit = self._current(), _blas().limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+_single_threaded_blas = _SingleThreadedBlas()
+
+
+def resolve_threads(threads: int | str) -> int:
+    """`auto` is as many threads as BLAS may use, which honours OMP_NUM_THREADS and joblib's limits."""
+    return _single_threaded_blas.allowed() if threads == "auto" else int(threads)
+
+
+@contextmanager
+def use_threads(threads: int | str) -> Iterator[None]:
+    """Run the passes inside on this many threads."""
+    token = _threads.set(resolve_threads(threads))
+    try:
+        with _single_threaded_blas:
+            yield
+    finally:
+        _threads.reset(token)
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    # Keyed by process: a forked child inherits the pool but not its threads.
+    return ThreadPoolExecutor(threads, thread_name_prefix="slfn")
+
+
+def ordered_map(fn: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    """Like `map`, on the pool, with only a few items in flight so that memory stays flat."""
+    threads, rest = _threads.get(), iter(items)
+    first = list(islice(rest, 2))
+    if threads == 1 or len(first) < 2:
+        yield from map(fn, chain(first, rest))
+        return
+    pool = _pool(threads, os.getpid())
+    pending: deque[Future[Any]] = deque()
+    try:
+        for item in chain(first, rest):
+            pending.append(pool.submit(fn, item))
+            if len(pending) >= 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()

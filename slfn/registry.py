@@ -1,0 +1,133 @@
+"""Plugins by name, through entry points. The built-ins are found the same way."""
+
+import dataclasses
+import difflib
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+from slfn.errors import SlfnError
+
+GROUPS = {
+    "algo": "slfn.algorithms",
+    "activation": "slfn.activations",
+    "solver": "slfn.solvers",
+    "init": "slfn.inits",
+}
+_METHODS = {
+    "algo": ("steps",),
+    "activation": ("value", "slope"),
+    "solver": ("solve",),
+    "init": ("sample",),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Plugin:
+    """One entry point. It is imported only when asked for, so a broken one harms no other."""
+
+    kind: str
+    entry: EntryPoint
+
+    @property
+    def name(self) -> str:
+        return self.entry.name
+
+    @property
+    def origin(self) -> str:
+        """The distribution and its version."""
+        dist = self.entry.dist
+        return f"{dist.name} {dist.version}" if dist else self.entry.module
+
+    def load(self) -> type:
+        try:
+            cls = self.entry.load()
+            _check_class(self.kind, cls)
+        except (Exception, SystemExit) as error:
+            cause = " ".join(f"{type(error).__name__}: {error}".split())
+            raise SlfnError(
+                f"The {self.kind} plugin {self.name} ({self.origin}) is broken ({cause}). "
+                "Fix or uninstall that package."
+            ) from error
+        return cls
+
+
+def _check_class(kind: str, cls: Any) -> None:
+    if not (isinstance(cls, type) and dataclasses.is_dataclass(cls)):
+        raise TypeError("a plugin must be a dataclass")
+    check_methods(kind, cls)
+    cls()  # every option needs a default
+
+
+def check_methods(kind: str, plugin: Any) -> None:
+    needed: tuple[str, ...] = _METHODS[kind]
+    if kind == "solver" and not getattr(plugin, "needs_all_rows", False):
+        needed += ("summarise", "merge")
+    for method in needed:
+        if not callable(getattr(plugin, method, None)):
+            raise SlfnError(f"{kind} needs a plugin's name, or an object with the method {method}()")
+
+
+@cache
+def plugins(kind: str) -> tuple[Plugin, ...]:
+    """Everything installed of one kind, duplicates and broken ones included."""
+    found = (Plugin(kind, entry) for entry in entry_points(group=GROUPS[kind]))
+    return tuple(sorted(found, key=lambda plugin: plugin.name))
+
+
+def find(kind: str, name: str) -> Plugin:
+    matches = [plugin for plugin in plugins(kind) if plugin.name == name]
+    if len(matches) > 1:
+        origins = " and ".join(plugin.origin for plugin in matches)
+        raise SlfnError(f"The name {kind}={name} is claimed by {origins}. Uninstall or rename one of them.")
+    if not matches:
+        names = sorted({plugin.name for plugin in plugins(kind)})
+        raise SlfnError(
+            f"There is no {kind} named {name}.{suggestion(name, names)} "
+            f"Choose from {', '.join(names)}, or install the plugin that provides it."
+        )
+    return matches[0]
+
+
+def suggestion(word: str, known: list[str]) -> str:
+    close = difflib.get_close_matches(word.lower(), known, n=1)
+    return f" Did you mean {close[0]}?" if close else ""
+
+
+def create(kind: str, plugin: Any, changes: Mapping[str, Any] | None = None) -> Any:
+    """A plugin object from a name or an object, with some options changed. The argument is left as it is."""
+    made = find(kind, plugin).load()() if isinstance(plugin, str) else plugin
+    if isinstance(made, type):
+        raise SlfnError(f"{kind} needs an object, not a class: write {made.__name__}().")
+    check_methods(kind, made)
+    known = list(options(made))
+    for key in changes or {}:
+        if key not in known:
+            raise SlfnError(
+                f"{kind}={name_of(kind, made)} has no option {key}.{suggestion(key, known)} "
+                f"Its options: {', '.join(known) or 'none'}."
+            )
+    return dataclasses.replace(made, **changes) if changes else made
+
+
+def options(plugin: Any) -> dict[str, Any]:
+    """A plugin object's hyperparameters."""
+    fields = dataclasses.fields(plugin) if dataclasses.is_dataclass(plugin) else ()
+    return {field.name: getattr(plugin, field.name) for field in fields if field.init}
+
+
+def registered(kind: str, plugin: Any) -> Plugin | None:
+    """The entry point that an object's class is installed under."""
+    cls = type(plugin)
+    for candidate in plugins(kind):
+        entry = candidate.entry
+        if entry.attr == cls.__name__ and entry.module.split(".")[0] == cls.__module__.split(".")[0]:
+            return candidate
+    return None
+
+
+def name_of(kind: str, plugin: Any) -> str:
+    """The registered name of an object, or else the name of its class."""
+    entry = registered(kind, plugin)
+    return entry.name if entry else type(plugin).__name__
