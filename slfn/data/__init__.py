@@ -1,0 +1,1 @@
+"""Reading files, encoding columns, splitting, and the named data sets."""
