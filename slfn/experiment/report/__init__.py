@@ -1,0 +1,1 @@
+"""Tables and plots from the results of a sweep."""

@@ -1,0 +1,222 @@
+"""One data set's plots, as SVG. A method keeps its colour and marker in all of them."""
+
+import io
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from slfn.experiment.report.groups import Group, Spread, Task
+from slfn.experiment.report.published import paper_of
+from slfn.experiment.report.runs import Run
+
+MAX_METHODS = 10
+_MAX_CURVES_EACH = 10
+_MAX_WIDTH_TICKS = 10
+_LOG_FROM_RATIO = 20
+_STYLE: Any = {
+    "text.parse_math": False,  # a dollar sign in a file's name is not a formula
+    "svg.hashsalt": "slfn",  # the same results give the same file
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.alpha": 0.3,
+    "lines.markersize": 5,
+    "figure.constrained_layout.use": True,
+}
+
+
+@dataclass
+class Plot:
+    name: str
+    title: str
+    caption: str
+    svg: bytes
+
+
+@dataclass
+class _Series:
+    name: str
+    groups: list[Group]
+    color: str
+    marker: str
+
+
+def _series(task: Task) -> list[_Series]:
+    methods = task.methods()
+    best = sorted(methods, key=lambda groups: min(group.mean("test_error") for group in groups))[:MAX_METHODS]
+    shown = [groups for groups in methods if groups in best]
+    return [
+        _Series(task.method(groups[0]), groups, f"C{index}", marker)
+        for index, (groups, marker) in enumerate(zip(shown, cycle("osD^vPX")))
+    ]
+
+
+def _fit_scale(axes: Axes, name: str, values: list[float], log_from: float = _LOG_FROM_RATIO) -> None:
+    """Logarithmic where the values span enough for it, and labelled in plain numbers."""
+    low, high = min(values, default=0), max(values, default=0)
+    if low > 0 and high >= low * log_from:
+        axes.set(**{f"{name}scale": "log"})
+        axis = getattr(axes, f"{name}axis")
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < low * 300 else (1,)))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axis.set_minor_formatter(NullFormatter())
+
+
+def _width_axis(axes: Axes, task: Task) -> None:
+    widths = [groups[0].hidden for groups in task.widths()]
+    _fit_scale(axes, "x", list(widths))
+    axes.set_xticks(widths[:: math.ceil(len(widths) / _MAX_WIDTH_TICKS)])
+    axes.set_xticks([], minor=True)
+    axes.set_xlabel("hidden units")
+
+
+def _error_unit(task: Task) -> tuple[float, str]:
+    return (100, "error, % misclassified") if task.classifies else (1, "RMSE")
+
+
+def _draw_means(
+    axes: Axes, series: list[_Series], x: Callable[[Group], float], metric: str, factor: float = 1
+) -> list[float]:
+    """A line with bars of one standard deviation for each method. Returns the means."""
+    drawn = []
+    for one in series:
+        spreads = [group.spread(metric) or Spread(math.nan, None) for group in one.groups]
+        means = [spread.mean * factor for spread in spreads]
+        bars = [(spread.sd or 0) * factor for spread in spreads]
+        axes.errorbar(list(map(x, one.groups)), means, bars, color=one.color, marker=one.marker)
+        drawn += [mean for mean in means if math.isfinite(mean)]
+    return drawn
+
+
+def _published_errors(groups: list[Group]) -> Iterator[tuple[int, float]]:
+    for group in groups:
+        figures = paper.figures(group) if (paper := paper_of(group)) else {}
+        if "test_accuracy" in figures:
+            yield group.hidden, 100 - figures["test_accuracy"].mean
+        if "test_rmse" in figures:
+            yield group.hidden, figures["test_rmse"].mean
+
+
+def _error_by_units(figure: Figure, task: Task, series: list[_Series]) -> str:
+    axes, (factor, unit) = figure.subplots(), _error_unit(task)
+    errors = _draw_means(axes, series, lambda group: group.hidden, "test_error", factor)
+    caption = "Means over seeds, with bars of one standard deviation."
+    references = [(one, points) for one in series if (points := list(_published_errors(one.groups)))]
+    for one, points in references:
+        widths, published = zip(*points, strict=True)
+        axes.plot(widths, published, ":", color=one.color, marker=one.marker, fillstyle="none", markersize=7)
+        errors += published
+    if references:
+        caption += " Hollow markers on dotted lines are the published figures: reference data."
+    _fit_scale(axes, "y", errors, log_from=5)
+    _width_axis(axes, task)
+    axes.set_ylabel(f"test {unit}")
+    return caption
+
+
+def _error_by_time(figure: Figure, task: Task, series: list[_Series]) -> str:
+    axes, (factor, unit) = figure.subplots(), _error_unit(task)
+    errors = _draw_means(axes, series, lambda group: group.mean("train_seconds"), "test_error", factor)
+    _fit_scale(axes, "x", [group.mean("train_seconds") for one in series for group in one.groups])
+    _fit_scale(axes, "y", errors, log_from=5)
+    axes.locator_params(axis="x", **({"nbins": 6} if axes.get_xscale() == "linear" else {}))
+    axes.set(xlabel="training time, s", ylabel=f"test {unit}")
+    return "One marker for each width, joined from narrow to wide. Lower left is better."
+
+
+def _time_by_units(figure: Figure, task: Task, series: list[_Series]) -> str:
+    for axes, (metric, name) in zip(
+        figure.subplots(1, 2), (("train_seconds", "training"), ("test_seconds", "test")), strict=True
+    ):
+        _fit_scale(axes, "y", _draw_means(axes, series, lambda group: group.hidden, metric))
+        _width_axis(axes, task)
+        axes.set_ylabel(f"{name} time, s")
+    return "Means over seeds, with bars of one standard deviation."
+
+
+def _curve(run: Run, metric: str) -> list[tuple[int, float]]:
+    return [(epoch["epoch"], epoch[metric]) for epoch in run.history if epoch.get(metric) is not None]
+
+
+def _curve_metric(task: Task) -> str | None:
+    """Validation error if any run has a curve of it, otherwise training error."""
+    runs = [run for group in task.groups for run in group.finished]
+    return next((m for m in ("val_error", "train_error") if any(len(_curve(r, m)) > 1 for r in runs)), None)
+
+
+def _draw_curves(axes: Axes, group: Group, metric: str, factor: float, color: str) -> list[float]:
+    drawn = []
+    runs = group.finished[:_MAX_CURVES_EACH]
+    style: Any = {"color": color, "linewidth": 1.2, "alpha": max(0.4, 1 / math.sqrt(len(runs)))}
+    for curve in filter(None, (_curve(run, metric) for run in runs)):
+        errors = [error * factor for _, error in curve]
+        if len(curve) == 1:
+            axes.axhline(errors[0], linestyle="--", **style)
+        else:
+            axes.plot([epoch for epoch, _ in curve], errors, **style)
+        drawn += errors
+    return drawn
+
+
+def _learning_curves(figure: Figure, task: Task, series: list[_Series]) -> str | None:
+    if not (metric := _curve_metric(task)):
+        return None
+    factor, unit = _error_unit(task)
+    widths = sorted({group.hidden for one in series for group in one.groups})
+    widths = widths[:: math.ceil(len(widths) / 12)]
+    columns = min(3, len(widths))
+    rows = math.ceil(len(widths) / columns)
+    figure.set_figheight(max(figure.get_figheight(), 2.4 * rows + 1))
+    for place, width in enumerate(widths, start=1):
+        axes, errors = figure.add_subplot(rows, columns, place), []
+        for one in series:
+            for group in (group for group in one.groups if group.hidden == width):
+                errors += _draw_curves(axes, group, metric, factor, one.color)
+        _fit_scale(axes, "y", errors, log_from=5)
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.set(title=f"{width} units", xlabel="epoch")
+    figure.supylabel(f"{'validation' if metric == 'val_error' else 'training'} {unit}", fontsize="medium")
+    return f"One line for each seed, up to {_MAX_CURVES_EACH}. A dashed level is a method without epochs."
+
+
+_PLOTS = {
+    "error-units": ("Error against hidden units", _error_by_units),
+    "error-time": ("Error against training time", _error_by_time),
+    "learning-curves": ("Learning curves", _learning_curves),
+    "time-units": ("Time against hidden units", _time_by_units),
+}
+
+
+def _svg(figure: Figure, series: list[_Series]) -> bytes:
+    handles = [Line2D([], [], color=one.color, marker=one.marker) for one in series]
+    columns = max(1, min(len(series), 90 // (max(len(one.name) for one in series) + 8)))
+    figure.legend(
+        handles, [one.name for one in series], loc="outside upper center", ncols=columns, frameon=False
+    )
+    figure.set_figheight(figure.get_figheight() + 0.22 * math.ceil(len(series) / columns))
+    file = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables spell the name in full
+        figure.savefig(file, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return file.getvalue()
+
+
+def plots_of(task: Task) -> list[Plot]:
+    series, plots = _series(task), []
+    count = len(task.methods())
+    left_out = f" The best {len(series)} of {count} methods are shown." if count > len(series) else ""
+    with mpl.rc_context(_STYLE):
+        for name, (title, draw) in _PLOTS.items():
+            figure = Figure(figsize=(8, 4.2))
+            if caption := draw(figure, task, series):
+                plots.append(Plot(name, title, caption + left_out, _svg(figure, series)))
+    return plots
