@@ -1,0 +1,73 @@
+"""The built-in activations. The methods define them; training runs the fused kernel that `_kernel` names."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+
+@dataclass
+class Sigmoid:
+    """The logistic function, 1 / (1 + exp(−z))."""
+
+    _kernel: ClassVar[str] = "sigmoid"
+
+    def value(self, Z: np.ndarray) -> np.ndarray:
+        return (1 + np.tanh(Z / 2)) / 2
+
+    def slope(self, Z: np.ndarray) -> np.ndarray:
+        H = self.value(Z)
+        return H * (1 - H)
+
+
+@dataclass
+class Tanh:
+    """The hyperbolic tangent."""
+
+    _kernel: ClassVar[str] = "tanh"
+
+    def value(self, Z: np.ndarray) -> np.ndarray:
+        return np.tanh(Z)
+
+    def slope(self, Z: np.ndarray) -> np.ndarray:
+        return 1 - np.tanh(Z) ** 2
+
+
+@dataclass
+class ReLU:
+    """The rectifier, max(z, 0)."""
+
+    _kernel: ClassVar[str] = "relu"
+
+    def value(self, Z: np.ndarray) -> np.ndarray:
+        return np.maximum(Z, 0)
+
+    def slope(self, Z: np.ndarray) -> np.ndarray:
+        return (Z > 0).astype(Z.dtype)
+
+
+@dataclass
+class Sine:
+    """The sine."""
+
+    _kernel: ClassVar[str] = "sine"
+
+    def value(self, Z: np.ndarray) -> np.ndarray:
+        return np.sin(Z)
+
+    def slope(self, Z: np.ndarray) -> np.ndarray:
+        return np.cos(Z)
+
+
+@dataclass
+class Gaussian:
+    """The radial unit exp(−γ‖x − μ‖²), whose centres and widths train."""
+
+    _kernel: ClassVar[str] = "gaussian"
+    radial: ClassVar[bool] = True
+
+    def value(self, Z: np.ndarray) -> np.ndarray:
+        return np.exp(-Z)
+
+    def slope(self, Z: np.ndarray) -> np.ndarray:
+        return -np.exp(-Z)

@@ -1,0 +1,91 @@
+"""Additive and radial hidden layers, forwards and backwards, and the network that they make."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from slfn.core import kernels
+from slfn.core.protocols import Activation
+
+
+def is_radial(activation: Activation) -> bool:
+    return bool(getattr(activation, "radial", False))
+
+
+class Hidden(NamedTuple):
+    """The hidden layer's outputs for some rows, and its inputs where the slope needs them."""
+
+    H: np.ndarray
+    Z: np.ndarray | None
+
+
+class Layer:
+    """A hidden layer in working precision.
+
+    A radial unit is an additive one on the features (x, ‖x‖²), so both kinds share one product.
+    """
+
+    def __init__(self, activation: Activation, W: np.ndarray, dtype: Any) -> None:
+        self.activation, self.radial = activation, is_radial(activation)
+        # Not inherited: a subclass of a built-in computes something else.
+        self.code = kernels.CODES.get(vars(type(activation)).get("_kernel", ""), kernels.NO_KERNEL)
+        if self.radial:
+            self.centres, self.widths = W[:-1], np.exp(W[-1])
+            W = self.widths * np.vstack([-2 * W[:-1], np.ones(W.shape[1]), (W[:-1] ** 2).sum(axis=0)])
+        self.A = np.ascontiguousarray(W, dtype)
+
+    def _features(self, X: np.ndarray) -> np.ndarray:
+        X = X.astype(self.A.dtype, copy=False)
+        return np.column_stack([X, np.einsum("ij,ij->i", X, X)]) if self.radial else X
+
+    def forward(self, X: np.ndarray, out: np.ndarray | None = None) -> Hidden:
+        product, bias = np.matmul(self._features(X), self.A[:-1], out=out), self.A[-1]
+        if self.code == kernels.NO_KERNEL:
+            product += bias
+            Z = np.maximum(product, 0) if self.radial else product  # rounding can make a distance negative
+            return Hidden(np.ascontiguousarray(self.activation.value(Z.copy()), Z.dtype), Z)
+        saved = product + bias if self.code == kernels.SINE else None
+        kernels.activate(self.code, product, bias)
+        return Hidden(product, saved)
+
+    def backward(self, X: np.ndarray, hidden: Hidden, E: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """The gradient for `A` from E, the gradient for H, which is overwritten. These add over rows."""
+        out = np.empty_like(self.A) if out is None else out
+        if self.code == kernels.NO_KERNEL and hidden.Z is not None:
+            E *= self.activation.slope(hidden.Z.copy())
+        kernels.back_propagate(self.code, E, hidden.H if hidden.Z is None else hidden.Z, out[-1])
+        np.matmul(self._features(X).T, E, out=out[:-1])
+        return out
+
+    def chain(self, gradient: np.ndarray) -> np.ndarray:
+        """The gradient for W from the one for `A`."""
+        if not self.radial:
+            return gradient
+        centres = 2 * self.widths * (self.centres * gradient[-1] - gradient[:-2])
+        return np.vstack([centres, (gradient * self.A).sum(axis=0)])
+
+
+def outputs(H: np.ndarray, U: np.ndarray) -> np.ndarray:
+    Y = H @ U[:-1]
+    Y += U[-1]
+    return Y
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """link(g(X, W) @ U), in the precision of W."""
+
+    activation: Activation
+    W: np.ndarray
+    U: np.ndarray
+    link: str
+
+    @cached_property
+    def layer(self) -> Layer:
+        return Layer(self.activation, self.W, self.W.dtype)
+
+    def outputs(self, X: np.ndarray) -> np.ndarray:
+        """The outputs before the link."""
+        return outputs(self.layer.forward(X).H, self.U)

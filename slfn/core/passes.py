@@ -1,0 +1,107 @@
+"""What the objective computes on one block. Each is pure, and uses the block's memo only to save time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from slfn.core import kernels
+from slfn.core.network import Hidden, Layer, outputs
+from slfn.core.protocols import Block, RowWeights
+
+
+def _remembered(block: Block, slot: str, key: int, compute: Callable[[], Any]) -> Any:
+    if slot not in block.memo or block.memo[slot][0] != key:
+        block.memo[slot] = key, compute()
+    return block.memo[slot][1]
+
+
+def given_weights(block: Block) -> np.ndarray:
+    return np.ones(len(block.X)) if block.weights is None else block.weights
+
+
+def weighted_design(H: np.ndarray, shift: np.ndarray, roots: np.ndarray, output_bias: bool) -> np.ndarray:
+    design = np.empty((len(H), output_bias + H.shape[1]), H.dtype)
+    kernels.weighted_design(H, shift.astype(H.dtype, copy=False), roots, design)
+    return design
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """One point's weights, in working precision, ready to be sent to the blocks."""
+
+    key: int
+    layer: Layer
+    U: np.ndarray | None
+    row_weights: RowWeights | None
+    keep_hidden: bool
+
+    def weights(self, block: Block) -> np.ndarray:
+        def compute() -> np.ndarray:
+            derived = 1.0 if self.row_weights is None else self.row_weights(block)
+            return (given_weights(block) * derived).astype(self.layer.A.dtype)
+
+        return _remembered(block, "weights", self.key, compute)
+
+    def hidden(self, block: Block) -> Hidden:
+        if not self.keep_hidden:
+            return self.layer.forward(block.X)
+        key, kept = block.memo.pop("hidden", (None, None))
+        if key != self.key:
+            fits = kept is not None and (kept.H.shape[1], kept.H.dtype) == (self.layer.A.shape[1], self.layer.A.dtype)
+            kept = self.layer.forward(block.X, out=kept.H if fits else None)
+        block.memo["hidden"] = self.key, kept
+        return kept
+
+    def design(self, block: Block, shift: np.ndarray, output_bias: bool) -> tuple[np.ndarray, np.ndarray]:
+        """√λ·[1, H − shift] and √λ·T."""
+        roots = np.sqrt(self.weights(block))
+        H = weighted_design(self.hidden(block).H, shift, roots, output_bias)
+        return H, (roots[:, None] * block.T).astype(H.dtype, copy=False)
+
+    def residuals(self, block: Block, hidden: Hidden) -> np.ndarray:
+        assert self.U is not None
+        R = outputs(hidden.H, self.U)
+        R -= block.T
+        block.memo["errors"] = self.key, np.einsum("ij,ij->i", R, R).astype(np.float64)
+        return R
+
+    def errors(self, block: Block) -> np.ndarray:
+        """Each row's squared error."""
+        if block.memo.get("errors", (None,))[0] != self.key:
+            self.residuals(block, self.hidden(block))
+        return block.memo["errors"][1]
+
+    def squared_error(self, block: Block) -> float:
+        """Under the user's weights alone."""
+        return float(self.errors(block) @ given_weights(block))
+
+    def loss(self, block: Block) -> float:
+        weights = self.weights(block)
+        return float(self.errors(block) @ weights)
+
+    def gradient(self, block: Block) -> tuple[np.ndarray, float]:
+        """2·Xᵀ[g′ ∘ Λ(Y − T)Uᵀ], and the squared error that comes with it for free."""
+        assert self.U is not None
+        weights = self.weights(block)  # first: deriving them may use the memo of an earlier point
+        hidden = self.hidden(block)
+        R = self.residuals(block, hidden)
+        R *= 2 * weights[:, None]
+        return self.layer.backward(block.X, hidden, times_transposed(R, self.U[:-1])), self.squared_error(block)
+
+
+def times_transposed(R: np.ndarray, U: np.ndarray) -> np.ndarray:
+    """RUᵀ. With one output it is an outer product, for which `@` does not call BLAS."""
+    return np.dot(R, U.T)
+
+
+@dataclass(frozen=True)
+class ErrorWeights:
+    """Row weights that are a function of each row's squared error at a point."""
+
+    point: Evaluation
+    fn: Callable[[np.ndarray], np.ndarray]
+
+    def __call__(self, block: Block) -> np.ndarray:
+        return self.fn(self.point.errors(block))

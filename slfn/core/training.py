@@ -1,0 +1,132 @@
+"""The one loop that runs every algorithm: the clock, validation, stopping and the best point so far."""
+
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from slfn.core.protocols import Point
+from slfn.errors import SlfnError, SlfnWarning
+
+_REMEDY = "Lower algo.step, or leave it at its default."
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """One point of a run. Epoch 0 is the start; `epochs` is the budget, if there is one."""
+
+    epoch: int
+    epochs: int | None
+    seconds: float
+    loss: float
+    val_error: float | None
+    train_error: float | None
+
+
+Observer = Callable[[Epoch], None]
+
+
+class Errors(NamedTuple):
+    """The error that is reported, then a smooth one that breaks its ties."""
+
+    error: float
+    loss: float
+
+
+class Clock:
+    """Training time: it runs from its creation, except while paused."""
+
+    def __init__(self) -> None:
+        self._start = time.perf_counter()
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._start
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        before = time.perf_counter()
+        try:
+            yield
+        finally:
+            self._start += time.perf_counter() - before
+
+
+@dataclass
+class Loop:
+    """Runs a generator of points. With patience and validation it keeps the best point, else the last."""
+
+    clock: Clock
+    epochs: int | None
+    patience: int | None
+    validate: Callable[[Point], Errors] | None = None
+    sample_errors: Callable[[Point], Errors] | None = None
+    observers: Sequence[Observer] = ()
+    history: list[Epoch] = field(default_factory=list)
+    kept: Point | None = None
+    kept_errors: Errors | None = None
+    _kept_epoch: int = 0
+    _best_loss: float = np.inf
+    _improved: int = 0
+
+    @property
+    def _selects(self) -> bool:
+        return self.patience is not None and self.validate is not None
+
+    def run(self, points: Iterator[Point]) -> str:
+        """Returns why it stopped."""
+        reason = self._follow(points)
+        if self.kept is None:
+            raise SlfnError("The algorithm yielded no point. Its steps() must yield at least one.")
+        self._check_progress(self.kept, reason)
+        return reason
+
+    def _follow(self, points: Iterator[Point]) -> str:
+        for epoch, point in enumerate(points):
+            if not isinstance(point, Point):
+                raise SlfnError(f"The algorithm yielded a {type(point).__name__}: yield problem.at(W) instead.")
+            seconds = self.clock.seconds
+            with self.clock.paused():
+                if not (np.isfinite(point.loss) and np.isfinite(point.U).all() and np.isfinite(point.W).all()):
+                    return self._diverged(epoch)
+                self._record(epoch, seconds, point)
+            if epoch == self.epochs:
+                return "epochs"
+            if self._selects and self.patience is not None and epoch - self._improved >= self.patience:
+                return "patience"
+        return "finished"
+
+    def _record(self, epoch: int, seconds: float, point: Point) -> None:
+        errors = self.validate(point) if self.validate else None
+        if not self._selects or errors is None or self.kept_errors is None or errors < self.kept_errors:
+            self.kept, self.kept_errors, self._kept_epoch, self._improved = point, errors, epoch, epoch
+        if errors is not None and errors.loss < self._best_loss * (1 - 1e-3):
+            self._best_loss, self._improved = errors.loss, epoch
+        train_error = self.sample_errors(point).error if self.sample_errors else None
+        record = Epoch(epoch, self.epochs, seconds, float(point.loss), errors.error if errors else None, train_error)
+        self.history.append(record)
+        for observe in self.observers:
+            observe(record)
+
+    def _diverged(self, epoch: int) -> str:
+        if epoch == 0:
+            raise SlfnError(
+                "The hidden layer's outputs are not finite. Use scaling=auto, and check the activation and init."
+            )
+        if not self._selects or self._kept_epoch == 0:
+            raise SlfnError(f"Training diverged in epoch {epoch}: the loss is not finite. {_REMEDY}")
+        message = f"Training diverged in epoch {epoch}; the model is that of epoch {self._kept_epoch}. {_REMEDY}"
+        warnings.warn(message, SlfnWarning, stacklevel=1)
+        return "diverged"
+
+    def _check_progress(self, kept: Point, reason: str) -> None:
+        first, last = self.history[0].loss, self.history[-1].loss
+        if not self._selects and kept.loss > 2 * first > 1e-9:
+            raise SlfnError(f"Training diverged: the loss rose from {first:.3g} to {kept.loss:.3g}. {_REMEDY}")
+        if self._selects and reason != "diverged" and last > 1.05 * first and self._kept_epoch < 3:
+            message = f"The loss rose in training; the model is that of epoch {self._kept_epoch}. {_REMEDY}"
+            warnings.warn(message, SlfnWarning, stacklevel=1)

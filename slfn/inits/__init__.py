@@ -1,0 +1,1 @@
+"""The built-in ways to draw a hidden layer."""
