@@ -169,7 +169,9 @@ def _model(header: dict[str, Any], arrays: Arrays) -> Model:
 
 def _activation(name: str, options: dict[str, Any], origin: str) -> Any:
     if all(plugin.name != name for plugin in registry.plugins("activation")):
-        raise SlfnError(f"This model needs the activation plugin {name}, from {origin}. Install that package.")
+        raise SlfnError(
+            f"This model needs the activation plugin {name}, from {origin}. Install that package."
+        )
     # JSON has turned tuples into lists.
     defaults = registry.options(registry.create("activation", name))
     tuples = {key: tuple(options[key]) for key in options if isinstance(defaults.get(key), tuple)}

@@ -1,0 +1,135 @@
+"""Dask arrays and DataFrames as rows to fit on or to predict."""
+
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from slfn.cluster.source import ClusterSource, Parcel, persist, received, sent
+from slfn.core.blocks import CHUNK_ROWS, GROUP_CHUNKS, chunks_of
+from slfn.core.threads import use_threads
+from slfn.errors import SlfnError
+
+GROUP_ROWS = CHUNK_ROWS * GROUP_CHUNKS
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(type(X), "__dask_graph__") and hasattr(type(X), "to_delayed")
+
+
+def dask_rows(X: Any, y: Any, weights: Any = None) -> ClusterSource:
+    """The rows, matched by position and cut where rows in memory are cut, whatever their partitions."""
+    import dask
+
+    given = {"X": X, "y": y} | ({} if weights is None else {"sample_weight": weights})
+    parts = [_partitions(data) for data in given.values()]
+    # Computed once and together: a lazy shuffle need not give the same order twice.
+    kept = iter(persist([part for own in parts for part in own]))
+    parts = [[next(kept) for _ in own] for own in parts]
+    edges = [[0, *accumulate(dask.compute(*map(dask.delayed(_length), own)))] for own in parts]
+    rows = _common_length({name: own[-1] for name, own in zip(given, edges, strict=True)})
+    groups = [
+        dask.delayed(_group)(start, *(_cut(*own, start) for own in zip(parts, edges, strict=True)))
+        for start in range(0, rows, GROUP_ROWS)
+    ]
+    return ClusterSource(lambda: groups)
+
+
+def _length(part: Any) -> int:
+    return part.shape[0]
+
+
+def _common_length(rows: dict[str, int]) -> int:
+    if len(set(rows.values())) > 1:
+        counts = ", ".join(f"{name} has {count:,}" for name, count in rows.items())
+        raise SlfnError(f"The numbers of rows are inconsistent: {counts}. Give one of each for every row.")
+    if not rows["X"]:
+        raise SlfnError("The Dask collection has no rows. Check the filters that made it.")
+    return rows["X"]
+
+
+def _partitions(data: Any) -> list[Any]:
+    """Delayed runs of whole rows."""
+    import dask
+
+    if not is_dask(data):
+        data = data if hasattr(data, "shape") else np.asarray(data)
+        runs = (_rows(data, start, start + GROUP_ROWS) for start in range(0, data.shape[0], GROUP_ROWS))
+        return [dask.delayed(run, pure=False, traverse=False) for run in runs]
+    # Unoptimised, X and y keep sharing the steps that made them.
+    if hasattr(data, "iloc") or not hasattr(data, "numblocks"):
+        return data.to_delayed(optimize_graph=False)
+    if data.ndim not in (1, 2):
+        raise SlfnError(
+            f"A Dask array of {data.ndim} dimensions is not a table. Reshape it to rows × columns."
+        )
+    whole_rows = data.rechunk({1: -1}) if data.ndim == 2 and data.numblocks[1] > 1 else data
+    return list(whole_rows.to_delayed(optimize_graph=False).ravel())
+
+
+def _cut(parts: list[Any], edges: list[int], start: int) -> Any:
+    """One group's rows. Each partition is cut where it lies, so that at most the group's share of it moves."""
+    import dask
+
+    stop = min(start + GROUP_ROWS, edges[-1])
+    pieces = [
+        dask.delayed(_rows)(parts[i], max(start - edges[i], 0), stop - edges[i])
+        for i in range(bisect_right(edges, start) - 1, bisect_right(edges, stop - 1))
+        if edges[i] < edges[i + 1]
+    ]
+    return pieces[0] if len(pieces) == 1 else dask.delayed(_joined)(*pieces)
+
+
+def _rows(part: Any, start: int, stop: int) -> Any:
+    if hasattr(part, "iloc"):
+        return part.iloc[start:stop]
+    return (part.tocsr() if hasattr(part, "tocsr") else part)[start:stop]
+
+
+def _joined(*pieces: Any) -> Any:
+    import pandas as pd
+    import scipy.sparse
+
+    if hasattr(pieces[0], "iloc"):
+        return pd.concat(pieces)
+    return scipy.sparse.vstack(pieces, "csr") if scipy.sparse.issparse(pieces[0]) else np.concatenate(pieces)
+
+
+def _group(start: int, X: Any, y: Any, weights: Any = None) -> Parcel:
+    own_weights = None if weights is None else np.asarray(weights, np.float64)
+    chunks = chunks_of(_aligned(X), _aligned(np.asarray(y)), _aligned(own_weights)).read()
+    return Parcel([replace(chunk, start=start + chunk.start) for chunk in chunks])
+
+
+def _aligned(data: Any) -> Any:
+    return np.require(data, requirements="A") if isinstance(data, np.ndarray) else data
+
+
+def dask_predict(fn: Callable[[Any], np.ndarray], X: Any) -> Any:
+    """A lazy Dask array of `fn` over blocks of rows. One row is computed now, for the type and shape."""
+    import dask
+    import dask.array as da
+
+    parts, function = _partitions(X), sent(fn)
+    samples = (dask.delayed(_predict)(function, dask.delayed(_rows)(part, 0, 1)).compute() for part in parts)
+    sample = next((found for found in samples if found is not None), None)
+    if sample is None:
+        raise SlfnError("The Dask collection has no rows. Check the filters that made it.")
+    empty = sample[:0]
+    lengths = [np.nan] * len(parts) if hasattr(X, "iloc") else X.chunks[0]
+    return da.concatenate(
+        [
+            da.from_delayed(
+                dask.delayed(_predict)(function, part, empty), (rows, *empty.shape[1:]), meta=empty
+            )
+            for part, rows in zip(parts, lengths, strict=True)
+        ]
+    )
+
+
+def _predict(function: bytes, part: Any, empty: np.ndarray | None = None) -> np.ndarray | None:
+    with use_threads(1):
+        return received(function)(part) if part.shape[0] else empty

@@ -1,0 +1,67 @@
+"""The command line's way to a cluster: connect to a scheduler, and deal rows from here to its workers."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+from slfn.cluster.source import MERGED_AT_ONCE, ClusterSource, Groups, Kept, Parcel
+from slfn.core.blocks import GROUP_CHUNKS, LocalSource
+from slfn.errors import SlfnError
+
+CONNECT_SECONDS = 5
+WORKER_SECONDS = 15
+
+
+@contextmanager
+def connect(address: str) -> Iterator[None]:
+    """Run the passes inside on this scheduler's workers."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise SlfnError("The key scheduler needs Dask: pip install 'slfn[dask]'.") from error
+    try:
+        client = Client(str(address), timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise SlfnError(
+            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, "
+            "and give the address that it prints, such as scheduler=tcp://127.0.0.1:8786."
+        ) from error
+    with client:
+        _workers(client)
+        yield
+
+
+def _workers(client: Any) -> list[str]:
+    try:
+        client.wait_for_workers(1, timeout=WORKER_SECONDS)
+    except TimeoutError as error:
+        address = client.scheduler.address
+        raise SlfnError(
+            f"The Dask scheduler at {address} has no workers. Start some with `dask worker {address}`."
+        ) from error
+    return sorted(client.nthreads())
+
+
+def distribute(source: LocalSource) -> ClusterSource:
+    """Send the items to the workers. The driver keeps no copy: if a worker dies, it reads them again."""
+    from distributed import get_client
+
+    client = get_client()
+    return ClusterSource(Kept(lambda: _deal(source, client)))
+
+
+def _deal(source: LocalSource, client: Any) -> Groups:
+    import dask
+
+    workers, items = _workers(client), source.results()
+    # Neighbouring groups go to one worker, because a running total moves wherever the worker changes.
+    run = MERGED_AT_ONCE
+    if source.place == "memory":
+        run = math.ceil(sum(1 for _ in source.read()) / GROUP_CHUNKS / len(workers))
+    groups: Groups = []
+    while group := list(islice(items, GROUP_CHUNKS)):
+        worker = workers[len(groups) // run % len(workers)]
+        groups.append(dask.delayed(client.scatter(Parcel(group), workers=[worker], hash=False)))
+    return groups

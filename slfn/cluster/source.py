@@ -1,0 +1,182 @@
+"""The source whose items stay on Dask's workers. A pass sends them a function, and one sum comes back."""
+
+import pickle
+import time
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import cloudpickle
+
+from slfn.core.blocks import Combine, add, fold, through
+from slfn.core.threads import use_threads
+from slfn.errors import SlfnError
+
+# Dask runs a task where most of its input is. With several sums to a task, it is the total that travels.
+MERGED_AT_ONCE = 8
+ATTEMPTS = 4
+
+Groups = list[Any]  # each a delayed Parcel of up to GROUP_CHUNKS items
+
+
+@dataclass
+class Parcel:
+    """A task's result. It tells Dask its true size, so that Dask moves functions and not rows."""
+
+    content: Any
+
+    @cached_property
+    def _size(self) -> int:
+        buffers: list[pickle.PickleBuffer] = []
+        rest = cloudpickle.dumps(self.content, protocol=5, buffer_callback=buffers.append)
+        return len(rest) + sum(memoryview(buffer).nbytes for buffer in buffers)
+
+    def __sizeof__(self) -> int:
+        return self._size
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Left to Dask, arrays arrive unaligned, and NumPy then takes other paths that round differently.
+        return _opened, (cloudpickle.dumps(self.content, protocol=5),)
+
+
+def _opened(content: bytes) -> Parcel:
+    return Parcel(pickle.loads(content))
+
+
+class Kept:
+    """Groups held on the workers.
+
+    Dask computes a lost one again by itself, unless it descends from rows that the driver sent. Then it
+    cancels it, and the groups are placed afresh.
+    """
+
+    def __init__(self, place: Callable[[], Groups]) -> None:
+        self._place = place
+        self._groups = place()
+
+    def __call__(self) -> Groups:
+        from distributed import futures_of
+
+        if any(future.cancelled() for future in futures_of(self._groups)):
+            self._groups = self._place()
+        return self._groups
+
+
+@dataclass(frozen=True)
+class ClusterSource:
+    """Items in groups, one task to a group, with sums bracketed exactly as `LocalSource` brackets them."""
+
+    groups: Callable[[], Groups]
+    steps: tuple[Callable[[Any], Any], ...] = ()
+    place: str = "cluster"
+
+    def map(self, fn: Callable[[Any], Any]) -> "ClusterSource":
+        return replace(self, steps=(*self.steps, fn))
+
+    def cached(self) -> "ClusterSource":
+        return ClusterSource(_surviving(lambda: Kept(self._persist)))
+
+    def reduce(self, fn: Callable[[Any], Any], combine: Combine | None = None) -> Any:
+        return _surviving(lambda: self._total(fn, combine or add))
+
+    def _persist(self) -> Groups:
+        import dask
+
+        steps = sent(self.steps)
+        return persist([dask.delayed(_map_group)(steps, group) for group in self.groups()])
+
+    def _total(self, fn: Callable[[Any], Any], combine: Combine) -> Any:
+        import dask
+
+        steps, merge = sent((*self.steps, fn)), sent(combine)
+        sums = [dask.delayed(_sum_group)(steps, merge, group) for group in self.groups()]
+        total: list[Any] = []
+        for first in range(0, len(sums), MERGED_AT_ONCE):
+            total = [dask.delayed(_merge)(merge, *total, *sums[first : first + MERGED_AT_ONCE])]
+        with _large_graphs():
+            return total[0].compute().content if total else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # An algorithm's function may mention its problem, and with it this source. The rows stay behind.
+        return ClusterSource, (_no_nested_pass,)
+
+
+def _no_nested_pass() -> Groups:
+    raise SlfnError("On a cluster, the function given to reduce() cannot start another pass over the rows.")
+
+
+def _large_graphs() -> Any:
+    """Weights of many megabytes are expected in a graph, so Dask need not warn of them."""
+    import dask
+
+    return dask.config.set({"distributed.admin.large-graph-warning-threshold": "2 GB"})
+
+
+def persist(parts: list[Any]) -> list[Any]:
+    import dask
+
+    with _large_graphs():
+        return list(dask.persist(*parts))
+
+
+def _surviving(attempt: Callable[[], Any]) -> Any:
+    """Try again when rows were lost with a worker."""
+    from distributed import KilledWorker
+
+    for _ in range(ATTEMPTS):
+        try:
+            return attempt()
+        except KilledWorker as error:
+            raise SlfnError(
+                "Dask's workers keep dying in this fit, most likely for lack of memory. "
+                "Give them more, or lower hidden."
+            ) from error
+        except (CancelledError, OSError) as error:
+            cause = error
+            time.sleep(0.5)  # until the scheduler has reported all that was lost
+    raise SlfnError(
+        f"The Dask cluster failed during the fit ({' '.join(str(cause).split())[:200]}). "
+        "Check the scheduler and its workers, and run again."
+    ) from cause
+
+
+def sent(function: Any) -> Any:
+    """A node of its own in the graph, which each worker fetches once however many tasks use it."""
+    import dask
+
+    try:
+        return dask.delayed(cloudpickle.dumps(function), pure=False)
+    except (TypeError, pickle.PicklingError) as error:
+        raise SlfnError(
+            f"A plugin cannot run on a cluster, because its function cannot be sent to the workers ({error}). "
+            "Fit on data that is not in Dask."
+        ) from error
+
+
+def received(function: bytes) -> Any:
+    try:
+        return pickle.loads(function)
+    except (ImportError, AttributeError) as error:
+        raise SlfnError(
+            f"A Dask worker lacks code that this job needs ({error}). "
+            "Install the same slfn and plugins on every worker."
+        ) from error
+
+
+def _map_group(steps: bytes, group: Parcel) -> Parcel:
+    functions = received(steps)
+    with use_threads(1):
+        return Parcel([through(functions, item) for item in group.content])
+
+
+def _sum_group(steps: bytes, combine: bytes, group: Parcel) -> Parcel:
+    functions = received(steps)
+    with use_threads(1):
+        return Parcel(fold((through(functions, item) for item in group.content), received(combine)))
+
+
+def _merge(combine: bytes, *sums: Parcel) -> Parcel:
+    with use_threads(1):
+        return Parcel(fold((part.content for part in sums), received(combine)))
