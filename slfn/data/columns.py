@@ -172,5 +172,7 @@ def not_a(kind: str, origin: Origin) -> str:
 
 
 def ambiguous_date(origin: Origin) -> str:
-    cure = "Set data.date_order to dmy or mdy" if origin.file else "Convert the column with pandas.to_datetime"
+    cure = (
+        "Set data.date_order to dmy or mdy" if origin.file else "Convert the column with pandas.to_datetime"
+    )
     return f"may have the day or the month first. {cure}."

@@ -47,7 +47,9 @@ class TableEncoder:
         lines = [f"{column.name}: {column.describe()}" for column in self.columns]
         if len(plain) <= 30:
             return lines
-        rest = [line for line, column in zip(lines, self.columns, strict=True) if column.describe() != "number"]
+        rest = [
+            line for line, column in zip(lines, self.columns, strict=True) if column.describe() != "number"
+        ]
         return [f"{plain[0]}, {plain[1]}, ..., {plain[-1]} ({len(plain):,} columns): number", *rest]
 
     def transform(self, frame: pd.DataFrame) -> np.ndarray:
@@ -100,7 +102,9 @@ class TableEncoder:
         if present[: len(self.names)] == self.names and len(set(present)) == len(present):
             return np.arange(len(self.names))
         found = [None if isinstance(c, Ignored) else c.name for c in self.columns]
-        positions = iter(find_columns([name for name in found if name is not None], present, Origin.of(frame)))
+        positions = iter(
+            find_columns([name for name in found if name is not None], present, Origin.of(frame))
+        )
         return np.array([-1 if name is None else next(positions) for name in found])
 
 

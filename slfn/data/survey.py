@@ -76,7 +76,9 @@ class Dates:
 
     def __add__(self, other: "Dates") -> "Dates":
         low, high = min(self.low, other.low), max(self.high, other.high)
-        return Dates(self.moments + other.moments, low, high, self.timed or other.timed, self.stray or other.stray)
+        return Dates(
+            self.moments + other.moments, low, high, self.timed or other.timed, self.stray or other.stray
+        )
 
 
 @dataclass

@@ -1,0 +1,60 @@
+"""ARFF files as rows of text."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import arff
+
+from slfn.data.opening import lines_of
+from slfn.errors import SlfnError
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
+_TOKEN = re.compile(rf"{_QUOTED}|\S+")
+
+
+class ArffFile:
+    """One reading of a file: `names`, the `nominal` columns' positions, and `rows()` with their lines."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._line, self.names = path, 0, list[str]()
+        try:
+            parsed = arff.load(self._lines(), return_type=arff.DENSE_GEN)
+        except (arff.ArffException, ValueError, IndexError) as error:
+            raise self._refusal(error) from error
+        self.names = [name for name, _ in parsed["attributes"]]
+        self.nominal = [i for i, (_, kind) in enumerate(parsed["attributes"]) if isinstance(kind, list)]
+        self._data = parsed["data"]
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        try:
+            for row in self._data:
+                yield self._line, [cell or "" for cell in row]
+        except (arff.ArffException, ValueError, IndexError) as error:
+            raise self._refusal(error) from error
+
+    def _lines(self) -> Iterator[str]:
+        """The lines, in the subset of ARFF that the parser knows."""
+        for self._line, raw in enumerate(lines_of(self._path), 1):
+            line = raw.strip()
+            if attribute := _ATTRIBUTE.match(line):
+                # As text, since the parser has no dates and truncates an `integer` such as 2.5.
+                name, kind = attribute.groups()
+                listed = kind[: kind.rfind("}") + 1] if kind.startswith("{") else None
+                line = f"@attribute {name} {listed or ('relational' if 'relational' in kind.lower() else 'string')}"
+            elif line.lower().startswith("@relation"):
+                line = "@relation table"
+            elif self.names and "," not in line and not line.startswith(("%", "{")):
+                line = ",".join(_TOKEN.findall(line))
+            yield line
+
+    def _refusal(self, error: Exception) -> SlfnError:
+        if isinstance(error, SlfnError):
+            return error
+        problem = "this is not valid ARFF"
+        if isinstance(error, arff.BadNominalValue):
+            problem = "a value is not among those that its @attribute line lists"
+        elif isinstance(error, arff.BadDataFormat):
+            problem = f"the row does not have the {len(self.names)} values that the header declares"
+        return SlfnError(f"{self._path}, row {self._line}: {problem}. Correct it.")

@@ -1,0 +1,52 @@
+"""Opening a user's file, so that whatever goes wrong while it is read names the file."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from slfn.errors import SlfnError
+
+COMPRESSIONS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+MAX_LINE_CHARS = 64 * 2**20
+
+
+@contextmanager
+def reading(path: Path, kind: str, faults: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+    """Turn the system's faults, and these faults of a reader, into one line."""
+    try:
+        yield
+    except SlfnError:
+        raise
+    except UnicodeDecodeError as error:
+        raise not_text(path) from error
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, *faults) as error:
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split())[:200].rstrip(".")
+        raise SlfnError(
+            f"Cannot read {path} as {kind}: {cause}. Check the file, or save it again."
+        ) from error
+
+
+def not_text(path: Path) -> SlfnError:
+    return SlfnError(f'{path} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").')
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    return COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb")
+
+
+def lines_of(path: Path) -> Iterator[str]:
+    with reading(path, "text"), io.TextIOWrapper(open_bytes(path), "utf-8-sig") as file:
+        while line := file.readline(MAX_LINE_CHARS):
+            if len(line) == MAX_LINE_CHARS:
+                raise SlfnError(
+                    f"{path} has a line of over {MAX_LINE_CHARS:,} characters. Put each row on a line."
+                )
+            if "\0" in line:
+                raise not_text(path)
+            yield line
