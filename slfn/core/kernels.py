@@ -28,7 +28,7 @@ def _kernel(*arguments: str) -> Callable[[Callable[..., Any]], Any]:
 
     def spelt(argument: str, real: Any) -> Any:
         if argument[0] not in "12":
-            return real if argument == "real" else getattr(types, argument)
+            return getattr(types, argument)
         element = getattr(types, argument[1:].lstrip("w:") or str(real))
         return types.Array(element, int(argument[0]), "C", readonly="w" not in argument)
 
@@ -189,7 +189,8 @@ def weighted_design(H: np.ndarray, shift: np.ndarray, roots: np.ndarray, out: np
     first = out.shape[1] - H.shape[1]
     for i in range(H.shape[0]):
         root, h, row = roots[i], H[i], out[i, first:]
-        out[i, 0] = root
+        if first:
+            out[i, 0] = root
         for j in range(len(h)):
             row[j] = root * (h[j] - shift[j])
 
@@ -274,13 +275,13 @@ def noisy_rows(X: np.ndarray, rows: np.ndarray, noise: np.ndarray, out: np.ndarr
             row[j] = x[j] + jitter[j]
 
 
-@_kernel("1w", "1", "1w", "1w", "1", "1:float64")
+@_kernel("1w", "1", "1w", "1w", "1", "float64", "float64", "float64")
 def adam_step(
-    weights: np.ndarray, slope: np.ndarray, mean: np.ndarray, square: np.ndarray, pull: np.ndarray, rates: np.ndarray
+    weights: np.ndarray, slope: np.ndarray, mean: np.ndarray, square: np.ndarray, pull: np.ndarray, rate: float, beta1: float, beta2: float
 ) -> None:
-    """One Adam update on the gradient slope + pull ∘ weights. `rates` is (step, β₁, β₂)."""
+    """One Adam update on the gradient slope + pull ∘ weights."""
     real = weights.dtype.type
-    step, keep_mean, keep_square = real(rates[0]), real(rates[1]), real(rates[2])
+    step, keep_mean, keep_square = real(rate), real(beta1), real(beta2)
     zero, one, tiny, epsilon = real(0), real(1), real(1e-15), real(1e-8)
     for j in range(len(weights)):
         g = slope[j] + pull[j] * weights[j]

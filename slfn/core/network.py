@@ -41,7 +41,11 @@ class Layer:
         return np.column_stack([X, np.einsum("ij,ij->i", X, X)]) if self.radial else X
 
     def forward(self, X: np.ndarray, out: np.ndarray | None = None) -> Hidden:
-        product, bias = np.matmul(self._features(X), self.A[:-1], out=out), self.A[-1]
+        return self.activate(np.matmul(self._features(X), self.A[:-1], out=out))
+
+    def activate(self, product: np.ndarray) -> Hidden:
+        """Finish a layer whose product is already made. The product is overwritten."""
+        bias = self.A[-1]
         if self.code == kernels.NO_KERNEL:
             product += bias
             Z = np.maximum(product, 0) if self.radial else product  # rounding can make a distance negative

@@ -32,7 +32,7 @@ class Rows:
     repeats: float  # the count, with a row of weight w > 1 counted w times
     class_bounds: tuple[int, ...] = ()
     image: tuple[tuple[int, int], np.ndarray] | None = None  # its shape, and the pixel behind each input
-    to_inputs: np.ndarray | None = None  # takes weights on pixels into the subspace
+    basis: np.ndarray | None = None  # of the subspace
 
 
 @dataclass(eq=False)
@@ -55,7 +55,7 @@ class Problem:
     def __getstate__(self) -> dict[str, Any]:
         # A function for `reduce` may mention the problem; the rows must not travel with it.
         examples = replace(self.examples, X=self.examples.X[:0], T=self.examples.T[:0], weights=None, memo={})
-        rows = replace(self._rows, blocks=None, examples=examples, to_inputs=None)  # type: ignore[arg-type]
+        rows = replace(self._rows, blocks=None, examples=examples, basis=None)  # type: ignore[arg-type]
         return {**vars(self), "_rows": rows, "_sums": None}
 
     @property
@@ -122,7 +122,9 @@ class Problem:
             else:
                 U = np.asarray(U, np.float64)
                 loss = self.reduce(self._evaluation(W, U, weights, key).loss) + self.ridge * (U[:-1] ** 2).sum()
-        return Point(W, _frozen(U), float(loss), weights=weights, _key=key)
+        point = Point(W, _frozen(U), float(loss), weights=weights)
+        object.__setattr__(point, "_key", key)  # not an argument, so that a changed copy gets its own
+        return point
 
     def gradient(self, point: Point) -> np.ndarray:
         """The loss's gradient for W. At the best U it is the same whether U is held or solved again."""

@@ -38,7 +38,7 @@ class Point:
     link: str = "identity"
     weights: RowWeights | None = field(default=None, repr=False)
     # Names the point in the blocks' memos, on whichever machine they are.
-    _key: int = field(default_factory=lambda: uuid4().int, repr=False)
+    _key: int = field(default_factory=lambda: uuid4().int, init=False, repr=False)
 
 
 class Algorithm(Protocol):

@@ -1,0 +1,68 @@
+"""Yu and Deng's A-USA and WA-USA: FISTA on the hidden weights, without and with row weights."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from slfn.algorithms.line_search import natural_step
+from slfn.core.checks import AUTO, check_number
+from slfn.core.problem import Problem
+from slfn.core.protocols import Point, RowWeights
+
+_GROWTH = 1.1
+_SETBACK = 1.05
+
+
+@dataclass
+class AUSA:
+    """Accelerated USA (equations 10 to 12). A number for `step` is the paper's fixed step.
+
+    With `auto` the step grows while the error falls; after a setback it halves and the momentum restarts.
+    """
+
+    step: float | str = AUTO
+
+    def __post_init__(self) -> None:
+        check_number("algo.step", self.step, positive=True, also=(AUTO,))
+
+    def steps(self, problem: Problem, rng: np.random.Generator) -> Iterator[Point]:
+        point = problem.at(problem.sample(rng))
+        yield point
+        gradient = problem.gradient(point)
+        error, adaptive = problem.squared_error(point), self.step == AUTO
+        step = natural_step(point, gradient) if adaptive else float(self.step)
+        previous, momentum = point.W, 1.0
+        for epoch in count():
+            W, next_momentum = point.W - step * gradient, (1 + np.sqrt(1 + 4 * momentum**2)) / 2
+            ahead = W + (momentum - 1) / next_momentum * (W - previous)
+            trial = problem.at(ahead, weights=self._row_weights(problem, point, epoch))
+            yield trial
+            trial_gradient = problem.gradient(trial)
+            trial_error = problem.squared_error(trial)
+            if adaptive and trial_error > _SETBACK * error:
+                step, W, next_momentum = step / 2, trial.W, 1.0
+            elif adaptive and trial_error < error:
+                step *= _GROWTH
+            point, gradient, error, previous, momentum = trial, trial_gradient, trial_error, W, next_momentum
+
+    def _row_weights(self, problem: Problem, point: Point, epoch: int) -> RowWeights | None:
+        return None
+
+
+@dataclass
+class WAUSA(AUSA):
+    """Weighted A-USA: rows count more the worse they were fitted (equation 13), less so as α grows."""
+
+    alpha: float = 1.0
+    alpha_growth: float = 0.2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("algo.alpha", self.alpha)
+        check_number("algo.alpha_growth", self.alpha_growth)
+
+    def _row_weights(self, problem: Problem, point: Point, epoch: int) -> RowWeights:
+        alpha = self.alpha + self.alpha_growth * epoch
+        return problem.error_weights(point, lambda relative_error: (relative_error + alpha) / (alpha + 1))

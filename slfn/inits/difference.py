@@ -1,0 +1,60 @@
+"""Units that tell two training rows apart (McDonnell et al., PLOS ONE 2015)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from slfn.core.checks import check_number
+
+if TYPE_CHECKING:
+    from slfn.core.problem import Problem
+
+_REDRAWS = 20
+_SPREAD_ROWS = 512
+
+
+@dataclass
+class Difference:
+    """A unit is the difference of two rows of different classes, within a random rectangle of an image.
+
+    Its input has the standard deviation `gain`. A rectangle's sides reach the share `field` of the image's.
+    """
+
+    gain: float = 2.0
+    field: float = 0.5
+    additive_only: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        check_number("init.gain", self.gain, positive=True)
+        check_number("init.field", self.field, positive=True)
+
+    def sample(self, problem: Problem, rng: np.random.Generator, units: int) -> np.ndarray:
+        X, T = problem.examples.X, problem.examples.T
+        directions, middles = np.zeros((2, units, problem.inputs))
+        open_units = np.arange(units)
+        for _ in range(_REDRAWS):
+            a, b = rng.integers(len(X), size=(2, len(open_units)))
+            directions[open_units], middles[open_units] = self._masked(problem, rng, X[a] - X[b]), (X[a] + X[b]) / 2
+            blank = np.abs(directions[open_units]).max(axis=1) < 0.25 * np.abs(X[a] - X[b]).max(axis=1)
+            open_units = open_units[(T[a] == T[b]).all(axis=1) | blank]
+            if not len(open_units):
+                break
+        spreads = (X[:_SPREAD_ROWS] @ directions.T.astype(X.dtype)).std(axis=0)
+        directions *= self.gain / np.where(spreads > 0, spreads, np.inf)[:, None]
+        return np.vstack([directions.T, -(directions * middles).sum(axis=1)])
+
+    def _masked(self, problem: Problem, rng: np.random.Generator, differences: np.ndarray) -> np.ndarray:
+        image, basis = problem._rows.image, problem._rows.basis
+        if image is None:
+            return differences
+        shape, pixels = image
+        inside = np.ones((len(differences), len(pixels)), bool)
+        for size, position in zip(shape, np.unravel_index(pixels, shape), strict=True):
+            longest = int(np.clip(round(self.field * size), min(size, 4), size))
+            sides = rng.integers(-(-longest // 3), longest + 1, (len(differences), 1))
+            first = rng.integers(0, size - sides + 1)
+            inside &= (first <= position) & (position < first + sides)
+        return differences * inside if basis is None else ((differences @ basis.T) * inside) @ basis

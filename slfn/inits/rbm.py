@@ -1,0 +1,77 @@
+"""A hidden layer pre-trained as a restricted Boltzmann machine."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from slfn.activations import Sigmoid
+from slfn.core.checks import check_count, check_number
+
+if TYPE_CHECKING:
+    from slfn.core.problem import Problem
+
+_MOMENTUM = 0.9
+
+
+@dataclass
+class RBM:
+    """One-step contrastive divergence, with each input's range read as probabilities from 0 to 1.
+
+    The trained weights are multiplied by `gain`.
+    """
+
+    epochs: int = 10
+    step: float = 0.05
+    batch: int = 128
+    decay: float = 2e-4
+    gain: float = 1.0
+    additive_only: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        check_count("init.epochs", self.epochs)
+        check_count("init.batch", self.batch)
+        check_number("init.step", self.step, positive=True)
+        check_number("init.decay", self.decay)
+        check_number("init.gain", self.gain, positive=True)
+
+    def sample(self, problem: Problem, rng: np.random.Generator, units: int) -> np.ndarray:
+        X = problem.examples.X
+        low, span = X.min(axis=0), np.ptp(X, axis=0)
+        span = np.where(span > 0, span, span.max() or 1)
+        mean = np.clip(((X - low) / span).mean(axis=0), 1e-3, 1 - 1e-3)
+        W = 0.01 * rng.standard_normal((problem.inputs, units), np.float32)
+        parts = W, np.zeros(units, np.float32), np.log(mean / (1 - mean)).astype(np.float32)
+        velocities = [np.zeros_like(part) for part in parts]
+        for epoch in range(self.epochs):
+            step = self.step * (1 - epoch / self.epochs)
+            for batch in problem.batches(self.batch, rng):
+                visible = np.clip((batch.X - low) / span, 0, 1).astype(np.float32)
+                changes = self._contrast(visible, *parts, step, rng)
+                for part, velocity, change in zip(parts, velocities, changes, strict=True):
+                    velocity *= _MOMENTUM
+                    velocity += change
+                    part += velocity
+            W *= np.exp(-self.decay * step / (1 - _MOMENTUM) * problem.rows / self.batch)
+        weights = W / span[:, None]
+        return self.gain * np.vstack([weights, parts[1] - low @ weights]).astype(np.float64)
+
+    def _contrast(
+        self,
+        visible: np.ndarray,
+        W: np.ndarray,
+        hidden_bias: np.ndarray,
+        visible_bias: np.ndarray,
+        step: float,
+        rng: np.random.Generator,
+    ) -> tuple[np.ndarray, ...]:
+        """The step towards the data's statistics and away from those of its reconstruction."""
+        sigmoid = Sigmoid().value
+        hidden = sigmoid(visible @ W + hidden_bias)
+        states = (rng.random(hidden.shape, np.float32) < hidden).astype(np.float32)
+        dreamt = sigmoid(states @ W.T + visible_bias)
+        rate = np.float32(step / self.batch)
+        signed = rate * np.vstack([hidden, -sigmoid(dreamt @ W + hidden_bias)])
+        return np.vstack([visible, dreamt]).T @ signed, signed.sum(axis=0), rate * (visible - dreamt).sum(axis=0)

@@ -1,0 +1,152 @@
+"""From the user's numeric columns to the network's inputs: centring, scaling and the subspace."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from slfn.core import kernels
+from slfn.errors import SlfnError
+
+_MIN_SHARED_COLUMNS = 16
+# Folding the centre into the weights costs digits in proportion to center/scale.
+_MAX_FOLDED_OFFSET = 16
+
+
+def dense(X: Any) -> np.ndarray:
+    """A C-ordered array of float32 or float64."""
+    X = X.toarray() if hasattr(X, "toarray") else np.asarray(X)
+    exact_in_float32 = X.dtype == np.float32 or X.dtype.itemsize <= 2
+    return np.ascontiguousarray(X, np.float32 if exact_in_float32 else np.float64)
+
+
+def refuse_gaps(X: np.ndarray, first_row: int | None = None) -> None:
+    """Names the first value that is not finite, if there is one."""
+    for row, column in np.argwhere(~np.isfinite(X))[:1]:
+        place = f"column {column}" if first_row is None else f"row {first_row + row}, column {column}"
+        raise SlfnError(
+            f"The input X contains {'NaN' if np.isnan(X[row, column]) else 'infinity'} in {place} (counting from 0). "
+            "Drop or fill it; a model fitted on a DataFrame or a table file fills gaps itself."
+        )
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Weighted column statistics that merge."""
+
+    weight: float
+    mean: np.ndarray
+    squares: np.ndarray  # about the mean
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def of(cls, X: np.ndarray, weights: np.ndarray) -> "Moments":
+        out = np.zeros((5, X.shape[1]))
+        out[0], out[3], out[4] = X[weights.argmax()], np.inf, -np.inf
+        kernels.column_statistics(X, weights, out)
+        weight = float(weights.sum())
+        with np.errstate(all="ignore"):  # the caller reports what is not finite
+            offset = out[1] / (weight or 1)
+            return cls(weight, out[0] + offset, np.maximum(out[2] - offset * out[1], 0), out[3], out[4])
+
+    def __add__(self, other: "Moments") -> "Moments":
+        weight, gap = self.weight + other.weight, other.mean - self.mean
+        share = other.weight / (weight or 1)
+        squares = self.squares + other.squares + gap**2 * self.weight * share
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return Moments(weight, self.mean + share * gap, squares, low, high)
+
+    @property
+    def deviation(self) -> np.ndarray:
+        """Zero for a column that is constant but for rounding."""
+        varies = self.high - self.low > 1e-14 * np.abs(self.mean)
+        return np.sqrt(self.squares / self.weight) * varies
+
+
+def automatic_scale(moments: Moments) -> np.ndarray:
+    """Standard deviations, except where those would blow up a column that is nearly always the same.
+
+    Columns that evidently share a unit, such as pixels, share a scale. A two-valued one gets half its range.
+    """
+    deviation, span = moments.deviation, moments.high - moments.low
+    varies = deviation > 0
+    two_valued = deviation**2 > (1 - 1e-9) * (moments.mean - moments.low) * (moments.high - moments.mean)
+    scale = np.where(two_valued & varies, span / 2, deviation)
+    if varies.sum() >= _MIN_SHARED_COLUMNS:
+        low, high = np.median(moments.low[varies]), np.median(moments.high[varies])
+        margin = 0.01 * (high - low)
+        inside = varies & (moments.low >= low - margin) & (moments.high <= high + margin)
+        full = inside & (span >= high - low - margin)
+        if full.sum() > varies.sum() / 2:
+            shared = inside & ((span > (high - low) / 2) | (deviation < 0.15 * span))
+            scale[shared] = np.sqrt(np.mean(deviation[full] ** 2))
+    return scale
+
+
+@dataclass(frozen=True, eq=False)
+class InputMap:
+    """((X − center) / scale) @ basis. A constant column has an infinite scale, and is ignored."""
+
+    center: np.ndarray
+    scale: np.ndarray
+    basis: np.ndarray | None = None
+
+    @classmethod
+    def fit(cls, moments: Moments, scaling: str) -> "InputMap":
+        if scaling == "none":
+            return cls(np.zeros_like(moments.mean), np.ones_like(moments.mean))
+        scale = moments.deviation if scaling == "standard" else automatic_scale(moments)
+        return cls(moments.mean, np.where(scale > 0, scale, np.inf))
+
+    @cached_property
+    def used(self) -> np.ndarray:
+        """The columns that count; if none varies, the first stands in, as zeros."""
+        used = np.flatnonzero(np.isfinite(self.scale))
+        return used if len(used) else np.zeros(1, np.int64)
+
+    @cached_property
+    def _runs(self) -> np.ndarray:
+        pieces = np.split(self.used, np.flatnonzero(np.diff(self.used) > 1) + 1)
+        return np.array([(piece[0], piece[-1] + 1) for piece in pieces], np.int64)
+
+    def scaled(self, X: np.ndarray, dtype: np.dtype) -> np.ndarray:
+        """The used columns, centred and scaled."""
+        out = np.empty((len(X), len(self.used)), dtype)
+        kernels.standardise(X, self._runs, self.center, 1 / self.scale, out)
+        return out
+
+    @cached_property
+    def folds_safely(self) -> bool:
+        moderate = (self.scale[self.used] > 1e-15) & (self.scale[self.used] < 1e15)
+        return bool(moderate.all() and (np.abs(self.center) <= _MAX_FOLDED_OFFSET * self.scale).all())
+
+    def affine(self, A: np.ndarray | None, dtype: np.dtype) -> "Affine":
+        """The product with A, given for all the columns; None is the identity."""
+        return Affine(self, A, np.dtype(dtype))
+
+
+class Affine:
+    """((X − center) / scale) @ A in working precision: one product on X itself where that loses no digits."""
+
+    def __init__(self, inputs: InputMap, A: np.ndarray | None, dtype: np.dtype) -> None:
+        self.inputs, self.dtype = inputs, dtype
+        self.A = None if A is None else A[inputs.used].astype(dtype)
+        self.folded = None
+        if A is not None and inputs.folds_safely:
+            folded = A / inputs.scale[:, None]
+            self.folded = folded.astype(dtype), (-inputs.center @ folded).astype(dtype)
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        if self.folded is not None and X.dtype == self.dtype:
+            product = X @ self.folded[0]
+            product += self.folded[1]
+            return product
+        scaled = self.inputs.scaled(X, self.dtype)
+        return scaled if self.A is None else scaled @ self.A
+
+    @property
+    def spreads_gaps(self) -> bool:
+        """Whether a NaN in any column, constant ones too, shows in every output."""
+        return self.folded is not None
