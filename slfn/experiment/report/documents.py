@@ -1,6 +1,7 @@
 """A whole report: for the terminal, and as the files of a folder."""
 
 from base64 import b64encode
+from collections import Counter
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -16,6 +17,7 @@ from slfn.experiment.report.plots import Plot, plots_of
 from slfn.experiment.report.runs import Run
 from slfn.experiment.report.tables import published_tables, results_table, settings_table
 from slfn.files import atomic_write
+from slfn.registry import GROUPS
 
 
 @dataclass
@@ -42,7 +44,14 @@ class Report:
         text = f"Runs: {finished} finished, {failed} failed or killed."
         if repeats:
             text += f" A repeated job counts once, by its newest finished run: {repeats} left out."
+        if changed := self._changed_versions():
+            text += f" The runs come from more than one version of: {', '.join(changed)}."
         return text
+
+    def _changed_versions(self) -> list[str]:
+        runs = [run for group in self.groups for run in group.finished]
+        seen = {item for run in runs for item in run.versions.items() if item[0] not in GROUPS}
+        return sorted(name for name, count in Counter(name for name, _ in seen).items() if count > 1)
 
     def text(self) -> str:
         return "\n".join([f"{self.title}\n{self.overview()}\n", *map(as_text, self.tables + self.pairs)])

@@ -94,8 +94,8 @@ def names_data(key: str) -> bool:
 
 
 def group_runs(runs: list[Run]) -> list[Group]:
-    """Group runs given from oldest to newest. Of a job's repeats, the newest finished one counts."""
-    groups = []
+    """Of a job's repeats, the newest finished one counts."""
+    groups, runs = [], sorted(runs, key=lambda run: run.started)
     for alike in split(runs, lambda run: frozenset(run.settings.items())):
         for fingerprint, same_data in _by_content(alike).items():
             jobs = [_counted(repeats) for repeats in split(same_data, lambda run: run.seed)]

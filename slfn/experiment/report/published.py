@@ -1,12 +1,21 @@
 """The papers' figures, and which groups of runs they may stand beside."""
 
 import tomllib
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
+from hydra.core.global_hydra import GlobalHydra
+from hydra.types import RunMode
+from omegaconf import open_dict
+
+from slfn.experiment.config import ROOT, open_hydra
 from slfn.experiment.report.groups import Group
+from slfn.experiment.request import requested
+
+_SAME_RESULT = ("threads", "data.stream")
 
 
 class Figure(NamedTuple):
@@ -29,16 +38,35 @@ class Paper:
     rows: list[list[Any]]
 
     def changed_keys(self, group: Group) -> list[str]:
-        """The keys in which a group departs from what the preset pins."""
-        return []
+        """The keys in which a group departs from the preset, if the paper has a row for it."""
+        if self._row(group) is None:
+            return []
+        parts = tuple(f"{key}={group.settings[key]}" for key in self.keys if key in ("algo", "solver"))
+        pinned = preset_settings(self.preset, parts)
+        compared = pinned.keys() & group.settings.keys() - {*self.keys, *_SAME_RESULT}
+        return sorted(key for key in compared if pinned[key] != group.settings[key])
 
     def figures(self, group: Group) -> dict[str, Figure]:
         """What the paper prints for this group's setting, by metric."""
+        row = self._row(group)
+        if row is None or self.changed_keys(group):
+            return {}
+        return dict(zip(self.metrics, map(Figure, row[len(self.keys) :]), strict=True))
+
+    def _row(self, group: Group) -> list[Any] | None:
         cell = [group.settings.get(key) for key in self.keys]
-        for row in self.rows:
-            if row[: len(cell)] == cell and not self.changed_keys(group):
-                return dict(zip(self.metrics, map(Figure, row[len(cell) :]), strict=True))
-        return {}
+        return next((row for row in self.rows if row[: len(cell)] == cell), None)
+
+
+@cache
+def preset_settings(preset: str, overrides: tuple[str, ...] = ()) -> dict[str, Any]:
+    """The keys of a preset's job, as Hydra composes them."""
+    running = GlobalHydra.instance().hydra  # there is one while a sweep prints its summary
+    with nullcontext(running) if running else open_hydra() as hydra:
+        config = hydra.compose_config(ROOT, [f"experiment={preset}", *overrides], RunMode.RUN)
+        with open_dict(config):
+            del config["hydra"]
+        return requested(config, typed=())
 
 
 @cache

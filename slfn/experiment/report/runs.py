@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 FINGERPRINT = "data.fingerprint"
-# Keys that say where and whether a job runs, and never what it computes.
-_BOOKKEEPING = ("seed", "experiment", "tracking", "resume")
 
 
 @dataclass
@@ -21,6 +19,8 @@ class Run:
     history: list[dict[str, Any]] = field(default_factory=list)
     preset: str | None = None
     error: str | None = None
+    started: float = 0.0
+    versions: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def from_result(cls, result: dict[str, Any]) -> "Run":
@@ -32,7 +32,7 @@ class Run:
             settings={
                 key: json.dumps(value) if isinstance(value, list | dict) else value
                 for key, value in requested.items()
-                if key.split(".")[0] not in _BOOKKEEPING
+                if key != "seed"
             },
             seed=requested.get("seed"),
             params=params,
@@ -40,6 +40,8 @@ class Run:
             history=result.get("history") or [],
             preset=result.get("preset"),
             error=result.get("error"),
+            started=float(result.get("started", 0)),
+            versions=result.get("versions") or {},
         )
 
     @property
