@@ -1,0 +1,45 @@
+"""Sharing the cores between the jobs that a launcher runs at once."""
+
+import os
+
+from omegaconf import DictConfig
+
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+def launcher(config: DictConfig) -> str:
+    """The class of the launcher, such as BasicLauncher."""
+    return config.hydra.launcher._target_.rpartition(".")[2]
+
+
+def is_local(config: DictConfig) -> bool:
+    return launcher(config) in ("BasicLauncher", "JoblibLauncher", "LocalLauncher")
+
+
+def logs_to_files(config: DictConfig) -> bool:
+    return "submitit_folder" in config.hydra.launcher
+
+
+def _limit_threads(threads: int) -> None:
+    """Jobs inherit the environment, and `threads=auto` follows it. A limit that the user set stays."""
+    if not any(name in os.environ for name in _THREAD_LIMITS):
+        os.environ.update(dict.fromkeys(_THREAD_LIMITS, str(threads)))
+
+
+def share_cores(config: DictConfig, jobs: int, threads: int) -> None:
+    """Set how many of `jobs` run at once, each wanting `threads`, and what `threads=auto` comes to."""
+    if launcher(config) == "BasicLauncher":
+        return
+    from joblib import cpu_count  # honours affinity and container limits
+
+    settings, sweeper, cores = config.hydra.launcher, config.hydra.sweeper, cpu_count()
+    if launcher(config) == "JoblibLauncher" and settings.n_jobs == -1:
+        settings.n_jobs = max(1, min(cores // threads, jobs))  # joblib limits their threads itself
+    elif launcher(config) == "LocalLauncher":  # starts a whole batch at once
+        batch = "max_batch_size" if "max_batch_size" in sweeper else "n_jobs"
+        threads = settings.cpus_per_task or threads
+        sweeper[batch] = sweeper[batch] or max(1, min(cores // threads, jobs))
+        _limit_threads(settings.cpus_per_task or max(1, cores // sweeper[batch]))
+    elif launcher(config) == "SlurmLauncher":
+        settings.cpus_per_task = settings.cpus_per_task or threads
+        _limit_threads(settings.cpus_per_task)

@@ -1,0 +1,53 @@
+"""What a job leaves in its folder: result.json beside model.npz."""
+
+import json
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from slfn.files import atomic_write
+
+FORMAT = 1
+RESULT = "result.json"
+MODEL = "model.npz"
+
+
+@dataclass
+class Result:
+    """See docs/tracking.md for the fields."""
+
+    format: int = FORMAT
+    status: str = "killed"  # until the job gets far enough to say otherwise
+    run_id: str | None = None
+    name: str = ""
+    params: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
+    requested: dict[str, Any] = field(default_factory=dict)
+    preset: str | None = None
+    sweep: str = ""
+    launch: str = ""
+    job_key: str = ""
+    versions: dict[str, str] = field(default_factory=dict)
+    started: float = 0.0
+    ended: float = 0.0
+    resumed: bool = False
+    stop_reason: str | None = None
+    error: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+    def write(self, folder: Path) -> None:
+        with atomic_write(folder / RESULT) as file:
+            # `default` meets the NumPy scalars that a plugin may report.
+            file.write(json.dumps(asdict(self), indent=1, default=lambda number: number.item()).encode())
+
+    @classmethod
+    def read(cls, folder: Path) -> "Result | None":
+        """None unless the folder holds a result that this version understands."""
+        try:
+            stored = json.loads((folder / RESULT).read_bytes())
+        except (OSError, ValueError):
+            return None
+        if not isinstance(stored, dict) or stored.get("format") != FORMAT:
+            return None
+        return cls(**{field.name: stored[field.name] for field in fields(cls) if field.name in stored})
