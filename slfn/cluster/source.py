@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import cloudpickle
 
 from slfn.core.blocks import Combine, add, fold, through
+from slfn.core.protocols import Block
 from slfn.core.threads import use_threads
 from slfn.errors import SlfnError
 
@@ -23,26 +23,30 @@ Groups = list[Any]  # each a delayed Parcel of up to GROUP_CHUNKS items
 
 @dataclass
 class Parcel:
-    """A task's result. It tells Dask its true size, so that Dask moves functions and not rows."""
+    """A group's items. It tells Dask its true size, so that Dask moves functions and not rows."""
 
-    content: Any
+    items: list[Any]
 
-    @cached_property
-    def _size(self) -> int:
-        buffers: list[pickle.PickleBuffer] = []
-        rest = cloudpickle.dumps(self.content, protocol=5, buffer_callback=buffers.append)
-        return len(rest) + sum(memoryview(buffer).nbytes for buffer in buffers)
+    def _travelling(self) -> list[Any]:
+        # A running task may be writing to a memo.
+        return [replace(item, memo={}) if isinstance(item, Block) else item for item in self.items]
 
     def __sizeof__(self) -> int:
-        return self._size
+        buffers: list[pickle.PickleBuffer] = []
+        rest = cloudpickle.dumps(self._travelling(), protocol=5, buffer_callback=buffers.append)
+        return len(rest) + sum(memoryview(buffer).nbytes for buffer in buffers)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Left to Dask, arrays arrive unaligned, and NumPy then takes other paths that round differently.
-        return _opened, (cloudpickle.dumps(self.content, protocol=5),)
+        return _opened, (_packed(self._travelling()),)
 
 
-def _opened(content: bytes) -> Parcel:
-    return Parcel(pickle.loads(content))
+def _opened(items: bytes) -> Parcel:
+    return Parcel(received(items))
+
+
+def _packed(value: Any) -> bytes:
+    return cloudpickle.dumps(value, protocol=5)
 
 
 class Kept:
@@ -96,7 +100,7 @@ class ClusterSource:
         for first in range(0, len(sums), MERGED_AT_ONCE):
             total = [dask.delayed(_merge)(merge, *total, *sums[first : first + MERGED_AT_ONCE])]
         with _large_graphs():
-            return total[0].compute().content if total else None
+            return received(total[0].compute()) if total else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # An algorithm's function may mention its problem, and with it this source. The rows stay behind.
@@ -147,7 +151,7 @@ def sent(function: Any) -> Any:
     import dask
 
     try:
-        return dask.delayed(cloudpickle.dumps(function), pure=False)
+        return dask.delayed(_packed(function), pure=False)
     except (TypeError, pickle.PicklingError) as error:
         raise SlfnError(
             f"A plugin cannot run on a cluster, because its function cannot be sent to the workers ({error}). "
@@ -155,9 +159,9 @@ def sent(function: Any) -> Any:
         ) from error
 
 
-def received(function: bytes) -> Any:
+def received(packed: bytes) -> Any:
     try:
-        return pickle.loads(function)
+        return pickle.loads(packed)
     except (ImportError, AttributeError) as error:
         raise SlfnError(
             f"A Dask worker lacks code that this job needs ({error}). "
@@ -168,15 +172,16 @@ def received(function: bytes) -> Any:
 def _map_group(steps: bytes, group: Parcel) -> Parcel:
     functions = received(steps)
     with use_threads(1):
-        return Parcel([through(functions, item) for item in group.content])
+        return Parcel([through(functions, item) for item in group.items])
 
 
-def _sum_group(steps: bytes, combine: bytes, group: Parcel) -> Parcel:
+def _sum_group(steps: bytes, combine: bytes, group: Parcel) -> bytes:
+    """Sums are kept as bytes: `combine` may add in place, and Dask may run a task twice."""
     functions = received(steps)
     with use_threads(1):
-        return Parcel(fold((through(functions, item) for item in group.content), received(combine)))
+        return _packed(fold((through(functions, item) for item in group.items), received(combine)))
 
 
-def _merge(combine: bytes, *sums: Parcel) -> Parcel:
+def _merge(combine: bytes, *sums: bytes) -> bytes:
     with use_threads(1):
-        return Parcel(fold((part.content for part in sums), received(combine)))
+        return _packed(fold(map(received, sums), received(combine)))
