@@ -12,19 +12,27 @@ from slfn.errors import SlfnError
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
 _TOKEN = re.compile(rf"{_QUOTED}|\S+")
+_NUMERIC = ("numeric", "real", "integer")
+
+
+def _as_text(kind: str) -> str:
+    """The parser has no dates, and truncates an `integer` such as 2.5."""
+    return "string" if kind.lower().startswith((*_NUMERIC, "date", "string")) else kind[: kind.rfind("}") + 1]
 
 
 class ArffFile:
-    """One reading of a file: `names`, the `nominal` columns' positions, and `rows()` with their lines."""
+    """One reading of a file: `names`, the `nominal` and `numeric` columns' positions, and `rows()` with their lines."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._line, self.names = path, 0, list[str]()
+        self._kinds: list[str] = []
         try:
             parsed = arff.load(self._lines(), return_type=arff.DENSE_GEN)
         except (arff.ArffException, ValueError, IndexError) as error:
             raise self._refusal(error) from error
         self.names = [name for name, _ in parsed["attributes"]]
-        self.nominal = [i for i, (_, kind) in enumerate(parsed["attributes"]) if isinstance(kind, list)]
+        self.nominal = [index for index, kind in enumerate(self._kinds) if kind.startswith("{")]
+        self.numeric = [index for index, kind in enumerate(self._kinds) if kind.startswith(_NUMERIC)]
         self._data = parsed["data"]
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
@@ -39,10 +47,9 @@ class ArffFile:
         for self._line, raw in enumerate(lines_of(self._path), 1):
             line = raw.strip()
             if attribute := _ATTRIBUTE.match(line):
-                # As text, since the parser has no dates and truncates an `integer` such as 2.5.
                 name, kind = attribute.groups()
-                listed = kind[: kind.rfind("}") + 1] if kind.startswith("{") else None
-                line = f"@attribute {name} {listed or ('relational' if 'relational' in kind.lower() else 'string')}"
+                self._kinds.append(kind.lower())
+                line = f"@attribute {name} {_as_text(kind)}"
             elif line.lower().startswith("@relation"):
                 line = "@relation table"
             elif self.names and "," not in line and not line.startswith(("%", "{")):

@@ -20,6 +20,7 @@ _DAY = r"\d{1,2}(st|nd|rd|th)?"
 _TIME = r"(,?[ t]+\d{1,2}:\d\d.*)?$"
 _YEAR_FIRST = rf"^\d{{4}}([-/.](0?[1-9]|1[0-2])[-/.]\d{{1,2}}{_TIME}|-(0[1-9]|1[0-2])$)"
 _NAMED_MONTH = rf"^([a-z]+,? )?({_DAY}\.?[ -]{_MONTH}|{_MONTH} {_DAY}),?[ -](\d{{4}}|\d\d){_TIME}"
+DATE_LIKE = rf"{_YEAR_FIRST}|{_NAMED_MONTH}|^\d\d?[-/.]\d\d?[-/.]\d\d"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Origin:
     file: str | None = None
     date_order: str | None = None
     missing: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
 
     @staticmethod
     def of(frame: pd.DataFrame) -> "Origin":

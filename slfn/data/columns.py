@@ -114,6 +114,14 @@ def _loosely(text: str) -> str | float:
     return {"none": "", "true": 1.0, "false": 0.0}.get(text.casefold(), text.casefold())  # type: ignore[return-value]
 
 
+def without_words(frame: pd.DataFrame, words: tuple[str, ...]) -> pd.DataFrame:
+    """With gaps in place of these words, and of the numbers that they spell."""
+    if not words:
+        return frame
+    numbers = cells.to_numbers(pa.array(words))
+    return Origin.of(frame).mark(frame.mask(frame.isin([*words, *numbers[~np.isnan(numbers)]])))
+
+
 def typed_as_numbers(frame: pd.DataFrame) -> np.ndarray:
     """Which columns need no parsing."""
     return np.array([dtype.kind in "biuf" for dtype in frame.dtypes.tolist()], bool)

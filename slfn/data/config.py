@@ -40,6 +40,10 @@ class ReadingOptions:
         check_count("data.skip_rows", self.skip_rows, low=0, also=(AUTO,))
         check_choice("data.date_order", self.date_order, (AUTO, "dmy", "mdy"))
 
+    @property
+    def missing_words(self) -> tuple[str, ...]:
+        return tuple(map(str, as_list(self.missing)))
+
 
 @dataclass
 class DataConfig(ReadingOptions):

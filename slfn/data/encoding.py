@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from slfn.core.blocks import Chunk, Source
-from slfn.data import cells
 from slfn.data.cells import Origin
-from slfn.data.columns import KINDS, Category, Column, Date, Ignored, Number, read_numbers
+from slfn.data.columns import KINDS, Category, Column, Date, Ignored, Number, read_numbers, without_words
 from slfn.data.survey import column_names, survey_columns
 from slfn.errors import SlfnError
 
@@ -56,7 +55,7 @@ class TableEncoder:
         origin, positions = Origin.of(frame), self._positions(frame)
         if not len(frame):
             return np.zeros((0, self.width))
-        frame = _blank_out(frame, (*self.missing, *origin.missing))
+        frame = without_words(frame, (*self.missing, *origin.missing))
         indices, fills, flagged = self._numbers
         whole = np.array_equal(positions[indices], np.arange(frame.shape[1]))
         values = read_numbers(frame if whole else frame.iloc[:, positions[indices]], origin)
@@ -137,11 +136,4 @@ def listed(names: list[str], most: int = 12) -> str:
 
 
 def _frame_of(chunk: Chunk) -> pd.DataFrame | None:
-    return _blank_out(chunk.X, Origin.of(chunk.X).missing) if len(chunk.X) else None
-
-
-def _blank_out(frame: pd.DataFrame, words: tuple[str, ...]) -> pd.DataFrame:
-    if not words:
-        return frame
-    numbers = cells.to_numbers(cells.to_text(pd.Series(words)))
-    return Origin.of(frame).mark(frame.mask(frame.isin([*words, *numbers[~np.isnan(numbers)]])))
+    return without_words(chunk.X, Origin.of(chunk.X).missing) if len(chunk.X) else None

@@ -4,6 +4,8 @@ import bz2
 import gzip
 import io
 import lzma
+import os
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,3 +52,33 @@ def lines_of(path: Path) -> Iterator[str]:
             if "\0" in line:
                 raise not_text(path)
             yield line
+
+
+def existing(name: str | Path) -> Path:
+    path = Path(os.path.expanduser(str(name)))
+    if not os.path.exists(path):
+        raise SlfnError(f"The data file {path} does not exist (looking from {Path.cwd()}). Check its path.")
+    if not path.is_file() and not path.is_dir():
+        raise SlfnError(f"{path} is a pipe or a device, which cannot be read twice. Save it to a file.")
+    return path
+
+
+def format_suffix(path: Path) -> str:
+    """The extension, under that of any compression."""
+    return (Path(path.stem) if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
+
+
+def files_in(path: Path) -> list[Path]:
+    """The file itself, or a folder's Parquet files in natural order (part.2 before part.10)."""
+    if not path.is_dir():
+        return [path]
+    files = [
+        file
+        for file in path.rglob("*")
+        if file.is_file()
+        and file.suffix.lower() in (".parquet", ".parq", ".pq", "")
+        and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
+    ]
+    return sorted(
+        files, key=lambda file: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)), file)
+    )

@@ -132,7 +132,9 @@ def survey_columns(frames: Source) -> tuple[list[Column], Origin]:
         raise SlfnError("The table has no rows to train on. Give it more rows.")
     name, times = Counter(survey.names).most_common(1)[0] if survey.names else ("", 0)
     if times > 1:
-        raise SlfnError(f"{times} columns are called {name!r}. Give each column its own name.")
+        raise SlfnError(
+            f"{survey.origin.file or 'The table'} has {times} columns called {name!r}. Give each column its own name."
+        )
     wordy = [index for index, words in survey.words.items() if not _are_dates(survey, index, words)]
     levels = frames.reduce(partial(_count_levels, indices=wordy), _merge_levels) if wordy else {}
     return [_decide(survey, index, levels.get(index)) for index in range(len(survey.names))], survey.origin
@@ -210,7 +212,7 @@ def _decide(survey: Survey, index: int, levels: Counter[str] | None) -> Column:
     if index in survey.words:
         return _date(name, survey.words[index], survey)
     if not numbers:
-        return Ignored(name, "empty")
+        return Ignored(name, "data.ignore names it" if name in survey.origin.ignored else "empty")
     if index in survey.serial and len(survey.names) > 1:
         return Ignored(name, "an identifier")
     return Number(name, float(survey.numbers.total[index] / numbers), numbers < survey.rows)
@@ -235,7 +237,8 @@ def _refuse_stray_words(survey: Survey, index: int, levels: Counter[str]) -> Non
 
 def same_level(text: str) -> str:
     """Spellings with one key are one level. Case tells short codes apart (Aa and aa), and not words."""
-    text = re.sub(r"^(-?\d+)\.0*$", r"\1", " ".join(text.split()))
+    text = " ".join(text.split())
+    text = re.sub(r"^(-?\d+)\.0*$|^(-?\d+\.\d*[1-9])0+$", r"\1\2", text)
     return text.casefold() if len(text) > 2 or text.casefold() == "no" else text
 
 

@@ -1,0 +1,237 @@
+"""A user's own file as training, validation and test rows."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from slfn.core.blocks import Chunk, LocalSource, Source, through
+from slfn.core.checks import AUTO
+from slfn.data.config import DataConfig, as_list
+from slfn.data.dataset import AUTO_VALIDATION, TEST_SHARE, Dataset, describe_split
+from slfn.data.encoding import TableEncoder, listed
+from slfn.data.formats import open_table
+from slfn.data.opening import existing, files_in, reading
+from slfn.data.roles import Roles, assign_roles, roles_in_test_file
+from slfn.data.split import share
+from slfn.data.table import Request, Table, unlabelled
+from slfn.data.target_columns import Target, TargetSurvey, choose_targets
+from slfn.errors import SlfnError
+
+MEMORY_SHARE = 1 / 8  # training in memory holds several copies of the rows
+
+Stamp = tuple[tuple[Path, int, int], ...]
+
+
+@dataclass(frozen=True)
+class _Labelled:
+    """A file's rows that have their targets. `sizes` has each chunk's start and length."""
+
+    rows: Source
+    sizes: list[tuple[int, int]]
+
+    def part(self, low: float, high: float, seed: int) -> tuple[Source, int]:
+        """A share of the rows, and its size, which is found without reading them."""
+        outline = LocalSource(lambda: (unlabelled(start, np.empty((rows, 0))) for start, rows in self.sizes))
+        count = share(outline, low, high, seed).reduce(lambda chunk: len(chunk.y))
+        return share(self.rows, low, high, seed), count or 0
+
+
+@dataclass(frozen=True)
+class _Contents:
+    files: list[_Labelled]  # the test file, if there is one, comes second
+    task: str
+    target_names: list[str]
+    image_shape: tuple[int, int] | None
+    notes: list[str]
+
+
+def load_file(config: DataConfig, seed: int) -> Dataset:
+    stamps = tuple(_stamp(path) for path in (config.path, config.test_path) if path)
+    contents = _read(_Key(replace(config, validation=AUTO)), stamps)
+    main, rest = contents.files[0], 1.0 if config.test_path else 1 - TEST_SHARE
+    held_out = AUTO_VALIDATION if config.validation == AUTO else config.validation * rest
+    train, train_rows = main.part(0, rest - held_out, seed)
+    val, val_rows = main.part(rest - held_out, rest, seed)
+    test, test_rows = contents.files[-1].part(0 if config.test_path else rest, 1, seed)
+    split = describe_split(train_rows, val_rows, test_rows)
+    if train_rows < 2 or not test_rows:
+        raise SlfnError(f"{config.path} has too few rows to split ({split[6:]}). Give it more rows.")
+    notes = [*contents.notes, split]
+    return Dataset(
+        train,
+        val if val_rows else None,
+        test,
+        contents.task,
+        contents.target_names,
+        contents.image_shape,
+        notes,
+    )
+
+
+def file_digest(name: str) -> str:
+    return _digest(existing(name).absolute(), _stamp(name))
+
+
+def _stamp(name: str) -> Stamp:
+    """Changes when the file does."""
+    path = existing(name).absolute()
+    with reading(path, "data"):
+        return tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in files_in(path))
+
+
+@lru_cache(maxsize=64)
+def _digest(path: Path, stamp: Stamp) -> str:
+    digests = []
+    for file, _, _ in stamp:
+        with reading(file, "data"), file.open("rb") as content:
+            # A partition's folder name is data too.
+            digests.append(
+                f"{file.relative_to(path).parent} {hashlib.file_digest(content, 'sha256').hexdigest()}"
+            )
+    return " ".join(digests)
+
+
+@dataclass
+class _Key:
+    config: DataConfig
+
+    def __hash__(self) -> int:
+        return hash(repr(self.config))
+
+
+@lru_cache(maxsize=3)
+def _read(key: _Key, stamps: tuple[Stamp, ...]) -> _Contents:
+    config = key.config
+    table = open_table(
+        str(config.path), config, [name for name in as_list(config.target) if isinstance(name, str)]
+    )
+    stream = _should_stream(table, config)
+    files = [_File.read(table, assign_roles(table, config), stream)]
+    if config.test_path:
+        files.append(_read_test_file(files[0], config))
+    names = files[0].roles.target_names
+    surveys = {name: sum((file.surveys[i] for file in files), TargetSurvey()) for i, name in enumerate(names)}
+    task, targets, task_notes = choose_targets(str(table.path), surveys, config.task, table.parsed)
+    labelled = [file.labelled(targets) for file in files]
+    notes = [
+        f"File: {file.table.path} ({file.table.description}{', streamed' * file.streamed})" for file in files
+    ]
+    notes += task_notes + (_unseen_labels(*files, targets) if config.test_path else [])
+    for file, kept in zip(files, labelled, strict=True):
+        if dropped := file.count - sum(rows for _, rows in kept.sizes):
+            notes.append(
+                f"Left out {dropped:,} of {file.count:,} rows of {file.table.path}, whose target is a gap"
+            )
+    if not table.matrix and (table.parsed or not stream):
+        _check_cells(labelled)
+    return _Contents(labelled, task, names, table.image_shape, notes)
+
+
+def _should_stream(table: Table, config: DataConfig) -> bool:
+    if config.stream is True and table.size is None:
+        raise SlfnError(
+            f"{table.path} cannot be streamed. Save it as Parquet, CSV or .npy, or leave data.stream unset."
+        )
+    if config.stream == AUTO:
+        return (table.size or 0) > MEMORY_SHARE * psutil.virtual_memory().total
+    return bool(config.stream)
+
+
+@dataclass(frozen=True)
+class _File:
+    """A file after one pass over its targets. `brief` holds the same rows as `rows`, maybe without inputs."""
+
+    table: Table
+    roles: Roles
+    rows: LocalSource
+    brief: LocalSource
+    surveys: tuple[TargetSurvey, ...]
+    count: int
+    width: int
+
+    @property
+    def streamed(self) -> bool:
+        return self.rows.place == "disk"
+
+    @classmethod
+    def read(cls, table: Table, roles: Roles, stream: bool) -> "_File":
+        request = Request(frozenset(roles.targets + roles.categorical))
+        rows = brief = table.read(request)
+        if not stream:
+            chunks = (
+                [_unmapped(chunk) for chunk in rows.results()]
+                if rows.place == "disk"
+                else list(rows.results())
+            )
+            rows = brief = LocalSource(partial(iter, chunks))
+        elif table.parsed:
+            rows = brief = LocalSource(partial(_replay, rows.cached()), "disk")  # text is parsed only once
+        else:
+            brief = table.read(replace(request, only=roles.targets))
+
+        def survey(chunk: Chunk) -> tuple[tuple[TargetSurvey, ...], int, int]:
+            roles.check(table, chunk)
+            found = tuple(TargetSurvey.of(column, roles.origin) for column in roles.target_columns(chunk))
+            return (
+                found,
+                len(chunk.y),
+                0 if chunk.start else chunk.X.shape[1] - len(roles.targets + roles.ignored),
+            )
+
+        surveyed = brief.reduce(survey)
+        if surveyed is None:
+            raise SlfnError(f"{table.path} has no rows of data ({table.description}). Give a file with rows.")
+        return cls(table, roles, rows, brief, *surveyed)
+
+    def labelled(self, targets: list[Target]) -> _Labelled:
+        rows = self.rows.map(partial(self.roles.separate, targets=targets))
+        size = partial(self.roles.size, targets=targets)
+        return _Labelled(rows if self.streamed else rows.cached(), self.brief.reduce(size))
+
+
+def _unmapped(chunk: Chunk) -> Chunk:
+    return replace(chunk, X=chunk.X.copy()) if isinstance(chunk.X, np.ndarray) else chunk
+
+
+def _replay(kept: LocalSource) -> Iterator[Chunk]:
+    # Whole chunks and no steps: a cluster's workers cannot see this machine's temporary files.
+    return (through(kept.steps, item) for item in kept.read())
+
+
+def _read_test_file(main: _File, config: DataConfig) -> _File:
+    known = [*main.table.names, *main.table.labels] if main.table.named else main.table.labels
+    table = open_table(str(config.test_path), config, known, main.width)
+    table, roles = roles_in_test_file(main.table, main.roles, table)
+    test = _File.read(table, roles, table.size is not None and _should_stream(table, config))
+    if table.matrix and test.width != main.width:
+        raise SlfnError(
+            f"{table.path} has {test.width} inputs, and {main.table.path} has {main.width}. Make them agree."
+        )
+    return test
+
+
+def _unseen_labels(main: _File, test: _File, targets: list[Target]) -> list[str]:
+    notes = []
+    for target, trained, tested in zip(targets, main.surveys, test.surveys, strict=True):
+        labels = target.labels or {}
+        seen, asked = (
+            {labels[text] for text in s.spellings or () if text in labels} for s in (trained, tested)
+        )
+        if unseen := listed(sorted(map(str, asked - seen))):
+            note = f"{test.table.path} has labels that {main.table.path} lacks: {unseen}"
+            if not asked & seen:
+                raise SlfnError(f"{note}. Spell them the same way in both files.")
+            notes.append(f"{note}. Their rows count as errors")
+    return notes
+
+
+def _check_cells(files: list[_Labelled]) -> None:
+    """Refuse a bad cell now, not after training, when the test rows are first read. This encoder is not kept."""
+    encoder = TableEncoder.fit(files[0].rows)
+    for file in files[1:]:
+        file.rows.reduce(lambda chunk: len(encoder.transform(chunk.X)))
