@@ -11,7 +11,12 @@ if TYPE_CHECKING:
 
 __all__ = ["Point", "Problem", "SLFNClassifier", "SLFNRegressor", "SlfnError", "SlfnWarning", "load"]
 
-_HOMES = {"Point": "core.protocols", "Problem": "core.problem", "SlfnError": "errors", "SlfnWarning": "errors"}
+_HOMES = {
+    "Point": "core.protocols",
+    "Problem": "core.problem",
+    "SlfnError": "errors",
+    "SlfnWarning": "errors",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -100,11 +100,29 @@ class InputMap:
         scale = moments.deviation if scaling == "standard" else automatic_scale(moments)
         return cls(moments.mean, np.where(scale > 0, scale, np.inf))
 
+    def within(self, directions: np.ndarray) -> "InputMap":
+        """With a subspace, given on the used columns."""
+        basis = np.zeros((len(self.center), directions.shape[1]))
+        basis[self.used] = directions
+        return InputMap(self.center, self.scale, basis)
+
     @cached_property
     def used(self) -> np.ndarray:
         """The columns that count; if none varies, the first stands in, as zeros."""
         used = np.flatnonzero(np.isfinite(self.scale))
         return used if len(used) else np.zeros(1, np.int64)
+
+    @property
+    def trained_rows(self) -> np.ndarray:
+        """Which rows of a model's W, the bias included, training works on."""
+        width = len(self.center) if self.basis is None else self.basis.shape[1]
+        return np.r_[self.used if self.basis is None else np.arange(width), width]
+
+    def widened(self, W: np.ndarray) -> np.ndarray:
+        """A trained W with rows of zeros for the ignored columns."""
+        wide = np.zeros((self.trained_rows[-1] + 1, W.shape[1]), W.dtype)
+        wide[self.trained_rows] = W
+        return wide
 
     @cached_property
     def _runs(self) -> np.ndarray:

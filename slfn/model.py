@@ -47,7 +47,9 @@ class Model:
     def outputs(self, X: Any, threads: int | str = "auto") -> np.ndarray:
         """The network's outputs, before the link."""
         if self.encoder is None and (np.ndim(X) != 2 or X.shape[1] != len(self.inputs.center)):
-            raise SlfnError(f"X has shape {np.shape(X)}, but the model needs rows of {len(self.inputs.center)} columns.")
+            raise SlfnError(
+                f"X has shape {np.shape(X)}, but the model needs rows of {len(self.inputs.center)} columns."
+            )
         kernels.load()
         rows = X.shape[0]
         if rows < _THREADED_ROWS:
@@ -55,7 +57,9 @@ class Model:
         size = -(-rows // (2 * -(-rows // CHUNK_ROWS)))  # an even number of equal blocks
         view = X.iloc if hasattr(X, "iloc") else X
         with use_threads(threads):
-            blocks = ordered_map(lambda at: self.block_outputs(view[at : at + size], at), range(0, rows, size))
+            blocks = ordered_map(
+                lambda at: self.block_outputs(view[at : at + size], at), range(0, rows, size)
+            )
             return np.vstack(list(blocks))
 
     def block_outputs(self, X: Any, first_row: int | None = 0) -> np.ndarray:
@@ -63,7 +67,9 @@ class Model:
         with np.errstate(all="ignore"):
             Y = outputs(self._hidden(X, first_row), self.network.U)
         if not np.isfinite(Y).all():
-            raise SlfnError("Some inputs are so far outside the training range that the outputs overflow. Check their units.")
+            raise SlfnError(
+                "Some inputs are so far outside the training range that the outputs overflow. Check their units."
+            )
         return Y
 
     @cached_property

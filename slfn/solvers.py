@@ -108,7 +108,9 @@ def orthonormalise(H: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         for j in range(first, min(first + _PANEL, len(Qt))):
             before = Qt[j] @ Qt[j]
             project(j, slice(first, j))
-            if first and Qt[j] @ Qt[j] < 1e-6 * before:  # cancellation has magnified the earlier panels' traces
+            if (
+                first and Qt[j] @ Qt[j] < 1e-6 * before
+            ):  # cancellation has magnified the earlier panels' traces
                 project(j, slice(0, j))
             length = np.sqrt(Qt[j] @ Qt[j])
             independent = length > _DEPENDENT * lengths[j]

@@ -13,14 +13,28 @@ MAX_CLASSES = 10_000
 
 def sorted_labels(labels: np.ndarray) -> np.ndarray:
     try:
-        found = np.array(sorted(set(labels.tolist())), object) if labels.dtype == object else np.unique(labels)
+        found = (
+            np.array(sorted(set(labels.tolist())), object) if labels.dtype == object else np.unique(labels)
+        )
     except TypeError as error:
         raise SlfnError("The labels mix text with numbers or gaps. Give them all one type.") from error
+    if found.dtype.kind in "fO" and any(label is None or label != label for label in found.tolist()):
+        raise SlfnError("The target y contains NaN or gaps. Drop those rows.")
     if len(found) > MAX_CLASSES:
         raise SlfnError(
             f"The target has more than {MAX_CLASSES:,} classes. If it holds quantities, make the task regression."
         )
     return found
+
+
+def united(a: list[np.ndarray], b: list[np.ndarray]) -> list[np.ndarray]:
+    if len(a) != len(b) or any(
+        isinstance(x[0], str) != isinstance(y[0], str) for x, y in zip(a, b, strict=True)
+    ):
+        raise SlfnError(
+            "These labels are not of the kind that the model was fitted on. Give them in the same form."
+        )
+    return [sorted_labels(np.concatenate(pair)) for pair in zip(a, b, strict=True)]
 
 
 def log_softmax(Y: np.ndarray) -> np.ndarray:
@@ -52,7 +66,9 @@ class Classes:
         return T
 
     def decode(self, Y: np.ndarray) -> np.ndarray:
-        columns = [labels[part.argmax(axis=1)] for labels, part in zip(self.labels, self.split(Y), strict=True)]
+        columns = [
+            labels[part.argmax(axis=1)] for labels, part in zip(self.labels, self.split(Y), strict=True)
+        ]
         mixed = len({column.dtype.kind for column in columns}) > 1
         return np.stack(columns, axis=1, dtype=object if mixed else None)
 
@@ -103,7 +119,9 @@ def as_values(y: np.ndarray) -> np.ndarray:
     try:
         values = np.ascontiguousarray(y, np.float64)
     except (TypeError, ValueError) as error:
-        raise SlfnError(f"Regression needs numbers as targets ({error}). For labels, use classification.") from error
+        raise SlfnError(
+            f"Regression needs numbers as targets ({error}). For labels, use classification."
+        ) from error
     if not np.isfinite(values).all():
         raise SlfnError("The target y contains NaN or infinity. Drop those rows.")
     return values

@@ -69,7 +69,9 @@ class _State:
     def __init__(self, problem: Problem, rng: np.random.Generator, options: Adam, size: int) -> None:
         self.problem, self.rng, self.updates = problem, rng, 0
         dtype, units, W = problem.dtype, problem.hidden, problem.sample(rng)
-        U = np.vstack([rng.standard_normal((units, problem.outputs)) * 0.3 / units**0.5, np.zeros(problem.outputs)])
+        U = np.vstack(
+            [rng.standard_normal((units, problem.outputs)) * 0.3 / units**0.5, np.zeros(problem.outputs)]
+        )
         self.weights = np.concatenate([W.ravel(), U.ravel()]).astype(dtype)
         self.slope, self.mean, self.square, self.pull = np.zeros((4, len(self.weights)), dtype)
         self.W, self.U = self._layers(self.weights)
@@ -88,7 +90,9 @@ class _State:
         spare = min(_NOISE_POOL, 4 * problem.rows * problem.inputs) if deviation else 0
         self.noise = (deviation * rng.standard_normal(self.X.size + spare, np.float32)).astype(dtype)
         kept = 1 - options.dropout
-        self.masks = ((rng.random(size * units + _NOISE_POOL) < kept) / kept).astype(dtype) if kept < 1 else None
+        self.masks = (
+            ((rng.random(size * units + _NOISE_POOL) < kept) / kept).astype(dtype) if kept < 1 else None
+        )
 
     def _layers(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         W, U = np.split(vector, [(self.problem.inputs + 1) * self.problem.hidden])
@@ -99,9 +103,13 @@ class _State:
         return pool[start : start + length]
 
     def _output_error(self, H: np.ndarray, pool: Block, rows: np.ndarray) -> tuple[np.ndarray, float]:
-        weights = self.unit_weights if pool.weights is None else (self.share * pool.weights[rows]).astype(H.dtype)
+        weights = (
+            self.unit_weights if pool.weights is None else (self.share * pool.weights[rows]).astype(H.dtype)
+        )
         R = np.dot(H, self.U[:-1])
-        loss = kernels.output_error(R, self.U[-1], pool.T.take(rows, axis=0), weights, self.bounds, self.U_slope[-1])
+        loss = kernels.output_error(
+            R, self.U[-1], pool.T.take(rows, axis=0), weights, self.bounds, self.U_slope[-1]
+        )
         return R, loss / self.share
 
     def starting_loss(self) -> float:
@@ -116,7 +124,9 @@ class _State:
         kernels.noisy_rows(pool.X, rows, self._stretch(self.noise, X.size), X)
         layer = Layer(self.problem.activation, self.W, X.dtype) if self.layer.radial else self.layer
         hidden = layer.forward(X)
-        mask = None if self.masks is None else self._stretch(self.masks, hidden.H.size).reshape(hidden.H.shape)
+        mask = (
+            None if self.masks is None else self._stretch(self.masks, hidden.H.size).reshape(hidden.H.shape)
+        )
         H = hidden.H if mask is None else hidden.H * mask
         R, loss = self._output_error(H, pool, rows)
         np.dot(H.T, R, out=self.U_slope[:-1])

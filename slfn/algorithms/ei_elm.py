@@ -97,14 +97,18 @@ class _Grown:
         shift = problem._shift(layer)
         chosen = _Chosen(self.run, self._layer(self.W), self.shift, problem.output_bias, problem._keep_hidden)
         cross, own = problem.reduce(
-            partial(_candidate_sums, chosen=chosen, newest=self.newest, candidates=layer, shift=shift, size=size)
+            partial(
+                _candidate_sums, chosen=chosen, newest=self.newest, candidates=layer, shift=shift, size=size
+            )
         )
         moments, cross = np.split(cross.astype(np.float64), [problem.outputs])
         overlap = solve_triangular(self.factor, cross, lower=True).T.reshape(len(own), size, len(cross))
         unexplained = moments.T.reshape(len(own), size, -1) - overlap @ self.projected
         # Each group's Schur complement, kept clear of rounding so that a dependent group gains nothing.
         values, vectors = np.linalg.eigh(own - overlap @ overlap.transpose(0, 2, 1))
-        noise = max(sums.rounding_noise(problem.hidden, np.finfo(problem.dtype).eps), 1e-10) * (own.max() or 1)
+        noise = max(sums.rounding_noise(problem.hidden, np.finfo(problem.dtype).eps), 1e-10) * (
+            own.max() or 1
+        )
         values = np.maximum(values, 0) + max(self.ridge, noise)
         gains = ((vectors.transpose(0, 2, 1) @ unexplained) ** 2).sum(axis=2) / values
         best = int(gains.sum(axis=1).argmax())

@@ -18,10 +18,14 @@ def natural_step(point: Point, gradient: np.ndarray) -> float:
     It moves W by at most its own length.
     """
     length = float(np.linalg.norm(gradient))
-    return min(0.1 * point.loss / length**2, float(np.linalg.norm(point.W)) / length) if length > 1e-150 else 0.0
+    return (
+        min(0.1 * point.loss / length**2, float(np.linalg.norm(point.W)) / length) if length > 1e-150 else 0.0
+    )
 
 
-def search(trial: Callable[[float], Point], loss: float, step: float, min_step: float) -> tuple[Point, float] | None:
+def search(
+    trial: Callable[[float], Point], loss: float, step: float, min_step: float
+) -> tuple[Point, float] | None:
     """Double the step if that does better still; else halve it until the loss falls. None if it never does."""
     point = trial(step)
     if point.loss < loss:

@@ -108,6 +108,14 @@ class LocalSource:
         return fold((fold((result for _, result in group), merge) for _, group in groups), merge)
 
 
+def first(source: Source, fn: Callable[[Any], Any]) -> Any:
+    """`fn` of the first item, without reading on where the source is local."""
+    if not isinstance(source, LocalSource):
+        return source.reduce(fn, lambda a, _: a)
+    results = (through((*source.steps, fn), item) for item in source.read())
+    return next((result for result in results if result is not None), None)
+
+
 class _Spill:
     """Items in a private temporary file: later passes need no parsing, and can come in any order."""
 

@@ -19,7 +19,9 @@ def _require(key: str, value: Any, valid: bool, wanted: list[str], also: tuple[A
         raise SlfnError(f"{key}={_spelt(value)} is not valid: set {key} to {choices}.")
 
 
-def check_count(key: str, value: Any, low: int = 1, high: float = math.inf, also: tuple[Any, ...] = ()) -> None:
+def check_count(
+    key: str, value: Any, low: int = 1, high: float = math.inf, also: tuple[Any, ...] = ()
+) -> None:
     valid = isinstance(value, Integral) and not isinstance(value, bool) and low <= int(value) <= high
     span = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
     _require(key, value, valid, [f"a whole number {span}"], also)

@@ -213,7 +213,9 @@ def column_statistics(X: np.ndarray, weights: np.ndarray, out: np.ndarray) -> No
 
 
 @_kernel("2:input", "2:int64", "1:float64", "1:float64", "2w")
-def standardise(X: np.ndarray, runs: np.ndarray, center: np.ndarray, gain: np.ndarray, out: np.ndarray) -> None:
+def standardise(
+    X: np.ndarray, runs: np.ndarray, center: np.ndarray, gain: np.ndarray, out: np.ndarray
+) -> None:
     """out ← (X − center) ∘ gain, for the columns in the runs [start, stop)."""
     for i in range(X.shape[0]):
         at = 0
@@ -277,7 +279,14 @@ def noisy_rows(X: np.ndarray, rows: np.ndarray, noise: np.ndarray, out: np.ndarr
 
 @_kernel("1w", "1", "1w", "1w", "1", "float64", "float64", "float64")
 def adam_step(
-    weights: np.ndarray, slope: np.ndarray, mean: np.ndarray, square: np.ndarray, pull: np.ndarray, rate: float, beta1: float, beta2: float
+    weights: np.ndarray,
+    slope: np.ndarray,
+    mean: np.ndarray,
+    square: np.ndarray,
+    pull: np.ndarray,
+    rate: float,
+    beta1: float,
+    beta2: float,
 ) -> None:
     """One Adam update on the gradient slope + pull ∘ weights."""
     real = weights.dtype.type

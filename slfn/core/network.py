@@ -54,7 +54,9 @@ class Layer:
         kernels.activate(self.code, product, bias)
         return Hidden(product, saved)
 
-    def backward(self, X: np.ndarray, hidden: Hidden, E: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    def backward(
+        self, X: np.ndarray, hidden: Hidden, E: np.ndarray, out: np.ndarray | None = None
+    ) -> np.ndarray:
         """The gradient for `A` from E, the gradient for H, which is overwritten. These add over rows."""
         out = np.empty_like(self.A) if out is None else out
         if self.code == kernels.NO_KERNEL and hidden.Z is not None:

@@ -49,7 +49,10 @@ class Evaluation:
             return self.layer.forward(block.X)
         key, kept = block.memo.pop("hidden", (None, None))
         if key != self.key:
-            fits = kept is not None and (kept.H.shape[1], kept.H.dtype) == (self.layer.A.shape[1], self.layer.A.dtype)
+            fits = kept is not None and (kept.H.shape[1], kept.H.dtype) == (
+                self.layer.A.shape[1],
+                self.layer.A.dtype,
+            )
             kept = self.layer.forward(block.X, out=kept.H if fits else None)
         block.memo["hidden"] = self.key, kept
         return kept
@@ -88,7 +91,9 @@ class Evaluation:
         hidden = self.hidden(block)
         R = self.residuals(block, hidden)
         R *= 2 * weights[:, None]
-        return self.layer.backward(block.X, hidden, times_transposed(R, self.U[:-1])), self.squared_error(block)
+        return self.layer.backward(block.X, hidden, times_transposed(R, self.U[:-1])), self.squared_error(
+            block
+        )
 
 
 def times_transposed(R: np.ndarray, U: np.ndarray) -> np.ndarray:

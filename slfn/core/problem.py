@@ -9,7 +9,8 @@ from uuid import uuid4
 
 import numpy as np
 
-from slfn.core import batches, sums
+from slfn.core import sums
+from slfn.core.batches import Pools, take
 from slfn.core.blocks import Combine, Source
 from slfn.core.network import Layer, is_radial
 from slfn.core.passes import ErrorWeights, Evaluation, given_weights
@@ -102,11 +103,11 @@ class Problem:
         """One epoch of shuffled mini-batches."""
         for pool, order in self._pools.shuffled(rng):
             for start in range(0, len(order), size):
-                yield batches.take(pool, order[start : start + size])
+                yield take(pool, order[start : start + size])
 
     @cached_property
-    def _pools(self) -> batches.Pools:
-        return batches.Pools(self._rows.blocks, self.examples)
+    def _pools(self) -> Pools:
+        return Pools(self._rows.blocks, self.examples)
 
     def at(self, W: np.ndarray, U: np.ndarray | None = None, weights: Any = None) -> Point:
         """The point at W, with the best U unless one is given.
@@ -121,7 +122,9 @@ class Problem:
                 U, loss = self._solve(W, weights, key)
             else:
                 U = np.asarray(U, np.float64)
-                loss = self.reduce(self._evaluation(W, U, weights, key).loss) + self.ridge * (U[:-1] ** 2).sum()
+                loss = (
+                    self.reduce(self._evaluation(W, U, weights, key).loss) + self.ridge * (U[:-1] ** 2).sum()
+                )
         point = Point(W, _frozen(U), float(loss), weights=weights)
         object.__setattr__(point, "_key", key)  # not an argument, so that a changed copy gets its own
         return point
@@ -153,7 +156,9 @@ class Problem:
 
     def _by_block(self, weights: np.ndarray) -> RowWeights:
         if weights.shape != (self.rows,) or not (weights >= 0).all():
-            raise SlfnError(f"Row weights must be {self.rows} numbers of at least 0, or a function of a block.")
+            raise SlfnError(
+                f"Row weights must be {self.rows} numbers of at least 0, or a function of a block."
+            )
         starts, sizes = zip(*self.reduce(lambda block: [(block.start, len(block.X))]), strict=True)
         pieces = dict(zip(starts, np.split(weights.copy(), np.cumsum(sizes)[:-1]), strict=True))
         return lambda block: pieces[block.start]

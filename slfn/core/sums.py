@@ -135,7 +135,9 @@ def ridge_path(gram: Gram, units: int, output_bias: bool, rows: float) -> RidgeP
     # Fixed grid points, so that the same rows give the same ridge however they were added up.
     low = np.log10(smallest_ridge(gram, units, output_bias))
     high = max(np.log10(100 * eigenvalues[-1] + 1e-300), low + 2)
-    ridges = 10 ** (np.arange(np.ceil(low * _RIDGES_PER_DECADE), high * _RIDGES_PER_DECADE) / _RIDGES_PER_DECADE)
+    ridges = 10 ** (
+        np.arange(np.ceil(low * _RIDGES_PER_DECADE), high * _RIDGES_PER_DECADE) / _RIDGES_PER_DECADE
+    )
     total = matrix[units:, units:].trace()
     scores = np.full(len(ridges), np.inf)
     for i, ridge in enumerate(ridges):

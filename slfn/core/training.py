@@ -88,10 +88,14 @@ class Loop:
     def _follow(self, points: Iterator[Point]) -> str:
         for epoch, point in enumerate(points):
             if not isinstance(point, Point):
-                raise SlfnError(f"The algorithm yielded a {type(point).__name__}: yield problem.at(W) instead.")
+                raise SlfnError(
+                    f"The algorithm yielded a {type(point).__name__}: yield problem.at(W) instead."
+                )
             seconds = self.clock.seconds
             with self.clock.paused():
-                if not (np.isfinite(point.loss) and np.isfinite(point.U).all() and np.isfinite(point.W).all()):
+                if not (
+                    np.isfinite(point.loss) and np.isfinite(point.U).all() and np.isfinite(point.W).all()
+                ):
                     return self._diverged(epoch)
                 self._record(epoch, seconds, point)
             if epoch == self.epochs:
@@ -107,7 +111,9 @@ class Loop:
         if errors is not None and errors.loss < self._best_loss * (1 - 1e-3):
             self._best_loss, self._improved = errors.loss, epoch
         train_error = self.sample_errors(point).error if self.sample_errors else None
-        record = Epoch(epoch, self.epochs, seconds, float(point.loss), errors.error if errors else None, train_error)
+        record = Epoch(
+            epoch, self.epochs, seconds, float(point.loss), errors.error if errors else None, train_error
+        )
         self.history.append(record)
         for observe in self.observers:
             observe(record)
@@ -119,14 +125,18 @@ class Loop:
             )
         if not self._selects or self._kept_epoch == 0:
             raise SlfnError(f"Training diverged in epoch {epoch}: the loss is not finite. {_REMEDY}")
-        message = f"Training diverged in epoch {epoch}; the model is that of epoch {self._kept_epoch}. {_REMEDY}"
+        message = (
+            f"Training diverged in epoch {epoch}; the model is that of epoch {self._kept_epoch}. {_REMEDY}"
+        )
         warnings.warn(message, SlfnWarning, stacklevel=1)
         return "diverged"
 
     def _check_progress(self, kept: Point, reason: str) -> None:
         first, last = self.history[0].loss, self.history[-1].loss
         if not self._selects and kept.loss > 2 * first > 1e-9:
-            raise SlfnError(f"Training diverged: the loss rose from {first:.3g} to {kept.loss:.3g}. {_REMEDY}")
+            raise SlfnError(
+                f"Training diverged: the loss rose from {first:.3g} to {kept.loss:.3g}. {_REMEDY}"
+            )
         if self._selects and reason != "diverged" and last > 1.05 * first and self._kept_epoch < 3:
             message = f"The loss rose in training; the model is that of epoch {self._kept_epoch}. {_REMEDY}"
             warnings.warn(message, SlfnWarning, stacklevel=1)

@@ -37,7 +37,10 @@ class Difference:
         open_units = np.arange(units)
         for _ in range(_REDRAWS):
             a, b = rng.integers(len(X), size=(2, len(open_units)))
-            directions[open_units], middles[open_units] = self._masked(problem, rng, X[a] - X[b]), (X[a] + X[b]) / 2
+            directions[open_units], middles[open_units] = (
+                self._masked(problem, rng, X[a] - X[b]),
+                (X[a] + X[b]) / 2,
+            )
             blank = np.abs(directions[open_units]).max(axis=1) < 0.25 * np.abs(X[a] - X[b]).max(axis=1)
             open_units = open_units[(T[a] == T[b]).all(axis=1) | blank]
             if not len(open_units):

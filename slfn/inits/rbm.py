@@ -74,4 +74,8 @@ class RBM:
         dreamt = sigmoid(states @ W.T + visible_bias)
         rate = np.float32(step / self.batch)
         signed = rate * np.vstack([hidden, -sigmoid(dreamt @ W + hidden_bias)])
-        return np.vstack([visible, dreamt]).T @ signed, signed.sum(axis=0), rate * (visible - dreamt).sum(axis=0)
+        return (
+            np.vstack([visible, dreamt]).T @ signed,
+            signed.sum(axis=0),
+            rate * (visible - dreamt).sum(axis=0),
+        )

@@ -1,0 +1,91 @@
+"""The top principal directions of the scaled inputs, and how many of them to keep."""
+
+import numpy as np
+from scipy import linalg
+
+from slfn.core.passes import given_weights
+from slfn.core.protocols import Block
+
+_CHOICES = (64, 96, 128, 192, 256)
+_VARIANCE_KEPT = 0.85
+_FIT_LOST = 1.1
+_EXTRA_DIRECTIONS = 16
+
+
+def _weighted(examples: Block) -> tuple[np.ndarray, np.ndarray]:
+    weights = given_weights(examples)
+    shares, roots = (
+        (weights / weights.sum()).astype(examples.X.dtype),
+        np.sqrt(weights).astype(examples.X.dtype),
+    )
+    X, T = (part - shares @ part for part in (examples.X, examples.T))
+    if examples.weights is not None:
+        X, T = roots[:, None] * X, roots[:, None] * T
+    return X, T
+
+
+class _Spectrum:
+    """XᵀX as an operator: formed once where that is the cheaper way."""
+
+    def __init__(self, X: np.ndarray) -> None:
+        self.X, self.total = X, float(np.einsum("ij,ij->i", X, X).sum(dtype=np.float64))
+        self.gram = X.T @ X if X.shape[1] <= min(len(X), 2048) else None
+
+    def times(self, V: np.ndarray) -> np.ndarray:
+        return self.X.T @ (self.X @ V) if self.gram is None else self.gram @ V
+
+    def top(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Eigenvalues and vectors, largest first, by subspace iteration (Halko, Martinsson and Tropp, 2011)."""
+        columns = self.X.shape[1]
+        V = np.random.default_rng(0).standard_normal(
+            (columns, min(columns, count + _EXTRA_DIRECTIONS)), self.X.dtype
+        )
+        for _ in range(3):
+            V = linalg.lu(self.times(V), permute_l=True, check_finite=False)[0]
+        V = linalg.qr(self.times(V), mode="economic", check_finite=False)[0]
+        values, vectors = np.linalg.eigh(V.T @ self.times(V))
+        return values[::-1][:count], V @ vectors[:, ::-1][:, :count]
+
+
+def principal_directions(examples: Block, count: int) -> np.ndarray:
+    return _Spectrum(_weighted(examples)[0]).top(count)[1]
+
+
+def automatic_directions(examples: Block) -> np.ndarray | None:
+    """The fewest directions that at least halve the inputs, hold most of their variance and hide no signal."""
+    rows, columns = examples.X.shape
+    choices = [count for count in _CHOICES if 2 * count <= columns and 4 * count <= rows]
+    if not choices:
+        return None
+    X, T = _weighted(examples)
+    spectrum = _Spectrum(X)
+    for count in choices:
+        values, vectors = spectrum.top(count)
+        if values.sum() >= _VARIANCE_KEPT * spectrum.total > 0 and not _hides_signal(
+            spectrum, T, values, vectors
+        ):
+            return vectors
+        if values.sum() + values[-1] * (choices[-1] - count) < _VARIANCE_KEPT * spectrum.total:
+            break
+    return None
+
+
+def _hides_signal(spectrum: _Spectrum, T: np.ndarray, values: np.ndarray, vectors: np.ndarray) -> bool:
+    """Whether a linear fit on every input clearly beats one in the subspace, on rows that neither has seen."""
+    X, seen = spectrum.X, len(T) * 3 // 4
+    faint = 1e-3 * float(values[-1]) + 1e-6 * float(values[0])
+
+    def held_out_error(Z: np.ndarray, gram: np.ndarray | None) -> float:
+        if Z.shape[1] > seen:
+            U = Z[:seen].T @ _ridge_solve(Z[:seen] @ Z[:seen].T, T[:seen], faint)
+        else:
+            gram = Z[:seen].T @ Z[:seen] if gram is None else gram - Z[seen:].T @ Z[seen:]
+            U = _ridge_solve(gram, Z[:seen].T @ T[:seen], faint)
+        return float(((Z[seen:] @ U - T[seen:]) ** 2).sum())
+
+    return held_out_error(X @ vectors, None) > _FIT_LOST * held_out_error(X, spectrum.gram)
+
+
+def _ridge_solve(gram: np.ndarray, moments: np.ndarray, ridge: float) -> np.ndarray:
+    gram[np.diag_indices(len(gram))] += ridge
+    return linalg.lu_solve(linalg.lu_factor(gram.T, check_finite=False), moments, check_finite=False)
