@@ -39,7 +39,7 @@ def latest_sweep() -> Path:
 def _read(job: Path) -> Run | None:
     result = Result.read(job)
     try:
-        return Run.from_result(asdict(result)) if result else None
+        return Run.from_result(asdict(result)) if result and result.requested else None
     except (AttributeError, KeyError, TypeError, ValueError):
         return None
 

@@ -1,0 +1,111 @@
+"""`slfn report` on real sweeps."""
+
+import base64
+import csv
+import json
+import re
+import statistics
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from slfn.experiment.report import sources
+
+PLOTS = [
+    "Error against hidden units",
+    "Error against training time",
+    "Learning curves",
+    "Time against hidden units",
+]
+
+
+def table(path):
+    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
+
+
+def test_a_sweep_gives_the_same_report_from_its_folder_and_from_mlflow(cli):
+    cli("algo=elm,a_usa", "hidden=4,16", "seed=0,1", "epochs=4", "tracking.experiment=my study", "-m").ok()
+    sweep, results = cli.latest, cli.results()
+    cli("algo=elm", "hidden=2").ok()  # a later single run is not the latest sweep
+
+    out = cli("report").ok().out
+    assert all(title in out for title in ("8 finished", "Fewest units", "Paired differences"))
+    rows = table(sweep / "report" / "report.csv")
+    assert [(row["algo"], row["hidden"]) for row in rows] == [
+        (a, h) for a in ("elm", "a_usa") for h in ("4", "16")
+    ]
+    errors = [result["metrics"]["test_error"] for result in results[-2:]]
+    assert float(rows[-1]["test_error_mean"]) == pytest.approx(statistics.mean(errors))
+
+    page = (sweep / "report" / "report.html").read_text("utf-8")
+    images = re.findall(r'<img alt="([^:]*): digits" src="data:image/svg\+xml;base64,([^"]*)"', page)
+    assert [title for title, _ in images] == PLOTS
+    assert all(ElementTree.fromstring(base64.b64decode(svg)).tag.endswith("svg") for _, svg in images)
+    assert not re.search(r'(src|href)="(?!data:)|@import|<script', page)
+    links = re.findall(r"!\[.*\]\((.*)\)", (sweep / "report" / "report.md").read_text("utf-8"))
+    assert [(sweep / "report" / link).is_file() for link in links] == [True] * len(PLOTS)
+
+    cli("report", "my study", "--uri", "outputs/mlflow.db").ok()
+    tracked = Path("outputs/reports/my_study")
+    assert table(tracked / "report.csv") == rows
+    curves = Path("plots/1-learning-curves.svg")
+    assert (tracked / curves).read_bytes() == (sweep / "report" / curves).read_bytes()
+
+
+def test_sweeps_combine_and_a_job_in_both_counts_once(cli):
+    sweeps = []
+    for seeds in ("0,1", "1,2"):
+        cli("algo=elm", "data=diabetes", "hidden=4", f"seed={seeds}", "-m").ok()
+        sweeps.append(cli.latest)
+    out = cli("report", *sweeps, "-o", "both").ok().out
+    assert "3 finished" in out
+    assert "test RMSE" in out
+    assert [row["runs"] for row in table(Path("both/report.csv"))] == ["3"]
+    assert "Learning curves" not in Path("both/report.html").read_text("utf-8")
+
+
+def test_a_run_that_is_still_going_or_not_ours_is_left_out(cli):
+    cli("algo=elm", "hidden=4").ok()
+    client, (ours,) = cli.client(), cli.runs()
+    client.create_run(ours.info.experiment_id, tags={"slfn.requested": "{}"})
+    client.set_terminated(client.create_run(ours.info.experiment_id).info.run_id)
+    with pytest.warns(UserWarning, match="1 run.* still running"):
+        assert len(sources.experiment_runs("slfn", None)) == 1
+
+
+@pytest.mark.parametrize(
+    "damage",
+    ["", '{"format": 1, "stat', '{"format": 2}', "[]", '{"format": 1, "metrics": 3}', '{"format": 1}'],
+)
+def test_a_damaged_result_is_named_and_costs_only_itself(cli, damage):
+    cli("algo=elm", "hidden=4", "seed=0,1", "-m").ok()
+    (cli.latest / "1" / "result.json").write_text(damage)
+    with pytest.warns(UserWarning, match=r"1 job.* left out, such as .*1: "):
+        assert [run.seed for run in sources.folder_runs(cli.latest)] == [0]
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ((), "no sweep in outputs/"),
+        (("outputs/typo",), "neither a folder with results nor an experiment"),
+        (("Defualt",), "Did you mean Default?"),
+        (("Default",), "holds no ended run"),
+        (("slfn", "--uri", "other.db"), "does not exist"),
+        (("newer",), "upgrade slfn"),
+    ],
+)
+def test_a_source_without_results_gets_one_line(cli, args, message):
+    Path("newer").mkdir()
+    Path("newer/result.json").write_text(json.dumps({"format": 2}))
+    assert message in cli("report", *args).refusal()
+    assert not Path("other.db").exists()
+
+
+def test_an_output_folder_that_cannot_be_made_still_leaves_the_tables(cli):
+    cli("algo=elm", "hidden=4").ok()
+    Path("taken").touch()
+    outcome = cli("report", "-o", "taken")
+    assert "Choose another folder with -o" in outcome.refusal()
+    assert "test accuracy" in outcome.out
