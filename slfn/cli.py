@@ -5,16 +5,16 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from dataclasses import fields
 
+from slfn.data.config import ReadingOptions
 from slfn.errors import SlfnError
-from slfn.experiment import terminal
+from slfn.experiment import listing, terminal
 
 
 def _plugins(argv: list[str]) -> int:
     argparse.ArgumentParser("slfn plugins", description="List the installed plugins.").parse_args(argv)
-    from slfn.experiment.listing import print_plugins
-
-    return print_plugins()
+    return listing.print_plugins()
 
 
 def _ui(argv: list[str]) -> int:
@@ -34,16 +34,30 @@ def _report(argv: list[str]) -> int:
     return main(argv)
 
 
+def _value(text: str) -> bool | int | str:
+    return int(text) if text.isdecimal() else {"true": True, "false": False}.get(text.lower(), text)
+
+
 def _predict(argv: list[str]) -> int:
     parser = argparse.ArgumentParser("slfn predict", description="Predict every row of a file.")
     parser.add_argument("model", metavar="MODEL", help="a model.npz")
     parser.add_argument("input", metavar="INPUT", help="the rows, in any format that data.path takes")
     parser.add_argument("-o", "--output", metavar="OUT.csv", required=True)
     parser.add_argument("--probabilities", action="store_true", help="add a column for each class")
+    reading = parser.add_argument_group("to settle an ambiguous file")
+    options = [option.name for option in fields(ReadingOptions)]
+    for option in options:
+        reading.add_argument(
+            f"--{option.replace('_', '-')}",
+            type=_value,
+            action="append" if option == "missing" else "store",
+            help=listing.meaning(f"data.{option}"),
+        )
     args = parser.parse_args(argv)
     from slfn.batch_predict import predict_file
 
-    rows = predict_file(args.model, args.input, args.output, probabilities=args.probabilities)
+    given = {option: value for option in options if (value := getattr(args, option)) is not None}
+    rows = predict_file(args.model, args.input, args.output, args.probabilities, **given)
     terminal.say(f"Wrote {rows:,} predictions to {args.output}")
     return 0
 
@@ -73,9 +87,7 @@ def _dispatch(argv: list[str]) -> int:
     if argv and argv[0] in SUBCOMMANDS:
         return SUBCOMMANDS[argv[0]](argv[1:])
     if {"--help", "-h"} & set(argv):
-        from slfn.experiment.listing import print_help
-
-        return print_help()
+        return listing.print_help()
     from slfn.experiment.sweep import train
 
     return train(argv)

@@ -50,19 +50,19 @@ class Job:
     sent_at: float = 0.0
 
     def run(self) -> None:
-        asked, refusal = self._prepare()
+        asked = self._prepare()
         repeat = self.control.rerun or not self.launch.sweeping
         self._track(lambda _: store.probe(self.launch.uri))
         for stale in (RESULT, MODEL):
             (self.folder / stale).unlink(missing_ok=True)
-        if asked and not repeat and self._skip():
+        if isinstance(asked, request.Request) and not repeat and self._skip():
             return
         terminal.say(f"{self.prefix}{self.result.name}")
         with self.launch.outbox.file(self.result, self.folder, repeat) as slip:
             try:
                 self.result.run_id = self._track(lambda tracker: tracker.start(self.result, slip.attempt))
-                if refusal or not asked:
-                    raise refusal or RuntimeError
+                if isinstance(asked, BaseException):
+                    raise asked
                 self._train(asked)
                 self.result.status = "finished"
             except KeyboardInterrupt:
@@ -74,17 +74,18 @@ class Job:
                 if self.tracking and self.result.run_id:
                     slip.close()
 
-    def _prepare(self) -> tuple[request.Request | None, BaseException | None]:
+    def _prepare(self) -> request.Request | BaseException:
         """A job that is refused still gets its FAILED run, so the refusal waits until there is one."""
-        result, asked, refusal = self.result, None, None
+        result = self.result
         try:
             asked = request.Request.of(result.requested)
             result.versions = identity.versions(result.requested)
             result.params["data.fingerprint"] = fingerprint(asked.data)
+            return asked
         except (Exception, SystemExit) as error:
-            asked, refusal = None, error
-        result.job_key = identity.digest([result.params, result.versions, bool(self.control.scheduler)])
-        return asked, refusal
+            return error
+        finally:
+            result.job_key = identity.digest([result.params, result.versions, bool(self.control.scheduler)])
 
     def _skip(self) -> bool:
         outbox = self.launch.outbox

@@ -52,12 +52,12 @@ def _try(launch: Launch, config: DictConfig) -> None:
 
 def check_jobs(launch: Launch, grid: Grid, compose: Callable[[list[str]], DictConfig]) -> None:
     """Raise a refusal that no value of any swept key avoids. Other refusals fail their own jobs, later."""
-    refusal = None
+    refusals: list[SlfnError] = []
     for overrides in _covering_jobs(grid):
         try:
             return _try(launch, compose(overrides))
         except SlfnError as error:
-            if refusal and str(error) != str(refusal):
-                return None
-            refusal = error
-    raise refusal or AssertionError
+            refusals.append(error)
+        if str(refusals[-1]) != str(refusals[0]):
+            return None
+    raise refusals[0]

@@ -48,10 +48,13 @@ def _without_stale_options(flat: dict[str, Any], typed: Collection[str]) -> dict
 
 def requested(config: DictConfig, typed: Collection[str]) -> dict[str, Any]:
     """The keys that say what a job computes. `typed` are those that stood on the command line."""
-    tree = typing.cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+    nodes = {str(key): config[key] for key in config if key != "hydra"}
+    tree = {
+        k: OmegaConf.to_container(v, resolve=True) if OmegaConf.is_config(v) else v for k, v in nodes.items()
+    }
     flat = {key.removesuffix(f".{NAME}"): value for key, value in keys.flatten(tree).items()}
     pins = keys.under(f"per_algo.{flat['algo']}", flat)
-    elsewhere = {"hydra", "per_algo", *(field.name for field in fields(keys.Control))}
+    elsewhere = {"per_algo", *(field.name for field in fields(keys.Control))}
     flat = {key: value for key, value in flat.items() if key.partition(".")[0] not in elsewhere}
     spoken = {key for key in typed if f"per_algo.{flat['algo']}.{key}" not in typed}
     return _without_stale_options(_pinned(flat, pins, spoken), typed)
