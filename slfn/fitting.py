@@ -98,7 +98,7 @@ class _Run:
             None if rules.grows(self.settings.algo) else self.problem.epochs,
             None if self.settings.patience is None else int(self.settings.patience),
             self._errors_on(self.val) if self.val else None,
-            self._errors_on(LocalSource(lambda: [self.examples])) if observers else None,
+            self._errors_on(LocalSource(lambda: [self.examples])),
             observers,
         )
 
@@ -120,7 +120,7 @@ class _Run:
         baseline = np.average(
             targets.row_errors(np.broadcast_to(constant, rows.T.shape), rows.T), weights=rows.weights
         )
-        if self._errors_on(LocalSource(lambda: [rows]))(point).error >= 0.999 * targets.error(baseline) > 0:
+        if self.loop.sample_errors(point).error >= 0.999 * targets.error(baseline) > 0:
             warnings.warn(
                 "The model does no better on its training rows than a constant. Either the inputs say little about "
                 "the target, or the step or a penalty is too large.",
@@ -140,7 +140,9 @@ class _Run:
             )
         kept_sums = problem._sums_at(point) if rules.is_incremental(self.settings) else None
         network = replace(network, W=self.prepared.inputs.widened(network.W))
-        model = Model(self.prepared.encoder, self.prepared.inputs, network, targets, self._params(), kept_sums)
+        model = Model(
+            self.prepared.encoder, self.prepared.inputs, network, targets, self._params(), kept_sums
+        )
         errors = self.loop.kept_errors
         return Fit(model, self.loop.history, reason, self.clock.seconds, errors.error if errors else None)
 

@@ -26,15 +26,13 @@ def natural_step(point: Point, gradient: np.ndarray) -> float:
 def search(
     trial: Callable[[float], Point], loss: float, step: float, min_step: float
 ) -> tuple[Point, float] | None:
-    """Double the step if that does better still; else halve it until the loss falls. None if it never does."""
-    point = trial(step)
-    if point.loss < loss:
-        further = trial(2 * step)
-        return (further, 2 * step) if further.loss < point.loss else (point, step)
-    while (step := step / 2) > min_step:
+    """Halve the step until the loss falls; double it for next time if it fell at once. None if it never does."""
+    growth = 2
+    while step >= min_step > 0:
         point = trial(step)
         if point.loss < loss:
-            return point, step
+            return point, growth * step
+        step, growth = step / 2, 1
     return None
 
 

@@ -195,21 +195,39 @@ def weighted_design(H: np.ndarray, shift: np.ndarray, roots: np.ndarray, out: np
             row[j] = root * (h[j] - shift[j])
 
 
+@njit(inline="always")
+def _less(a: float, b: float) -> float:
+    return a if a < b else b
+
+
 @_kernel("2", "1:float64", "2w:float64")
 def column_statistics(X: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     """Add to out[1:3] the weighted sums and squares about out[0], and widen the range in out[3:5]."""
     origin, sums, squares, low, high = out[0], out[1], out[2], out[3], out[4]
-    for i in range(X.shape[0]):
-        weight, x = weights[i], X[i]
-        for j in range(len(x)):
-            offset = x[j] - origin[j]
-            sums[j] += weight * offset
-            squares[j] += weight * offset * offset
-        if weight > 0:
-            for j in range(len(x)):
-                value = np.float64(x[j])
-                low[j] = value if value < low[j] else low[j]
-                high[j] = value if value > high[j] else high[j]
+    last, stand_in = len(X) - 1, weights.argmax()
+    for i in range(0, len(X), 4):  # four rows at a time spares three quarters of the traffic to `out`
+        rows = i, min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        u, v = weights[i], weights[rows[1]] * (i + 1 <= last)
+        w, z = weights[rows[2]] * (i + 2 <= last), weights[rows[3]] * (i + 3 <= last)
+        a, b, c, d = X[rows[0]], X[rows[1]], X[rows[2]], X[rows[3]]
+        for j in range(len(a)):
+            p, q, r, s = a[j] - origin[j], b[j] - origin[j], c[j] - origin[j], d[j] - origin[j]
+            sums[j] += u * p + v * q + w * r + z * s
+            squares[j] += u * p * p + v * q * q + w * r * r + z * s * s
+        a, b = a if u > 0 else X[stand_in], b if v > 0 else X[stand_in]
+        c, d = c if w > 0 else X[stand_in], d if z > 0 else X[stand_in]
+        for j in range(len(a)):
+            low[j] = _less(low[j], np.float64(_less(_less(a[j], b[j]), _less(c[j], d[j]))))
+            high[j] = -_less(-high[j], np.float64(_less(_less(-a[j], -b[j]), _less(-c[j], -d[j]))))
+
+
+@_kernel("2w:float64", "2")
+def add_upper(total: np.ndarray, part: np.ndarray) -> None:
+    """total ← total + part, on and above the diagonal."""
+    for i in range(len(total)):
+        row, more = total[i, i:], part[i, i:]
+        for j in range(len(row)):
+            row[j] += more[j]
 
 
 @_kernel("2:input", "2:int64", "1:float64", "1:float64", "2w")

@@ -15,6 +15,7 @@ from slfn.core.blocks import Combine, Source
 from slfn.core.network import Layer, is_radial
 from slfn.core.passes import ErrorWeights, Evaluation, given_weights
 from slfn.core.protocols import Activation, Block, Init, Point, RowWeights, Solver
+from slfn.core.ridge import solve_at_best_ridge
 from slfn.errors import SlfnError, SlfnWarning
 
 _SHIFT_ROWS = 128
@@ -198,10 +199,17 @@ class Problem:
             return np.full((units + 1, self.outputs), np.nan), np.nan
         if isinstance(summary, sums.Gram):
             self._sums = key, sums.Sums(summary.matrix, shift, self._rows.repeats, summary.eps)
+
+        def solve(ridge: float) -> tuple[np.ndarray, float]:
+            return self._solver.solve(summary, sums.penalties(ridge, units, self.output_bias))
+
         if self._ridge is None:
             gram = summary if isinstance(summary, sums.Gram) else self._gram(design)
-            self._ridge = sums.choose_ridge(gram, units, self.output_bias, self._rows.repeats)
-        U, loss = self._solver.solve(summary, sums.penalties(self._ridge, units, self.output_bias))
+            self._ridge, (U, loss) = solve_at_best_ridge(
+                solve, gram, units, self.output_bias, self._rows.repeats
+            )
+        else:
+            U, loss = solve(self._ridge)
         U = sums.unshifted(np.asarray(U, np.float64), shift, self.output_bias)
         noise = np.finfo(np.float32).eps * np.sqrt((U[:-1] ** 2).sum(axis=0).max())
         if single and noise > _PREDICTION_NOISE * self._target_spread:

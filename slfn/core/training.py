@@ -63,13 +63,14 @@ class Loop:
     clock: Clock
     epochs: int | None
     patience: int | None
-    validate: Callable[[Point], Errors] | None = None
-    sample_errors: Callable[[Point], Errors] | None = None
+    validate: Callable[[Point], Errors] | None
+    sample_errors: Callable[[Point], Errors]
     observers: Sequence[Observer] = ()
     history: list[Epoch] = field(default_factory=list)
     kept: Point | None = None
     kept_errors: Errors | None = None
     _kept_epoch: int = 0
+    _ends: tuple[Point, ...] = ()  # the first point and the latest
     _best_loss: float = np.inf
     _improved: int = 0
 
@@ -105,12 +106,13 @@ class Loop:
         return "finished"
 
     def _record(self, epoch: int, seconds: float, point: Point) -> None:
+        self._ends = (*self._ends[:1], point)
         errors = self.validate(point) if self.validate else None
         if not self._selects or errors is None or self.kept_errors is None or errors < self.kept_errors:
             self.kept, self.kept_errors, self._kept_epoch, self._improved = point, errors, epoch, epoch
         if errors is not None and errors.loss < self._best_loss * (1 - 1e-3):
             self._best_loss, self._improved = errors.loss, epoch
-        train_error = self.sample_errors(point).error if self.sample_errors else None
+        train_error = self.sample_errors(point).error if self.observers else None
         record = Epoch(
             epoch, self.epochs, seconds, float(point.loss), errors.error if errors else None, train_error
         )
@@ -132,11 +134,16 @@ class Loop:
         return "diverged"
 
     def _check_progress(self, kept: Point, reason: str) -> None:
-        first, last = self.history[0].loss, self.history[-1].loss
+        first = self.history[0].loss
         if not self._selects and kept.loss > 2 * first > 1e-9:
             raise SlfnError(
                 f"Training diverged: the loss rose from {first:.3g} to {kept.loss:.3g}. {_REMEDY}"
             )
-        if self._selects and reason != "diverged" and last > 1.05 * first and self._kept_epoch < 3:
-            message = f"The loss rose in training; the model is that of epoch {self._kept_epoch}. {_REMEDY}"
-            warnings.warn(message, SlfnWarning, stacklevel=1)
+        if self._selects and reason != "diverged" and self._kept_epoch < 3 and len(self.history) > 1:
+            # Compared on the sample, since row weights change what a point's own loss measures.
+            start, end = (self.sample_errors(point).loss for point in self._ends)
+            if end > 1.05 * start + 1e-9:
+                message = (
+                    f"The loss rose in training; the model is that of epoch {self._kept_epoch}. {_REMEDY}"
+                )
+                warnings.warn(message, SlfnWarning, stacklevel=1)

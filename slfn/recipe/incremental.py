@@ -12,6 +12,7 @@ from slfn.core.checks import AUTO
 from slfn.core.network import Layer, Network
 from slfn.core.passes import Evaluation
 from slfn.core.protocols import Block
+from slfn.core.ridge import solve_at_best_ridge
 from slfn.errors import SlfnError, SlfnWarning
 from slfn.inputs import InputMap, Moments
 from slfn.model import Model
@@ -80,17 +81,25 @@ def _with_classes(before: sums.Sums, old: Classes, new: Classes) -> sums.Sums:
     for i, (known, labels) in enumerate(zip(old.labels, new.labels, strict=True)):
         origin[k + new.bounds[i] + np.searchsorted(labels, known)] = k + old.bounds[i] + np.arange(len(known))
     signs = np.where((origin == 0) & (np.arange(len(origin)) > 0), -1.0, 1.0)
-    return replace(before, gram=before.gram[np.ix_(origin, origin)] * signs * signs[:, None])
+    return replace(
+        before, gram=np.triu(sums.symmetric(before.gram)[np.ix_(origin, origin)] * signs * signs[:, None])
+    )
 
 
 def _solve(total: sums.Sums, ridge: float | str) -> tuple[np.ndarray, float]:
     gram, units = sums.Gram(total.gram, total.eps), len(total.shift)
-    ridge = sums.ridge_path(gram, units, True, total.rows).best if ridge == AUTO else float(ridge)
+
+    def solve(ridge: float) -> tuple[np.ndarray, float]:
+        return sums.solve(gram, sums.penalties(ridge, units, True))
+
     try:
-        solution = sums.solve(gram, sums.penalties(ridge, units, True))[0]
+        if ridge == AUTO:
+            ridge, (solution, _) = solve_at_best_ridge(solve, gram, units, True, total.rows)
+        else:
+            solution, _ = solve(float(ridge))
     except sums.LostPrecision:
-        ridge = sums.smallest_ridge(gram, units, True)
-        message = f"The earlier rows were summed in float32, which needs ridge={ridge:.3g}. Start with dtype='float64'."
+        ridge = 2 * sums.smallest_ridge(gram, units, True)
+        message = f"The first rows were summed in float32, which needs ridge={ridge:.3g}. Start in float64."
         warnings.warn(message, SlfnWarning, stacklevel=1)
-        solution = sums.solve(gram._replace(eps=sums.FLOAT64_EPS), sums.penalties(ridge, units, True))[0]
-    return sums.unshifted(solution, total.shift, True), ridge
+        solution, _ = solve(ridge)
+    return sums.unshifted(solution, total.shift, True), float(ridge)
