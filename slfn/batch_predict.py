@@ -2,6 +2,8 @@
 
 import os
 import re
+import warnings
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import partial
@@ -20,10 +22,10 @@ from slfn.data.config import ReadingOptions
 from slfn.data.encoding import find_columns
 from slfn.data.formats import open_table
 from slfn.data.matrices import check_finite
-from slfn.data.opening import existing
+from slfn.data.opening import existing, files_in
 from slfn.data.roles import origin_of, without_columns
-from slfn.data.table import Request, Table, positional_names
-from slfn.errors import SlfnError
+from slfn.data.table import Known, Request, Table, positional_names
+from slfn.errors import SlfnError, SlfnWarning
 from slfn.files import atomic_write
 from slfn.model import Model
 from slfn.modelfile import load_model
@@ -43,7 +45,7 @@ def predict_file(
     """Write one row for each input row, and return their count. The options are those of `ReadingOptions`."""
     try:
         options = ReadingOptions(**reading_options)
-        _refuse_overwriting(Path(output_path), Path(model_path), existing(os.fspath(input_path)))
+        _refuse_overwriting(Path(output_path), Path(model_path), *files_in(existing(Path(input_path))))
         return _predict(load_model(model_path), Path(input_path), Path(output_path), probabilities, options)
     except SlfnError as error:
         # The readers name training's keys; here the same settings are flags.
@@ -62,14 +64,25 @@ def _predict(model: Model, source: Path, output: Path, probabilities: bool, opti
     if probabilities and not isinstance(model.targets, Classes):
         raise SlfnError("This is a regression model, which has no probabilities. Leave out --probabilities.")
     table, request, inputs_of = _open(model, source, options)
-    rows = table.read(request).map(lambda chunk: _lines(model, inputs_of(chunk), probabilities))
-    count = 0
+    inputs = table.read(request).map(inputs_of)
+    batches = inputs.map(lambda X: (_lines(model, X, probabilities), X.shape[0], _unseen(model, X)))
+    count, unseen = 0, Counter[str]()
     with use_threads(AUTO), atomic_write(output) as file:
         file.write(_csv(pd.DataFrame([_header(model, probabilities)])))
-        for lines, written in rows.results():
+        for lines, rows, strangers in batches.results():
             file.write(lines)
-            count += written
+            count, unseen = count + rows, unseen + strangers
+    for name, rows in unseen.items():
+        message = f"In {rows:,} of {count:,} rows, {name!r} is a category that the model does not know."
+        warnings.warn(f"{message} They are predicted from their other columns.", SlfnWarning, stacklevel=1)
     return count
+
+
+def _unseen(model: Model, X: Any) -> Counter[str]:
+    columns = [
+        column for column in (model.encoder.columns if model.encoder else ()) if isinstance(column, Category)
+    ]
+    return Counter({column.name: int((column.codes_of(X[column.name]) < 0).sum()) for column in columns})
 
 
 def _open(
@@ -78,17 +91,18 @@ def _open(
     """The file, the columns to read from it, and what turns its chunks into the model's input."""
     encoder, targets = model.encoder, model.targets.names
     names = encoder.names if encoder else positional_names(len(model.inputs.center))
-    positional = not encoder or all(name.isdecimal() for name in names)
+    positional = not encoder or set(names) <= set(positional_names(len(names) + len(targets)))
     if encoder:
         options = replace(options, missing=[*options.missing_words, *encoder.missing])
         if positional and options.header == AUTO and not any(isinstance(c, Number) for c in encoder.columns):
             options.header = False  # a few rows of words cannot be told from a header
-    table = open_table(source, options, [*names, *targets] if encoder else targets, len(names))
+    table = open_table(source, options, Known((*names, *targets), len(names)))
     origin = origin_of(table, options)
     by_name = encoder and table.named and (not positional or set(names) <= set(table.names))
     if not by_name and not (positional or table.matrix or options.header is False):
         raise SlfnError(
-            f"{table.path} has no header, and the model finds its columns by name. Add one or, if the file has "
+            f"{table.path} has no header, and the model finds its columns by name. Add one or, "
+            "if the file has "
             "just the training inputs in their order, set data.header to false."
         )
     if encoder is None:
@@ -157,7 +171,7 @@ def _header(model: Model, probabilities: bool) -> list[str]:
     return header
 
 
-def _lines(model: Model, X: Any, probabilities: bool) -> tuple[bytes, int]:
+def _lines(model: Model, X: Any, probabilities: bool) -> bytes:
     outputs = model.outputs(X, threads=1)  # the chunks are what runs in parallel
     frame = pd.DataFrame(model.targets.decode(outputs))
     for index, column in frame.items():
@@ -165,7 +179,7 @@ def _lines(model: Model, X: Any, probabilities: bool) -> tuple[bytes, int]:
             frame[index] = column.map({label: _inert(label) for label in column.unique()})
     if probabilities and isinstance(model.targets, Classes):
         frame = pd.concat([frame, *map(pd.DataFrame, model.targets.probabilities(outputs))], axis=1)
-    return _csv(frame), len(frame)
+    return _csv(frame)
 
 
 def _inert(label: Any) -> str:

@@ -21,7 +21,7 @@ def _as_text(kind: str) -> str:
 
 
 class ArffFile:
-    """One reading of a file: `names`, the `nominal` and `numeric` columns' positions, and `rows()` with their lines."""
+    """One reading of a file: `names`, the positions of the `nominal` and `numeric` columns, and `rows()`."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._line, self.names = path, 0, list[str]()
@@ -44,8 +44,8 @@ class ArffFile:
 
     def _lines(self) -> Iterator[str]:
         """The lines, in the subset of ARFF that the parser knows."""
-        for self._line, raw in enumerate(lines_of(self._path), 1):
-            line = raw.strip()
+        for number, raw in enumerate(lines_of(self._path), 1):
+            self._line, line = number, raw.strip()
             if attribute := _ATTRIBUTE.match(line):
                 name, kind = attribute.groups()
                 self._kinds.append(kind.lower())

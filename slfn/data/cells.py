@@ -1,5 +1,7 @@
 """What a cell of text means: a gap, a number or a date. Every function takes a whole column at once."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,6 +63,14 @@ def to_text(column: pd.Series) -> pa.Array:
     text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
     text = pc.utf8_trim_whitespace(text.fill_null(""))
     return pc.if_else(among(text, GAPS), "", text)
+
+
+def same_level(text: str) -> str:
+    """Spellings with one key are one category or label. Case tells short codes apart (Aa, aa), not words."""
+    text = " ".join(unicodedata.normalize("NFKC", text).split())
+    text = re.sub(r"^(-?\d+)\.0*$|^(-?\d+\.\d*[1-9])0+$", r"\1\2", text)
+    text = text.rstrip(".") or text
+    return text.casefold() if len(text) > 2 or text.casefold() == "no" else text
 
 
 def is_blank(text: pa.Array) -> np.ndarray:

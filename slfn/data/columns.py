@@ -13,6 +13,7 @@ from slfn.data.cells import Origin
 DAY = 86_400.0
 CYCLES = {"day": DAY, "week": 7 * DAY, "year": 365.2425 * DAY}
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first"}
+_GUESSED: dict[str, str | float] = {"none": "", "true": 1.0, "false": 0.0}
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,16 @@ class Category:
         return f"category with {self.width} level{'s' * (self.width > 1)} ({' '.join(shown.split())})"
 
     def encode(self, column: pd.Series, origin: Origin) -> np.ndarray:
+        return self.codes_of(column)[:, None] == np.arange(self.width)
+
+    def codes_of(self, column: pd.Series) -> np.ndarray:
+        """Each cell's output, or -1."""
         distinct = cells.to_text(column).dictionary_encode()
         spellings = distinct.dictionary.to_pylist()
         unseen = any(text not in self.codes for text in spellings)
         alike = {_loosely(text): code for text, code in self.codes.items()} if unseen else {}
         codes = np.array([self.codes.get(text, alike.get(_loosely(text), -1)) for text in spellings])
-        return codes[distinct.indices.to_numpy(), None] == np.arange(self.width)
+        return codes[distinct.indices.to_numpy()]
 
 
 @dataclass(frozen=True)
@@ -108,10 +113,11 @@ KINDS: dict[str, type[Column]] = {"number": Number, "category": Category, "date"
 
 
 def _loosely(text: str) -> str | float:
-    """What is left of a category after a program has guessed its type: 01 is 1, TRUE is True, None is a gap."""
+    """What survives a program's guess at a category's type: 01 is 1, TRUE is 1, and None is a gap."""
     if re.match(cells.NUMBER, text, re.IGNORECASE) and len(text) < 16:  # longer codes would be rounded
         return float(text)
-    return {"none": "", "true": 1.0, "false": 0.0}.get(text.casefold(), text.casefold())  # type: ignore[return-value]
+    level = cells.same_level(text).casefold()
+    return _GUESSED.get(level, level)
 
 
 def without_words(frame: pd.DataFrame, words: tuple[str, ...]) -> pd.DataFrame:

@@ -41,6 +41,10 @@ class ReadingOptions:
         check_choice("data.date_order", self.date_order, (AUTO, "dmy", "mdy"))
 
     @property
+    def skipped(self) -> int:
+        return 0 if self.skip_rows == AUTO else int(self.skip_rows)
+
+    @property
     def missing_words(self) -> tuple[str, ...]:
         return tuple(map(str, as_list(self.missing)))
 

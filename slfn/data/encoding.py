@@ -1,5 +1,6 @@
 """Turning a table of numbers, categories, dates and gaps into a matrix."""
 
+import unicodedata
 from collections import Counter
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -108,7 +109,7 @@ class TableEncoder:
 
 
 def loose_name(name: str) -> str:
-    return "_".join(name.casefold().split())
+    return "_".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def find_columns(wanted: list[str], present: list[str], origin: Origin) -> list[int]:

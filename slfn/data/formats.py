@@ -1,6 +1,5 @@
 """Choosing the reader for a file."""
 
-from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 
@@ -8,17 +7,14 @@ from slfn.data import matrices, text_tables
 from slfn.data.config import ReadingOptions
 from slfn.data.opening import existing, format_suffix, lines_of, open_bytes, reading
 from slfn.data.parquet import open_parquet
-from slfn.data.table import Table
+from slfn.data.table import Known, Table
 from slfn.errors import SlfnError
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 UNSUPPORTED = (".json", ".jsonl", ".xml", ".html", ".zip", ".tar", ".pkl", ".h5", ".hdf5", ".feather", ".mat")
 
 
-def open_table(
-    name: str | Path, options: ReadingOptions, known: Collection[str] = (), width: int | None = None
-) -> Table:
-    """`known` holds names that the file should have. `width` is the input count of a model that exists."""
+def open_table(name: str | Path, options: ReadingOptions, known: Known) -> Table:
     path = existing(name)
     if path.is_dir():
         return open_parquet(path)
@@ -38,7 +34,8 @@ def open_table(
         return text_tables.open_workbook(path, options, known)
     if zipped or start.startswith(b"\x1f\x8b") or suffix in (*UNSUPPORTED, ".npy", ".npz"):
         raise SlfnError(
-            f"{path} is not in a format that slfn reads, or has the wrong extension. Give CSV or other delimited "
+            f"{path} is not in a format that slfn reads, or has the wrong extension. "
+            "Give CSV or other delimited "
             "text (.gz, .bz2 or .xz if compressed), .parquet, .xlsx, .arff, LIBSVM, .npz or .npy."
         )
     if suffix == ".arff" or _starts_like_arff(path):
@@ -46,7 +43,7 @@ def open_table(
     if suffix in (".libsvm", ".svm", ".svmlight") or (
         suffix not in (".csv", ".tsv") and matrices.looks_like_libsvm(path)
     ):
-        return matrices.open_libsvm(path, known, width)
+        return matrices.open_libsvm(path, known)
     return text_tables.open_delimited(path, options, known)
 
 

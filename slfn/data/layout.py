@@ -1,7 +1,6 @@
 """Finding the table in rows of text: its width, its header and how it spells numbers."""
 
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import chain, takewhile
 from pathlib import Path
@@ -14,7 +13,7 @@ from slfn.core.checks import AUTO
 from slfn.data import cells
 from slfn.data.config import ReadingOptions
 from slfn.data.encoding import loose_name
-from slfn.data.table import check_width, positional_names
+from slfn.data.table import Known, check_width, positional_names
 from slfn.errors import SlfnError
 
 Row = tuple[int, list[str]]  # its number in the file, and its cells
@@ -90,8 +89,7 @@ class _Sample:
         return self.text[index * self.width : (index + 1) * self.width].to_pylist()
 
 
-def find_layout(path: Path, rows: list[Row], options: ReadingOptions, known: Collection[str]) -> Layout:
-    """`known` holds names that the header is expected to have."""
+def find_layout(path: Path, rows: list[Row], options: ReadingOptions, known: Known) -> Layout:
     check_width(path, common_width([row for _, row in rows]))
     sample = _Sample(rows, tuple(word.lower() for word in options.missing_words))
     header = _find_header(path, sample, options, known)
@@ -100,7 +98,10 @@ def find_layout(path: Path, rows: list[Row], options: ReadingOptions, known: Col
     else:
         start, names = header + 1, [name or f"Unnamed: {i}" for i, name in enumerate(sample.cells_of(header))]
     numeric = sample.mostly(sample.number, start)
-    decimal = _find_decimal(path, sample, start, numeric) if options.decimal == AUTO else options.decimal
+    decimal = _evident_decimal(sample, start, numeric) if options.decimal == AUTO else options.decimal
+    if decimal is None:
+        needed = _needed(names, known) if header is not None else True
+        _refuse_doubtful_numbers(path, sample, start, numeric & needed, semicolons=options.separator == ";")
     codes = sample.matching(r"^0\d+$")[start:].any(axis=0)  # as numbers they would lose their zeros
     header_row = None if header is None else rows[header][0]
     return Layout(names, header_row, rows[start - 1][0] + 1 if start else 0, numeric & ~codes, decimal)
@@ -116,7 +117,7 @@ def _title_rows(sample: _Sample) -> int:
     return len(list(takewhile(is_title, range(min(len(sample.rows) - 1, MAX_TITLE_ROWS)))))
 
 
-def _find_header(path: Path, sample: _Sample, options: ReadingOptions, known: Collection[str]) -> int | None:
+def _find_header(path: Path, sample: _Sample, options: ReadingOptions, known: Known) -> int | None:
     if options.header is False:
         return None
     filled = sample.filled.sum(axis=1)
@@ -126,7 +127,7 @@ def _find_header(path: Path, sample: _Sample, options: ReadingOptions, known: Co
         top = [0] if sample.fits[0] else []
     if not top:
         return None
-    expected = {loose_name(name) for name in known if not name.isdigit()}
+    expected = {loose_name(name) for name in known.names if not name.isdigit()}
     hits = (
         [len(expected & set(map(loose_name, sample.cells_of(index)))) for index in top] if expected else [0]
     )
@@ -153,7 +154,7 @@ def _find_header(path: Path, sample: _Sample, options: ReadingOptions, known: Co
 def _counts_from_zero(sample: _Sample, index: int) -> bool:
     """Whether this is the header that pandas writes for unnamed columns: 0, 1, 2 and perhaps a name."""
     counts = sample.width > 2 and sample.cells_of(index)[:-1] == positional_names(sample.width - 1)
-    return counts and bool(sample.matching(r"\d[.,]\d")[index + 1 :, :-1].any())
+    return counts and (sample.width > 5 or bool(sample.matching(r"\d[.,]\d")[index + 1 :, :-1].any()))
 
 
 def _recurs(sample: _Sample, index: int) -> bool:
@@ -162,20 +163,37 @@ def _recurs(sample: _Sample, index: int) -> bool:
     return bool(((codes[index + 1 :] == codes[index]).any(axis=0) & sample.filled[index]).any())
 
 
-def _find_decimal(path: Path, sample: _Sample, start: int, numeric: np.ndarray) -> str | None:
-    marked = sample.matching("[.,]") & numeric
+def _needed(names: list[str], known: Known) -> np.ndarray:
+    """Which columns are not mere extras."""
+    expected = set(map(loose_name, known.names))
+    found = np.array([loose_name(name) in expected for name in names])
+    return found if known.inputs is not None and found.sum() > 1 else np.ones(len(names), bool)
+
+
+def _readings(sample: _Sample, start: int, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cells with a point or a comma that are numbers if the decimal mark is a point; and if a comma."""
+    marked = sample.matching("[.,]") & columns
     marked[:start] = False
     point, comma = (sample.matching(pattern) & marked for pattern, _ in _SPELLINGS.values())
+    return point, comma
+
+
+def _evident_decimal(sample: _Sample, start: int, columns: np.ndarray) -> str | None:
+    point, comma = _readings(sample, start, columns)
     points, commas = (point & ~comma).sum(), (comma & ~point).sum()
-    if points or commas:
-        return "point" if points >= commas else "comma"
-    # 1.234 is a plain number, unless 987 stands in the same column and nothing has another count of decimals.
+    return "comma" if commas > points else "point" if points else None
+
+
+def _refuse_doubtful_numbers(
+    path: Path, sample: _Sample, start: int, columns: np.ndarray, semicolons: bool
+) -> None:
+    """1,234 is always in doubt. 1.234 is too, between semicolons or in a column that also has 987."""
+    point, comma = _readings(sample, start, columns)
     hundreds = sample.matching(r"^-?\d{3}$")[start:].any(axis=0)
-    doubtful = point & comma & (sample.matching(",") | hundreds)
+    doubtful = point & comma & (sample.matching(",") | hundreds | semicolons)
     if doubtful.any():
         row, column = np.argwhere(doubtful)[0]
         raise SlfnError(
-            f"{path}, row {sample.rows[row][0]}: {sample.cells_of(row)[column]!r} may have a decimal mark or a "
-            "thousands separator. Set data.decimal to point or comma."
+            f"{path}, row {sample.rows[row][0]}: {sample.cells_of(row)[column]!r} may have a decimal mark "
+            "or a thousands separator. Set data.decimal to point or comma."
         )
-    return None

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -15,8 +15,8 @@ import scipy.sparse as sp
 
 from slfn.core.blocks import CHUNK_ROWS, Chunk, LocalSource, chunks_of
 from slfn.data.encoding import listed
-from slfn.data.opening import lines_of, open_bytes, reading
-from slfn.data.table import Table, positional_names, unlabelled
+from slfn.data.opening import lines_of, reading
+from slfn.data.table import Known, Table, positional_names, unlabelled
 from slfn.errors import SlfnError
 
 INPUT_ARRAYS = ("x", "data", "features", "inputs", "images")
@@ -49,11 +49,12 @@ def _native(array: np.ndarray) -> np.ndarray:
 def _check_matrix(path: Path, array: np.ndarray, what: str) -> None:
     if array.ndim != 2 or array.dtype.kind not in "biuf":
         raise SlfnError(
-            f"{what} in {path} has shape {array.shape} and type {array.dtype}. Save real numbers, as rows × columns."
+            f"{what} in {path} has shape {array.shape} and type {array.dtype}. Save real numbers, "
+            "as rows × columns."
         )
 
 
-def open_npz(path: Path, known: Collection[str]) -> Table:
+def open_npz(path: Path, known: Known) -> Table:
     with reading(path, "NPZ without Python objects", (ValueError, BadZipFile)), np.load(path) as archive:
         inputs, target = _choose_arrays(path, archive.files, known)
         X, y = _native(archive[inputs]), None if target is None else _native(archive[target])
@@ -74,12 +75,12 @@ def open_npz(path: Path, known: Collection[str]) -> Table:
     return replace(table, image_shape=image_shape)
 
 
-def _choose_arrays(path: Path, names: list[str], known: Collection[str]) -> tuple[str, str | None]:
+def _choose_arrays(path: Path, names: list[str], known: Known) -> tuple[str, str | None]:
     if len(names) == 1:
         return names[0], None
     if names == ["arr_0", "arr_1"]:
         return "arr_0", "arr_1"
-    targets = [name for name in names if name in known] + [
+    targets = [name for name in names if name in known.names] + [
         name for name in names if name.lower() in TARGET_ARRAYS
     ]
     others = [name for name in names if name not in targets[:1]]
@@ -105,41 +106,43 @@ def looks_like_libsvm(path: Path) -> bool:
     return bool(pairs) and 2 * len(pairs) >= sum(len(line.split()) > 1 or "," in line for line in lines)
 
 
-def open_libsvm(path: Path, known: Collection[str], width: int | None) -> Table:
-    """With `width`, the file is one for a model that exists, whose target's name is in `known`."""
-    from sklearn.datasets import load_svmlight_file
-
+def open_libsvm(path: Path, known: Known) -> Table:
     try:
-        with reading(path, "LIBSVM"), open_bytes(path) as file:
-            X, y = load_svmlight_file(file, zero_based=True)
+        X, y = _parse_libsvm(lines_of(path))
     except (ValueError, OverflowError) as error:
         raise _libsvm_refusal(path) from error
     if X.shape[1] > MAX_FEATURES:
         raise SlfnError(f"{path} has a feature index above {MAX_FEATURES:,}. Number the features from 1.")
     seen = int(X.indices.min(initial=1) > 0)
-    first = next((base for base, label in LIBSVM_LABELS.items() if label in known and width), seen)
+    first = next(
+        (base for base, label in LIBSVM_LABELS.items() if label in known.names and known.inputs), seen
+    )
     if seen < first:
         raise SlfnError(f"{path} numbers its features from 0, and the training file from 1. Make them agree.")
     X = X[:, first:]
-    if width:
-        X.resize(X.shape[0], width)  # features that training never saw have no weights
+    if known.inputs:
+        X.resize(X.shape[0], known.inputs)  # features that training never saw have no weights
     return _in_memory(
         path, f"LIBSVM, {X.shape[1]:,} features from index {first}", X, y, [LIBSVM_LABELS[first]]
     )
 
 
-def _libsvm_refusal(path: Path) -> SlfnError:
+def _parse_libsvm(lines: Iterable[str]) -> tuple[Any, np.ndarray]:
     from sklearn.datasets import load_svmlight_file
 
+    return load_svmlight_file(io.BytesIO(b"".join(map(str.encode, lines))), zero_based=True)
+
+
+def _libsvm_refusal(path: Path) -> SlfnError:
     place = str(path)
-    lines = enumerate(lines_of(path), 1)
+    lines: Iterator[tuple[int, str]] = enumerate(lines_of(path), 1)
     # The reader does not say where it failed: find the batch, then the line.
     for size in (CHUNK_ROWS, 1):
         while batch := list(islice(lines, size)):
             try:
-                load_svmlight_file(io.BytesIO("".join(line for _, line in batch).encode()), zero_based=True)
+                _parse_libsvm(line for _, line in batch)
             except (ValueError, OverflowError):
-                place, lines = f"{path}, row {batch[0][0]}", iter(batch)  # type: ignore[assignment]
+                place, lines = f"{path}, row {batch[0][0]}", iter(batch)
                 break
     return SlfnError(
         f"{place} is not LIBSVM. Write one numeric label, then index:value pairs with rising indices."
@@ -157,5 +160,6 @@ def check_finite(table: Table, chunk: Chunk, skipped: Collection[int] = ()) -> N
         at = wrong.argmax()
         raise SlfnError(
             f"{table.path}, row {chunk.start + entries.row[at]}, column {entries.col[at]} (both from 0) is "
-            f"{entries.data[at]}. Replace it with a number; only a table, such as CSV or Parquet, may have gaps."
+            f"{entries.data[at]}. Replace it with a number; only a table, such as CSV or Parquet, "
+            "may have gaps."
         )

@@ -21,13 +21,14 @@ MAX_LINE_CHARS = 64 * 2**20
 @contextmanager
 def reading(path: Path, kind: str, faults: tuple[type[Exception], ...] = ()) -> Iterator[None]:
     """Turn the system's faults, and these faults of a reader, into one line."""
+    expected: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error, lzma.LZMAError, *faults)
     try:
         yield
     except SlfnError:
         raise
     except UnicodeDecodeError as error:
         raise not_text(path) from error
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, *faults) as error:
+    except expected as error:
         cause = " ".join(str(getattr(error, "strerror", None) or error).split())[:200].rstrip(".")
         raise SlfnError(
             f"Cannot read {path} as {kind}: {cause}. Check the file, or save it again."

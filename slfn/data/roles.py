@@ -107,7 +107,8 @@ def assign_roles(table: Table, config: DataConfig) -> Roles:
     ignored = _positions(table, "ignore", as_list(config.ignore))
     if both := [table.names[index] for index in targets if index in categorical + ignored]:
         raise SlfnError(
-            f"{listed(both)} is the target. Take it out of data.categorical and data.ignore, or set data.target."
+            f"{listed(both)} is the target. Take it out of data.categorical and data.ignore, "
+            "or set data.target."
         )
     origin = replace(origin, ignored=tuple(table.names[index] for index in ignored))
     return Roles(table.names, target_names, targets, categorical, ignored, origin)

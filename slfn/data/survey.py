@@ -34,8 +34,10 @@ MAX_COUNTED = 10_000  # distinct values held per column while counting
 FEW_VALUES = 20
 STRAY_SHARE = 0.05
 IDENTIFIER_NAME = re.compile(r"(?i:^(unnamed: 0|index|row(_?num(ber)?)?)$|(^|[ _.-])id$)|[a-z]I[Dd]$")
-# 1,5 or 1 234 or $12 or 3%: a number to a person, so never an identifier or a category.
-DRESSED_NUMBER = r"^[-+(]?[$€£¥]? ?-?\d+([,. ']\d{3})*([.,]\d+)? ?[%$€£¥]?\)?$"
+# 1,5 or $12 or (3) or 4 kg: a number to a person, so never an identifier or a category.
+DRESSED_NUMBER = (
+    r"^[-+(<>~]?[$€£¥]? ?-?\d+([,. ']\d{3})*([.,]\d+)?( ?[%$€£¥]| [a-z°/²³]{1,5}|(?-i:[a-z]{2,3}))?[-)]?$"
+)
 
 Example = tuple[Any, str]  # a row's label and its cell
 
@@ -133,7 +135,8 @@ def survey_columns(frames: Source) -> tuple[list[Column], Origin]:
     name, times = Counter(survey.names).most_common(1)[0] if survey.names else ("", 0)
     if times > 1:
         raise SlfnError(
-            f"{survey.origin.file or 'The table'} has {times} columns called {name!r}. Give each column its own name."
+            f"{survey.origin.file or 'The table'} has {times} columns called {name!r}. "
+            "Give each column its own name."
         )
     wordy = [index for index, words in survey.words.items() if not _are_dates(survey, index, words)]
     levels = frames.reduce(partial(_count_levels, indices=wordy), _merge_levels) if wordy else {}
@@ -179,8 +182,10 @@ def _survey_column(column: pd.Series, origin: Origin) -> tuple[np.ndarray | floa
 
     dmy, mdy = cells.to_seconds(text, "dmy"), cells.to_seconds(text, "mdy")
     filled = ~cells.is_blank(text)
-    readings = [Dates.of(seconds, example(filled & np.isnan(seconds))) for seconds in (dmy, mdy)]
-    return values, Words(int(wordy.sum()), example(wordy), False, *readings, example(np.abs(dmy - mdy) > 0))
+    as_dmy, as_mdy = (Dates.of(seconds, example(filled & np.isnan(seconds))) for seconds in (dmy, mdy))
+    return values, Words(
+        int(wordy.sum()), example(wordy), False, as_dmy, as_mdy, example(np.abs(dmy - mdy) > 0)
+    )
 
 
 def _count_levels(frame: pd.DataFrame, indices: list[int]) -> dict[int, Counter[str]]:
@@ -235,17 +240,10 @@ def _refuse_stray_words(survey: Survey, index: int, levels: Counter[str]) -> Non
         raise origin.error(row, survey.names[index], f"{text!r} {problem} If the column holds codes, {cure}.")
 
 
-def same_level(text: str) -> str:
-    """Spellings with one key are one level. Case tells short codes apart (Aa and aa), and not words."""
-    text = " ".join(text.split())
-    text = re.sub(r"^(-?\d+)\.0*$|^(-?\d+\.\d*[1-9])0+$", r"\1\2", text)
-    return text.casefold() if len(text) > 2 or text.casefold() == "no" else text
-
-
 def _category(name: str, levels: Counter[str], rows: int, declared: bool) -> Column:
     counts: Counter[str] = Counter()
     for text, count in levels.items():
-        counts[same_level(text)] += count
+        counts[cells.same_level(text)] += count
     filled, distinct = rows - counts[""], len(counts.keys() - {""})
     if not filled:
         return Ignored(name, "empty")
@@ -255,7 +253,7 @@ def _category(name: str, levels: Counter[str], rows: int, declared: bool) -> Col
     if unique and (not declared or distinct > MAX_LEVELS):
         return Ignored(name, "an identifier or free text: its values seldom repeat")
     code_of = {key: code for code, key in enumerate(sorted(kept, key=lambda key: (key.casefold(), key)))}
-    codes = [(code_of[key], text) for text in levels if (key := same_level(text)) in code_of]
+    codes = [(code_of[key], text) for text in levels if (key := cells.same_level(text)) in code_of]
     return Category(name, {text: code for code, text in sorted(codes)})
 
 

@@ -22,6 +22,16 @@ class Request:
 
 
 @dataclass(frozen=True)
+class Known:
+    """What is known of a file before it is opened."""
+
+    names: tuple[str, ...] = ()  # of columns that it may have
+    inputs: int | None = (
+        None  # set if a model or a training file has settled the inputs: other names are extra
+    )
+
+
+@dataclass(frozen=True)
 class Table:
     """`read` gives chunks of CHUNK_ROWS rows. A frame's index holds the row numbers that the user sees."""
 

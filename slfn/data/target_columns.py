@@ -14,7 +14,7 @@ from slfn.data import cells
 from slfn.data.cells import Origin
 from slfn.data.columns import not_a, read_numbers
 from slfn.data.config import CLASSIFICATION, REGRESSION
-from slfn.data.survey import FEW_VALUES, same_level
+from slfn.data.survey import FEW_VALUES
 from slfn.errors import SlfnError
 
 MAX_CLASSES = 1000
@@ -182,7 +182,8 @@ def _labels(file: str, name: str, survey: TargetSurvey, parsed: bool) -> dict[st
     ):
         cure = "Set data.target to the column to predict" if survey.words else f"Set data.task={REGRESSION}"
         raise SlfnError(
-            f"{file}: the target {name!r} has too many different values to be classes (at most {MAX_CLASSES:,}, "
+            f"{file}: "
+            f"the target {name!r} has too many different values to be classes (at most {MAX_CLASSES:,}, "
             f"with two rows each on average). {cure}."
         )
     if survey.kinds == {"b"} or (
@@ -194,10 +195,10 @@ def _labels(file: str, name: str, survey: TargetSurvey, parsed: bool) -> dict[st
             {text: n for text, n in spellings.items() if text.lower() not in cells.PLACEHOLDERS}
         )
     if parsed or survey.kinds <= set("iufC"):
-        if all(re.fullmatch(r"-?(0|[1-9]\d{0,17})(\.0+)?", text) for text in spellings):
+        if all(re.fullmatch(r"-?(0|[1-9]\d{0,18})(\.0+)?", text) for text in spellings):
             as_float = parsed and all("." in text for text in spellings)
             return {text: float(text) if as_float else int(text.partition(".")[0]) for text in spellings}
         if survey.kinds <= set("iuf"):
             return {text: float(text) for text in spellings}
-    usual = {same_level(text): text for text, _ in reversed(spellings.most_common())}
-    return {text: usual[same_level(text)] for text in spellings}
+    usual = {cells.same_level(text): text for text, _ in reversed(spellings.most_common())}
+    return {text: usual[cells.same_level(text)] for text in spellings}

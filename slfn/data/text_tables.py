@@ -2,9 +2,9 @@
 
 import csv
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -24,7 +24,7 @@ from slfn.data.config import SEPARATORS, ReadingOptions
 from slfn.data.encoding import listed
 from slfn.data.layout import NUMBER_LIKE, Layout, Row, common_width, find_layout, flat_text, plain_numbers
 from slfn.data.opening import COMPRESSIONS, lines_of, reading
-from slfn.data.table import Request, Table, check_width, numbered
+from slfn.data.table import Known, Request, Table, check_width, numbered
 from slfn.errors import SlfnError
 
 SAMPLE_ROWS, SAMPLE_CELLS = 1000, 100_000
@@ -33,16 +33,17 @@ _WORD = re.compile(r""""((?:[^"]|"")*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 
 
-def open_delimited(path: Path, options: ReadingOptions, known: Collection[str]) -> Table:
+def open_delimited(path: Path, options: ReadingOptions, known: Known) -> Table:
     separator = SEPARATORS.get(options.separator, options.separator)
     if separator == AUTO:
         separator = _find_separator(path, options, known)
     name = next((name for name, mark in SEPARATORS.items() if mark == separator), repr(separator))
-    rows = partial(_delimited_rows, path, separator)
+    rows = partial(_delimited_rows, path, separator, options.skipped)
+    options = replace(options, separator=separator)
     return _table(path, f"{name}-separated text", rows, options, known, _size_of(path))
 
 
-def open_workbook(path: Path, options: ReadingOptions, known: Collection[str]) -> Table:
+def open_workbook(path: Path, options: ReadingOptions, known: Known) -> Table:
     with reading(path, "a workbook", (CalamineError,)), CalamineWorkbook.from_path(path) as book:
         names = book.sheet_names
         choices = {**{str(index): name for index, name in enumerate(names)}, **{name: name for name in names}}
@@ -59,7 +60,7 @@ def open_workbook(path: Path, options: ReadingOptions, known: Collection[str]) -
     return _table(path, f"workbook, sheet {sheet!r}{others}", lambda: iter(rows), options, known, None)
 
 
-def open_arff(path: Path, options: ReadingOptions, known: Collection[str]) -> Table:
+def open_arff(path: Path, options: ReadingOptions, known: Known) -> Table:
     file = ArffFile(path)
     check_width(path, len(file.names))
     layout = Layout(file.names, None, 0, np.isin(range(len(file.names)), file.numeric), None)
@@ -91,23 +92,24 @@ def _split(lines: Iterable[str], separator: str, strict: bool) -> Iterator[Row]:
             number = reader.line_num + 1
 
 
-def _delimited_rows(path: Path, separator: str) -> Iterator[Row]:
+def _delimited_rows(path: Path, separator: str, skipped: int) -> Iterator[Row]:
+    lines = ("" if index < skipped else line for index, line in enumerate(lines_of(path)))
     number = 0
     try:
-        for number, row in _split(lines_of(path), separator, strict=True):
+        for number, row in _split(lines, separator, strict=True):
             yield number, row
     except csv.Error as error:
         raise SlfnError(
-            f"{path}, row {number + 1}: a quoted cell does not end where it should ({error}). Correct its quotes."
+            f"{path}, row {number + 1}: a quoted cell does not end where it should ({error}). "
+            "Correct its quotes."
         ) from error
 
 
-def _find_separator(path: Path, options: ReadingOptions, known: Collection[str]) -> str:
+def _find_separator(path: Path, options: ReadingOptions, known: Known) -> str:
     """The one that gives the most rows of one length and, among equals, the most numbers."""
-    skipped = 0 if options.skip_rows == AUTO else int(options.skip_rows)
-    lines = list(islice(filter(str.strip, islice(lines_of(path), skipped, None)), 100))
+    lines = list(islice(filter(str.strip, islice(lines_of(path), options.skipped, None)), 100))
     lines = lines[: max(3, 5 * SAMPLE_CELLS // max(map(len, lines), default=1))]
-    if not lines or lines[0].strip().strip('"') in known:  # one column
+    if not lines or lines[0].strip().strip('"') in known.names:  # one column
         return ","
 
     def score(separator: str) -> tuple[float, float]:
@@ -128,10 +130,10 @@ def _table(
     kind: str,
     rows: Callable[[], Iterator[Row]],
     options: ReadingOptions,
-    known: Collection[str],
+    known: Known,
     size: int | None,
 ) -> Table:
-    skipped = 0 if options.skip_rows == AUTO else int(options.skip_rows)
+    skipped = options.skipped
 
     def written() -> Iterator[Row]:
         return ((number, row) for number, row in rows() if number > skipped and any(map(str.strip, row)))
@@ -154,7 +156,7 @@ def _table(
 
 def _without_totals(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
     """Refuse a last row of totals, which would pass for one huge observation."""
-    labelled, last = [], 0
+    labelled, last = list[int](), 0
     for last, row in rows:
         if len(labelled) < 2 and _TOTAL.fullmatch(next(filter(None, row)).strip()):
             labelled.append(last)
@@ -192,7 +194,8 @@ class _Grid:
         width = len(self.layout.names)
         if len(row) < width or any(map(str.strip, row[width:])):
             raise SlfnError(
-                f"{self.path}, row {number} has {len(row)} cell{'s' * (len(row) > 1)}, and the table has {width} "
+                f"{self.path}, row {number} has {len(row)} cell{'s' * (len(row) > 1)}, "
+                f"and the table has {width} "
                 f"column{'s' * (width > 1)}. Correct the row, or set data.separator or data.skip_rows."
             )
         return row[:width]

@@ -18,7 +18,7 @@ from slfn.data.formats import open_table
 from slfn.data.opening import existing, files_in, reading
 from slfn.data.roles import Roles, assign_roles, roles_in_test_file
 from slfn.data.split import share
-from slfn.data.table import Request, Table, unlabelled
+from slfn.data.table import Known, Request, Table, unlabelled
 from slfn.data.target_columns import Target, TargetSurvey, choose_targets
 from slfn.errors import SlfnError
 
@@ -107,9 +107,7 @@ class _Key:
 @lru_cache(maxsize=3)
 def _read(key: _Key, stamps: tuple[Stamp, ...]) -> _Contents:
     config = key.config
-    table = open_table(
-        str(config.path), config, [name for name in as_list(config.target) if isinstance(name, str)]
-    )
+    table = open_table(str(config.path), config, Known(tuple(map(str, as_list(config.target)))))
     stream = _should_stream(table, config)
     files = [_File.read(table, assign_roles(table, config), stream)]
     if config.test_path:
@@ -121,7 +119,7 @@ def _read(key: _Key, stamps: tuple[Stamp, ...]) -> _Contents:
     notes = [
         f"File: {file.table.path} ({file.table.description}{', streamed' * file.streamed})" for file in files
     ]
-    notes += task_notes + (_unseen_labels(*files, targets) if config.test_path else [])
+    notes += task_notes + (_unseen_labels(files[0], files[1], targets) if config.test_path else [])
     for file, kept in zip(files, labelled, strict=True):
         if dropped := file.count - sum(rows for _, rows in kept.sizes):
             notes.append(
@@ -205,7 +203,7 @@ def _replay(kept: LocalSource) -> Iterator[Chunk]:
 
 def _read_test_file(main: _File, config: DataConfig) -> _File:
     known = [*main.table.names, *main.table.labels] if main.table.named else main.table.labels
-    table = open_table(str(config.test_path), config, known, main.width)
+    table = open_table(str(config.test_path), config, Known(tuple(known), main.width))
     table, roles = roles_in_test_file(main.table, main.roles, table)
     test = _File.read(table, roles, table.size is not None and _should_stream(table, config))
     if table.matrix and test.width != main.width:
@@ -231,7 +229,7 @@ def _unseen_labels(main: _File, test: _File, targets: list[Target]) -> list[str]
 
 
 def _check_cells(files: list[_Labelled]) -> None:
-    """Refuse a bad cell now, not after training, when the test rows are first read. This encoder is not kept."""
+    """Refuse a bad cell in the test rows now, and not after training. This encoder is not kept."""
     encoder = TableEncoder.fit(files[0].rows)
     for file in files[1:]:
         file.rows.reduce(lambda chunk: len(encoder.transform(chunk.X)))

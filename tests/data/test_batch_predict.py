@@ -1,0 +1,123 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import dump_svmlight_file
+
+from slfn.batch_predict import predict_file
+from slfn.core.blocks import CHUNK_ROWS
+from slfn.errors import SlfnError, SlfnWarning
+from slfn.fitting import TrainingData, fit
+from slfn.modelfile import save_model
+from slfn.settings import Settings
+
+
+@pytest.fixture
+def train(read, tmp_path):
+    def train(path, **keys):
+        data = read(path, **keys).dataset
+        rows = TrainingData(data.train, data.val, data.task, data.target_names)
+        model = fit(Settings(algo="elm", hidden=16, dtype="float64"), rows).model
+        save_model(model, tmp_path / "model.npz")
+        return model
+
+    return train
+
+
+@pytest.fixture
+def predict(tmp_path):
+    def predict(path, **options):
+        count = predict_file(tmp_path / "model.npz", path, tmp_path / "out.csv", **options)
+        frame = pd.read_csv(tmp_path / "out.csv")
+        assert count == len(frame)
+        return frame
+
+    return predict
+
+
+def test_predictions_are_the_models_however_the_input_is_laid_out(train, predict, save, orders, tmp_path):
+    model = train(save(orders.to_csv(index=False, date_format="%d/%m/%Y")), target="price [€]")
+    expected = model.predict(orders)[:, 0]
+    shuffled = orders.iloc[:, ::-1].drop(columns=["price [€]", "customer"]).assign(note="1,234")
+    shuffled.to_parquet(tmp_path / "a.parquet")
+    for path in (save(shuffled.to_csv(sep=";", decimal=","), "a.csv"), tmp_path / "a.parquet"):
+        assert list(predict(path)) == ["prediction"]
+        np.testing.assert_allclose(predict(path)["prediction"], expected)
+    for row in range(4):  # alone, 05/01/2024 is ambiguous and the code 01 looks like a number
+        one = save(shuffled[row : row + 1].to_csv(index=False, date_format="%d/%m/%Y"), "one.csv")
+        np.testing.assert_allclose(predict(one)["prediction"], expected[row : row + 1])
+    assert predict(save(shuffled[:0].to_csv(), "none.csv")).empty
+
+
+def test_probabilities_over_many_chunks(train, predict, save, orders):
+    model = train(save(orders.to_csv(index=False)))
+    many = orders.sample(3 * CHUNK_ROWS + 1, replace=True, random_state=0)
+    written = predict(save(many.to_csv(index=False), "many.csv"), probabilities=True)
+    assert list(written) == ["prediction", "probability_no", "probability_yes"]
+    assert written["prediction"].tolist() == model.predict(many)[:, 0].tolist()
+    np.testing.assert_allclose(written.iloc[:, 1:], model.probabilities(many)[0], atol=1e-9)
+
+
+def test_several_targets(train, predict, save, orders):
+    model = train(path := save(orders.to_csv(index=False)), target=["city", "late"])
+    written = predict(path)
+    assert list(written) == ["prediction_city", "prediction_late"]
+    assert written.to_numpy().tolist() == model.predict(orders).tolist()
+
+
+def test_unseen_categories_are_counted(train, predict, save, orders):
+    train(save(orders.to_csv(index=False)))
+    with pytest.warns(SlfnWarning, match="In 80 of 80 rows, 'city'"):
+        assert set(predict(save(orders.assign(city="Lima").to_csv(), "a.csv"))["prediction"]) <= {"yes", "no"}
+
+
+@pytest.mark.parametrize("trained_on", ["a.csv", "a.npy"])
+def test_positional_models_with_and_without_the_target(train, predict, tmp_path, trained_on):
+    matrix = np.random.default_rng(0).normal(size=(60, 4))
+    inputs = matrix[:, [0, 2, 3]]
+    for name, values in {"a": matrix, "b": inputs, "one": inputs[:1], "narrow": inputs[:, :2]}.items():
+        np.save(tmp_path / f"{name}.npy", values)
+        np.savetxt(tmp_path / f"{name}.csv", values, delimiter=",")
+    pd.DataFrame(inputs, columns=list("pqr")).to_csv(tmp_path / "named.csv", index=False)
+    model = train(tmp_path / trained_on, target=1)
+    expected = model.predict(pd.DataFrame(matrix) if model.encoder else inputs)[:, 0]
+    for name in ("a.csv", "a.npy", "b.csv", "b.npy", "named.csv"):
+        np.testing.assert_allclose(predict(tmp_path / name)["prediction"], expected)
+    np.testing.assert_allclose(predict(tmp_path / "one.csv")["prediction"], expected[:1])
+    with pytest.raises(SlfnError, match="has 2 columns, and the model takes 3"):
+        predict(tmp_path / "narrow.csv")
+
+
+@pytest.mark.parametrize("zero_based", [False, True])
+def test_libsvm_rows_that_lack_the_first_and_last_features(train, predict, tmp_path, zero_based):
+    X = np.random.default_rng(0).normal(size=(60, 4))
+    dump_svmlight_file(X, X.sum(axis=1), str(tmp_path / "a"), zero_based=zero_based)
+    model = train(tmp_path / "a")
+    X[:, [0, 3]] = 0
+    dump_svmlight_file(X, np.zeros(60), str(tmp_path / "b"), zero_based=zero_based)
+    np.testing.assert_allclose(predict(tmp_path / "b")["prediction"], model.predict(X)[:, 0])
+
+
+def test_labels_stay_text_in_a_spreadsheet(train, predict, save):
+    labels = ["=1+1", "@SUM(A1)", "-3", "-", "<=50K", 'a,"b"']
+    frame = pd.DataFrame({"kind": list("abcdef") * 20, "y": labels * 20})
+    train(path := save(frame.to_csv(index=False)))
+    assert predict(path)["prediction"][:6].tolist() == ["'=1+1", "'@SUM(A1)", *labels[2:]]
+
+
+def test_a_refusal_loses_nothing(train, predict, save, orders, tmp_path):
+    path, output = save(text := orders.to_csv(index=False)), save("earlier", "out.csv")
+    train(path, target="price [€]")
+    bad = save(text + text.split("\n", 1)[1] * 30 + "A,2024-01-01,oops,1,Oslo,01,no\n", "bad.csv")
+    for source, options, message in [
+        (bad, {}, "bad.csv, row 2482, column 'change': 'oops' is not a number.*--missing"),
+        (save(orders.drop(columns="city").to_csv(), "a.csv"), {}, "lacks the column 'city'"),
+        (save(orders.to_csv(index=False, header=False), "b.csv"), {}, "has no header.*--header"),
+        (path, {"probabilities": True}, "regression model"),
+    ]:
+        with pytest.raises(SlfnError, match=message):
+            predict(source, **options)
+    for precious in (path, tmp_path / "model.npz"):
+        with pytest.raises(SlfnError, match="would replace"):
+            predict_file(tmp_path / "model.npz", path, precious)
+    assert (output.read_text(), path.read_text()) == ("earlier", text)
+    assert len(predict(bad, missing=["oops"])) == 2481
