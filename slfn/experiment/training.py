@@ -17,7 +17,7 @@ from slfn.modelfile import save_model
 
 
 def _keep(fit: fitting.Fit, result: Result, folder: Path) -> None:
-    result.params.update(fit.params)
+    result.params = fit.params | {k: v for k, v in result.params.items() if k.partition(".")[0] == "data"}
     result.history = [asdict(epoch) for epoch in fit.history]
     result.stop_reason = fit.stop_reason
     result.metrics["train_seconds"] = float(fit.train_seconds)

@@ -1,0 +1,179 @@
+"""Keys, names, quoting and what the terminal shows."""
+
+import os
+import pty
+import sys
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from omegaconf import OmegaConf
+
+from slfn.experiment import keys, listing, overrides, terminal
+
+
+@pytest.mark.parametrize(
+    ("args", "said"),
+    [
+        ("algo=wa_ussa", "Did you mean wa_usa?"),
+        ("algo=elm,wa_ussa -m", "Did you mean wa_usa?"),
+        ("hiden=3", "Did you mean hidden?"),
+        ("+colour=red", "There is no key colour"),
+        ("path=a.csv", "Did you mean data.path?"),
+        ("hidden=0", "set hidden to a whole number"),
+        ("hidden=0 algo=elm,usa seed=0,1,2 -m", "set hidden to a whole number"),
+        ("hidden=many", "set hidden to a whole number"),
+        ("hidden=8,16", "add -m"),
+        ("hidden=(", "Cannot read hidden=("),
+        ("seed=range(0) -m", "holds no value"),
+        ("ridge=interval(0,1) -m", "hydra/sweeper=optuna"),
+        ("--hidden=8", "KEY=VALUE"),
+        ("reprot", "Did you mean report?"),
+        ("~hidden", "delete"),
+        ("data=minst", "Did you mean mnist?"),
+        ("data=file", "data.path"),
+        ("data=file data.path=absent.csv seed=0,1 -m", "absent.csv"),
+        ("experiment=yu_deng_mnst -m", "Did you mean yu_deng_mnist?"),
+        ("algo=wa_usa algo.stpe=1", "Did you mean step?"),
+        ("algo=elm,wa_usa algo.step=1 -m", "per_algo.NAME.algo.step"),
+        ("algo.step=1", "algo=NAME"),
+        ("algo=moody algo.rate=fast", "set algo.rate to a number"),
+        ("algo=broken", "no_such_module"),
+        ("algo=broken algo.rate=1", "no_such_module"),
+        ("hydra/launcher=jobib -m", "joblib"),
+        ("rerun=perhaps", "true or false"),
+        ("tracking.uri=mlruns", "FILE.db"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_nothing(cli, odd_plugins, args, said):
+    assert said in cli(*args.split()).refusal()
+    assert os.listdir(cli.folder / "outputs") == ["mlflow.db"]
+
+
+def test_help_and_mistakes_neither_import_mlflow_nor_compile(cli):
+    script = """
+import sys
+from numba.core import event
+from slfn.cli import main
+with event.install_recorder("numba:compile") as compiling:
+    codes = [main(args.split()) for args in ("--help", "hiden=3", "hidden=0 -m", "data=file data.path=no")]
+assert codes == [0, 1, 1, 1]
+assert "mlflow" not in sys.modules and not compiling.buffer
+"""
+    cli.process(command=(sys.executable, "-c", script)).ok()
+
+
+def test_help_explains_every_key_and_lists_plugins_with_options(cli, odd_plugins):
+    assert all(listing.meaning(key) for key in keys.defaults())
+    for out in (cli("hidden=8", "--help").ok().out, cli("plugins").ok().out):
+        lines = {line.split()[0]: line for line in out.splitlines() if line.strip()}
+        assert "algo.mood=calm algo.rate=0.5" in lines["algo=moody"]
+        assert "algo.step=" in lines["algo=wa_usa"]
+        assert "no_such_module" in lines["algo=broken"]
+        assert {"activation=gaussian", "solver=qr", "init=uniform"} <= lines.keys()
+
+
+def test_a_duplicate_name_is_an_error(cli, install):
+    install("rival", elm="odd_plugins:Moody")
+    for args in (["plugins"], ["algo=elm"]):
+        assert "rival 1.0" in cli(*args).refusal()
+
+
+def test_cfg_shows_the_defaults_of_the_dataclasses(cli):
+    shown = OmegaConf.create(cli("algo=wa_usa", "--cfg", "job", "data.target=é (1)").ok().out)
+    assert (shown.hidden, shown.data.target) == (keys.defaults()["hidden"], "é (1)")
+    assert dict(shown.algo) == {"_name_": "wa_usa", **keys.option_defaults("algo", "wa_usa")}
+
+
+def test_whole_numbers_serve_as_floats_and_the_flag_stands_anywhere(cli, odd_plugins):
+    cli("algo=moody", "-m", "algo.rate=1", "hidden=8").ok()
+    cli("algo=usa", "algo.step=1", "hidden=8", "epochs=1").ok()
+    assert repr(cli.results()[0]["params"]["algo.step"]) == "1.0"
+
+
+def test_a_failed_job_costs_the_sweep_nothing_else(cli, odd_plugins):
+    outcome = cli("algo=moody", "algo.mood=raise,exit,warn", "hidden=8,0", "-m")
+    results = cli.results()
+    assert outcome.code == 1
+    assert [result["status"] for result in results] == ["failed"] * 4 + ["finished", "failed"]
+    assert [run.info.status for run in cli.runs()] == ["FAILED"] * 4 + ["FINISHED", "FAILED"]
+    assert "RuntimeError: out of luck" in results[0]["error"]
+    assert "out of luck" in (cli.latest / "0" / "traceback.txt").read_text()
+    assert results[4]["warnings"] == ["Mind the gap."]
+    assert "[5/6] Warning: Mind the gap." in outcome.err.splitlines()
+    assert len(outcome.err.splitlines()) == 6
+    assert "5 failed, 1 finished" in outcome.out
+
+
+def test_a_broken_plugin_leaves_the_others_usable(cli, odd_plugins):
+    assert cli("algo=broken,elm", "hidden=8", "-m").code == 1
+    assert [result["status"] for result in cli.results()] == ["failed", "finished"]
+
+
+@pytest.mark.parametrize("flags", [[], ["-m"]])
+def test_paths_and_columns_need_no_inner_quotes(cli, monkeypatch, flags):
+    x = np.random.default_rng(0).normal(size=(80, 2))
+    target, path = "prix, l'unité [€] (a=b)", "~/données (v=2), [1].csv"
+    monkeypatch.setenv("HOME", str(cli.folder))
+    pd.DataFrame({target: x.sum(axis=1), "größe": x[:, 0], "b": x[:, 1]}).to_csv(path, index=False)
+    out = cli("algo=elm", "data=file", f"data.path={path}", f"data.target={target}", *flags).ok().out
+    (result,) = cli.results()
+    assert result["params"]["data.target"] == target
+    assert result["metrics"]["test_error"] < 0.3
+    assert "regression" in out.lower()
+    assert "größe" in out
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(st.text("aé ,=()[]{}~$\\'\"#:*-1", min_size=1).map(lambda text: f"x{text}"))
+def test_any_column_name_reaches_the_job_as_typed(name):
+    value = overrides.parse(overrides.spell(f"data.target={name}", sweeping=True)).value()
+    assert OmegaConf.create({"target": value}).target == name
+
+
+@pytest.mark.parametrize(
+    ("word", "values"),
+    [
+        ("data.target=3", 3),
+        ("data.target='3'", "3"),
+        ("data.target=null", None),
+        ("data.target=[é (1), 2]", ["é (1)", 2]),
+        ("data.target=[mm] width", "[mm] width"),
+        ("data.separator=,", ","),
+        ("data.separator=;", ";"),
+    ],
+)
+def test_positions_lists_and_separators(word, values):
+    assert overrides.parse(overrides.spell(word, sweeping=True)).value() == values
+
+
+def test_commas_between_files_make_a_sweep():
+    override = overrides.parse(overrides.spell("data.path=é 1.csv,é 2.csv", sweeping=True))
+    assert overrides.choices(override) == ["'é 1.csv'", "'é 2.csv'"]
+
+
+def test_a_log_gets_plain_lines_and_a_summary(cli, monkeypatch):
+    monkeypatch.setattr(terminal, "LOG_SECONDS", 0)
+    out = cli("algo=usa", "hidden=8", "epochs=2", "seed=0,1", "-m").ok().out
+    assert "[2/2] epoch 2/2: loss" in out
+    assert not {"\x1b", "\r"} & set(out)
+    mean = np.mean([result["metrics"]["test_accuracy"] for result in cli.results()])
+    assert f"{100 * mean:.2f}" in out.partition("[2/2] test accuracy")[2]
+
+
+def test_a_terminal_gets_a_bar(cli):
+    ours, theirs = pty.openpty()
+    process = cli.start(
+        "algo=usa", "hidden=8", "epochs=3", stdout=theirs, env={**os.environ, "TERM": "xterm"}
+    )
+    os.close(theirs)
+    shown = b""
+    with suppress(OSError), open(ours, "rb", buffering=0) as screen:
+        while chunk := screen.read(4096):
+            shown += chunk
+    assert cli.finish(process).code == 0
+    assert "━" in shown.decode()
+    assert b"3/3" in shown
