@@ -75,7 +75,11 @@ def fit(settings: Settings, data: TrainingData, observers: Sequence[Observer] = 
         with use_threads(settings.threads):
             clock = Clock()
             run = _Run(prepare(settings, data), clock, observers)
-            return run.result(run.train())
+            reason = run.train()
+            if settings.dtype == "float32" and run.problem.dtype != np.float32:
+                message = "Float32 could not resolve the output weights, so training went on in float64."
+                warnings.warn(f"{message} A larger ridge avoids this.", SlfnWarning, stacklevel=1)
+            return run.result(reason)
     except KeyboardInterrupt:
         if run is None or run.loop.kept is None:
             raise Interrupted from None

@@ -47,6 +47,8 @@ class Moments:
         out[0], out[3], out[4] = X[weights.argmax()], np.inf, -np.inf
         kernels.column_statistics(X, weights, out)
         weight = float(weights.sum())
+        if not weight:
+            out[3], out[4] = np.inf, -np.inf
         with np.errstate(all="ignore"):  # the caller reports what is not finite
             offset = out[1] / (weight or 1)
             return cls(weight, out[0] + offset, np.maximum(out[2] - offset * out[1], 0), out[3], out[4])

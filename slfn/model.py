@@ -72,8 +72,17 @@ class Model:
             )
         return Y
 
-    @cached_property
-    def ordinary_weights(self) -> np.ndarray:
+    def ordinary_layers(self) -> tuple[np.ndarray, np.ndarray]:
+        """W and U, biases last, from unscaled columns to the user's units or to class scores."""
+        if self.network.layer.radial:
+            raise AttributeError("Radial units have centres and widths, not weights that scaling folds into.")
+        W, U = self._scaled_weights / self.inputs.scale[:, None], self.network.U.astype(np.float64)
+        if isinstance(self.targets, Values):
+            U = np.vstack([U[:-1] * self.targets.scale, self.targets.decode(U[-1])])
+        return np.vstack([W, self.network.W[-1] - self.inputs.center @ W]), U
+
+    @property
+    def _scaled_weights(self) -> np.ndarray:
         """The additive layer's weights for every scaled column, with the subspace folded back."""
         W = self.network.W[:-1].astype(np.float64)
         return W if self.inputs.basis is None else self.inputs.basis @ W
@@ -88,7 +97,7 @@ class Model:
             scale, center = self.inputs.scale, self.inputs.center
             first: Callable[[np.ndarray], np.ndarray] = lambda X: (X - center) / scale  # noqa: E731
         else:
-            first = self.inputs.affine(basis if factored or layer.radial else self.ordinary_weights, dtype)
+            first = self.inputs.affine(basis if factored or layer.radial else self._scaled_weights, dtype)
         rest = layer.forward if factored or layer.radial else layer.activate
         spreads_gaps = getattr(first, "spreads_gaps", False)
 

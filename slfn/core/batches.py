@@ -23,14 +23,18 @@ def join(blocks: Sequence[Block]) -> Block:
     return Block(0, np.concatenate([b.X for b in blocks]), np.concatenate([b.T for b in blocks]), weights)
 
 
+def require_local(blocks: Source) -> LocalSource:
+    if not isinstance(blocks, LocalSource):
+        raise SlfnError(
+            "Mini-batch algorithms such as adam cannot run on a Dask cluster, because each step needs the "
+            "one before. Choose a full-batch algorithm, such as lbfgs or wa_usa, or stream from a file."
+        )
+    return blocks
+
+
 class Pools:
     def __init__(self, blocks: Source, examples: Block) -> None:
-        if not isinstance(blocks, LocalSource):
-            raise SlfnError(
-                "Mini-batch algorithms such as adam cannot run on a Dask cluster, because each step needs the "
-                "one before. Choose a full-batch algorithm, such as lbfgs or wa_usa, or stream from a file."
-            )
-        self._blocks = blocks
+        self._blocks = blocks = require_local(blocks)
         row_bytes = examples.X[0].nbytes + examples.T[0].nbytes
         self._blocks_per_pool = max(1, POOL_BYTES // (CHUNK_ROWS * row_bytes))
         self._all = None

@@ -1,6 +1,5 @@
 """The one objective: Σᵢ λᵢ‖hᵢU + c − tᵢ‖² + ridge·‖U‖², summed over the training rows."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -16,7 +15,7 @@ from slfn.core.network import Layer, is_radial
 from slfn.core.passes import ErrorWeights, Evaluation, given_weights
 from slfn.core.protocols import Activation, Block, Init, Point, RowWeights, Solver
 from slfn.core.ridge import solve_at_best_ridge
-from slfn.errors import SlfnError, SlfnWarning
+from slfn.errors import SlfnError
 
 _SHIFT_ROWS = 128
 # The share of the targets' spread that rounding in float32 predictions may reach.
@@ -120,7 +119,11 @@ class Problem:
             weights = self._by_block(np.asarray(weights, np.float64))
         with np.errstate(all="ignore"):
             if U is None:
-                U, loss = self._solve(W, weights, key)
+                try:
+                    U, loss = self._solve(W, weights, key)
+                except sums.LostPrecision:  # only float32 raises it
+                    self.dtype = np.dtype(np.float64)
+                    return self.at(W, None, weights)
             else:
                 U = np.asarray(U, np.float64)
                 loss = (
@@ -174,22 +177,6 @@ class Problem:
         return H.mean(axis=0).astype(np.float64) * self.output_bias
 
     def _solve(self, W: np.ndarray, weights: Any, key: int) -> tuple[np.ndarray, float]:
-        try:
-            return self._solve_in_working_precision(W, weights, key)
-        except sums.LostPrecision:
-            self._raise_precision()
-            return self._solve_in_working_precision(W, weights, key)
-
-    def _raise_precision(self) -> None:
-        self.dtype = np.dtype(np.float64)
-        warnings.warn(
-            "Float32 could not resolve the output weights, so training went on in float64. "
-            "Set dtype=float64 or a larger ridge to save the repeated pass.",
-            SlfnWarning,
-            stacklevel=1,
-        )
-
-    def _solve_in_working_precision(self, W: np.ndarray, weights: Any, key: int) -> tuple[np.ndarray, float]:
         units, single = W.shape[1], self.dtype == np.float32
         evaluation = self._evaluation(W, None, weights, key)
         shift = self._shift(evaluation.layer)

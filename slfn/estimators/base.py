@@ -158,6 +158,15 @@ class SLFN(BaseEstimator):
         """Every key as it was resolved."""
         return dict(self.model_.params)
 
+    @property
+    def coefs_(self) -> list[np.ndarray]:
+        """The weights of the ordinary network on the encoded columns, with scaling and subspace folded in."""
+        return [layer[:-1] for layer in self.model_.ordinary_layers()]
+
+    @property
+    def intercepts_(self) -> list[np.ndarray]:
+        return [layer[-1] for layer in self.model_.ordinary_layers()]
+
     def _adopt(self, model: Model) -> Self:
         self.model_ = model
         if model.encoder is None:

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from slfn.core import kernels
+from slfn.core.blocks import chunks_of
+from slfn.core.threads import use_threads
+from slfn.recipe import rules
+from slfn.recipe.preparation import TrainingData, make_problem, prepare
+from slfn.settings import Settings
+
+
+@pytest.fixture
+def rows():
+    """More rows than one block holds, with two smooth, noisy targets."""
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (2300, 4))
+    T = np.c_[np.sin(3 * X[:, 0]) * X[:, 1], X[:, 2] ** 2] + 0.1 * rng.normal(size=(2300, 2))
+    return X, T
+
+
+@pytest.fixture
+def problem_of():
+    """A problem on exactly these rows: no scaling and nothing held out."""
+
+    def make(X, T, weights=None, task="regression", image_shape=None, **keys):
+        plain = {"algo": "usa", "hidden": 6, "ridge": 0.0, "scaling": "none", "patience": None}
+        plain |= {"subspace": None, "dtype": "float64", "threads": 2}
+        data = TrainingData(chunks_of(X, T, weights), None, task, image_shape=image_shape)
+        prepared = prepare(rules.with_parts(Settings(**plain | keys)), data)
+        return make_problem(prepared.settings, prepared.rows)
+
+    kernels.load()
+    with use_threads(2):
+        yield make

@@ -1,0 +1,194 @@
+from dataclasses import dataclass
+from itertools import islice, pairwise, product
+
+import numpy as np
+import pytest
+from scipy import optimize
+from scipy.special import expit
+from sklearn.datasets import load_digits
+
+from slfn import Point, SLFNClassifier, SlfnError, SLFNRegressor, SlfnWarning
+from slfn.algorithms.accelerated import AUSA, WAUSA
+from slfn.algorithms.adam import Adam, _State
+from slfn.algorithms.ei_elm import EIELM
+from slfn.algorithms.lbfgs import LBFGS
+from slfn.algorithms.line_search import USA, USUA
+from slfn.inits.rbm import RBM
+
+ALGORITHMS = ["elm", "ei_elm", "usua", "usa", "a_usa", "wa_usa", "lbfgs", "adam"]
+ACTIVATIONS = ["sigmoid", "tanh", "relu", "sine", "gaussian"]
+
+
+def points(algorithm, problem, count=None):
+    return list(islice(algorithm.steps(problem, np.random.default_rng(0)), count))
+
+
+@pytest.mark.parametrize("algorithm", [USUA(), USA(), USA(step=1e4), LBFGS(decay=0)])
+def test_descents_never_raise_the_loss(problem_of, rows, algorithm):
+    losses = [point.loss for point in points(algorithm, problem_of(*rows, ridge=0.1), 15)]
+    assert all(later < earlier for earlier, later in pairwise(losses))
+    assert losses[-1] < 0.9 * losses[0]
+
+
+@pytest.mark.parametrize("algorithm", [AUSA(1e-4), WAUSA(1e-4, alpha=1, alpha_growth=0.5)])
+def test_accelerated_steps_follow_equations_10_to_13(problem_of, rows, algorithm):
+    (X, T), problem = rows, problem_of(*rows, ridge=0.1)
+    point, *found = points(algorithm, problem, 6)
+    previous, m = point.W, 1
+    for k, actual in enumerate(found):
+        errors = ((expit(X @ point.W[:-1] + point.W[-1]) @ point.U[:-1] + point.U[-1] - T) ** 2).sum(axis=1)
+        alpha = 1 + k / 2
+        weights = (len(X) / errors.sum() * errors + alpha) / (alpha + 1) if type(algorithm) is WAUSA else None
+        W, next_m = point.W - 1e-4 * problem.gradient(point), (1 + np.sqrt(1 + 4 * m**2)) / 2
+        point, previous, m = problem.at(W + (m - 1) / next_m * (W - previous), weights=weights), W, next_m
+        np.testing.assert_allclose(actual.W, point.W)
+        np.testing.assert_allclose(actual.U, point.U)
+
+
+@pytest.mark.parametrize("output_bias", [True, False])
+def test_ei_elm_keeps_the_group_that_a_fresh_solve_finds_best(problem_of, rows, output_bias):
+    weights = np.random.default_rng(0).random(len(rows[0]))
+    problem = problem_of(*rows, weights, hidden=11, ridge=0.1, output_bias=output_bias)
+    found, rng, W = points(EIELM(candidates=5, group=3), problem), np.random.default_rng(0), np.zeros((5, 0))
+    for actual, size in zip(found, [3, 3, 3, 2], strict=True):
+        trials = [problem.at(np.c_[W, group]) for group in np.hsplit(problem.sample(rng, 5 * size), 5)]
+        best = min(trials, key=lambda point: point.loss)
+        np.testing.assert_array_equal(actual.W, W := best.W)
+        np.testing.assert_allclose(actual.U, best.U, atol=1e-8)
+        assert actual.loss == pytest.approx(best.loss)
+
+
+def test_lbfgs_reaches_scipys_minimum(problem_of, rows):
+    problem = problem_of(rows[0][:400], rows[1][:400], hidden=3, ridge=0.1)
+    found = points(LBFGS(decay=0.1, tolerance=1e-10), problem, 2000)
+
+    def value(flat):
+        point = problem.at(flat.reshape(5, 3))
+        return point.loss + 0.1 * (point.W[:-1] ** 2).sum()
+
+    polished = optimize.minimize(value, found[-1].W.ravel(), method="L-BFGS-B")
+    from_start = optimize.minimize(value, found[0].W.ravel(), method="L-BFGS-B")
+    assert value(found[-1].W) == pytest.approx(polished.fun, rel=1e-6)
+    assert value(found[-1].W) < 1.01 * from_start.fun
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_adams_gradient_matches_finite_differences(problem_of, rows, activation, task):
+    X, y = rows[0][:30], rows[1][:30] if task == "regression" else np.sign(rows[1][:30] - 0.1)
+    problem = problem_of(X, y, np.linspace(0.5, 2, 30), task, activation=activation, hidden=3)
+    state = _State(problem, np.random.default_rng(0), Adam().completed(30, 4), 30)
+    start = state.weights.copy()
+
+    def loss(weights):
+        state.weights[:] = weights
+        return state.update(problem.examples, np.arange(30), rate=0.0) * state.share
+
+    expected = optimize.approx_fprime(start, loss, 1e-7)
+    loss(start)
+    np.testing.assert_allclose(state.slope, expected, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("algo", ALGORITHMS)
+def test_every_combination_learns_or_is_refused_by_name(algo, activation):
+    X = np.random.default_rng(0).normal(size=(120, 3))
+    y = X[:, 0] + X[:, 1] > 0
+    for solver, init in product(
+        ["cholesky", "qr", "svd", "gram_schmidt"], ["scaled", "uniform", "difference", "rbm"]
+    ):
+        model = SLFNClassifier(algo, activation=activation, solver=solver, init=init, hidden=12, ridge=1e-4)
+        model.set_params(
+            **{"epochs": 9, "algo__batch": 8, "algo__step": 0.05} if algo == "adam" else {"epochs": 2}
+        )
+        if activation == "gaussian" and init in ("difference", "rbm"):
+            with pytest.raises(SlfnError, match=f"init={init}.*activation=gaussian"):
+                model.fit(X, y)
+        else:
+            assert model.fit(X, y).score(X, y) > 0.75, (solver, init)
+
+
+@pytest.mark.parametrize("algo", ALGORITHMS)
+def test_the_model_does_not_depend_on_threads_or_units(algo):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(9000, 5))
+    y = np.sin(X[:, 0]) + X[:, 1] * X[:, 2]
+    model = SLFNRegressor(algo, hidden=16, epochs=3, threads=1)
+    expected = model.fit(X, y).predict(X)
+    np.testing.assert_array_equal(model.set_params(threads=3).fit(X, y).predict(X), expected)
+    rescaled = X * [1e-8, 1, 1e8, 1, 1] + [0, 1e6, 0, 0, 0]
+    np.testing.assert_allclose((model.fit(rescaled, 1e9 * y).predict(rescaled)) / 1e9, expected, atol=1e-5)
+
+
+@dataclass
+class Wandering:
+    """Good for three epochs, then worse than the start, and at last not finite."""
+
+    good: int = 3
+    bad: int = 100
+
+    def steps(self, problem, rng):
+        for point in islice(USA().steps(problem, rng), self.good + 1):
+            yield point
+        for _ in range(self.bad):
+            yield problem.at(point.W, -point.U)
+        yield problem.at(point.W * np.nan)
+
+
+def test_patience_stops_the_run_and_the_best_point_is_kept(rows):
+    X, y = rows[0], rows[1][:, 0]
+    model = SLFNRegressor(Wandering(), hidden=8, patience=4).fit(X, y)
+    best = int(np.argmin([epoch["val_error"] for epoch in model.history_]))
+    assert (model.stop_reason_, model.n_iter_) == ("patience", best + 4)
+    np.testing.assert_array_equal(
+        model.predict(X), SLFNRegressor("usa", hidden=8, epochs=best).fit(X, y).predict(X)
+    )
+
+
+def test_divergence_is_reported(rows):
+    X, y = rows[0], rows[1][:, 0]
+    with pytest.warns(SlfnWarning, match="diverged in epoch 4; the model is that of epoch [123]"):
+        assert SLFNRegressor(Wandering(bad=0), hidden=8).fit(X, y).stop_reason_ == "diverged"
+    with pytest.raises(SlfnError, match="diverged"):
+        SLFNRegressor(Wandering(good=0, bad=0), hidden=8).fit(X, y)
+    with pytest.raises(SlfnError, match="diverged"):
+        SLFNRegressor(Adam(step=1e4), epochs=2).fit(X, y)
+    with pytest.warns(SlfnWarning, match="loss rose"):
+        SLFNClassifier(AUSA(step=1e6), hidden=32).fit(*load_digits(return_X_y=True))
+
+
+@dataclass
+class Growing:
+    grows = True
+
+    def steps(self, problem, rng):
+        for units in range(1, problem.hidden + 1):
+            point = problem.at(problem.sample(rng, units))
+            yield Point(point.W, point.U, point.loss)
+
+
+def test_a_growing_algorithm_runs_to_its_end(rows):
+    model = SLFNRegressor(Growing(), hidden=9, epochs=2, patience=1).fit(*rows)
+    assert (model.model_.network.W.shape[1], model.stop_reason_) == (9, "finished")
+
+
+def test_difference_units_see_one_rectangle_of_an_image(problem_of):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(50, 12 * 20)), np.arange(50) % 2
+    problem = problem_of(X, y, task="classification", image_shape=(12, 20), init="difference", hidden=30)
+    for unit in problem.sample(rng)[:-1].T:
+        seen = unit.reshape(12, 20) != 0
+        np.testing.assert_array_equal(seen, np.outer(seen.any(axis=1), seen.any(axis=0)))
+        assert 0 < seen.sum() <= 6 * 10
+        pairs = (X[::2, None] - X[1::2])[:, :, seen.ravel()].reshape(-1, seen.sum())
+        assert np.abs(np.corrcoef(unit[seen.ravel()], pairs)[0, 1:]).max() == pytest.approx(1)
+
+
+def test_rbm_units_beat_random_ones():
+    X, y = load_digits(return_X_y=True)
+    trained, random = (
+        SLFNClassifier("elm", init=init, hidden=16).fit(X, y).score(X, y)
+        for init in (RBM(epochs=40), "scaled")
+    )
+    assert trained > random + 0.03

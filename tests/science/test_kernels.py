@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import expit, log_softmax
+
+from slfn.core import kernels
+from slfn.inputs import Moments
+
+REFERENCES = {
+    "sigmoid": expit,
+    "tanh": np.tanh,
+    "relu": lambda z: np.maximum(z, 0),
+    "sine": np.sin,
+    "gaussian": lambda z: np.exp(-z),
+}
+
+
+@pytest.fixture(autouse=True, scope="module")
+def compiled():
+    kernels.load()
+
+
+def activated(name, z):
+    Z = z.reshape(1, -1).copy()
+    kernels.activate(kernels.CODES[name], Z, np.zeros_like(z))
+    return Z[0]
+
+
+@pytest.mark.parametrize(("dtype", "bound"), [(np.float32, 3e-7), (np.float64, 2e-15)])
+@pytest.mark.parametrize("name", REFERENCES)
+def test_fast_functions_keep_their_error_bounds(name, dtype, bound):
+    z = np.linspace(0 if name == "gaussian" else -100, 100, 400_001).astype(dtype)
+    assert np.abs(activated(name, z) - REFERENCES[name](z.astype(np.float64))).max() < bound
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", REFERENCES)
+def test_nan_is_not_hidden(name, dtype):
+    assert np.isnan(activated(name, np.full(67, np.nan, dtype))).all()
+
+
+@pytest.mark.parametrize("name", ["sigmoid", "tanh", "gaussian", "sine"])
+def test_saturated_units_stay_bounded_and_clear_of_denormals(name):
+    z = np.float32([1e3, 1e10, 3e38] * 20) * np.tile(np.float32([1, 1 if name == "gaussian" else -1]), 30)
+    H = activated(name, z)
+    assert np.abs(H).max() <= 1.001
+    assert ((H == 0) | (H * H >= np.finfo(np.float32).tiny)).all()
+
+
+def test_softmax_loss_and_slope_match_scipy():
+    rng = np.random.default_rng(0)
+    Y, bias, weights = 8 * rng.normal(size=(9, 5)), rng.normal(size=5), rng.random(9)
+    hot = np.c_[np.eye(2)[rng.integers(2, size=9)], np.eye(3)[rng.integers(3, size=9)]]
+    logs = np.c_[log_softmax((Y + bias)[:, :2], axis=1), log_softmax((Y + bias)[:, 2:], axis=1)]
+    sums = np.empty(5)
+    loss = kernels.output_error(Y, bias, 2 * hot - 1, weights, np.array([0, 2, 5]), sums)
+    assert loss == pytest.approx(-weights @ (logs * hot).sum(axis=1))
+    np.testing.assert_allclose(Y, weights[:, None] * (np.exp(logs) - hot), atol=1e-12)
+    np.testing.assert_allclose(sums, Y.sum(axis=0))
+
+
+def test_adam_step_is_the_printed_update():
+    weights, slope, mean, square, pull = np.random.default_rng(0).random((5, 40))
+    g = slope + pull * weights
+    expected = weights - 0.1 * (0.9 * mean + 0.1 * g) / (np.sqrt(0.99 * square + 0.01 * g**2) + 1e-8)
+    kernels.adam_step(weights, slope, mean, square, pull, 0.1, 0.9, 0.99)
+    np.testing.assert_allclose(weights, expected)
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.integers(2, 30), st.integers(0, 1000), st.sampled_from([0.0, 1e9]))
+def test_merged_column_statistics_match_numpy(count, seed, offset):
+    rng = np.random.default_rng(seed)
+    X, weights, cut = (
+        offset + rng.normal(size=(count, 19)),
+        rng.integers(0, 3, count) * 1.0,
+        seed % (count - 1) + 1,
+    )
+    weights[seed % count] = 1
+    moments = Moments.of(X[:cut], weights[:cut]) + Moments.of(X[cut:], weights[cut:])
+    repeated = np.repeat(X, weights.astype(int), axis=0)
+    np.testing.assert_allclose(moments.mean, repeated.mean(axis=0), atol=1e-9)
+    np.testing.assert_allclose(moments.deviation, repeated.std(axis=0), atol=1e-4 if offset else 1e-9)
+    np.testing.assert_array_equal([moments.low, moments.high], [repeated.min(axis=0), repeated.max(axis=0)])

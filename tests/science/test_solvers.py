@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import linalg
+
+from slfn import SLFNRegressor, SlfnWarning
+from slfn.core.ridge import ridge_path
+from slfn.core.sums import Gram
+from slfn.solvers import orthonormalise
+
+SOLVERS = ["cholesky", "qr", "svd", "gram_schmidt"]
+
+
+@pytest.mark.parametrize("output_bias", [True, False])
+@pytest.mark.parametrize("ridge", [0.0, 0.5])
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_solvers_agree_with_scipy(problem_of, rows, solver, ridge, output_bias):
+    X, T = rows
+    roots = np.random.default_rng(0).uniform(0, 2, (len(X), 1))
+    problem = problem_of(
+        X, T, roots[:, 0] ** 2, solver=solver, ridge=ridge, hidden=20, output_bias=output_bias
+    )
+    point = problem.at(3 * problem.sample(np.random.default_rng(0)))
+    H = np.c_[problem.hidden_outputs(X, point.W), np.full(len(X), float(output_bias))]
+    A, B = np.r_[roots * H, np.sqrt(ridge) * np.eye(20, 21)], np.r_[roots * T, np.zeros((20, 2))]
+    expected = linalg.lstsq(A, B)[0]
+    np.testing.assert_allclose(point.U, expected, atol=1e-7)
+    assert point.loss == pytest.approx(((A @ expected - B) ** 2).sum())
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_repeated_units_are_reported_and_change_no_prediction(problem_of, rows, solver):
+    problem = problem_of(*rows, solver=solver, hidden=12)
+    W = 3 * problem.sample(np.random.default_rng(0))
+    with pytest.warns(SlfnWarning, match="linearly dependent"):
+        doubled = problem.at(np.c_[W, W])
+    assert doubled.loss == pytest.approx(problem.at(W).loss)
+    assert problem.at(doubled.W, doubled.U).loss == pytest.approx(doubled.loss)
+
+
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(st.integers(1, 40), st.integers(0, 8), st.integers(0, 100))
+def test_a_further_neuron_leaves_gram_schmidts_earlier_weights_unchanged(units, decades, seed):
+    rng = np.random.default_rng(seed)
+    mixing = linalg.qr(rng.normal(size=(units + 1, units + 1)))[0]
+    H, T = (
+        rng.normal(size=(90, units + 1)) * np.logspace(0, -decades, units + 1) @ mixing,
+        rng.normal(size=90),
+    )
+    (before, _), (after, R) = orthonormalise(H[:, :-1]), orthonormalise(H)
+    np.testing.assert_allclose((after @ T)[:-1], before @ T, atol=1e-13 * 10**decades)
+    np.testing.assert_allclose(after @ after.T, np.eye(units + 1), atol=1e-11)
+    np.testing.assert_allclose(after.T @ R, H, atol=1e-12)
+    assert not np.tril(R, -1).any()
+
+
+@pytest.mark.parametrize("units", [1, 25, 90])
+def test_the_ridge_path_is_generalised_cross_validation(units):
+    rng = np.random.default_rng(0)
+    H = np.c_[np.ones(60), rng.normal(size=(60, units))]
+    T = H[:, 1:2] + rng.normal(size=(60, 2))
+    path = ridge_path(Gram.of(H, T), units, output_bias=True, rows=60)
+    scored = np.flatnonzero(np.isfinite(path.scores) & (path.ridges > 1e-3))
+    for i in scored:
+        hat = H @ linalg.solve(H.T @ H + np.diag([0] + [path.ridges[i]] * units), H.T)
+        assert path.scores[i] == pytest.approx(((T - hat @ T) ** 2).sum() / (60 - 1.4 * hat.trace()) ** 2)
+    assert len(scored) > 5
+
+
+def test_automatic_ridge_rises_with_the_noise(rows):
+    X, noise = rows[0][:400], np.random.default_rng(0).normal(size=400)
+    ridges = [
+        SLFNRegressor("elm").fit(X, np.sin(2 * X[:, 0]) + level * noise).params_["ridge"]
+        for level in (0, 0.1, 3)
+    ]
+    assert ridges[0] < ridges[1] / 10 < ridges[2] / 100
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_lost_float32_precision_is_cured_and_reported(rows, solver):
+    X, y = rows[0][:, :2], np.sin(4 * rows[0][:, 0]) * rows[0][:, 1]
+    keys = {"algo": "elm", "hidden": 40, "ridge": 1e-9, "solver": solver, "init": "uniform"}
+    with pytest.warns(SlfnWarning, match="float64"):
+        cured = SLFNRegressor(dtype="float32", **keys).fit(X, y)
+    assert cured.params_["dtype"] == "float64"
+    np.testing.assert_allclose(
+        cured.predict(X), SLFNRegressor(dtype="float64", **keys).fit(X, y).predict(X), atol=1e-3
+    )
