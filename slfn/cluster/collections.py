@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from slfn.cluster.source import ClusterSource, Parcel, persist, received, sent
+from slfn.cluster.source import ClusterSource, Parcel, on_worker, persist, received, sent
 from slfn.core.blocks import CHUNK_ROWS, GROUP_CHUNKS, chunks_of
-from slfn.core.threads import use_threads
 from slfn.errors import SlfnError
 
 GROUP_ROWS = CHUNK_ROWS * GROUP_CHUNKS
+_NO_ROWS = "The Dask collection has no rows. Check the filters that made it."
 
 
 def is_dask(X: Any) -> bool:
@@ -47,8 +47,12 @@ def _common_length(rows: dict[str, int]) -> int:
         counts = ", ".join(f"{name} has {count:,}" for name, count in rows.items())
         raise SlfnError(f"The numbers of rows are inconsistent: {counts}. Give one of each for every row.")
     if not rows["X"]:
-        raise SlfnError("The Dask collection has no rows. Check the filters that made it.")
+        raise SlfnError(_NO_ROWS)
     return rows["X"]
+
+
+def _is_table(data: Any) -> bool:
+    return hasattr(data, "divisions")
 
 
 def _partitions(data: Any) -> list[Any]:
@@ -60,7 +64,7 @@ def _partitions(data: Any) -> list[Any]:
         runs = (_rows(data, start, start + GROUP_ROWS) for start in range(0, data.shape[0], GROUP_ROWS))
         return [dask.delayed(run, pure=False, traverse=False) for run in runs]
     # Unoptimised, X and y keep sharing the steps that made them.
-    if hasattr(data, "iloc") or not hasattr(data, "numblocks"):
+    if _is_table(data):
         return data.to_delayed(optimize_graph=False)
     if data.ndim not in (1, 2):
         raise SlfnError(
@@ -71,7 +75,7 @@ def _partitions(data: Any) -> list[Any]:
 
 
 def _cut(parts: list[Any], edges: list[int], start: int) -> Any:
-    """One group's rows. Each partition is cut where it lies, so that at most the group's share of it moves."""
+    """One group's rows. Each partition is cut where it lies, so that only the share can move."""
     import dask
 
     stop = min(start + GROUP_ROWS, edges[-1])
@@ -108,28 +112,36 @@ def _aligned(data: Any) -> Any:
     return np.require(data, requirements="A") if isinstance(data, np.ndarray) else data
 
 
-def dask_predict(fn: Callable[[Any], np.ndarray], X: Any) -> Any:
-    """A lazy Dask array of `fn` over blocks of rows. One row is computed now, for the type and shape."""
+def dask_predict(fn: Callable[[Any], Any], X: Any) -> Any:
+    """`fn` over blocks of rows, as a lazy Dask array, or a list of them if `fn` gives a list.
+
+    One row is computed now: it gives the type and the shape, and a wrong column is refused at once.
+    """
     import dask
-    import dask.array as da
 
     parts, function = _partitions(X), sent(fn)
     samples = (dask.delayed(_predict)(function, dask.delayed(_rows)(part, 0, 1)).compute() for part in parts)
     sample = next((found for found in samples if found is not None), None)
     if sample is None:
-        raise SlfnError("The Dask collection has no rows. Check the filters that made it.")
-    empty = sample[:0]
-    lengths = [np.nan] * len(parts) if hasattr(X, "iloc") else X.chunks[0]
+        raise SlfnError(_NO_ROWS)
+    blocks = [dask.delayed(_predict)(function, part) for part in parts]
+    lengths = [np.nan] * len(parts) if _is_table(X) else X.chunks[0]
+    if isinstance(sample, list):
+        return [_stacked(blocks, lengths, own[:0], index) for index, own in enumerate(sample)]
+    return _stacked(blocks, lengths, sample[:0], slice(None))
+
+
+def _predict(function: bytes, part: Any) -> Any:
+    with on_worker():
+        return received(function)(part) if part.shape[0] else None
+
+
+def _stacked(blocks: list[Any], lengths: Any, empty: np.ndarray, index: int | slice) -> Any:
+    import dask
+    import dask.array as da
+
+    pick = dask.delayed(lambda block: empty if block is None else block[index])
+    shapes = [(rows, *empty.shape[1:]) for rows in lengths]
     return da.concatenate(
-        [
-            da.from_delayed(
-                dask.delayed(_predict)(function, part, empty), (rows, *empty.shape[1:]), meta=empty
-            )
-            for part, rows in zip(parts, lengths, strict=True)
-        ]
+        [da.from_delayed(pick(b), s, meta=empty) for b, s in zip(blocks, shapes, strict=True)]
     )
-
-
-def _predict(function: bytes, part: Any, empty: np.ndarray | None = None) -> np.ndarray | None:
-    with use_threads(1):
-        return received(function)(part) if part.shape[0] else empty

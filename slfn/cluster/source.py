@@ -1,9 +1,11 @@
 """The source whose items stay on Dask's workers. A pass sends them a function, and one sum comes back."""
 
 import pickle
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +19,7 @@ from slfn.errors import SlfnError
 # Dask runs a task where most of its input is. With several sums to a task, it is the total that travels.
 MERGED_AT_ONCE = 8
 ATTEMPTS = 4
+_LOADING = threading.Lock()
 
 Groups = list[Any]  # each a delayed Parcel of up to GROUP_CHUNKS items
 
@@ -154,7 +157,7 @@ def sent(function: Any) -> Any:
         return dask.delayed(_packed(function), pure=False)
     except (TypeError, pickle.PicklingError) as error:
         raise SlfnError(
-            f"A plugin cannot run on a cluster, because its function cannot be sent to the workers ({error}). "
+            f"A plugin cannot run on a cluster: its function cannot be sent to the workers ({error}). "
             "Fit on data that is not in Dask."
         ) from error
 
@@ -169,19 +172,30 @@ def received(packed: bytes) -> Any:
         ) from error
 
 
+@contextmanager
+def on_worker() -> Iterator[None]:
+    """A task gets one thread, since Dask runs as many tasks as there are cores."""
+    from slfn.core import kernels
+
+    with _LOADING:
+        kernels.load()
+    with use_threads(1):
+        yield
+
+
 def _map_group(steps: bytes, group: Parcel) -> Parcel:
     functions = received(steps)
-    with use_threads(1):
+    with on_worker():
         return Parcel([through(functions, item) for item in group.items])
 
 
 def _sum_group(steps: bytes, combine: bytes, group: Parcel) -> bytes:
     """Sums are kept as bytes: `combine` may add in place, and Dask may run a task twice."""
     functions = received(steps)
-    with use_threads(1):
+    with on_worker():
         return _packed(fold((through(functions, item) for item in group.items), received(combine)))
 
 
 def _merge(combine: bytes, *sums: bytes) -> bytes:
-    with use_threads(1):
+    with on_worker():
         return _packed(fold(map(received, sums), received(combine)))

@@ -1,6 +1,7 @@
 """Parquet: one file, or a folder of them with or without Hive partitions."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,14 @@ import pyarrow.parquet as pq
 from slfn.core.blocks import CHUNK_ROWS, LocalSource
 from slfn.data.encoding import listed
 from slfn.data.opening import files_in, reading
-from slfn.data.table import Request, Table, check_width, numbered
+from slfn.data.table import Request, Table, check_width, kept_on_disk, numbered
 from slfn.errors import SlfnError
 
-BATCH_CELLS = 2**21
+BATCH_CELLS = 2**20
 BUFFER_BYTES = 2**16  # per column: without a buffer, Arrow holds a whole row group
+BAND_COLUMNS, GROUP_BYTES = 24, 2**26
+
+Parts = list[tuple[str, dict[str, Any]]]  # each file, with the columns that its folders' names give
 
 
 def open_parquet(path: Path) -> Table:
@@ -32,7 +36,7 @@ def open_parquet(path: Path) -> Table:
         parts = [
             (part.path, ds.get_partition_keys(part.partition_expression)) for part in dataset.get_fragments()
         ]
-        rows = sum(pq.read_metadata(file).num_rows for file in files)
+        groups = [size for file in files for size in _row_groups(file)]
     fields = [
         field for field in dataset.schema if not field.name.startswith(("__index_level_", "__null_dask_"))
     ]
@@ -42,14 +46,38 @@ def open_parquet(path: Path) -> Table:
 
     def read(request: Request) -> LocalSource:
         wanted = names if request.only is None else [names[index] for index in request.only]
+        if request.lean and len(wanted) > 2 * BAND_COLUMNS and any(size > GROUP_BYTES for _, size in groups):
+            return _in_bands(parts, wanted)
         return LocalSource(lambda: numbered(_recut(_frames(parts, wanted))), "disk")
 
     description = "Parquet" + (f", {len(files):,} files" if len(files) > 1 else "")
     description += f", without the nested {listed(nested)}" if nested else ""
-    return Table(path, description, names, read, 8 * rows * len(names))
+    return Table(path, description, names, read, 8 * sum(rows for rows, _ in groups) * len(names))
 
 
-def _frames(parts: list[tuple[str, dict[str, Any]]], names: list[str]) -> Iterator[pd.DataFrame]:
+def _row_groups(file: str) -> list[tuple[int, int]]:
+    """Each one's rows and bytes."""
+    metadata = pq.read_metadata(file)
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    return [(group.num_rows, group.total_byte_size) for group in groups]
+
+
+def _in_bands(parts: Parts, names: list[str]) -> LocalSource:
+    """Arrow holds megabytes for each column of a large row group, so read a few columns at a time."""
+
+    def band(start: int) -> Iterator[pd.DataFrame]:
+        return _recut(_frames(parts, names[start : start + BAND_COLUMNS]))
+
+    starts = range(0, len(names), BAND_COLUMNS)
+    bands = [kept_on_disk(LocalSource(partial(band, start), "disk")) for start in starts]
+
+    def frames() -> Iterator[pd.DataFrame]:
+        return (pd.concat(pieces, axis=1) for pieces in zip(*(read() for read in bands), strict=True))
+
+    return LocalSource(lambda: numbered(frames()), "disk")
+
+
+def _frames(parts: Parts, names: list[str]) -> Iterator[pd.DataFrame]:
     batch_rows = CHUNK_ROWS * min(max(BATCH_CELLS // (CHUNK_ROWS * max(len(names), 1)), 1), 32)
     for path, keys in parts:
         with (

@@ -33,13 +33,18 @@ class Roles:
             check_finite(table, chunk, self.targets)
 
     def target_columns(self, chunk: Chunk) -> list[pd.Series]:
-        if isinstance(chunk.X, pd.DataFrame):
-            frame = chunk.X[[self.names[index] for index in self.targets]]
-        else:
-            values = chunk.X[:, list(self.targets)] if self.targets else chunk.y
-            values = values.astype(np.float32) if values.dtype == np.float16 else values
-            frame = pd.DataFrame(values, range(chunk.start, chunk.start + len(values)), self.target_names)
-        return [column for _, column in without_words(frame, self.origin.missing).items()]
+        if not isinstance(chunk.X, pd.DataFrame):
+            rows = pd.RangeIndex(chunk.start, chunk.start + len(chunk.y))
+            pairs = zip(self._target_arrays(chunk), self.target_names, strict=True)
+            return [pd.Series(values, rows, name=name) for values, name in pairs]
+        columns = [chunk.X[self.names[index]] for index in self.targets]
+        if not self.origin.missing:
+            return columns
+        return [without_words(column.to_frame(), self.origin.missing).iloc[:, 0] for column in columns]
+
+    def _target_arrays(self, chunk: Chunk) -> np.ndarray:
+        values = chunk.X[:, list(self.targets)] if self.targets else chunk.y
+        return (values.astype(np.float32) if values.dtype == np.float16 else values).T
 
     def size(self, chunk: Chunk, targets: list[Target]) -> list[tuple[int, int]]:
         return [(chunk.start, int(self._read_targets(chunk, targets)[1].sum()))]
@@ -53,7 +58,11 @@ class Roles:
         return labelled.take(present.nonzero()[0]) if present.any() else None
 
     def _read_targets(self, chunk: Chunk, targets: list[Target]) -> tuple[np.ndarray, np.ndarray]:
-        pairs = zip(targets, self.target_columns(chunk), strict=True)
+        # A streamed matrix comes this way on every pass, and pandas would cost as much as the training.
+        columns = (
+            self.target_columns(chunk) if isinstance(chunk.X, pd.DataFrame) else self._target_arrays(chunk)
+        )
+        pairs = zip(targets, columns, strict=True)
         values, present = zip(*(target.read(column, self.origin) for target, column in pairs), strict=True)
         mixed = len({column.dtype.kind for column in values}) > 1
         y = np.column_stack([column.astype(object) if mixed else column for column in values])

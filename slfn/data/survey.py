@@ -235,7 +235,10 @@ def _refuse_stray_words(survey: Survey, index: int, levels: Counter[str]) -> Non
     dressed = filled.sum() > FEW_VALUES and cells.matches(spellings, DRESSED_NUMBER)[filled].all()
     if rare or few or dressed:
         row, text = words.first
-        problem = "is not a plain number. Write it like 1234.5." if dressed else not_a("number", origin)
+        problem = not_a("number", origin)
+        if cells.matches(pa.array([text]), DRESSED_NUMBER)[0]:
+            mark = ", or set data.decimal" if origin.file and "," in text else ""
+            problem = f"is not a plain number. Write it like 1234.5{mark}."
         cure = "name it in data.categorical" if origin.file else 'use astype("category")'
         raise origin.error(row, survey.names[index], f"{text!r} {problem} If the column holds codes, {cure}.")
 

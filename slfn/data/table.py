@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from slfn.core.blocks import CHUNK_ROWS, Chunk, LocalSource
+from slfn.core.blocks import CHUNK_ROWS, Chunk, LocalSource, through
 from slfn.errors import SlfnError
 
 MAX_COLUMNS = 50_000
@@ -19,6 +19,7 @@ class Request:
 
     text: frozenset[int] = frozenset()  # to be left as they are spelt
     only: tuple[int, ...] | None = None
+    lean: bool = True  # spend temporary files to save memory
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,9 @@ class Table:
         def rename(chunk: Chunk) -> Chunk:
             return replace(chunk, X=chunk.X.set_axis(names, axis=1))
 
-        return replace(self, names=names, read=lambda request: self.read(Request(request.text)).map(rename))
+        return replace(
+            self, names=names, read=lambda request: self.read(replace(request, only=None)).map(rename)
+        )
 
 
 def positional_names(count: int) -> list[str]:
@@ -66,6 +69,12 @@ def unlabelled(start: int, X: Any) -> Chunk:
 
 def numbered(blocks: Iterable[Any]) -> Iterator[Chunk]:
     return (unlabelled(index * CHUNK_ROWS, block) for index, block in enumerate(blocks))
+
+
+def kept_on_disk(rows: LocalSource) -> Callable[[], Iterator[Any]]:
+    """Read the rows once into temporary files, and return what reads them back."""
+    kept = rows.cached()
+    return lambda: (through(kept.steps, item) for item in kept.read())
 
 
 def check_width(path: Path, columns: int) -> None:

@@ -73,7 +73,9 @@ class TargetSurvey:
         )
 
 
-def _spellings(distinct: pd.Index) -> list[str]:
+def _spellings(distinct: pd.Index | np.ndarray) -> list[str]:
+    if distinct.dtype.kind in "iuf":
+        return np.asarray(distinct).astype(str).tolist()
     return cells.to_text(pd.Series(distinct)).to_pylist()
 
 
@@ -122,10 +124,14 @@ class Target:
     name: str
     labels: dict[str, Any] | None
 
-    def read(self, column: pd.Series, origin: Origin) -> tuple[np.ndarray, np.ndarray]:
-        """The values, and which of them are not gaps."""
+    def read(self, column: Any, origin: Origin) -> tuple[np.ndarray, np.ndarray]:
+        """The values of a surveyed Series or array, and which of them are not gaps."""
+        dtype = np.dtype(np.float64 if self.labels is None else type(next(iter(self.labels.values()))))
+        if column.dtype.kind in "iuf" and (self.labels is None or dtype.kind == "i"):
+            present = ~np.isnan(values := np.asarray(column))
+            return np.where(present, values, 0).astype(dtype), present
         if self.labels is None:
-            values = read_numbers(column.to_frame(self.name), origin)[:, 0]
+            values = read_numbers(pd.DataFrame({self.name: column}), origin)[:, 0]
             return values, ~np.isnan(values)
         codes, distinct = pd.factorize(column)
         places = {spelling: place for place, spelling in enumerate(self.labels)}
@@ -186,9 +192,7 @@ def _labels(file: str, name: str, survey: TargetSurvey, parsed: bool) -> dict[st
             f"the target {name!r} has too many different values to be classes (at most {MAX_CLASSES:,}, "
             f"with two rows each on average). {cure}."
         )
-    if survey.kinds == {"b"} or (
-        not parsed and spellings.keys() == {"True", "False"} and "b" in survey.kinds
-    ):
+    if "b" in survey.kinds and spellings.keys() == {"True", "False"}:
         return {text: text == "True" for text in spellings}
     if survey.numbers and not survey.words:  # among numbers, a dash is a gap
         spellings = Counter(

@@ -1,7 +1,6 @@
 """A user's own file as training, validation and test rows."""
 
 import hashlib
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from slfn.core.blocks import Chunk, LocalSource, Source, through
+from slfn.core.blocks import Chunk, LocalSource, Source
 from slfn.core.checks import AUTO
 from slfn.data.config import DataConfig, as_list
 from slfn.data.dataset import AUTO_VALIDATION, TEST_SHARE, Dataset, describe_split
@@ -18,7 +17,7 @@ from slfn.data.formats import open_table
 from slfn.data.opening import existing, files_in, reading
 from slfn.data.roles import Roles, assign_roles, roles_in_test_file
 from slfn.data.split import share
-from slfn.data.table import Known, Request, Table, unlabelled
+from slfn.data.table import Known, Request, Table, kept_on_disk, unlabelled
 from slfn.data.target_columns import Target, TargetSurvey, choose_targets
 from slfn.errors import SlfnError
 
@@ -158,7 +157,7 @@ class _File:
 
     @classmethod
     def read(cls, table: Table, roles: Roles, stream: bool) -> "_File":
-        request = Request(frozenset(roles.targets + roles.categorical))
+        request = Request(frozenset(roles.targets + roles.categorical), lean=stream)
         rows = brief = table.read(request)
         if not stream:
             chunks = (
@@ -168,7 +167,7 @@ class _File:
             )
             rows = brief = LocalSource(partial(iter, chunks))
         elif table.parsed:
-            rows = brief = LocalSource(partial(_replay, rows.cached()), "disk")  # text is parsed only once
+            rows = brief = LocalSource(kept_on_disk(rows), "disk")  # text is parsed only once
         else:
             brief = table.read(replace(request, only=roles.targets))
 
@@ -194,11 +193,6 @@ class _File:
 
 def _unmapped(chunk: Chunk) -> Chunk:
     return replace(chunk, X=chunk.X.copy()) if isinstance(chunk.X, np.ndarray) else chunk
-
-
-def _replay(kept: LocalSource) -> Iterator[Chunk]:
-    # Whole chunks and no steps: a cluster's workers cannot see this machine's temporary files.
-    return (through(kept.steps, item) for item in kept.read())
 
 
 def _read_test_file(main: _File, config: DataConfig) -> _File:

@@ -1,6 +1,6 @@
 """The scaling, the network and the decoding of its outputs, in ONNX operators.
 
-All of it computes in float64: output weights can be large enough to magnify float32's rounding, and inputs and
+All of it computes in float64: large output weights would magnify float32's rounding, and inputs and
 targets can lie far from zero.
 """
 

@@ -1,7 +1,7 @@
 """Choosing the penalties of `adam` and `lbfgs` by cross-validation inside the training rows.
 
 How much regularisation data needs cannot be read off its size. So a short ladder of strengths is climbed
-from its middle, for as long as the held-out loss falls.
+from a cautious start, for as long as the held-out loss falls.
 """
 
 import warnings
@@ -34,10 +34,11 @@ _ADAM_LADDER = ((0.003, 0.0), (0.03, 0.05), (0.1, 0.15), (0.2, 0.3), (0.3, 0.5),
 _ADAM_START = 3
 _ADAM_ROWS = 60_000
 _ADAM_FEWEST_EPOCHS = 10  # a shorter run has no time to overfit
-_LBFGS_LADDER = (1e-6, 1e-5, 1e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
-_LBFGS_START = 7
+_LBFGS_LADDER = (1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
+_LBFGS_START = 9
 _TRIAL_EPOCHS = 100
 _TRIAL_UNITS = 256
+_CLEAR_GAIN, _CLEAR_SETBACK = 0.01, 0.05
 _FOLDS = 5
 _HELD_OUT_ROWS = 800
 _FEWEST_ROWS = 20
@@ -95,11 +96,17 @@ def _lbfgs_rung(settings: Settings, penalty: float) -> Settings:
     return replace(settings, algo=algo, ridge=_given(settings.ridge, penalty))
 
 
-def _climb(loss: Callable[[int], float], rung: int, rungs: int) -> int:
-    for direction in (1, -1):
-        while 0 <= rung + direction < rungs and loss(rung + direction) < loss(rung):
-            rung += direction
-    return rung
+def _climb(loss: Callable[[int], float], start: int, rungs: int) -> int:
+    """Towards weaker rungs, past one setback if it is slight; if none was better, towards stronger ones."""
+    best = start
+    for rung in range(start - 1, -1, -1):
+        if loss(rung) < (1 - _CLEAR_GAIN) * loss(best):
+            best = rung
+        elif best - rung > 1 or loss(rung) > (1 + _CLEAR_SETBACK) * loss(best):
+            break
+    while start <= best < rungs - 1 and loss(best + 1) < loss(best):
+        best += 1
+    return best
 
 
 def _gathered(rows: Rows, seed: int) -> Block:

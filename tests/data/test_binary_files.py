@@ -115,3 +115,10 @@ def test_a_libsvm_test_file_takes_the_training_width(read, refusal, save):
         [0, 0, 6],
     ]
     assert "bad, row 41 is not LIBSVM" in refusal(save(path.read_text() + "1 3:1 2:1\n", "bad"))
+
+
+def test_wide_parquet_read_in_bands_of_columns(read, orders, tmp_path, monkeypatch):
+    monkeypatch.setattr("slfn.data.parquet.BAND_COLUMNS", 2)
+    monkeypatch.setattr("slfn.data.parquet.GROUP_BYTES", 1)
+    orders.sample(ROWS, replace=True, random_state=0).to_parquet(tmp_path, partition_cols=["late"])
+    read(tmp_path, stream=True).assert_same(read(tmp_path, stream=False))

@@ -12,7 +12,7 @@ _NOTE_WIDTH = 100
 
 @dataclass
 class Table:
-    """Rows of text by column heading. A column that is empty throughout is not shown."""
+    """Rows of text by column heading, which may have one line break. An empty column is not shown."""
 
     title: str
     rows: list[dict[str, str]]
@@ -35,9 +35,12 @@ def _one_line(text: str) -> str:
 
 def as_text(table: Table) -> str:
     """Padded columns, never cut to the terminal's width: a clipped number is a wrong number."""
-    heading, *rows = [list(map(_one_line, row)) for row in table.grid()]
-    widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
-    grid = [heading, ["-" * width for width in widths], *rows]
+    heading, *cells = table.grid()
+    rows = [list(map(_one_line, row)) for row in cells]
+    upper, lower = ([text.rpartition("\n")[part] for text in heading] for part in (0, 2))
+    head = [upper, lower] if any(upper) else [lower]
+    widths = [max(map(len, column)) for column in zip(*head, *rows, strict=True)]
+    grid = [*head, ["-" * width for width in widths], *rows]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in grid if rows]
     notes = [textwrap.fill(_one_line(note), _NOTE_WIDTH, break_long_words=False) for note in table.notes]
     return "\n".join([_one_line(table.title), *lines, *notes]) + "\n"

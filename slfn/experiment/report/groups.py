@@ -14,7 +14,11 @@ Item = TypeVar("Item")
 MAIN_KEYS = ("data", "algo", "activation", "solver", "init", "hidden")
 # These change how a data set is used, and leave its test rows as they are.
 _DATA_USE = ("data.stream", "data.validation")
-_PAPER_ORDER = ("elm", "ei_elm", "usua", "usa", "a_usa", "wa_usa")
+# Baselines first, as in the papers' tables; a pair's difference and ratio are then against the baseline.
+_PAPER_ORDER = {
+    "algo": ("elm", "ei_elm", "usua", "usa", "a_usa", "wa_usa"),
+    "solver": ("cholesky", "qr", "svd", "gram_schmidt"),
+}
 
 
 class Spread(NamedTuple):
@@ -119,8 +123,8 @@ def _counted(repeats: list[Run]) -> Run:
 
 
 def _rank(key: str, value: Any) -> tuple[int, Any]:
-    if key == "algo" and value in _PAPER_ORDER:
-        return 0, _PAPER_ORDER.index(value)
+    if value in _PAPER_ORDER.get(key, ()):
+        return 0, _PAPER_ORDER[key].index(value)
     return (1, value) if isinstance(value, Real) else (2, spelt(value))
 
 

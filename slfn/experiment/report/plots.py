@@ -5,7 +5,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import cycle, pairwise
 from typing import Any
 
 import matplotlib as mpl
@@ -20,7 +20,8 @@ from slfn.experiment.report.runs import Run
 
 MAX_METHODS = 10
 _MAX_CURVES_EACH = 10
-_MAX_WIDTH_TICKS = 10
+_MAX_WIDTH_TICKS = 9
+_MAX_PANELS = 12
 _LOG_FROM_RATIO = 20
 _STYLE: Any = {
     "text.parse_math": False,  # a dollar sign in a file's name is not a formula
@@ -48,14 +49,22 @@ class _Series:
     groups: list[Group]
     color: str
     marker: str
+    nudge: float  # sideways, so that methods of one and the same width do not hide each other
+
+    def width(self, group: Group) -> float:
+        return group.hidden + self.nudge
+
+    def train_seconds(self, group: Group) -> float:
+        return group.mean("train_seconds")
 
 
 def _series(task: Task) -> list[_Series]:
     methods = task.methods()
     best = sorted(methods, key=lambda groups: min(group.mean("test_error") for group in groups))[:MAX_METHODS]
     shown = [groups for groups in methods if groups in best]
+    gap = 0.08 if len(task.widths()) == 1 else 0
     return [
-        _Series(task.method(groups[0]), groups, f"C{index}", marker)
+        _Series(task.method(groups[0]), groups, f"C{index}", marker, gap * (index - (len(shown) - 1) / 2))
         for index, (groups, marker) in enumerate(zip(shown, cycle("osD^vPX")))
     ]
 
@@ -66,14 +75,25 @@ def _fit_scale(axes: Axes, name: str, values: list[float], log_from: float = _LO
     if low > 0 and high >= low * log_from:
         axes.set(**{f"{name}scale": "log"})
         axis = getattr(axes, f"{name}axis")
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < low * 300 else (1,)))
+        steps = (1, 2, 3, 5, 7) if high < low * 20 else (1, 2, 5) if high < low * 300 else (1,)
+        axis.set_major_locator(LogLocator(subs=steps))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axis.set_minor_formatter(NullFormatter())
 
 
+def _time_axis(axes: Axes, name: str, seconds: list[float]) -> None:
+    """A linear one starts at zero, or a difference of a few percent would fill the plot."""
+    _fit_scale(axes, name, seconds)
+    if getattr(axes, f"get_{name}scale")() == "linear":
+        axes.set(**{f"{name}lim": (0, 1.05 * getattr(axes, f"get_{name}lim")()[1])})
+
+
 def _width_axis(axes: Axes, task: Task) -> None:
     widths = [groups[0].hidden for groups in task.widths()]
-    _fit_scale(axes, "x", list(widths))
+    if len({wider - width for width, wider in pairwise(widths)}) > 1:  # not evenly spaced
+        _fit_scale(axes, "x", list(widths), log_from=4)
+    if len(widths) == 1:
+        axes.set_xlim(widths[0] - 0.5, widths[0] + 0.5)
     axes.set_xticks(widths[:: math.ceil(len(widths) / _MAX_WIDTH_TICKS)])
     axes.set_xticks([], minor=True)
     axes.set_xlabel("hidden units")
@@ -84,7 +104,7 @@ def _error_unit(task: Task) -> tuple[float, str]:
 
 
 def _draw_means(
-    axes: Axes, series: list[_Series], x: Callable[[Group], float], metric: str, factor: float = 1
+    axes: Axes, series: list[_Series], x: Callable[[_Series, Group], float], metric: str, factor: float = 1
 ) -> list[float]:
     """A line with bars of one standard deviation for each method. Returns the means."""
     drawn = []
@@ -92,31 +112,33 @@ def _draw_means(
         spreads = [group.spread(metric) or Spread(math.nan, None) for group in one.groups]
         means = [spread.mean * factor for spread in spreads]
         bars = [(spread.sd or 0) * factor for spread in spreads]
-        axes.errorbar(list(map(x, one.groups)), means, bars, color=one.color, marker=one.marker)
+        axes.errorbar(
+            [x(one, group) for group in one.groups], means, bars, color=one.color, marker=one.marker
+        )
         drawn += [mean for mean in means if math.isfinite(mean)]
     return drawn
 
 
-def _published_errors(groups: list[Group]) -> Iterator[tuple[int, float]]:
-    for group in groups:
+def _published_errors(one: _Series) -> Iterator[tuple[float, float]]:
+    for group in one.groups:
         figures = paper.figures(group) if (paper := paper_of(group)) else {}
         if "test_accuracy" in figures:
-            yield group.hidden, 100 - figures["test_accuracy"].mean
+            yield one.width(group), 100 - figures["test_accuracy"].mean
         if "test_rmse" in figures:
-            yield group.hidden, figures["test_rmse"].mean
+            yield one.width(group), figures["test_rmse"].mean
 
 
 def _error_by_units(figure: Figure, task: Task, series: list[_Series]) -> str:
     axes, (factor, unit) = figure.subplots(), _error_unit(task)
-    errors = _draw_means(axes, series, lambda group: group.hidden, "test_error", factor)
+    errors = _draw_means(axes, series, _Series.width, "test_error", factor)
     caption = "Means over seeds, with bars of one standard deviation."
-    references = [(one, points) for one in series if (points := list(_published_errors(one.groups)))]
+    references = [(one, points) for one in series if (points := list(_published_errors(one)))]
     for one, points in references:
         widths, published = zip(*points, strict=True)
         axes.plot(widths, published, ":", color=one.color, marker=one.marker, fillstyle="none", markersize=7)
         errors += published
     if references:
-        caption += " Hollow markers on dotted lines are the published figures: reference data."
+        caption += " Hollow markers are the published figures: reference data."
     _fit_scale(axes, "y", errors, log_from=5)
     _width_axis(axes, task)
     axes.set_ylabel(f"test {unit}")
@@ -125,19 +147,22 @@ def _error_by_units(figure: Figure, task: Task, series: list[_Series]) -> str:
 
 def _error_by_time(figure: Figure, task: Task, series: list[_Series]) -> str:
     axes, (factor, unit) = figure.subplots(), _error_unit(task)
-    errors = _draw_means(axes, series, lambda group: group.mean("train_seconds"), "test_error", factor)
-    _fit_scale(axes, "x", [group.mean("train_seconds") for one in series for group in one.groups])
+    errors = _draw_means(axes, series, _Series.train_seconds, "test_error", factor)
+    _time_axis(axes, "x", [group.mean("train_seconds") for one in series for group in one.groups])
     _fit_scale(axes, "y", errors, log_from=5)
-    axes.locator_params(axis="x", **({"nbins": 6} if axes.get_xscale() == "linear" else {}))
+    for one in series:
+        widest = one.groups[-1]
+        place = widest.mean("train_seconds"), widest.mean("test_error") * factor
+        axes.annotate(str(widest.hidden), place, (5, 3), textcoords="offset points", color=one.color)
     axes.set(xlabel="training time, s", ylabel=f"test {unit}")
-    return "One marker for each width, joined from narrow to wide. Lower left is better."
+    return "One marker for each width, joined in order; the widest is labelled. Lower left is better."
 
 
 def _time_by_units(figure: Figure, task: Task, series: list[_Series]) -> str:
     for axes, (metric, name) in zip(
         figure.subplots(1, 2), (("train_seconds", "training"), ("test_seconds", "test")), strict=True
     ):
-        _fit_scale(axes, "y", _draw_means(axes, series, lambda group: group.hidden, metric))
+        _time_axis(axes, "y", _draw_means(axes, series, _Series.width, metric))
         _width_axis(axes, task)
         axes.set_ylabel(f"{name} time, s")
     return "Means over seeds, with bars of one standard deviation."
@@ -172,8 +197,8 @@ def _learning_curves(figure: Figure, task: Task, series: list[_Series]) -> str |
         return None
     factor, unit = _error_unit(task)
     widths = sorted({group.hidden for one in series for group in one.groups})
-    widths = widths[:: math.ceil(len(widths) / 12)]
-    columns = min(3, len(widths))
+    widths = widths[:: math.ceil(len(widths) / _MAX_PANELS)]
+    columns = min(3, math.ceil(math.sqrt(len(widths))))
     rows = math.ceil(len(widths) / columns)
     figure.set_figheight(max(figure.get_figheight(), 2.4 * rows + 1))
     for place, width in enumerate(widths, start=1):
@@ -185,7 +210,7 @@ def _learning_curves(figure: Figure, task: Task, series: list[_Series]) -> str |
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         axes.set(title=f"{width} units", xlabel="epoch")
     figure.supylabel(f"{'validation' if metric == 'val_error' else 'training'} {unit}", fontsize="medium")
-    return f"One line for each seed, up to {_MAX_CURVES_EACH}. A dashed level is a method without epochs."
+    return f"One line for each seed, up to {_MAX_CURVES_EACH}. A dashed level is a run of a single step."
 
 
 _PLOTS = {

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 
+from slfn.experiment.keys import defaults
 from slfn.experiment.report import published
 from slfn.experiment.report.formats import Table
 from slfn.experiment.report.groups import (
@@ -86,15 +87,20 @@ def _failure_notes(groups: list[Group]) -> list[str]:
     return notes
 
 
+def _unused_data_keys(groups: list[Group]) -> list[str]:
+    options = {key: value for key, value in defaults().items() if key.startswith("data.")}
+    return [key for key, value in options.items() if all(g.settings.get(key) == value for g in groups)]
+
+
 def settings_table(groups: list[Group]) -> Table:
     """What did not vary. A plugin's option is named with its plugin where several plugins ran."""
-    skipped = {*key_columns(groups), *keys_following_algo(groups)}
+    skipped = {*key_columns(groups), *keys_following_algo(groups), *_unused_data_keys(groups)}
     rows = []
     for key in ordered_keys(groups):
         if key not in skipped:
             owner = key.rpartition(".")[0]
             owners = [owner] if varies_within(owner, [groups]) else []
-            having = [group for group in groups if group.settings.get(key) is not None or not owner]
+            having = [group for group in groups if key in group.settings]
             for alike in split_by(having, {key, *owners}.__contains__):
                 rows.append({"key": key, "value": alike[0].shown(key), "for": label(alike[0], owners)})
     return Table("Settings that did not vary", rows)
@@ -121,5 +127,5 @@ def _beside(group: Group, keys: list[str], paper: published.Paper) -> dict[str, 
     row = {key: group.shown(key) for key in keys} | {"runs": str(len(group.finished))}
     for metric, figure in paper.figures(group).items():
         row[HEADINGS[metric]] = spread_text(metric, group.spread(metric))
-        row[f"published {HEADINGS[metric]}"] = figure.text
+        row[f"published\n{HEADINGS[metric]}"] = figure.text
     return row

@@ -1,0 +1,42 @@
+import errno
+import os
+
+import pytest
+
+from slfn.errors import SlfnError
+from slfn.files import atomic_write
+
+
+def write(path, content, then=None):
+    with atomic_write(path) as file:
+        file.write(content)
+        if then:
+            raise then
+
+
+@pytest.mark.parametrize(
+    ("failure", "seen"),
+    [(OSError(errno.ENOSPC, "No space left on device"), SlfnError), (KeyboardInterrupt(), KeyboardInterrupt)],
+)
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, failure, seen):
+    write(tmp_path / "file", b"old")
+    with pytest.raises(seen):
+        write(tmp_path / "file", b"new", failure)
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"file": b"old"}
+
+
+def test_a_missing_folder_and_a_folder_as_target_are_named(tmp_path):
+    with pytest.raises(SlfnError, match=r"nowhere.*No such file"):
+        write(tmp_path / "nowhere" / "file", b"")
+    with pytest.raises(SlfnError, match="it is a folder"):
+        write(tmp_path, b"")
+
+
+def test_a_link_keeps_pointing_at_its_file_which_keeps_its_permissions(tmp_path):
+    write(tmp_path / "file", b"old")
+    (tmp_path / "file").chmod(0o600)
+    (tmp_path / "link").symlink_to("file")
+    write(tmp_path / "link", b"new")
+    assert os.readlink(tmp_path / "link") == "file"
+    assert (tmp_path / "file").read_bytes() == b"new"
+    assert (tmp_path / "file").stat().st_mode & 0o777 == 0o600

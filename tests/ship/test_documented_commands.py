@@ -1,0 +1,94 @@
+"""The manual's code blocks are run as they are written, in order, in an empty folder."""
+
+import json
+import os
+import re
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+BLOCK = re.compile(r"(<!-- slow -->\s*)?^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+SHELLS = ("sh", "bash", "shell", "console", "")
+COMMAND = re.compile(r"(\w+=\S+ )*(slfn|python -m slfn)( (?!ui\b)|$)")
+
+
+def blocks(page):
+    found = BLOCK.findall((ROOT / page).read_text(encoding="utf-8"))
+    return [(language, code) for slow, language, code in found if not slow]
+
+
+def environment(folder):
+    own = {name: value for name, value in os.environ.items() if name != "MLFLOW_TRACKING_URI"}
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    # No example may depend on data that has been downloaded before.
+    return own | {"PATH": path, "no_proxy": "127.0.0.1", "SLFN_DATA": str(folder / "data")}
+
+
+def run(script, folder):
+    done = subprocess.run(
+        ["bash", "-ec", script],
+        cwd=folder,
+        env=environment(folder),
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == 0, f"{script}\n{done.stdout}\n{done.stderr}"
+    return done.stdout
+
+
+def python(code):
+    return f"python -c {shlex.quote(code)}"
+
+
+@contextmanager
+def in_another_terminal(script, folder):
+    with subprocess.Popen(
+        ["bash", "-ec", script], cwd=folder, env=environment(folder), process_group=0
+    ) as shell:
+        try:
+            yield
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(shell.pid, signal.SIGKILL)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return str(probe.getsockname()[1])
+
+
+def test_the_tutorial_goes_from_a_csv_to_a_served_model(tmp_path):
+    port, printed, promised = free_port(), [], None
+    with ExitStack() as servers:
+        for language, code in blocks("docs/tutorial.md"):
+            code = code.replace("5001", port)
+            if language == "json":
+                promised = json.loads(code)
+            elif "mlflow models serve" in code:
+                servers.enter_context(in_another_terminal(code, tmp_path))
+            else:
+                printed.append(run(python(code) if language == "python" else code, tmp_path))
+    assert json.loads(printed[-1]) == promised
+    assert "agree: True" in printed[-2]
+    assert json.loads((tmp_path / "outputs/wine/result.json").read_text())["metrics"]["test_accuracy"] > 0.9
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_examples_run(tmp_path, page):
+    """The Python blocks make one session. It runs first, because commands may use the files it saves."""
+    session = "\n".join(code for language, code in blocks(page) if language == "python")
+    shell = "".join(code for language, code in blocks(page) if language in SHELLS).replace("\\\n", " ")
+    lines = (line.removeprefix("$ ").replace(".venv/bin/", "") for line in shell.splitlines())
+    assert "slfn" in session
+    (tmp_path / "examples.py").write_text(session, encoding="utf-8")
+    for script in ["python examples.py", *filter(COMMAND.match, lines)]:
+        run(script, tmp_path)

@@ -1,0 +1,136 @@
+import sys
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+
+from slfn import SLFNClassifier, SlfnError, SLFNRegressor, activations
+from slfn.export import export_onnx, network
+from slfn.modelfile import load_model, save_model
+
+ACTIVATIONS = ["sigmoid", "tanh", "relu", "sine", "gaussian"]
+RNG = np.random.default_rng(0)
+PLAIN = RNG.normal(size=(600, 5))
+X = (PLAIN * [1, 1e-3, 50, 1, 0] + [0, 0, 1e6, -3e4, 7]).astype(np.float32)
+Y = np.sin(PLAIN[:, 0]) + PLAIN[:, 1] * PLAIN[:, 2] + PLAIN[:, 3]
+THIRDS = np.digitize(Y, [-0.6, 0.6])
+
+
+@pytest.fixture
+def exported(tmp_path):
+    def export(estimator):
+        estimator.save(tmp_path / "model.npz")
+        export_onnx(tmp_path / "model.npz", tmp_path / "model.onnx")
+        onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
+        return onnxruntime.InferenceSession(tmp_path / "model.onnx")
+
+    return export
+
+
+def elm(kind, **keys):
+    return kind(**{"algo": "elm", "hidden": 40, "random_state": 0} | keys)
+
+
+def feed(session, frame):
+    def tensor(column):
+        if column.dtype.kind == "M":
+            return (column - pd.Timestamp(0)).dt.total_seconds().to_numpy()
+        return column.to_numpy(float) if column.dtype.kind in "biuf" else column.fillna("").to_numpy(object)
+
+    return {given.name: tensor(frame[given.name])[:, None] for given in session.get_inputs()}
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize(("dtype", "subspace"), [("float32", None), ("float64", 3)])
+def test_values_agree_far_from_zero(exported, activation, dtype, subspace):
+    fitted = elm(SLFNRegressor, activation=activation, dtype=dtype, subspace=subspace).fit(X, 1e8 + Y)
+    session = exported(fitted)
+    assert [(given.name, given.type) for given in session.get_inputs()] == [("X", "tensor(float)")]
+    (values,) = session.run(None, {"X": X})
+    np.testing.assert_allclose(values, fitted.predict(X), rtol=0, atol=1e-4 * Y.std(), strict=True)
+
+
+@pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
+@pytest.mark.parametrize("activation", ["sigmoid", "tanh", "sine", "gaussian"])
+def test_values_agree_when_the_output_weights_are_huge(exported, activation):
+    line = X[:, :1]
+    fitted = elm(SLFNRegressor, activation=activation, solver="qr", ridge=1e-16, dtype="float64").fit(line, Y)
+    assert np.abs(fitted.model_.network.U).max() > 1e4
+    (values,) = exported(fitted).run(None, {"X": line})
+    np.testing.assert_allclose(values, fitted.predict(line), rtol=0, atol=1e-4 * Y.std())
+
+
+@pytest.mark.parametrize(
+    ("activation", "labels"),
+    [
+        ("sigmoid", [3, 7, 9]),
+        ("tanh", ["a", "é", "c"]),
+        ("relu", [True, False, True]),
+        ("sine", [1.0, 2.0, 5.0]),
+        ("gaussian", np.array(["x", "y", "z"], object)),
+    ],
+)
+def test_labels_come_first_and_probabilities_second(exported, activation, labels):
+    fitted = elm(SLFNClassifier, activation=activation).fit(X, np.asarray(labels)[THIRDS])
+    chosen, probabilities = exported(fitted).run(None, {"X": X})
+    assert list(map(repr, chosen.tolist())) == list(map(repr, fitted.predict(X).tolist()))
+    np.testing.assert_allclose(probabilities, fitted.predict_proba(X), atol=1e-4)
+
+
+def test_several_targets(exported):
+    classes = elm(SLFNClassifier, algo="adam", epochs=3).fit(X, np.column_stack([THIRDS, 5 * (Y > 0)]))
+    chosen, *probabilities = exported(classes).run(None, {"X": X})
+    np.testing.assert_array_equal(chosen, classes.predict(X))
+    for ours, expected in zip(probabilities, classes.predict_proba(X), strict=True):
+        np.testing.assert_allclose(ours, expected, atol=1e-4)
+    values = elm(SLFNRegressor).fit(X, np.column_stack([Y, 9 - Y]))
+    np.testing.assert_allclose(exported(values).run(None, {"X": X})[0], values.predict(X), atol=1e-4)
+
+
+def test_a_table_model_takes_its_columns_by_name(exported, make_table):
+    frame, y = make_table(500)
+    new, _ = make_table(100, seed=1)
+    new.loc[:4, "colour"] = ["unseen", "RED", "crème", "NA", "?"]
+    names = {"flag": "prediction", "meter": "Concat_0"}  # the graph's own names are not reserved
+    fitted = elm(SLFNRegressor).fit(frame.rename(columns=names), y)
+    session, new = exported(fitted), new.rename(columns=names)
+    (values,) = session.run(None, feed(session, new))
+    np.testing.assert_allclose(values, fitted.predict(new), rtol=0, atol=1e-4 * y.std())
+
+
+def test_a_number_that_stands_for_a_gap_is_a_gap(tmp_path, make_table):
+    frame, y = make_table(300)
+    model = elm(SLFNRegressor).fit(frame, y).model_
+    save_model(replace(model, encoder=replace(model.encoder, missing=["-999"])), tmp_path / "model.npz")
+    session = onnxruntime.InferenceSession(
+        network.to_onnx(load_model(tmp_path / "model.npz")).SerializeToString()
+    )
+    (values,) = session.run(None, feed(session, frame.fillna({"size (m²)": -999, "colour": "-999"})))
+    np.testing.assert_allclose(values, model.predict(frame)[:, 0], atol=1e-4)
+
+
+@pytest.mark.parametrize("flaw", [np.nan, np.inf])
+def test_a_row_that_is_not_finite_gets_no_answer(exported, flaw):
+    rows = X[:3].copy()
+    rows[1, 0] = flaw
+    (values,) = exported(elm(SLFNRegressor, activation="tanh").fit(X, Y)).run(None, {"X": rows})
+    assert np.isnan(values).tolist() == [False, True, False]
+    with pytest.raises(Exception, match="an input is NaN or infinite"):
+        exported(elm(SLFNClassifier).fit(X, THIRDS)).run(None, {"X": rows})
+
+
+def test_refusals_name_the_cause_and_write_nothing(tmp_path, monkeypatch):
+    model, output = tmp_path / "model.npz", tmp_path / "model.onnx"
+    elm(SLFNRegressor, activation="tanh").fit(X, Y).save(model)
+    with pytest.raises(SlfnError, match="would replace the model"):
+        export_onnx(model, model)
+    monkeypatch.delitem(network.OPERATORS, activations.Tanh)
+    with pytest.raises(SlfnError, match="tanh has no ONNX form"):
+        export_onnx(model, output)
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    with pytest.raises(SlfnError, match=r"slfn\[onnx\]"):
+        export_onnx(model, output)
+    assert list(tmp_path.iterdir()) == [model]

@@ -1,0 +1,59 @@
+"""A file that is streamed gives the model of the same file in memory."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from slfn import fitting
+from slfn.data.config import DataConfig
+from slfn.data.loading import load
+from slfn.errors import SlfnError
+from slfn.settings import Settings
+
+FULL_BATCH = ["elm", "ei_elm", "usua", "usa", "a_usa", "wa_usa", "lbfgs"]
+X = np.random.default_rng(0).normal(size=(12_000, 3))
+TABLE = pd.DataFrame(X, columns=["a", "b", "c"]).assign(y=np.sin(X[:, 0]) + X[:, 1] * X[:, 2])
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("streamed")
+    np.save(folder / "rows.npy", TABLE.to_numpy())
+    TABLE.to_csv(folder / "rows.csv", index=False)
+    TABLE.to_parquet(folder / "rows.parquet", row_group_size=5000)
+    (folder / "parts").mkdir()
+    for number, (start, stop) in enumerate([(0, 700), (700, 9000), (9000, None)]):
+        TABLE[start:stop].to_parquet(folder / "parts" / f"part-{number}.parquet", index=False)
+    return folder
+
+
+def predictions(path, stream, **keys):
+    data = load(DataConfig(name="file", path=str(path), stream=stream), seed=0)
+    assert data.train.place == ("disk" if stream else "memory")
+    settings = Settings(**{"hidden": 8, "epochs": 3, "dtype": "float64"} | keys)
+    model = fitting.fit(settings, fitting.TrainingData(data.train, data.val, data.task)).model
+    return model.predict(TABLE if model.encoder else X)[:, 0]
+
+
+@pytest.mark.parametrize("solver", ["cholesky", "qr"])
+@pytest.mark.parametrize("algo", FULL_BATCH)
+def test_every_full_batch_algorithm(folder, algo, solver):
+    streamed, held = (predictions(folder / "rows.npy", s, algo=algo, solver=solver) for s in (True, False))
+    np.testing.assert_allclose(streamed, held, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.parquet", "parts"])
+def test_every_format(folder, name):
+    expected = predictions(folder / "rows.parquet", False, algo="wa_usa")
+    np.testing.assert_allclose(predictions(folder / name, True, algo="wa_usa"), expected, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("solver", ["cholesky", "qr"])
+def test_adam_learns_from_a_stream(folder, solver):
+    streamed = predictions(folder / "rows.npy", True, algo="adam", solver=solver, hidden=32, epochs=20)
+    assert np.std(streamed - TABLE["y"]) < 0.3 * TABLE["y"].std()
+
+
+def test_a_solver_that_needs_all_rows_is_refused(folder):
+    with pytest.raises(SlfnError, match="svd"):
+        predictions(folder / "rows.npy", True, algo="elm", solver="svd")
