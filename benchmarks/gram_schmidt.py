@@ -1,6 +1,6 @@
 """Gram-Schmidt against the Moore-Penrose inverse, in the setting of experiment=chen_pung_long.
 
-The two take turns on one thread, and are timed by processor time, which other work on the machine disturbs little.
+The two take turns on one thread, timed by processor time, which other work disturbs little.
 """
 
 import time

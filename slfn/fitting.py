@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from slfn import registry
+from slfn.algorithms.lbfgs import LBFGS
 from slfn.core import batches, kernels, sums
 from slfn.core.blocks import Chunk, LocalSource, Source
 from slfn.core.checks import AUTO
 from slfn.core.network import Network
 from slfn.core.passes import given_weights
-from slfn.core.problem import Problem
 from slfn.core.protocols import Block, Point
 from slfn.core.threads import resolve_threads, use_threads
 from slfn.core.training import Clock, Epoch, Loop, Observer
@@ -104,6 +104,7 @@ class _Run:
             self._errors_on(self.val) if self.val else None,
             self._errors_on(LocalSource(lambda: [self.examples])),
             observers,
+            descends=isinstance(self.settings.algo, LBFGS),
         )
 
     def _errors_on(self, blocks: Source) -> Any:
@@ -126,8 +127,8 @@ class _Run:
         )
         if self.loop.sample_errors(point).error >= 0.999 * targets.error(baseline) > 0:
             warnings.warn(
-                "The model does no better on its training rows than a constant. Either the inputs say little about "
-                "the target, or the step or a penalty is too large.",
+                "The model does no better on its training rows than a constant. Either the inputs say "
+                "little about the target, or the step or a penalty is too large.",
                 SlfnWarning,
                 stacklevel=1,
             )

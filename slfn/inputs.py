@@ -25,8 +25,9 @@ def refuse_gaps(X: np.ndarray, first_row: int | None = None) -> None:
     """Names the first value that is not finite, if there is one."""
     for row, column in np.argwhere(~np.isfinite(X))[:1]:
         place = f"column {column}" if first_row is None else f"row {first_row + row}, column {column}"
+        gap = "NaN" if np.isnan(X[row, column]) else "infinity"
         raise SlfnError(
-            f"The input X contains {'NaN' if np.isnan(X[row, column]) else 'infinity'} in {place} (counting from 0). "
+            f"The input X contains {gap} in {place} (counting from 0). "
             "Drop or fill it; a model fitted on a DataFrame or a table file fills gaps itself."
         )
 

@@ -68,7 +68,7 @@ class Model:
             Y = outputs(self._hidden(X, first_row), self.network.U)
         if not np.isfinite(Y).all():
             raise SlfnError(
-                "Some inputs are so far outside the training range that the outputs overflow. Check their units."
+                "Some inputs are so far beyond the training range that the outputs overflow. Check the units."
             )
         return Y
 

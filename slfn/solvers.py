@@ -26,6 +26,10 @@ def _with_loss(H: np.ndarray, T: np.ndarray, U: np.ndarray) -> tuple[np.ndarray,
     return U, float(((H @ U - T) ** 2).sum())
 
 
+def _triangle(rows: np.ndarray) -> np.ndarray:
+    return np.asarray(np.linalg.qr(rows, mode="r"))
+
+
 def _least_norm(H: np.ndarray, T: np.ndarray) -> tuple[np.ndarray, float]:
     U, _, rank, _ = linalg.lstsq(H, T, cond=_DEPENDENT, check_finite=False)
     if rank < H.shape[1]:
@@ -52,10 +56,10 @@ class QR:
     """Stacked triangular factors of [H T], in float64: streams, and does not square the condition number."""
 
     def summarise(self, H: np.ndarray, T: np.ndarray) -> np.ndarray:
-        return np.linalg.qr(np.hstack([H, T], dtype=np.float64), mode="r")
+        return _triangle(np.hstack([H, T], dtype=np.float64))
 
     def merge(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return np.linalg.qr(np.vstack([a, b]), mode="r")
+        return _triangle(np.vstack([a, b]))
 
     def solve(self, summary: np.ndarray, penalty: np.ndarray) -> tuple[np.ndarray, float]:
         k = len(penalty)

@@ -22,7 +22,7 @@ def sorted_labels(labels: np.ndarray) -> np.ndarray:
         raise SlfnError("The target y contains NaN or gaps. Drop those rows.")
     if len(found) > MAX_CLASSES:
         raise SlfnError(
-            f"The target has more than {MAX_CLASSES:,} classes. If it holds quantities, make the task regression."
+            f"The target has over {MAX_CLASSES:,} classes. If it holds quantities, make the task regression."
         )
     return found
 

@@ -100,7 +100,8 @@ def _check_point(problem: Problem, point: Any) -> None:
     shapes = (problem.inputs + 1, len(point.U) - 1), (point.W.shape[-1] + 1, problem.outputs)
     _require(
         (point.W.shape, point.U.shape) == shapes,
-        f"W is {point.W.shape} and U is {point.U.shape}. They must be (inputs + 1, units) and (units + 1, outputs).",
+        f"W is {point.W.shape} and U is {point.U.shape}. "
+        "They must be (inputs + 1, units) and (units + 1, outputs).",
     )
     finite = all(np.isfinite(part).all() for part in (point.W, point.U, point.loss))
     _require(finite, "it yielded a point that is not finite. Its default step may be too large.")
@@ -148,7 +149,7 @@ def check_algorithm(plugin: Any) -> None:
         errors = [_squared_error(problem, point) for point in points]
         _require(
             min(errors[1:] or errors) <= errors[0] * (1 + 1e-9),
-            f"each of {len(errors) - 1} epochs was worse than the start. Check the sign and size of its step.",
+            f"each of {len(errors) - 1} epochs was worse than the start. Check its step's sign and size.",
         )
 
     with _checking("algo", plugin) as algorithm:
@@ -197,7 +198,8 @@ def check_activation(plugin: Any) -> None:
         _require(
             np.allclose(claimed, measured, rtol=1e-4, atol=1e-6),
             f"slope({Z.flat[worst]:.4g}) is {claimed.flat[worst]:.6g}, "
-            f"but finite differences of value() give {measured.flat[worst]:.6g}. slope() takes Z, not value(Z).",
+            f"but finite differences of value() give {measured.flat[worst]:.6g}. "
+            "slope() takes Z, not value(Z).",
         )
         _on_problem("regression", _check_gradient, activation=activation)
 
@@ -224,7 +226,8 @@ def _check_solution(solver: Any, H: np.ndarray, penalty: np.ndarray, case: str, 
     lowest = ((system @ best - goals) ** 2).sum()
     _require(
         abs(minimum - lowest) <= tolerance * lowest,
-        f"{case}, the minimum is {lowest:.6g}, not {minimum:.6g}. It is a sum over rows, and includes the penalty.",
+        f"{case}, the minimum is {lowest:.6g}, not {minimum:.6g}. "
+        "It is a sum over rows, and includes the penalty.",
     )
 
 

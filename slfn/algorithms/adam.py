@@ -76,7 +76,7 @@ class _State:
         self.slope, self.mean, self.square, self.pull = np.zeros((4, len(self.weights)), dtype)
         self.W, self.U = self._layers(self.weights)
         self.W_slope, self.U_slope = self._layers(self.slope)
-        # Each row's loss counts 1/size, so a batch's gradient estimates that of the summed loss over the rows.
+        # Each row's loss counts 1/size, so a batch's gradient estimates that of the mean loss.
         self.share = 1 / size * problem.rows / problem._rows.weight
         self.unit_weights = np.full(size, self.share, dtype)
         W_pull, U_pull = self._layers(self.pull)

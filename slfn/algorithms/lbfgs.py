@@ -20,7 +20,7 @@ Pair = tuple[np.ndarray, np.ndarray, float]  # a move, the gradient's change, an
 
 @dataclass
 class LBFGS:
-    """Minimises the loss plus decay·‖W‖², biases aside, until ten epochs gain less than the share `tolerance`."""
+    """Minimises the loss plus decay·‖W‖², biases aside, until ten epochs gain under `tolerance` of it."""
 
     decay: float | str = AUTO
     memory: int = 20

@@ -26,7 +26,7 @@ def natural_step(point: Point, gradient: np.ndarray) -> float:
 def search(
     trial: Callable[[float], Point], loss: float, step: float, min_step: float
 ) -> tuple[Point, float] | None:
-    """Halve the step until the loss falls; double it for next time if it fell at once. None if it never does."""
+    """Halve the step until the loss falls; double the next if it fell at once. None if it never does."""
     growth = 2
     while step >= min_step > 0:
         point = trial(step)

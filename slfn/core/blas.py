@@ -16,7 +16,7 @@ def _syrk(prefix: str) -> Any:
 
 def upper_product(H: np.ndarray, out: np.ndarray) -> None:
     """Add the upper triangle of HᵀH to the leading corner of `out`, a C-ordered matrix of H's type."""
-    H = np.require(H, out.dtype, "CA")
+    H = np.require(H, out.dtype, ["C", "A"])
     prefix, real = {"float32": ("s", ctypes.c_float), "float64": ("d", ctypes.c_double)}[out.dtype.name]
     rows, columns, stride = (ctypes.byref(ctypes.c_int(size)) for size in (*H.shape, out.shape[1]))
     one = ctypes.byref(real(1))

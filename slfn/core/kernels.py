@@ -20,6 +20,7 @@ NO_KERNEL = -1
 
 # Fused multiply-adds only: the other fast-math flags would let the compiler drop a NaN.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+_INLINED: Any = {**_OPTIONS, "forceinline": True}
 _SIGNATURES: dict[Any, list[Any]] = {}
 
 
@@ -88,7 +89,7 @@ def _exp(x: Any) -> Any:
     raise NotImplementedError("for kernels only")
 
 
-@overload(_exp, jit_options={**_OPTIONS, "forceinline": True})
+@overload(_exp, jit_options=_INLINED)
 def _exp_for(x):  # type: ignore[no-untyped-def]
     single = x.bitwidth == 32
     real = np.float32 if single else np.float64
@@ -113,7 +114,7 @@ def _sin(x: Any, turn: Any) -> Any:
     raise NotImplementedError("for kernels only")
 
 
-@overload(_sin, jit_options={**_OPTIONS, "forceinline": True})
+@overload(_sin, jit_options=_INLINED)
 def _sin_for(x, turn):  # type: ignore[no-untyped-def]
     """sin(x + turn·π)."""
     real = np.float32 if x.bitwidth == 32 else np.float64

@@ -172,7 +172,7 @@ class Problem:
         return Evaluation(key, Layer(self.activation, W, self.dtype), U, weights, self._keep_hidden)
 
     def _shift(self, layer: Layer) -> np.ndarray:
-        """Roughly the units' means. Taking them off saves float32's digits, and the output bias absorbs it."""
+        """Roughly the units' means. Taking them off saves float32's digits; the output bias absorbs it."""
         H = layer.forward(self.examples.X[:_SHIFT_ROWS]).H
         return H.mean(axis=0).astype(np.float64) * self.output_bias
 

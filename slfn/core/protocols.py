@@ -73,6 +73,6 @@ class Solver(Protocol):
 
 
 class Init(Protocol):
-    """Draws W, (inputs + 1) × units. Optional class attribute: `additive_only = True` refuses radial units."""
+    """Draws W, (inputs + 1) × units. The class attribute `additive_only = True` refuses radial units."""
 
     def sample(self, problem: Problem, rng: np.random.Generator, units: int) -> np.ndarray: ...

@@ -59,13 +59,14 @@ def ridge_path(gram: Gram, units: int, output_bias: bool, rows: float) -> RidgeP
         np.arange(np.ceil(low * _RIDGES_PER_DECADE), high * _RIDGES_PER_DECADE) / _RIDGES_PER_DECADE
     )
     total = matrix[units:, units:].trace()
+    unresolved = max(gram.eps, 1e-11) * total  # below this, rounding would pick the winner
     scores = np.full(len(ridges), np.inf)
     for i, ridge in enumerate(ridges):
         spare = rows - _FREEDOM_COST * (output_bias + (eigenvalues / (eigenvalues + ridge)).sum())
         if spare > 0:
             *_, U, failed = lapack.dptsv(diagonal + ridge, beside if units > 1 else np.zeros(1), moments)
             residual = total - (U * (moments + ridge * U)).sum()
-            scores[i] = np.inf if failed else max(residual, gram.eps * total) / spare**2
+            scores[i] = np.inf if failed else max(residual, unresolved) / spare**2
     scores[-1] = min(scores[-1], np.finfo(float).max)  # with too few rows to tell, the largest ridge
     return RidgePath(ridges, scores)
 

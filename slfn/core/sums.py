@@ -36,8 +36,8 @@ class Gram(NamedTuple):
 
     def merged(self, other: "Gram") -> "Gram":
         """The sum, in float64. It may reuse this one's memory."""
-        matrix = np.require(self.matrix, np.float64, "CAW")
-        add_upper(matrix, np.require(other.matrix, requirements="CA"))
+        matrix = np.require(self.matrix, np.float64, ["C", "A", "W"])
+        add_upper(matrix, np.require(other.matrix, requirements=["C", "A"]))
         return Gram(matrix, max(self.eps, other.eps))
 
 

@@ -66,6 +66,7 @@ class Loop:
     validate: Callable[[Point], Errors] | None
     sample_errors: Callable[[Point], Errors]
     observers: Sequence[Observer] = ()
+    descends: bool = False  # it cannot diverge, though a penalty of its own may raise the loss
     history: list[Epoch] = field(default_factory=list)
     kept: Point | None = None
     kept_errors: Errors | None = None
@@ -83,7 +84,8 @@ class Loop:
         reason = self._follow(points)
         if self.kept is None:
             raise SlfnError("The algorithm yielded no point. Its steps() must yield at least one.")
-        self._check_progress(self.kept, reason)
+        if not self.descends:
+            self._check_progress(self.kept, reason)
         return reason
 
     def _follow(self, points: Iterator[Point]) -> str:
@@ -123,7 +125,7 @@ class Loop:
     def _diverged(self, epoch: int) -> str:
         if epoch == 0:
             raise SlfnError(
-                "The hidden layer's outputs are not finite. Use scaling=auto, and check the activation and init."
+                "The hidden outputs are not finite. Use scaling=auto, and check the activation and init."
             )
         if not self._selects or self._kept_epoch == 0:
             raise SlfnError(f"Training diverged in epoch {epoch}: the loss is not finite. {_REMEDY}")

@@ -1,4 +1,4 @@
-"""Turning least-squares outputs into probabilities, with one factor that cannot change the predicted label."""
+"""Turning least-squares outputs into probabilities, by one factor that cannot change a label."""
 
 import numpy as np
 from scipy import linalg, optimize

@@ -22,7 +22,7 @@ from slfn.targets import Classes, united
 
 
 def add_rows(model: Model, rows: Source, ridge: float | str, labels: list[np.ndarray] | None) -> Model:
-    """The model that one fit on the earlier rows and these would give, with the same hidden layer and scaling."""
+    """What one fit on the earlier rows and these would give, with the same hidden layer and scaling."""
     if model.sums is None:
         raise SlfnError(
             "partial_fit needs the sums of an ELM with an output bias, and this model has none. "
@@ -50,8 +50,8 @@ def add_rows(model: Model, rows: Source, ridge: float | str, labels: list[np.nda
         Y = calibration.left_out_outputs(network, sample, total, sums.penalties(ridge, W.shape[1], True))
         # A small batch says little about calibration, so it moves the factor only a little.
         share = size.repeats / min(total.rows, max(size.repeats, calibration.ROWS))
-        found = calibration.sharpness(targets, Y, sample)
-        targets = replace(targets, sharpness=targets.sharpness ** (1 - share) * found**share)
+        fresh = calibration.sharpness(targets, Y, sample)
+        targets = replace(targets, sharpness=targets.sharpness ** (1 - share) * fresh**share)
     params = model.params | {"ridge": ridge, "dtype": "float64"}
     network = replace(network, W=model.inputs.widened(W))
     return Model(model.encoder, model.inputs, network, targets, params, total)
@@ -67,7 +67,7 @@ def _warn_of_ignored_columns(inputs: InputMap, new: Moments) -> None:
     )
     if ignored.any():
         warnings.warn(
-            f"{ignored.sum()} columns vary now but were constant in the first rows, so the model ignores them. "
+            f"{ignored.sum()} columns vary now but were constant in the first rows, so they are ignored. "
             "Start from a larger, shuffled batch, or scale the columns yourself and set scaling='none'.",
             SlfnWarning,
             stacklevel=1,

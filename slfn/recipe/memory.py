@@ -32,8 +32,8 @@ def require_streaming(solver: Any, hidden: int, place: str) -> None:
         where = "streamed from disk" if place == "disk" else "on a cluster"
         raise SlfnError(
             f"solver={registry.name_of('solver', solver)} needs all rows in memory, about "
-            f"{_spelt(_all_rows_bytes(1_000_000, hidden))} per million rows at hidden={hidden}, but the data is "
-            f"{where}. Use solver=cholesky or solver=qr."
+            f"{_spelt(_all_rows_bytes(1_000_000, hidden))} per million rows at hidden={hidden}, but the "
+            f"data is {where}. Use solver=cholesky or solver=qr."
         )
 
 

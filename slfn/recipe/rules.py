@@ -60,7 +60,7 @@ def grows(algo: Any) -> bool:
 
 def with_parts(settings: Settings) -> Settings:
     """With plugin objects for the names, and a check that they fit together. `auto` stays."""
-    parts = {
+    parts: dict[str, Any] = {
         kind: part
         if isinstance(part, str) and part == AUTO and kind in ("algo", "activation")
         else registry.create(kind, part)

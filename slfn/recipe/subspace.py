@@ -35,7 +35,7 @@ class _Spectrum:
         return self.X.T @ (self.X @ V) if self.gram is None else self.gram @ V
 
     def top(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Eigenvalues and vectors, largest first, by subspace iteration (Halko, Martinsson and Tropp, 2011)."""
+        """The largest eigenpairs, by subspace iteration (Halko, Martinsson and Tropp, 2011)."""
         columns = self.X.shape[1]
         V = np.random.default_rng(0).standard_normal(
             (columns, min(columns, count + _EXTRA_DIRECTIONS)), self.X.dtype
@@ -52,7 +52,7 @@ def principal_directions(examples: Block, count: int) -> np.ndarray:
 
 
 def automatic_directions(examples: Block) -> np.ndarray | None:
-    """The fewest directions that at least halve the inputs, hold most of their variance and hide no signal."""
+    """The fewest directions that at least halve the inputs, hold most variance and hide no signal."""
     rows, columns = examples.X.shape
     choices = [count for count in _CHOICES if 2 * count <= columns and 4 * count <= rows]
     if not choices:
@@ -71,7 +71,7 @@ def automatic_directions(examples: Block) -> np.ndarray | None:
 
 
 def _hides_signal(spectrum: _Spectrum, T: np.ndarray, values: np.ndarray, vectors: np.ndarray) -> bool:
-    """Whether a linear fit on every input clearly beats one in the subspace, on rows that neither has seen."""
+    """Whether a linear fit on every input clearly beats one in the subspace, on held-out rows."""
     X, seen = spectrum.X, len(T) * 3 // 4
     faint = 1e-3 * float(values[-1]) + 1e-6 * float(values[0])
 

@@ -45,7 +45,7 @@ def test_saturated_units_stay_bounded_and_clear_of_denormals(name):
     z = np.float32([1e3, 1e10, 3e38] * 20) * np.tile(np.float32([1, 1 if name == "gaussian" else -1]), 30)
     H = activated(name, z)
     assert np.abs(H).max() <= 1.001
-    assert ((H == 0) | (H * H >= np.finfo(np.float32).tiny)).all()
+    assert ((H == 0) | (np.finfo(np.float32).tiny <= H * H)).all()
 
 
 def test_softmax_loss_and_slope_match_scipy():

@@ -19,7 +19,7 @@ MAX_POPULATION = 10_000
 
 @dataclass
 class EvolutionaryELM:
-    """Differential evolution over the hidden weights; every individual is an ELM. An epoch is a generation."""
+    """Differential evolution over the hidden weights; each individual is an ELM. An epoch is a generation."""
 
     population: int = 20
     mutation: float = 0.5

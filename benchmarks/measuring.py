@@ -1,0 +1,66 @@
+"""Timing in turns, and saying what was measured."""
+
+import argparse
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+ROUNDS = 5
+_REST_SECONDS = 0.15  # BLAS threads spin for a while after a product, which would slow the next job
+
+
+class Timing(NamedTuple):
+    seconds: np.ndarray
+    result: Any
+
+
+def interleaved(jobs: dict[Any, Callable[[], Any]], rounds: int = ROUNDS) -> dict[Any, Timing]:
+    """Each job's seconds in several rounds, after one round to warm up, and what it last returned."""
+    seconds, results = {name: [] for name in jobs}, {}
+    for _ in range(rounds + 1):
+        for name, job in jobs.items():
+            time.sleep(_REST_SECONDS)
+            start = time.perf_counter()
+            results[name] = job()
+            seconds[name].append(time.perf_counter() - start)
+    return {name: Timing(np.array(seconds[name][1:]), results[name]) for name in jobs}
+
+
+def spread(values: np.ndarray) -> str:
+    return f"{np.median(values):.2f} ({values.min():.2f} to {values.max():.2f})"
+
+
+def verdict(work: str, ratios: np.ndarray, at_least: float = 0, at_most: float = np.inf) -> None:
+    """A ratio in each round, beside its target."""
+    target = f"at least {at_least:g}" if at_least else f"at most {at_most:g}"
+    met = "met" if at_least <= np.median(ratios) <= at_most else "MISSED"
+    print(f"  {work}: {spread(ratios)}; target {target}: {met}", flush=True)
+
+
+class Floor:
+    """The time of some operations at the rate of a large float32 product. Call it as one of the jobs."""
+
+    _SIDE = 3072
+
+    def __init__(self) -> None:
+        self._matrices = np.random.default_rng(0).random((3, self._SIDE, self._SIDE), np.float32)
+
+    def __call__(self) -> None:
+        np.matmul(*self._matrices)
+
+    def rate(self, own: Timing) -> float:
+        """Operations a second, in the fastest round: a slow one would flatter whatever is compared."""
+        return 2 * self._SIDE**3 / own.seconds.min()
+
+
+def chosen_parts(parts: Sequence[Callable[..., Any]], doc: str) -> list[Callable[..., Any]]:
+    """Those that the command line names; by default, all."""
+    names = [part.__name__ for part in parts]
+    parser = argparse.ArgumentParser(description=doc.splitlines()[0])
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(names)} (default: all)")
+    wanted = parser.parse_args().parts or names
+    if unknown := set(wanted) - set(names):
+        parser.error(f"there is no part {', '.join(unknown)}")
+    return [part for part in parts if part.__name__ in wanted]
