@@ -21,6 +21,11 @@ def given_weights(block: Block) -> np.ndarray:
     return np.ones(len(block.X)) if block.weights is None else block.weights
 
 
+def are_counts(weights: np.ndarray) -> bool:
+    """Whole weights count repeated rows. Others only say which rows matter more, at any scale."""
+    return bool((weights == np.round(weights)).all())
+
+
 def weighted_design(H: np.ndarray, shift: np.ndarray, roots: np.ndarray, output_bias: bool) -> np.ndarray:
     design = np.empty((len(H), output_bias + H.shape[1]), H.dtype)
     kernels.weighted_design(H, shift.astype(H.dtype, copy=False), roots, design)

@@ -30,7 +30,7 @@ class Rows:
     examples: Block
     count: int
     weight: float
-    repeats: float  # the count, with a row of weight w > 1 counted w times
+    repeats: float  # the number of observations: see `are_counts`
     class_bounds: tuple[int, ...] = ()
     image: tuple[tuple[int, int], np.ndarray] | None = None  # its shape, and the pixel behind each input
     basis: np.ndarray | None = None  # of the subspace

@@ -53,7 +53,7 @@ class Launch:
 
     @property
     def outbox(self) -> Outbox:
-        return Outbox(self.outputs / ".outbox", digest([self.uri, self.experiment]), self.id)
+        return Outbox(self.outputs / ".outbox", digest([self.experiment]), digest([self.uri]), self.id)
 
     @property
     def stop_file(self) -> Path:

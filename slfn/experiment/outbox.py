@@ -81,8 +81,13 @@ def _is_finished(tracker: Tracker, result: Result) -> bool:
 @dataclass(frozen=True)
 class Outbox:
     folder: Path
-    destination: str  # a digest of the store and the experiment
+    experiment: str  # a digest, as is the store
+    store: str
     launch: str  # one run of the command
+
+    @property
+    def destination(self) -> str:
+        return f"{self.experiment}_{self.store}"
 
     def slips(self, destination: str = "*", launch: str = "*", job_key: str = "*") -> list[Slip]:
         return [Slip(path) for path in sorted(self.folder.glob(f"{destination}-{launch}-{job_key}-*.json"))]

@@ -13,8 +13,7 @@ from slfn.files import atomic_write
 
 def _finished_run(tracker: Tracker, outbox: Outbox, job_key: str) -> str | None:
     # A result may be waiting for a server that has since moved to another address.
-    slips = outbox.slips(job_key=job_key)
-    for slip in slips:
+    for slip in outbox.slips(f"{outbox.experiment}_*", job_key=job_key):
         slip.settle(tracker)
     live = {slip.attempt for slip in outbox.slips(job_key=job_key)}
     runs = tracker.repeats(job_key)

@@ -5,8 +5,9 @@ from scipy import linalg, optimize
 
 from slfn.core import sums
 from slfn.core.network import Network, outputs
-from slfn.core.passes import given_weights, weighted_design
+from slfn.core.passes import are_counts, given_weights, weighted_design
 from slfn.core.protocols import Block
+from slfn.recipe.survey import Size
 from slfn.targets import Classes, log_softmax
 
 ROWS = 1000
@@ -30,7 +31,8 @@ def left_out_outputs(network: Network, rows: Block, total: sums.Sums, penalty: n
         return Y
     design = weighted_design(H, total.shift, np.ones(len(H), H.dtype), output_bias)
     solved = linalg.solve_triangular(factor.astype(H.dtype), design.T, lower=True, check_finite=False)
-    leverage = np.minimum(given_weights(rows), 1) * np.einsum("ij,ij->j", solved, solved)
+    weights = given_weights(rows)
+    leverage = (1 if are_counts(weights) else weights) * np.einsum("ij,ij->j", solved, solved)
     return rows.T + (Y - rows.T) / np.maximum(1 - leverage, 1e-6)[:, None]
 
 
@@ -42,7 +44,7 @@ def sharpness(classes: Classes, Y: np.ndarray, rows: Block) -> float:
     """The factor s that gives softmax(s·Y) the least log-loss on these rows."""
     weights, parts = given_weights(rows), classes.split(Y.astype(np.float64))
     # Platt's smoothing: rows that are all classified correctly must not send the factor to infinity.
-    doubt = 1 / (np.maximum(weights[weights > 0], 1).sum() + 2)
+    doubt = 1 / (Size.of(rows).repeats + 2)
     wanted = [(1 - doubt) * (T > 0) + doubt / T.shape[1] for T in classes.split(rows.T)]
 
     def slope(log_factor: float) -> float:

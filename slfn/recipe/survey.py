@@ -9,6 +9,7 @@ import numpy as np
 from slfn.core import batches
 from slfn.core.blocks import Chunk, Source
 from slfn.core.hashing import row_draws
+from slfn.core.passes import are_counts
 from slfn.core.protocols import Block
 from slfn.errors import SlfnError
 from slfn.inputs import InputMap, Moments, dense, refuse_gaps
@@ -25,17 +26,24 @@ _EXAMPLE_VALUES = 2**24
 class Size:
     count: int
     weight: float
-    repeats: float
+    weighted_rows: int  # those above zero
+    whole: bool  # whether every weight is a count of repeats
 
     @classmethod
     def of(cls, rows: Chunk | Block) -> "Size":
         count, weights = rows.X.shape[0], rows.weights
         if weights is None:
-            return cls(count, count, count)
-        return cls(count, float(weights.sum()), float(np.maximum(weights[weights > 0], 1).sum()))
+            return cls(count, count, count, True)
+        return cls(count, float(weights.sum()), int((weights > 0).sum()), are_counts(weights))
+
+    @property
+    def repeats(self) -> float:
+        """The number of observations."""
+        return self.weight if self.whole else self.weighted_rows
 
     def __add__(self, other: "Size") -> "Size":
-        return Size(self.count + other.count, self.weight + other.weight, self.repeats + other.repeats)
+        weighted_rows, whole = self.weighted_rows + other.weighted_rows, self.whole and other.whole
+        return Size(self.count + other.count, self.weight + other.weight, weighted_rows, whole)
 
 
 @dataclass(frozen=True)
@@ -110,7 +118,7 @@ class Preparer:
 
 def examples(rows: Source, prepare: Preparer, size: Size, columns: int, seed: int) -> Block:
     """A random sample of the rows that have weight, in random order; the same wherever the rows live."""
-    rate = min(EXAMPLE_ROWS, max(256, _EXAMPLE_VALUES // columns)) / min(size.count, size.repeats)
+    rate = min(EXAMPLE_ROWS, max(256, _EXAMPLE_VALUES // columns)) / size.weighted_rows
     pieces = rows.reduce(partial(_draw, prepare=prepare, rate=rate, seed=seed))
     pieces = pieces or rows.reduce(partial(_draw, prepare=prepare, rate=1, seed=seed))
     if not pieces:

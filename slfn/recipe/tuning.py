@@ -47,8 +47,9 @@ _FEWEST_ROWS = 20
 def regularised(settings: Settings, rows: Rows, targets: Classes | Values) -> Settings:
     """The settings with every penalty of `adam` or `lbfgs` a number. Other algorithms' are left alone."""
     epochs = int(settings.epochs)
+    unit = rows.weight / rows.count  # the loss is a weighted sum, so the penalties follow the weights' scale
     if isinstance(settings.algo, Adam):
-        ladder = [_adam_rung(settings, rows, *rung) for rung in _ADAM_LADDER]
+        ladder = [_adam_rung(settings, rows, unit * decay, noise) for decay, noise in _ADAM_LADDER]
         if epochs < _ADAM_FEWEST_EPOCHS:
             return ladder[0]
         start, trial_epochs, sample = (
@@ -57,7 +58,7 @@ def regularised(settings: Settings, rows: Rows, targets: Classes | Values) -> Se
             partial(_gathered, rows, settings.seed),
         )
     elif isinstance(settings.algo, LBFGS):
-        ladder = [_lbfgs_rung(settings, penalty) for penalty in _LBFGS_LADDER]
+        ladder = [_lbfgs_rung(settings, unit * penalty) for penalty in _LBFGS_LADDER]
         start, trial_epochs, sample = (
             _LBFGS_START,
             min(epochs, _TRIAL_EPOCHS),
@@ -133,7 +134,8 @@ def _folds(sample: Block, rows: Rows) -> list[tuple[Rows, Block]]:
         size, starts = Size.of(train), range(0, len(train.X), CHUNK_ROWS)
         blocks = [replace(batches.take(train, slice(at, at + CHUNK_ROWS)), start=at) for at in starts]
         examples = batches.take(train, slice(len(rows.examples.X)))
-        own = replace(rows, blocks=LocalSource(blocks.copy), examples=examples, **vars(size))
+        own = replace(rows, blocks=LocalSource(blocks.copy), examples=examples)
+        own = replace(own, count=size.count, weight=size.weight, repeats=size.repeats)
         folds.append((own, batches.take(sample, fold_of == fold)))
     return folds
 
