@@ -10,7 +10,7 @@ MAX_HIDDEN = 1_000_000
 
 @dataclass
 class Settings:
-    """What to train. The four parts are plugin names or objects; `slfn.auto` resolves what is `auto`."""
+    """What to train. The four parts are plugin names or objects; `slfn.recipe` resolves what is `auto`."""
 
     algo: Any = AUTO
     activation: Any = AUTO

@@ -1,5 +1,5 @@
 # @package _global_
-# What the presets for Yu and Deng share. docs/yu-deng.md lists what the paper leaves open.
+# What the presets for Yu and Deng share. docs/papers.md lists what the paper leaves open.
 defaults:
   - override /algo: wa_usa
   - override /activation: sigmoid

@@ -1,5 +1,5 @@
 # @package _global_
-# Chen, Pung and Long, Tables 2 and 3. docs/chen-pung-long.md lists what the paper leaves open.
+# Chen, Pung and Long, Tables 2 and 3. docs/papers.md lists what the paper leaves open.
 defaults:
   - override /data: abalone
   - override /algo: elm

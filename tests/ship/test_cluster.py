@@ -1,6 +1,5 @@
 """Fits on a real scheduler with two worker processes."""
 
-import json
 import os
 import signal
 import socket
@@ -174,16 +173,15 @@ def test_a_refusal_on_a_worker_arrives_as_itself(client):
         SLFNRegressor(algo="elm", **KEYS).fit(da.from_array(np.where(X > 4, np.nan, X), 5000), Y)
 
 
-def test_the_command_line_trains_on_a_scheduler(client, address, tmp_path):
+def test_the_command_line_trains_on_a_scheduler(client, address, cli, tmp_path):
     np.savez(tmp_path / "rows.npz", X=X, y=Y)
     keys = ["data=file", "data.path=rows.npz", "algo=wa_usa", "hidden=8", "epochs=2", "dtype=float64"]
     tasks = client.run(lambda dask_worker: dask_worker.state.executed_count)
-    command = [sys.executable, "-m", "slfn", *keys, f"scheduler=null,{address}", "-m"]
-    subprocess.run(command, cwd=tmp_path, check=True)
-    results = sorted(tmp_path.glob("outputs/**/[01]/result.json"))
-    assert [json.loads(result.read_text())["status"] for result in results] == ["finished"] * 2
+    cli(*keys).ok()
+    here = load(cli.latest / "model.npz").predict(X)
+    cli(*keys, f"scheduler={address}").ok()
+    there = load(cli.latest / "model.npz").predict(X)
     assert client.run(lambda dask_worker: dask_worker.state.executed_count) != tasks
-    here, there = (load(result.with_name("model.npz")).predict(X) for result in results)
     np.testing.assert_allclose(there, here, rtol=0, atol=1e-6)
 
 
