@@ -1,15 +1,10 @@
-"""Memory, time and traffic of streamed and Dask fits, on generated rows. See docs/large-data.md.
+"""Streamed and Dask fits, on generated rows: `python -m benchmarks.large_data [PART ...]`."""
 
-python benchmarks/large_data.py [memory] [streaming] [workers] [traffic] [--size 0.05]
-"""
-
-import argparse
 import io
 import os
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -17,13 +12,14 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from benchmarks.measuring import chosen_parts, interleaved, verdict
 from slfn import SLFNRegressor, cluster, fitting
 from slfn.core.blocks import chunks_of
 from slfn.data.config import DataConfig
 from slfn.data.loading import load
 from slfn.settings import Settings
 
-REPEATS = 3
+ROUNDS = 3
 
 
 def rows(count, columns, dtype=np.float32, seed=0):
@@ -31,23 +27,9 @@ def rows(count, columns, dtype=np.float32, seed=0):
     return X, np.tanh(X[:, 0] + X[:, 1]) + X[:, 2] / 2
 
 
-def interleaved(**jobs):
-    """Each job's seconds in several rounds, after one round to warm up."""
-    seconds = {name: [] for name in jobs}
-    for _ in range(REPEATS + 1):
-        for name, job in jobs.items():
-            start = time.perf_counter()
-            job()
-            seconds[name].append(time.perf_counter() - start)
-    return {name: np.array(times[1:]) for name, times in seconds.items()}
-
-
-def print_ratio(seconds, above, below, target):
-    ratios = seconds[above] / seconds[below]
-    print(
-        f"  {above} / {below}: {np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f}; {target}); "
-        f"{np.median(seconds[above]):.2f} s against {np.median(seconds[below]):.2f} s"
-    )
+def compare(timings, above, below, **target):
+    a, b = timings[above].seconds, timings[below].seconds
+    verdict(f"{above} ({np.median(a):.2f} s) / {below} ({np.median(b):.2f} s)", a / b, **target)
 
 
 def write_parquet(path, count, columns=100, group=50_000):
@@ -72,8 +54,8 @@ def peak_bytes(folder, *keys):
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def memory(folder, size):
-    count = int(5_000_000 * size)
+def memory(folder):
+    count = 5_000_000
     write_parquet(folder / "all.parquet", count)
     write_parquet(folder / "tenth.parquet", count // 10)
     print(f"Peak memory at 256 units; {count:,} rows, {(folder / 'all.parquet').stat().st_size / 1e9:.2f} GB")
@@ -103,10 +85,10 @@ def fit_hpelm(folder, columns, hidden):
         file.close()
 
 
-def streaming(folder, size):
+def streaming(folder):
     import hpelm
 
-    X, y = rows(int(200_000 * size), 400)
+    X, y = rows(200_000, 400)
     np.save(folder / "train.npy", np.column_stack([X, y]))
     np.save(folder / "test.npy", np.column_stack([X[:10], y[:10]]))
     hpelm.make_hdf5(X, str(folder / "X.h5"), np.float32)
@@ -117,13 +99,14 @@ def streaming(folder, size):
     )
     for hidden in (256, 1024):
         print(f"ELM at {hidden} units from .npy; {len(X):,} rows of {X.shape[1]} columns")
-        seconds = interleaved(
-            memory=partial(fit_file, held, hidden),
-            streamed=partial(fit_file, streamed, hidden),
-            hpelm=partial(fit_hpelm, folder, X.shape[1], hidden),
-        )
-        print_ratio(seconds, "streamed", "memory", "at most 1.3")
-        print_ratio(seconds, "hpelm", "streamed", "above 1")
+        jobs = {
+            "memory": partial(fit_file, held, hidden),
+            "streamed": partial(fit_file, streamed, hidden),
+            "hpelm": partial(fit_hpelm, folder, X.shape[1], hidden),
+        }
+        timings = interleaved(jobs, ROUNDS)
+        compare(timings, "streamed", "memory", at_most=1.3)
+        compare(timings, "hpelm", "streamed", at_least=1)
 
 
 @contextmanager
@@ -145,10 +128,10 @@ def fit_on(client, X, y, keys):
         SLFNRegressor(hidden=1024, subspace=None, threads=1, random_state=0, **keys).fit(X, y)
 
 
-def workers(folder, size):
+def workers(folder):
     import dask.array as da
 
-    count = int(2**19 * size)
+    count = 2**19
     X = da.random.default_rng(0).standard_normal((count, 100), chunks=(2**16, -1), dtype=np.float32)
     y = da.tanh(X[:, 0] + X[:, 1]) + X[:, 2] / 2
     with ExitStack() as stack:
@@ -157,7 +140,7 @@ def workers(folder, size):
             print(f"{keys['algo']} at 1024 units on single-threaded workers; {count // share:,} rows")
             data = X[: count // share], y[: count // share]
             jobs = {name: partial(fit_on, c, *c.persist(list(data)), keys) for name, c in clients.items()}
-            print_ratio(interleaved(**jobs), "one", "two", "at least 1.6")
+            compare(interleaved(jobs, ROUNDS), "one", "two", at_least=1.6)
 
 
 def loopback_bytes():
@@ -175,12 +158,12 @@ def epoch_bytes(source, algo, hidden):
     return np.median(np.diff(marks))
 
 
-def traffic(folder, size):
+def traffic(folder):
     """Counts everything on the loopback interface, so nothing else should be using it."""
     print("Bytes on the network in one epoch, with two workers")
     with local_client(2):
         for count, hidden in ((2**16, 128), (2**18, 128), (2**16, 1024), (2**18, 1024)):
-            X, y = rows(int(count * size), 784)
+            X, y = rows(count, 784)
             source = cluster.distribute(chunks_of(X, y))
             sent = ", ".join(
                 f"{a} {epoch_bytes(source, a, hidden) / 1e6:.1f} MB" for a in ("wa_usa", "lbfgs")
@@ -189,21 +172,9 @@ def traffic(folder, size):
 
 
 # Memory comes first: a child's peak starts from its parent's.
-PARTS = {part.__name__: part for part in (memory, streaming, workers, traffic)}
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: all)")
-    parser.add_argument("--size", type=float, default=1, help="the share of the full number of rows")
-    args = parser.parse_args()
-    if unknown := set(args.parts) - set(PARTS):
-        parser.error(f"there is no part {', '.join(unknown)}")
-    for name, part in PARTS.items():
-        if name in (args.parts or PARTS):
-            with tempfile.TemporaryDirectory(prefix="slfn-benchmark-") as folder:
-                part(Path(folder), args.size)
-
+PARTS = (memory, streaming, workers, traffic)
 
 if __name__ == "__main__":
-    main()
+    for part in chosen_parts(PARTS, __doc__):
+        with tempfile.TemporaryDirectory(prefix="slfn-benchmark-") as folder:
+            part(Path(folder))

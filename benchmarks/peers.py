@@ -10,7 +10,9 @@ import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import StandardScaler
 
+from slfn import SLFNClassifier, SLFNRegressor
 from slfn.data.config import CLASSIFICATION, DataConfig
 from slfn.data.loading import load
 
@@ -36,7 +38,7 @@ class Split(NamedTuple):
         return cls(X, y[: len(X)], X_test, y[len(X) :], classify)
 
     def standardised(self):
-        X, X_test = ((part - self.X.mean(axis=0)) / self.X.std(axis=0) for part in (self.X, self.X_test))
+        X, X_test = map(StandardScaler().fit(self.X).transform, (self.X, self.X_test))
         if self.classify:
             return self._replace(X=X, X_test=X_test)
         y, y_test = ((part - self.y.mean()) / self.y.std() for part in (self.y, self.y_test))
@@ -47,6 +49,11 @@ class Split(NamedTuple):
         if self.classify:
             return 100 * np.mean(predicted == self.y_test)
         return np.sqrt(np.mean((np.ravel(predicted) - self.y_test) ** 2))
+
+
+def ours(split, **keys):
+    kind = SLFNClassifier if split.classify else SLFNRegressor
+    return kind(**keys).fit(split.X, split.y).predict(split.X_test)
 
 
 def hpelm(split, hidden):

@@ -14,8 +14,8 @@ import psutil
 
 from benchmarks import kernels, peers, speed_plot
 from benchmarks.measuring import Floor, chosen_parts, interleaved, verdict
-from benchmarks.peers import MLP_UNITS, Split
-from slfn import SLFNClassifier, SLFNRegressor
+from benchmarks.peers import MLP_UNITS, Split, ours
+from slfn import SLFNClassifier
 from slfn.algorithms.ei_elm import EIELM
 
 PLOT = Path("outputs/speed.png")
@@ -27,11 +27,6 @@ PLAIN_ELM = {"algo": "elm", "subspace": None}
 @cache
 def mnist():
     return Split.named("mnist")
-
-
-def ours(split, **keys):
-    kind = SLFNClassifier if split.classify else SLFNRegressor
-    return kind(**keys).fit(split.X, split.y).predict(split.X_test)
 
 
 def show(split, timings, notes=None):
