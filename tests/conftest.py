@@ -1,5 +1,6 @@
 """Fixtures for running the command line in a scratch folder."""
 
+import gc
 import json
 import os
 import shutil
@@ -17,6 +18,7 @@ from slfn.cli import main
 from slfn.experiment.store import open_client
 
 os.environ.pop("MLFLOW_TRACKING_URI", None)  # tests never log to a developer's own server
+gc.set_threshold(*gc.get_threshold()[:2], 1000)  # as in slfn.__main__, and for the same reason
 
 
 @dataclass

@@ -13,6 +13,8 @@ from slfn.core.protocols import Point, RowWeights
 
 _GROWTH = 1.1
 _SETBACK = 1.05
+_FASTEST_ALPHA_GROWTH = 0.2
+_NOISY = 0.4  # the share of the targets' variance left unexplained
 
 
 @dataclass
@@ -53,16 +55,29 @@ class AUSA:
 
 @dataclass
 class WAUSA(AUSA):
-    """Weighted A-USA: rows count more the worse they were fitted (equation 13), less so as α grows."""
+    """Weighted A-USA: rows count more the worse they were fitted (equation 13), less so as α grows.
+
+    With `auto`, α grows slowly while classes are fitted well, and fast where the errors look like noise.
+    """
 
     alpha: float = 1.0
-    alpha_growth: float = 0.2
+    alpha_growth: float | str = AUTO
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("algo.alpha", self.alpha)
-        check_number("algo.alpha_growth", self.alpha_growth)
+        check_number("algo.alpha_growth", self.alpha_growth, also=(AUTO,))
 
     def _row_weights(self, problem: Problem, point: Point, epoch: int) -> RowWeights:
-        alpha = self.alpha + self.alpha_growth * epoch
+        growth = _natural_growth(problem, point) if self.alpha_growth == AUTO else float(self.alpha_growth)
+        alpha = self.alpha + growth * epoch
         return problem.error_weights(point, lambda relative_error: (relative_error + alpha) / (alpha + 1))
+
+
+def _natural_growth(problem: Problem, point: Point) -> float:
+    """Stress on hard rows widens the margins between classes, but otherwise only chases noise."""
+    if not problem._rows.class_bounds:
+        return _FASTEST_ALPHA_GROWTH
+    variance = float(problem.examples.T.var(axis=0).sum()) or 1.0
+    unexplained = problem.squared_error(point) / problem._rows.weight / variance
+    return _FASTEST_ALPHA_GROWTH * min(1.0, unexplained / _NOISY) ** 4

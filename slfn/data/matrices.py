@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -31,15 +32,18 @@ def open_npy(path: Path) -> Table:
     with reading(path, "a NumPy array of numbers", (ValueError,)):
         array = np.load(path, mmap_mode="r")
     _check_matrix(path, array, "The array")
-    starts, steps = partial(range, 0, len(array), CHUNK_ROWS), (partial(_npy_chunk, path.absolute()),)
+    # The header is parsed once: NumPy does it with `ast`, which is not thread-safe in Python 3.11.
+    order = "C" if array.flags.c_contiguous else "F"
+    mapped = partial(np.memmap, path.absolute(), array.dtype, "r", array.offset, array.shape, order)
+    starts, steps = partial(range, 0, len(array), CHUNK_ROWS), (partial(_npy_chunk, path, mapped),)
     names, source = positional_names(array.shape[1]), LocalSource(starts, "disk", steps)
     return Table(path, f"{array.dtype.name} array", names, lambda _: source, array.nbytes, False, matrix=True)
 
 
-def _npy_chunk(path: Path, start: int) -> Chunk:
+def _npy_chunk(path: Path, mapped: Callable[[], np.ndarray], start: int) -> Chunk:
     # Each chunk maps the file anew, so that its pages leave resident memory when it does.
     with reading(path, "a NumPy array of numbers", (ValueError,)):
-        return unlabelled(start, _native(np.load(path, mmap_mode="r")[start : start + CHUNK_ROWS]))
+        return unlabelled(start, _native(mapped()[start : start + CHUNK_ROWS]))
 
 
 def _native(array: np.ndarray) -> np.ndarray:
