@@ -33,11 +33,12 @@ from slfn.targets import Classes, Values
 _ADAM_LADDER = ((0.003, 0.0), (0.03, 0.05), (0.1, 0.15), (0.2, 0.3), (0.3, 0.5), (2.0, 0.5), (10.0, 0.5))
 _ADAM_START = 3
 _ADAM_ROWS = 60_000
+_ADAM_TRIAL_UNITS = 256
 _ADAM_FEWEST_EPOCHS = 10  # a shorter run has no time to overfit
 _LBFGS_LADDER = (1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 _LBFGS_START = 9
-_TRIAL_EPOCHS = 100
-_TRIAL_UNITS = 256
+_LBFGS_TRIAL_EPOCHS = 100
+_LBFGS_TRIAL_UNITS = 32  # weight decay, more than the width, sets how smooth the network is
 _CLEAR_GAIN, _CLEAR_SETBACK = 0.01, 0.05
 _FOLDS = 5
 _HELD_OUT_ROWS = 800
@@ -52,18 +53,12 @@ def regularised(settings: Settings, rows: Rows, targets: Classes | Values) -> Se
         ladder = [_adam_rung(settings, rows, unit * decay, noise) for decay, noise in _ADAM_LADDER]
         if epochs < _ADAM_FEWEST_EPOCHS:
             return ladder[0]
-        start, trial_epochs, sample = (
-            _ADAM_START,
-            max(epochs // 2, 8),
-            partial(_gathered, rows, settings.seed),
-        )
+        start, sample = _ADAM_START, partial(_gathered, rows, settings.seed)
+        trial_epochs, trial_units = max(epochs // 2, 8), _ADAM_TRIAL_UNITS
     elif isinstance(settings.algo, LBFGS):
         ladder = [_lbfgs_rung(settings, unit * penalty) for penalty in _LBFGS_LADDER]
-        start, trial_epochs, sample = (
-            _LBFGS_START,
-            min(epochs, _TRIAL_EPOCHS),
-            partial(replace, rows.examples),
-        )
+        start, sample = _LBFGS_START, partial(replace, rows.examples)
+        trial_epochs, trial_units = min(epochs, _LBFGS_TRIAL_EPOCHS), _LBFGS_TRIAL_UNITS
     else:
         return settings
     chosen, ladder = ladder[start], [rung for i, rung in enumerate(ladder) if rung not in ladder[:i]]
@@ -73,7 +68,7 @@ def regularised(settings: Settings, rows: Rows, targets: Classes | Values) -> Se
 
     @cache
     def loss(rung: int) -> float:
-        trial = replace(ladder[rung], epochs=trial_epochs, hidden=min(settings.hidden, _TRIAL_UNITS))
+        trial = replace(ladder[rung], epochs=trial_epochs, hidden=min(settings.hidden, trial_units))
         return _held_out_loss(trial, folds, targets)
 
     with warnings.catch_warnings(action="ignore", category=SlfnWarning), np.errstate(all="ignore"):
