@@ -38,15 +38,17 @@ class Adam:
         check_number("algo.noise", self.noise, also=(AUTO,))
         check_number("algo.dropout", self.dropout, below=1)
 
-    def completed(self, rows: int, inputs: int) -> "Adam":
-        """With the step and the batch from the data's size, and no regularisation that was not asked for."""
+    def completed(self, rows: int, inputs: int, units: int) -> "Adam":
+        """With the step and the batch from the problem's size, and no regularisation that was not asked for."""
         batch = int(np.clip(2 ** round(np.log2(rows**0.5)), 32, 256)) if self.batch == AUTO else self.batch
-        step = round(min(0.02, 0.16 / inputs**0.5), 4) if self.step == AUTO else self.step
+        # Every weight moves by about one step, and the moves add up over the inputs and over the units.
+        natural = 0.02 * min(1, 64 / inputs) ** 0.5 * min(1, 128 / units) ** 0.5
+        step = float(f"{natural:.2g}") if self.step == AUTO else self.step
         decay, noise = (0.0 if value == AUTO else value for value in (self.decay, self.noise))
         return Adam(step, batch, decay, noise, self.dropout)
 
     def steps(self, problem: Problem, rng: np.random.Generator) -> Iterator[Point]:
-        options = self.completed(problem.rows, problem.inputs)
+        options = self.completed(problem.rows, problem.inputs, problem.hidden)
         size = min(int(options.batch), problem.rows)
         state = _State(problem, rng, options, size)
         yield state.point(state.starting_loss())

@@ -89,7 +89,7 @@ def resolve(settings: Settings, facts: Facts) -> Settings:
     if isinstance(algo, LBFGS) and facts.classify:
         habits = replace(habits, patience=50)
     if isinstance(algo, Adam):
-        batch = int(algo.completed(facts.rows, facts.columns).batch)
+        batch = int(algo.completed(facts.rows, facts.columns, settings.hidden).batch)
         habits = replace(habits, epochs=int(np.clip(_ADAM_STEPS * batch / facts.rows, habits.epochs, 200)))
     init = settings.init
     if isinstance(init, Scaled) and init.gain == AUTO:

@@ -83,7 +83,7 @@ def _adam_rung(settings: Settings, rows: Rows, decay: float, noise: float) -> Se
     algo = replace(
         settings.algo, decay=_given(settings.algo.decay, decay), noise=_given(settings.algo.noise, noise)
     )
-    algo = algo.completed(rows.count, rows.examples.X.shape[1])
+    algo = algo.completed(rows.count, rows.examples.X.shape[1], settings.hidden)
     return replace(settings, algo=algo, ridge=_given(settings.ridge, 0.0))
 
 

@@ -77,7 +77,7 @@ def test_lbfgs_reaches_scipys_minimum(problem_of, rows):
 def test_adams_gradient_matches_finite_differences(problem_of, rows, activation, task):
     X, y = rows[0][:30], rows[1][:30] if task == "regression" else np.sign(rows[1][:30] - 0.1)
     problem = problem_of(X, y, np.linspace(0.5, 2, 30), task, activation=activation, hidden=3)
-    state = _State(problem, np.random.default_rng(0), Adam().completed(30, 4), 30)
+    state = _State(problem, np.random.default_rng(0), Adam().completed(30, 4, problem.hidden), 30)
     start = state.weights.copy()
 
     def loss(weights):
