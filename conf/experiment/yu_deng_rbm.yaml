@@ -7,7 +7,11 @@ defaults:
 
 scaling: none # the pixels come divided by 255
 hidden: 2048
-epochs: 50
+init:
+  gain: 0.4 # at full size the units saturate, and learn slowly
+epochs: 30
+per_algo:
+  wa_usa: {algo.alpha_growth: 0.0}
 
 hydra:
   sweeper:
