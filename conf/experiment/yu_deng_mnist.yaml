@@ -11,6 +11,7 @@ epochs: 50
 per_algo:
   usua: {epochs: 30, patience: 30}
   usa: {epochs: 30, patience: 30}
+  wa_usa: {algo.alpha_growth: 0.02}
 
 hydra:
   sweeper:

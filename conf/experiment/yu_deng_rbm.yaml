@@ -11,7 +11,7 @@ init:
   gain: 0.4 # at full size the units saturate, and learn slowly
 epochs: 30
 per_algo:
-  wa_usa: {algo.alpha_growth: 0.0}
+  wa_usa: {algo.alpha_growth: 0.02}
 
 hydra:
   sweeper:
