@@ -11,7 +11,7 @@ run: $(VENV)/.has-slfn
 	$(VENV)/bin/python -m slfn $(ARGS)
 
 test: $(VENV)/.has-test $(VENV)/.has-plugins
-	$(VENV)/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+	$(VENV)/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.has-lint $(VENV)/.has-test
 	$(VENV)/bin/ruff check .

@@ -39,7 +39,7 @@ class Adam:
         check_number("algo.dropout", self.dropout, below=1)
 
     def completed(self, rows: int, inputs: int, units: int) -> "Adam":
-        """With the step and the batch from the problem's size, and no regularisation that was not asked for."""
+        """With the step and the batch from the problem's size, and only the regularisation asked for."""
         batch = int(np.clip(2 ** round(np.log2(rows**0.5)), 32, 256)) if self.batch == AUTO else self.batch
         # Every weight moves by about one step, and the moves add up over the inputs and over the units.
         natural = 0.02 * min(1, 64 / inputs) ** 0.5 * min(1, 128 / units) ** 0.5

@@ -14,11 +14,12 @@ def _syrk(prefix: str) -> Any:
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 10)(address)
 
 
-def upper_product(H: np.ndarray, out: np.ndarray) -> None:
-    """Add the upper triangle of HᵀH to the leading corner of `out`, a C-ordered matrix of H's type."""
-    H = np.require(H, out.dtype, ["C", "A"])
-    prefix, real = {"float32": ("s", ctypes.c_float), "float64": ("d", ctypes.c_double)}[out.dtype.name]
-    rows, columns, stride = (ctypes.byref(ctypes.c_int(size)) for size in (*H.shape, out.shape[1]))
+def upper_product(H: np.ndarray) -> np.ndarray:
+    """The upper triangle of HᵀH, with zeros below it."""
+    H, out = np.require(H, requirements=["C", "A"]), np.zeros((H.shape[1],) * 2, H.dtype)
+    prefix, real = {"float32": ("s", ctypes.c_float), "float64": ("d", ctypes.c_double)}[H.dtype.name]
+    rows, columns = (ctypes.byref(ctypes.c_int(size)) for size in H.shape)
     one = ctypes.byref(real(1))
     # Fortran sees both matrices transposed.
-    _syrk(prefix)(b"L", b"N", columns, rows, one, H.ctypes.data, columns, one, out.ctypes.data, stride)
+    _syrk(prefix)(b"L", b"N", columns, rows, one, H.ctypes.data, columns, one, out.ctypes.data, columns)
+    return out

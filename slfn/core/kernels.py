@@ -184,10 +184,9 @@ def back_propagate(code: int, E: np.ndarray, saved: np.ndarray, sums: np.ndarray
             sums[j] += e[j]
 
 
-@_kernel("2", "1", "1", "2w")
-def weighted_design(H: np.ndarray, shift: np.ndarray, roots: np.ndarray, out: np.ndarray) -> None:
-    """out ← roots ∘ [1, H − shift]; without the ones if `out` is as wide as H."""
-    first = out.shape[1] - H.shape[1]
+@_kernel("2", "1", "1", "int64", "2w")
+def weighted_design(H: np.ndarray, shift: np.ndarray, roots: np.ndarray, first: int, out: np.ndarray) -> None:
+    """The leading columns of out ← roots ∘ [1, H − shift]; without the ones if H is to start at 0."""
     for i in range(H.shape[0]):
         root, h, row = roots[i], H[i], out[i, first:]
         if first:

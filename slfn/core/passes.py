@@ -26,9 +26,11 @@ def are_counts(weights: np.ndarray) -> bool:
     return bool((weights == np.round(weights)).all())
 
 
-def weighted_design(H: np.ndarray, shift: np.ndarray, roots: np.ndarray, output_bias: bool) -> np.ndarray:
-    design = np.empty((len(H), output_bias + H.shape[1]), H.dtype)
-    kernels.weighted_design(H, shift.astype(H.dtype, copy=False), roots, design)
+def weighted_design(
+    H: np.ndarray, shift: np.ndarray, roots: np.ndarray, output_bias: bool, spare_columns: int = 0
+) -> np.ndarray:
+    design = np.empty((len(H), output_bias + H.shape[1] + spare_columns), H.dtype)
+    kernels.weighted_design(H, shift.astype(H.dtype, copy=False), roots, int(output_bias), design)
     return design
 
 
@@ -63,10 +65,11 @@ class Evaluation:
         return kept
 
     def design(self, block: Block, shift: np.ndarray, output_bias: bool) -> tuple[np.ndarray, np.ndarray]:
-        """√λ·[1, H − shift] and √λ·T."""
-        roots = np.sqrt(self.weights(block))
-        H = weighted_design(self.hidden(block).H, shift, roots, output_bias)
-        return H, (roots[:, None] * block.T).astype(H.dtype, copy=False)
+        """√λ·[1, H − shift] and √λ·T, side by side in one array so that one product can sum them."""
+        roots, outputs = np.sqrt(self.weights(block)), block.T.shape[1]
+        joined = weighted_design(self.hidden(block).H, shift, roots, output_bias, outputs)
+        joined[:, -outputs:] = roots[:, None] * block.T
+        return joined[:, :-outputs], joined[:, -outputs:]
 
     def residuals(self, block: Block, hidden: Hidden) -> np.ndarray:
         assert self.U is not None

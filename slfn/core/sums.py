@@ -27,18 +27,23 @@ class Gram(NamedTuple):
 
     @classmethod
     def of(cls, H: np.ndarray, T: np.ndarray) -> "Gram":
-        k = H.shape[1]
-        matrix = np.zeros((k + T.shape[1],) * 2, H.dtype)
-        upper_product(H, matrix)
-        matrix[:k, k:] = (T.T @ H).T
-        matrix[k:, k:] = np.triu(T.T @ T)
-        return cls(matrix, float(np.finfo(H.dtype).eps))
+        return cls(upper_product(_side_by_side(H, T)), float(np.finfo(H.dtype).eps))
 
     def merged(self, other: "Gram") -> "Gram":
         """The sum, in float64. It may reuse this one's memory."""
         matrix = np.require(self.matrix, np.float64, ["C", "A", "W"])
         add_upper(matrix, np.require(other.matrix, requirements=["C", "A"]))
         return Gram(matrix, max(self.eps, other.eps))
+
+
+def _side_by_side(H: np.ndarray, T: np.ndarray) -> np.ndarray:
+    """[H T], without a copy if they are the two parts of one array."""
+    whole, k = H.base, H.shape[1]
+    if isinstance(whole, np.ndarray) and whole.ndim == 2:
+        parts = whole[:, :k].__array_interface__, whole[:, k:].__array_interface__
+        if parts == (H.__array_interface__, T.__array_interface__):
+            return whole
+    return np.hstack([H, T], dtype=H.dtype)
 
 
 def symmetric(upper: np.ndarray) -> np.ndarray:

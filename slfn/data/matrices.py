@@ -2,9 +2,8 @@
 
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
-from collections.abc import Callable
 from functools import partial
 from itertools import islice
 from pathlib import Path

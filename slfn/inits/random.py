@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,17 +17,26 @@ if TYPE_CHECKING:
 class Scaled:
     """From the data's spread: each unit's input has a standard deviation of about `gain`.
 
+    Its mean is drawn about zero, with the deviation `offset`·`gain`.
     A radial unit sits near a training row, and γ‖x − μ‖² is about `gain` at a typical distance.
     """
 
     gain: float | str = AUTO
+    offset: float | str = AUTO
 
     def __post_init__(self) -> None:
         check_number("init.gain", self.gain, positive=True, also=(AUTO,))
+        check_number("init.offset", self.offset, also=(AUTO,))
+
+    def completed(self, gain: float = 1.0, offset: float = 0.5) -> Scaled:
+        """With these values for whichever are `auto`."""
+        return Scaled(
+            gain if self.gain == AUTO else self.gain, offset if self.offset == AUTO else self.offset
+        )
 
     def sample(self, problem: Problem, rng: np.random.Generator, units: int) -> np.ndarray:
         mean, variance = problem._input_moments
-        gain = 1.0 if self.gain == AUTO else float(self.gain)
+        gain, offset = map(float, astuple(self.completed()))
         W = rng.standard_normal((problem.inputs + 1, units), np.float32).astype(np.float64)
         if problem.radial:
             rows = problem.examples.X[rng.permutation(units) % len(problem.examples.X)]
@@ -35,7 +44,7 @@ class Scaled:
             W[-1] = np.log(gain / (2 * variance)) + 0.3 * W[-1]
         else:
             W[:-1] *= gain / np.sqrt(variance)
-            W[-1] = 0.5 * gain * W[-1] - mean @ W[:-1]
+            W[-1] = offset * gain * W[-1] - mean @ W[:-1]
         return W
 
 

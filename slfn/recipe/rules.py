@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from slfn import registry
+from slfn.activations import Sigmoid
 from slfn.algorithms.adam import Adam
 from slfn.algorithms.ei_elm import EIELM
 from slfn.algorithms.elm import ELM
@@ -46,9 +47,10 @@ class Habits:
     patience: int | None = 20
 
 
+_UNTRAINED = Habits(gain=1.5, epochs=1, patience=None)
 _HABITS = {
-    ELM: Habits(gain=2.0, epochs=1, patience=None),
-    EIELM: Habits(gain=2.0, epochs=1, patience=None),
+    ELM: _UNTRAINED,
+    EIELM: _UNTRAINED,
     LBFGS: Habits(activation="tanh", epochs=300, patience=None),
     Adam: Habits(activation="relu", gain=0.5, epochs=30, patience=None),
 }
@@ -92,14 +94,14 @@ def resolve(settings: Settings, facts: Facts) -> Settings:
         batch = int(algo.completed(facts.rows, facts.columns, settings.hidden).batch)
         habits = replace(habits, epochs=int(np.clip(_ADAM_STEPS * batch / facts.rows, habits.epochs, 200)))
     init = settings.init
-    if isinstance(init, Scaled) and init.gain == AUTO:
-        init = Scaled(1.0 if is_radial(settings.activation) else habits.gain)
+    activation = settings.activation
+    if activation == AUTO:
+        activation = registry.create("activation", "sigmoid" if isinstance(init, RBM) else habits.activation)
+    if isinstance(init, Scaled):
+        init = _scaled(init, habits, activation)
     # These two inits work on the inputs one by one.
     by_input = isinstance(init, RBM) or (isinstance(init, Difference) and facts.is_image)
     rules = {
-        "activation": registry.create(
-            "activation", "sigmoid" if isinstance(init, RBM) else habits.activation
-        ),
         "epochs": habits.epochs,
         "patience": habits.patience,
         "subspace": None if by_input else AUTO,
@@ -108,7 +110,16 @@ def resolve(settings: Settings, facts: Facts) -> Settings:
     chosen = {key: value for key, value in rules.items() if getattr(settings, key) == AUTO}
     if grows(algo):
         chosen["patience"] = None
-    return replace(settings, algo=algo, init=init, **chosen)
+    return replace(settings, algo=algo, activation=activation, init=init, **chosen)
+
+
+def _scaled(init: Scaled, habits: Habits, activation: Any) -> Scaled:
+    if is_radial(activation):
+        return init.completed()
+    if habits is _UNTRAINED and isinstance(activation, Sigmoid):
+        # A sigmoid is nearly straight at zero, and no training will move these units to where it bends.
+        return init.completed(habits.gain, offset=1.3)
+    return init.completed(habits.gain)
 
 
 def is_incremental(settings: Settings) -> bool:
