@@ -101,7 +101,7 @@ def resolve(settings: Settings, facts: Facts) -> Settings:
         init = _scaled(init, habits, activation)
     # These two inits work on the inputs one by one.
     by_input = isinstance(init, RBM) or (isinstance(init, Difference) and facts.is_image)
-    rules = {
+    rules: dict[str, Any] = {
         "epochs": habits.epochs,
         "patience": habits.patience,
         "subspace": None if by_input else AUTO,
