@@ -10,8 +10,9 @@ PLUGINS := $(wildcard plugins/*/pyproject.toml)
 run: $(VENV)/.has-slfn
 	$(VENV)/bin/python -m slfn $(ARGS)
 
+# The timeout keeps one worker's idle BLAS threads from spinning on another's core.
 test: $(VENV)/.has-test $(VENV)/.has-plugins
-	$(VENV)/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	OPENBLAS_THREAD_TIMEOUT=4 $(VENV)/bin/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.has-lint $(VENV)/.has-test
 	$(VENV)/bin/ruff check .

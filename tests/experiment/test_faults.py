@@ -80,12 +80,15 @@ def test_sigkill_while_the_store_is_created(cli, wait_until):
 
 # Forks once for each step that leaves a trace, and kills the child as its second job is about to take it.
 KILLER = """
-import os, signal, sys
-import mlflow.pyfunc, sklearn.datasets
+import gc, os, signal, sys
+gc.disable()
+import mlflow.pyfunc, mlflow.store.tracking.sqlalchemy_store, sklearn.datasets
 from mlflow import MlflowClient
 from slfn.cli import main
+from slfn.core import kernels
 from slfn.experiment import job, outbox, result, training
 
+kernels.load()  # once, like the imports, for all the children
 steps = [
     (MlflowClient, "create_run"), (training, "load"), (training, "save_model"), (result.Result, "write"),
     (MlflowClient, "log_batch"), (MlflowClient, "log_artifact"), (MlflowClient, "set_terminated"),

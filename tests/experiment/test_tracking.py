@@ -5,7 +5,6 @@ import os
 import re
 import signal
 import socket
-import sys
 import urllib.request
 from pathlib import Path
 
@@ -119,23 +118,20 @@ def test_a_model_of_a_matrix_loads_with_pyfunc(cli):
 
 
 @pytest.mark.usefixtures("store_in_environment")
-def test_a_model_of_a_table_answers_through_mlflow_serve(cli, free_port, wait_until, monkeypatch):
+def test_a_model_of_a_table_loads_with_pyfunc(cli):
+    """The tutorial's test serves such a model over HTTP."""
+    import mlflow.pyfunc
+
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"size": rng.normal(size=200), "colour": rng.choice(["red", "blue"], 200)})
     table.assign(kind=np.where(table["size"] > 0, "big ", "small ") + table.colour).to_csv(
         "t.csv", index=False
     )
     cli("algo=elm", "hidden=32", "data=file", "data.path=t.csv").ok()
-    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
-    args = ["-m", f"runs:/{cli.results()[0]['run_id']}/model", "--env-manager", "local"]
-    mlflow = (sys.executable, "-m", "mlflow", "models", "serve")
-    serving = cli.start(*args, "--host", "127.0.0.1", "--port", free_port, command=mlflow)
-    wait_until(lambda: is_listening(free_port), serving)
-
-    rows = [{"colour": "red", "size": 1.5}, {"colour": "blue", "size": -1}]
-    answer = post(f"http://127.0.0.1:{free_port}/invocations", {"dataframe_records": rows})
-    assert answer == {"predictions": ["big red", "small blue"]}
-    assert list(slfn.load(cli.latest / "model.npz").predict(pd.DataFrame(rows))) == answer["predictions"]
+    served = mlflow.pyfunc.load_model(f"runs:/{cli.results()[0]['run_id']}/model")
+    rows = pd.DataFrame([{"colour": "red", "size": 1.5}, {"colour": "blue", "size": -1}])
+    for model in (served, slfn.load(cli.latest / "model.npz")):
+        assert list(model.predict(rows)) == ["big red", "small blue"]
 
 
 def test_predict_and_export_take_a_runs_model(cli):

@@ -111,6 +111,6 @@ def test_a_slice_of_yu_deng_magic_has_every_algorithm_above_elm(cli):
 
 @real_data
 def test_a_slice_of_yu_deng_rbm(cli):
-    _, (metrics,) = slice_of(cli, "yu_deng_rbm", "hidden=32", "epochs=3", "seed=0")
+    _, (metrics,) = slice_of(cli, "yu_deng_rbm", "hidden=32", "epochs=3", "init.epochs=2", "seed=0")
     assert cli.results()[0]["params"]["init"] == "rbm"
     assert metrics["test_accuracy"] > 0.75

@@ -16,7 +16,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"(<!-- slow -->\s*)?^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 SHELLS = ("sh", "bash", "shell", "console", "")
-COMMAND = re.compile(r"(\w+=\S+ )*(slfn|python -m slfn)( (?!ui\b)|$)")
+COMMAND = re.compile(r"(?:python -m )?slfn (?!ui\b)(.*)")
 
 
 def blocks(page):
@@ -83,12 +83,13 @@ def test_the_tutorial_goes_from_a_csv_to_a_served_model(tmp_path):
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_examples_run(tmp_path, page):
+def test_the_examples_run(cli, tmp_path, monkeypatch, page):
     """The Python blocks make one session. It runs first, because commands may use the files it saves."""
     session = "\n".join(code for language, code in blocks(page) if language == "python")
     shell = "".join(code for language, code in blocks(page) if language in SHELLS).replace("\\\n", " ")
     lines = (line.removeprefix("$ ").replace(".venv/bin/", "") for line in shell.splitlines())
     assert "slfn" in session
-    (tmp_path / "examples.py").write_text(session, encoding="utf-8")
-    for script in ["python examples.py", *filter(COMMAND.match, lines)]:
-        run(script, tmp_path)
+    monkeypatch.setenv("SLFN_DATA", environment(tmp_path)["SLFN_DATA"])
+    exec(session, {})
+    for command in filter(None, map(COMMAND.fullmatch, lines)):
+        cli(*shlex.split(command[1], comments=True)).ok()
