@@ -19,8 +19,6 @@ from slfn.data.config import DataConfig
 from slfn.data.loading import load
 from slfn.settings import Settings
 
-ROUNDS = 3
-
 
 def rows(count, columns, dtype=np.float32, seed=0):
     X = np.random.default_rng(seed).standard_normal((count, columns), dtype)
@@ -104,7 +102,7 @@ def streaming(folder):
             "streamed": partial(fit_file, streamed, hidden),
             "hpelm": partial(fit_hpelm, folder, X.shape[1], hidden),
         }
-        timings = interleaved(jobs, ROUNDS)
+        timings = interleaved(jobs)
         compare(timings, "streamed", "memory", at_most=1.3)
         compare(timings, "hpelm", "streamed", at_least=1)
 
@@ -140,7 +138,7 @@ def workers(folder):
             print(f"{keys['algo']} at 1024 units on single-threaded workers; {count // share:,} rows")
             data = X[: count // share], y[: count // share]
             jobs = {name: partial(fit_on, c, *c.persist(list(data)), keys) for name, c in clients.items()}
-            compare(interleaved(jobs, ROUNDS), "one", "two", at_least=1.6)
+            compare(interleaved(jobs), "one", "two", at_least=1.6)
 
 
 def loopback_bytes():

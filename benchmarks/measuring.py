@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-ROUNDS = 5
+ROUNDS = 3
 _REST_SECONDS = 0.15  # BLAS threads spin for a while after a product, which would slow the next job
 
 

@@ -83,8 +83,8 @@ def pyoselm(split, hidden):
     from sklearn.linear_model import Ridge
 
     kind = ELMClassifier if split.classify else ELMRegressor
-    # Its default pseudo-inverse is several times slower.
-    model = kind(n_hidden=hidden, activation_func="sigmoid", regressor=Ridge(0.01), random_state=0)
+    # Its default pseudo-inverse is several times slower, and so is its default mix with radial units.
+    model = kind(n_hidden=hidden, alpha=1.0, activation_func="sigmoid", regressor=Ridge(0.01), random_state=0)
     return model.fit(split.X, split.y).predict(split.X_test)
 
 

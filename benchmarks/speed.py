@@ -124,7 +124,7 @@ def catch_up():
 def ei_elm():
     split, floor, hidden = mnist(), Floor(), 256
     fit = partial(SLFNClassifier("ei_elm", hidden=hidden, subspace=None).fit, split.X, split.y)
-    timings = interleaved({"slfn": fit, "floor": floor}, rounds=3)
+    timings = interleaved({"slfn": fit, "floor": floor})
     least = 2 * split.X.size * hidden * EIELM.candidates / floor.rate(timings["floor"])
     print(f"EI-ELM at {hidden} units: {np.median(timings['slfn'].seconds):.2f} s, floor {least:.2f} s")
     verdict("slfn / floor", timings["slfn"].seconds / least, at_most=1.5)

@@ -5,6 +5,7 @@ from scipy import linalg
 
 from slfn.core.passes import given_weights
 from slfn.core.protocols import Block
+from slfn.core.threads import ordered_map
 
 _CHOICES = (64, 96, 128, 192, 256)
 _VARIANCE_KEPT = 0.85
@@ -29,7 +30,9 @@ class _Spectrum:
 
     def __init__(self, X: np.ndarray) -> None:
         self.X, self.total = X, float(np.einsum("ij,ij->i", X, X).sum(dtype=np.float64))
-        self.gram = X.T @ X if X.shape[1] <= min(len(X), 2048) else None
+        self.gram = None
+        if X.shape[1] <= min(len(X), 2048):
+            self.gram = np.add(*ordered_map(lambda half: half.T @ half, np.array_split(X, 2)))
 
     def times(self, V: np.ndarray) -> np.ndarray:
         return self.X.T @ (self.X @ V) if self.gram is None else self.gram @ V
