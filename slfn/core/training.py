@@ -144,7 +144,7 @@ class Loop:
         if self._selects and reason != "diverged" and self._kept_epoch < 3 and len(self.history) > 1:
             # Compared on the sample, since row weights change what a point's own loss measures.
             start, end = (self.sample_errors(point).loss for point in self._ends)
-            if end > 1.05 * start + 1e-9:
+            if end > 1.25 * start + 1e-9:
                 message = (
                     f"The loss rose in training; the model is that of epoch {self._kept_epoch}. {_REMEDY}"
                 )
