@@ -32,9 +32,9 @@ def spread(values: np.ndarray) -> str:
     return f"{np.median(values):.2f} ({values.min():.2f} to {values.max():.2f})"
 
 
-def verdict(work: str, ratios: np.ndarray, at_least: float = 0, at_most: float = np.inf) -> None:
+def verdict(work: str, ratios: np.ndarray, at_least: float = -np.inf, at_most: float = np.inf) -> None:
     """A ratio in each round, beside its target."""
-    target = f"at least {at_least:g}" if at_least else f"at most {at_most:g}"
+    target = f"at least {at_least:g}" if np.isfinite(at_least) else f"at most {at_most:g}"
     met = "met" if at_least <= np.median(ratios) <= at_most else "MISSED"
     print(f"  {work}: {spread(ratios)}; target {target}: {met}", flush=True)
 

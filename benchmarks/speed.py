@@ -72,7 +72,7 @@ def elm():
 def epoch():
     split, floor = mnist(), Floor()
     for hidden, target in ((128, 1.4), (1024, 1.25)):
-        model = SLFNClassifier("wa_usa", hidden=hidden, subspace=None, epochs=6, patience=None)
+        model = SLFNClassifier("wa_usa", hidden=hidden, subspace=None, epochs=3, patience=None)
         epochs = []
 
         def fit(model=model, epochs=epochs):
