@@ -50,7 +50,10 @@ def kernels():
         f"{kernel.__name__} of {name} in {A.dtype}"
         for name, code in compiled.CODES.items()
         for A in (Z, Z.astype(np.float64))
-        for kernel, arguments in ((compiled.activate, (A[0],)), (compiled.back_propagate, (A, A[0].copy())))
-        if not is_vectorised(kernel, code, A.copy(), *arguments)
+        for kernel, arrays in (
+            (compiled._activate_row, (A[0], A[1])),
+            (compiled.back_propagate, (A, A, A[0])),
+        )
+        if not is_vectorised(kernel, code, *map(np.copy, arrays))
     ]
     print(f"  Not vectorised in the assembly: {', '.join(scalar) or 'none'}")

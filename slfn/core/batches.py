@@ -1,6 +1,8 @@
 """Shuffling for mini-batches: all the rows if they are in memory, else pools of randomly chosen blocks."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +19,21 @@ def take(block: Block, rows: np.ndarray | slice) -> Block:
     return Block(block.start, block.X[rows], block.T[rows], weights)
 
 
-def join(blocks: Sequence[Block]) -> Block:
+def join(blocks: Sequence[Block], order: np.ndarray | None = None) -> Block:
+    """All the rows as one block, by default in the order that they come in."""
+    stacked: Any = np.concatenate if order is None else partial(_scattered, places=np.argsort(order))
     weighted = any(block.weights is not None for block in blocks)
-    weights = np.concatenate([given_weights(block) for block in blocks]) if weighted else None
-    return Block(0, np.concatenate([b.X for b in blocks]), np.concatenate([b.T for b in blocks]), weights)
+    weights = stacked([given_weights(block) for block in blocks]) if weighted else None
+    return Block(0, stacked([block.X for block in blocks]), stacked([block.T for block in blocks]), weights)
+
+
+def _scattered(parts: list[np.ndarray], places: np.ndarray) -> np.ndarray:
+    """One copy, where joining and then reordering would make two."""
+    whole, start = np.empty((len(places), *parts[0].shape[1:]), parts[0].dtype), 0
+    for part in parts:
+        whole[places[start : start + len(part)]] = part
+        start += len(part)
+    return whole
 
 
 def require_local(blocks: Source) -> LocalSource:

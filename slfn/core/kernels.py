@@ -134,28 +134,46 @@ def _sin_for(x, turn):  # type: ignore[no-untyped-def]
     return sin
 
 
+@njit(**_INLINED)
+def _activate_row(code: int, z: np.ndarray, bias: np.ndarray) -> None:
+    zero, one, two = z.dtype.type(0), z.dtype.type(1), z.dtype.type(2)
+    if code == SIGMOID:
+        for j in range(len(z)):
+            z[j] = one / (one + _exp(-(z[j] + bias[j])))
+    elif code == TANH:
+        for j in range(len(z)):
+            z[j] = one - two / (one + _exp(two * (z[j] + bias[j])))
+    elif code == RELU:
+        for j in range(len(z)):
+            total = z[j] + bias[j]
+            z[j] = zero if total < zero else total
+    elif code == SINE:
+        for j in range(len(z)):
+            z[j] = _sin(z[j] + bias[j], zero)
+    elif code == GAUSSIAN:
+        for j in range(len(z)):
+            z[j] = _exp(-(z[j] + bias[j]))
+
+
 @_kernel("int64", "2w", "1")
 def activate(code: int, Z: np.ndarray, bias: np.ndarray) -> None:
     """Z ← g(Z + bias)."""
-    zero, one, two = Z.dtype.type(0), Z.dtype.type(1), Z.dtype.type(2)
     for i in range(Z.shape[0]):
-        z = Z[i]
-        if code == SIGMOID:
-            for j in range(len(z)):
-                z[j] = one / (one + _exp(-(z[j] + bias[j])))
-        elif code == TANH:
-            for j in range(len(z)):
-                z[j] = one - two / (one + _exp(two * (z[j] + bias[j])))
-        elif code == RELU:
-            for j in range(len(z)):
-                total = z[j] + bias[j]
-                z[j] = zero if total < zero else total
-        elif code == SINE:
-            for j in range(len(z)):
-                z[j] = _sin(z[j] + bias[j], zero)
-        elif code == GAUSSIAN:
-            for j in range(len(z)):
-                z[j] = _exp(-(z[j] + bias[j]))
+        _activate_row(code, Z[i], bias)
+
+
+@_kernel("int64", "2w", "1", "1", "1", "int64")
+def activate_design(
+    code: int, design: np.ndarray, bias: np.ndarray, shift: np.ndarray, roots: np.ndarray, first: int
+) -> None:
+    """`activate`, then `weighted_design`, in place on a product that starts at the column `first`."""
+    for i in range(design.shape[0]):
+        root, z = roots[i], design[i, first : first + len(bias)]
+        if first:
+            design[i, 0] = root
+        _activate_row(code, z, bias)
+        for j in range(len(z)):
+            z[j] = root * (z[j] - shift[j])
 
 
 @_kernel("int64", "2w", "2", "1w")

@@ -41,7 +41,11 @@ class Layer:
         return np.column_stack([X, np.einsum("ij,ij->i", X, X)]) if self.radial else X
 
     def forward(self, X: np.ndarray, out: np.ndarray | None = None) -> Hidden:
-        return self.activate(np.matmul(self._features(X), self.A[:-1], out=out))
+        return self.activate(self.product(X, out))
+
+    def product(self, X: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """The units' inputs, without their bias."""
+        return np.matmul(self._features(X), self.A[:-1], out=out)
 
     def activate(self, product: np.ndarray) -> Hidden:
         """Finish a layer whose product is already made. The product is overwritten."""

@@ -67,7 +67,13 @@ class Evaluation:
     def design(self, block: Block, shift: np.ndarray, output_bias: bool) -> tuple[np.ndarray, np.ndarray]:
         """√λ·[1, H − shift] and √λ·T, side by side in one array so that one product can sum them."""
         roots, outputs = np.sqrt(self.weights(block)), block.T.shape[1]
-        joined = weighted_design(self.hidden(block).H, shift, roots, output_bias, outputs)
+        layer, first = self.layer, int(output_bias)
+        if self.keep_hidden or layer.code == kernels.NO_KERNEL:
+            joined = weighted_design(self.hidden(block).H, shift, roots, output_bias, outputs)
+        else:  # nothing needs H again, so it is made where it is used
+            joined = np.empty((len(roots), first + len(shift) + outputs), roots.dtype)
+            layer.product(block.X, out=joined[:, first:-outputs])
+            kernels.activate_design(layer.code, joined, layer.A[-1], shift.astype(roots.dtype), roots, first)
         joined[:, -outputs:] = roots[:, None] * block.T
         return joined[:, :-outputs], joined[:, -outputs:]
 

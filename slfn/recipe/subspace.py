@@ -1,5 +1,8 @@
 """The top principal directions of the scaled inputs, and how many of them to keep."""
 
+import operator
+from functools import partial
+
 import numpy as np
 from scipy import linalg
 
@@ -30,9 +33,13 @@ class _Spectrum:
 
     def __init__(self, X: np.ndarray) -> None:
         self.X, self.total = X, float(np.einsum("ij,ij->i", X, X).sum(dtype=np.float64))
-        self.gram = None
+        self.seen = len(X) * 3 // 4  # the rest are held out, to judge a subspace
+        self.gram = self.seen_gram = None
         if X.shape[1] <= min(len(X), 2048):
-            self.gram = np.add(*ordered_map(lambda half: half.T @ half, np.array_split(X, 2)))
+            parts = np.split(X, [len(X) // 2, self.seen])
+            half, quarter, held_out = ordered_map(lambda part: part.T @ part, parts)
+            self.seen_gram = np.add(half, quarter, out=half)
+            self.gram = np.add(held_out, half, out=held_out)
 
     def times(self, V: np.ndarray) -> np.ndarray:
         return self.X.T @ (self.X @ V) if self.gram is None else self.gram @ V
@@ -75,18 +82,20 @@ def automatic_directions(examples: Block) -> np.ndarray | None:
 
 def _hides_signal(spectrum: _Spectrum, T: np.ndarray, values: np.ndarray, vectors: np.ndarray) -> bool:
     """Whether a linear fit on every input clearly beats one in the subspace, on held-out rows."""
-    X, seen = spectrum.X, len(T) * 3 // 4
+    X, seen = spectrum.X, spectrum.seen
     faint = 1e-3 * float(values[-1]) + 1e-6 * float(values[0])
 
     def held_out_error(Z: np.ndarray, gram: np.ndarray | None) -> float:
         if Z.shape[1] > seen:
             U = Z[:seen].T @ _ridge_solve(Z[:seen] @ Z[:seen].T, T[:seen], faint)
         else:
-            gram = Z[:seen].T @ Z[:seen] if gram is None else gram - Z[seen:].T @ Z[seen:]
+            gram = Z[:seen].T @ Z[:seen] if gram is None else gram.copy()
             U = _ridge_solve(gram, Z[:seen].T @ T[:seen], faint)
         return float(((Z[seen:] @ U - T[seen:]) ** 2).sum())
 
-    return held_out_error(X @ vectors, None) > _FIT_LOST * held_out_error(X, spectrum.gram)
+    fits = partial(held_out_error, X, spectrum.seen_gram), lambda: held_out_error(X @ vectors, None)
+    on_all, in_subspace = ordered_map(operator.call, fits)
+    return in_subspace > _FIT_LOST * on_all
 
 
 def _ridge_solve(gram: np.ndarray, moments: np.ndarray, ridge: float) -> np.ndarray:

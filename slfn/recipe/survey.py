@@ -1,6 +1,6 @@
 """The passes that learn what the training rows are like, and turn them into blocks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -124,7 +124,7 @@ def examples(rows: Source, prepare: Preparer, size: Size, columns: int, seed: in
     if not pieces:
         raise SlfnError("No training row has a weight above zero. Give more rows a weight.")
     order = np.argsort(np.concatenate([draws for draws, _ in pieces]))
-    return replace(batches.take(batches.join([block for _, block in pieces]), order), start=0)
+    return batches.join([block for _, block in pieces], order)
 
 
 def _draw(chunk: Chunk, prepare: Preparer, rate: float, seed: int) -> list[tuple[np.ndarray, Block]] | None:
