@@ -11,9 +11,9 @@ from slfn.core.checks import AUTO, check_number
 from slfn.core.problem import Problem
 from slfn.core.protocols import Point, RowWeights
 
-_GROWTH = 1.1
+_GROWTH, _SHRINKAGE = 1.1, 0.7
 _SETBACK = 1.05
-_FASTEST_ALPHA_GROWTH = 0.2
+_CLASS_ALPHA_GROWTH, _VALUE_ALPHA_GROWTH = 0.2, 5.0
 _NOISY = 0.4  # the share of the targets' variance left unexplained
 
 
@@ -21,7 +21,8 @@ _NOISY = 0.4  # the share of the targets' variance left unexplained
 class AUSA:
     """Accelerated USA (equations 10 to 12). A number for `step` is the paper's fixed step.
 
-    With `auto` the step grows while the error falls; after a setback it halves and the momentum restarts.
+    With `auto` the step grows while the error falls and shrinks while it rises. After a setback it halves,
+    and the momentum restarts.
     """
 
     step: float | str = AUTO
@@ -45,8 +46,8 @@ class AUSA:
             trial_error = problem.squared_error(trial)
             if adaptive and trial_error > _SETBACK * error:
                 step, W, next_momentum = step / 2, trial.W, 1.0
-            elif adaptive and trial_error < error:
-                step *= _GROWTH
+            elif adaptive:
+                step *= _GROWTH if trial_error < error else _SHRINKAGE
             point, gradient, error, previous, momentum = trial, trial_gradient, trial_error, W, next_momentum
 
     def _row_weights(self, problem: Problem, point: Point, epoch: int) -> RowWeights | None:
@@ -77,7 +78,7 @@ class WAUSA(AUSA):
 def _natural_growth(problem: Problem, point: Point) -> float:
     """Stress on hard rows widens the margins between classes, but otherwise only chases noise."""
     if not problem._rows.class_bounds:
-        return _FASTEST_ALPHA_GROWTH
+        return _VALUE_ALPHA_GROWTH
     variance = float(problem.examples.T.var(axis=0).sum()) or 1.0
     unexplained = problem.squared_error(point) / problem._rows.weight / variance
-    return _FASTEST_ALPHA_GROWTH * min(1.0, unexplained / _NOISY) ** 4
+    return _CLASS_ALPHA_GROWTH * min(1.0, unexplained / _NOISY) ** 4

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import optimize
 from scipy.special import expit
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, make_classification, make_friedman1
 
 from slfn import Point, SLFNClassifier, SlfnError, SLFNRegressor, SlfnWarning
 from slfn.algorithms.accelerated import AUSA, WAUSA
@@ -43,6 +43,22 @@ def test_accelerated_steps_follow_equations_10_to_13(problem_of, rows, algorithm
         point, previous, m = problem.at(W + (m - 1) / next_m * (W - previous), weights=weights), W, next_m
         np.testing.assert_allclose(actual.W, point.W)
         np.testing.assert_allclose(actual.U, point.U)
+
+
+def test_the_automatic_step_does_not_drift_uphill(problem_of):
+    X, y = make_classification(2000, 10, n_informative=8, n_clusters_per_class=6, flip_y=0.1, random_state=0)
+    problem = problem_of(X, y, task="classification", hidden=32, ridge=0.05)
+    losses = np.array([point.loss for point in points(AUSA(), problem, 200)])
+    assert (losses / np.minimum.accumulate(losses))[100:].mean() < 1.02
+
+
+def test_wa_usa_does_not_chase_outlying_values():
+    X, y = make_friedman1(4000, random_state=0)
+    noisy = y + 3 * np.random.default_rng(0).standard_t(2.5, len(y))
+    weighted, plain = (
+        SLFNRegressor(algo, hidden=16).fit(X, noisy).score(X, y) for algo in ("wa_usa", "a_usa")
+    )
+    assert weighted > plain - 0.03
 
 
 @pytest.mark.parametrize("output_bias", [True, False])
