@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-ROUNDS = 3
+_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 15
+_ENOUGH_SECONDS = 30  # brief jobs are the noisiest, and can afford more rounds
 _REST_SECONDS = 0.15  # BLAS threads spin for a while after a product, which would slow the next job
 
 
@@ -16,10 +17,13 @@ class Timing(NamedTuple):
     result: Any
 
 
-def interleaved(jobs: dict[Any, Callable[[], Any]], rounds: int = ROUNDS) -> dict[Any, Timing]:
+def interleaved(jobs: dict[Any, Callable[[], Any]]) -> dict[Any, Timing]:
     """Each job's seconds in several rounds, after one round to warm up, and what it last returned."""
     seconds, results = {name: [] for name in jobs}, {}
-    for _ in range(rounds + 1):
+    deadline = time.perf_counter() + _ENOUGH_SECONDS
+    for done in range(_MOST_ROUNDS + 1):
+        if done > _FEWEST_ROUNDS and time.perf_counter() > deadline:
+            break
         for name, job in jobs.items():
             time.sleep(_REST_SECONDS)
             start = time.perf_counter()

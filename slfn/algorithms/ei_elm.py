@@ -12,7 +12,7 @@ from scipy.linalg import solve_triangular
 from slfn.core import sums
 from slfn.core.checks import check_count
 from slfn.core.network import Layer
-from slfn.core.passes import given_weights, weighted_design
+from slfn.core.passes import design_of, given_weights
 from slfn.core.problem import Problem
 from slfn.core.protocols import Block, Point
 
@@ -52,10 +52,10 @@ class _Chosen:
         run, kept = block.memo.get("grown", (None, None))
         width = block.T.shape[1] + self.output_bias + len(self.shift)
         if newest is not None and run == self.run and kept.shape[1] + newest.A.shape[1] == width:
-            added = weighted_design(newest.forward(block.X).H, self.shift[-newest.A.shape[1] :], roots, False)
+            added = design_of(newest, block.X, self.shift[-newest.A.shape[1] :], roots, False)
             design = np.hstack([kept, added])
         else:
-            H = weighted_design(self.layer.forward(block.X).H, self.shift, roots, self.output_bias)
+            H = design_of(self.layer, block.X, self.shift, roots, self.output_bias)
             design = np.hstack([roots[:, None] * block.T, H], dtype=H.dtype)
         if self.keep:
             block.memo["grown"] = self.run, design
@@ -67,9 +67,9 @@ def _candidate_sums(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The candidates' products with the targets and the chosen units, and each group's with itself."""
     roots = np.sqrt(given_weights(block)).astype(candidates.A.dtype)
-    C = weighted_design(candidates.forward(block.X).H, shift, roots, False)
+    C = design_of(candidates, block.X, shift, roots, False)
     groups = C.reshape(len(C), -1, size).transpose(1, 0, 2)
-    return chosen.design(block, roots, newest).T @ C, groups.transpose(0, 2, 1) @ groups
+    return C.T @ chosen.design(block, roots, newest), groups.transpose(0, 2, 1) @ groups
 
 
 def _target_sums(block: Block) -> tuple[np.ndarray, float]:
@@ -101,7 +101,7 @@ class _Grown:
                 _candidate_sums, chosen=chosen, newest=self.newest, candidates=layer, shift=shift, size=size
             )
         )
-        moments, cross = np.split(cross.astype(np.float64), [problem.outputs])
+        moments, cross = np.split(cross.T.astype(np.float64), [problem.outputs])
         overlap = solve_triangular(self.factor, cross, lower=True).T.reshape(len(own), size, len(cross))
         unexplained = moments.T.reshape(len(own), size, -1) - overlap @ self.projected
         # Each group's Schur complement, kept clear of rounding so that a dependent group gains nothing.

@@ -34,6 +34,24 @@ def weighted_design(
     return design
 
 
+def design_of(
+    layer: Layer,
+    X: np.ndarray,
+    shift: np.ndarray,
+    roots: np.ndarray,
+    output_bias: bool,
+    spare_columns: int = 0,
+) -> np.ndarray:
+    """`weighted_design` of a hidden layer that nothing needs again, and so is made where it is used."""
+    if layer.code == kernels.NO_KERNEL:
+        return weighted_design(layer.forward(X).H, shift, roots, output_bias, spare_columns)
+    first, end = int(output_bias), output_bias + len(shift)
+    design = np.empty((len(X), end + spare_columns), roots.dtype)
+    layer.product(X, out=design[:, first:end])
+    kernels.activate_design(layer.code, design, layer.A[-1], shift.astype(roots.dtype), roots, first)
+    return design
+
+
 @dataclass(frozen=True)
 class Evaluation:
     """One point's weights, in working precision, ready to be sent to the blocks."""
@@ -67,13 +85,10 @@ class Evaluation:
     def design(self, block: Block, shift: np.ndarray, output_bias: bool) -> tuple[np.ndarray, np.ndarray]:
         """√λ·[1, H − shift] and √λ·T, side by side in one array so that one product can sum them."""
         roots, outputs = np.sqrt(self.weights(block)), block.T.shape[1]
-        layer, first = self.layer, int(output_bias)
-        if self.keep_hidden or layer.code == kernels.NO_KERNEL:
+        if self.keep_hidden:
             joined = weighted_design(self.hidden(block).H, shift, roots, output_bias, outputs)
-        else:  # nothing needs H again, so it is made where it is used
-            joined = np.empty((len(roots), first + len(shift) + outputs), roots.dtype)
-            layer.product(block.X, out=joined[:, first:-outputs])
-            kernels.activate_design(layer.code, joined, layer.A[-1], shift.astype(roots.dtype), roots, first)
+        else:
+            joined = design_of(self.layer, block.X, shift, roots, output_bias, outputs)
         joined[:, -outputs:] = roots[:, None] * block.T
         return joined[:, :-outputs], joined[:, -outputs:]
 

@@ -11,6 +11,7 @@ import numpy as np
 from slfn.core import sums
 from slfn.core.batches import Pools, take
 from slfn.core.blocks import Combine, Source
+from slfn.core.moments import Moments
 from slfn.core.network import Layer, is_radial
 from slfn.core.passes import ErrorWeights, Evaluation, given_weights
 from slfn.core.protocols import Activation, Block, Init, Point, RowWeights, Solver
@@ -229,11 +230,8 @@ class Problem:
     @cached_property
     def _input_moments(self) -> tuple[np.ndarray, float]:
         """The inputs' means, and the sum of their variances."""
-        X, weights = self.examples.X, given_weights(self.examples)
-        shares = (weights / weights.sum()).astype(X.dtype)
-        mean = shares @ X
-        offsets = X - mean
-        return mean, float(shares @ np.einsum("ij,ij->i", offsets, offsets)) or 1.0
+        moments = Moments.of(self.examples.X, np.ascontiguousarray(given_weights(self.examples), np.float64))
+        return moments.mean, float(moments.squares.sum() / moments.weight) or 1.0
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,6 +13,8 @@ from itertools import chain, islice
 from typing import Any
 
 _threads: ContextVar[int] = ContextVar("threads", default=1)
+# Work this brief is mostly Python, which threads only slow down by passing the GIL around.
+_BRIEF_SECONDS = 4e-4
 
 
 @cache
@@ -84,13 +87,24 @@ def ordered_map(fn: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]
     if threads == 1 or len(first) < 2:
         yield from map(fn, chain(first, rest))
         return
-    pool = _pool(threads, os.getpid())
+    pool, brief = _pool(threads, os.getpid()), False
+
+    def timed(item: Any) -> Any:
+        nonlocal brief
+        start = time.thread_time()
+        result = fn(item)
+        brief = time.thread_time() - start < _BRIEF_SECONDS
+        return result
+
     pending: deque[Future[Any]] = deque()
     try:
         for item in chain(first, rest):
-            pending.append(pool.submit(fn, item))
-            if len(pending) >= 2 * threads:
+            while pending and (brief or len(pending) >= 2 * threads):
                 yield pending.popleft().result()
+            if brief:
+                yield timed(item)
+            else:
+                pending.append(pool.submit(timed, item))
         while pending:
             yield pending.popleft().result()
     finally:

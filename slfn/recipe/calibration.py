@@ -42,10 +42,12 @@ def _floor(gram: sums.Gram, units: int, output_bias: bool) -> np.ndarray:
 
 def sharpness(classes: Classes, Y: np.ndarray, rows: Block) -> float:
     """The factor s that gives softmax(s·Y) the least log-loss on these rows."""
-    weights, parts = given_weights(rows), classes.split(Y.astype(np.float64))
+    # In Fortran order, because NumPy is slow to reduce many short rows.
+    Y, targets = (np.asfortranarray(part, np.float64) for part in (Y, rows.T))
+    weights, parts = given_weights(rows), classes.split(Y)
     # Platt's smoothing: rows that are all classified correctly must not send the factor to infinity.
     doubt = 1 / (Size.of(rows).repeats + 2)
-    wanted = [(1 - doubt) * (T > 0) + doubt / T.shape[1] for T in classes.split(rows.T)]
+    wanted = [(1 - doubt) * (T > 0) + doubt / T.shape[1] for T in classes.split(targets)]
 
     def slope(log_factor: float) -> float:
         gaps = (

@@ -9,12 +9,13 @@ import numpy as np
 from slfn.core import batches, kernels, sums
 from slfn.core.blocks import Source
 from slfn.core.checks import AUTO
+from slfn.core.moments import Moments
 from slfn.core.network import Layer, Network
 from slfn.core.passes import Evaluation
 from slfn.core.protocols import Block
 from slfn.core.ridge import solve_at_best_ridge
 from slfn.errors import SlfnError, SlfnWarning
-from slfn.inputs import InputMap, Moments
+from slfn.inputs import InputMap
 from slfn.model import Model
 from slfn.recipe import calibration
 from slfn.recipe.survey import Preparer, examples, survey

@@ -9,10 +9,11 @@ import numpy as np
 from slfn.core import batches
 from slfn.core.blocks import Chunk, Source
 from slfn.core.hashing import row_draws
+from slfn.core.moments import Moments
 from slfn.core.passes import are_counts
 from slfn.core.protocols import Block
 from slfn.errors import SlfnError
-from slfn.inputs import InputMap, Moments, dense, refuse_gaps
+from slfn.inputs import InputMap, dense, refuse_gaps
 from slfn.targets import Classes, Values, as_values, sorted_labels, united
 
 if TYPE_CHECKING:
