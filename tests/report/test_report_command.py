@@ -65,6 +65,12 @@ def test_sweeps_combine_and_a_job_in_both_counts_once(cli):
     assert "Learning curves" not in Path("both/report.html").read_text("utf-8")
 
 
+def test_a_copy_of_a_result_is_no_repeated_job(cli):
+    cli("algo=elm", "hidden=4", "seed=0,1", "-m").ok()
+    assert len(list(Path("outputs").rglob("result.json"))) == 4
+    assert [run.seed for run in sources.folder_runs(Path("outputs"))] == [0, 1]
+
+
 def test_a_run_that_is_still_going_or_not_ours_is_left_out(cli):
     cli("algo=elm", "hidden=4").ok()
     client, (ours,) = cli.client(), cli.runs()

@@ -58,7 +58,10 @@ def folder_runs(folder: Path) -> list[Run]:
             f"{len(lost)} job(s) left out, such as {lost[0]}: "
             f"still running, or their {RESULT} is missing, damaged or from a newer slfn."
         )
-    return [run for run in runs.values() if run]
+    distinct: dict[str, Run] = {}
+    for run in filter(None, runs.values()):  # MLflow's artifacts and resumed sweeps hold copies of a result
+        distinct.setdefault(repr((run.started, run.seed, run.settings)), run)
+    return list(distinct.values())
 
 
 def _search(client: Any, experiment_id: str) -> Iterator[Any]:
