@@ -88,13 +88,13 @@ def _time_axis(axes: Axes, name: str, seconds: list[float]) -> None:
         axes.set(**{f"{name}lim": (0, 1.05 * getattr(axes, f"get_{name}lim")()[1])})
 
 
-def _width_axis(axes: Axes, task: Task) -> None:
+def _width_axis(axes: Axes, task: Task, ticks: int = _MAX_WIDTH_TICKS) -> None:
     widths = [groups[0].hidden for groups in task.widths()]
     if len({wider - width for width, wider in pairwise(widths)}) > 1:  # not evenly spaced
         _fit_scale(axes, "x", list(widths), log_from=4)
     if len(widths) == 1:
         axes.set_xlim(widths[0] - 0.5, widths[0] + 0.5)
-    axes.set_xticks(widths[:: math.ceil(len(widths) / _MAX_WIDTH_TICKS)])
+    axes.set_xticks(widths[:: math.ceil(len(widths) / ticks)])
     axes.set_xticks([], minor=True)
     axes.set_xlabel("hidden units")
 
@@ -163,7 +163,7 @@ def _time_by_units(figure: Figure, task: Task, series: list[_Series]) -> str:
         figure.subplots(1, 2), (("train_seconds", "training"), ("test_seconds", "test")), strict=True
     ):
         _time_axis(axes, "y", _draw_means(axes, series, _Series.width, metric))
-        _width_axis(axes, task)
+        _width_axis(axes, task, _MAX_WIDTH_TICKS // 2)
         axes.set_ylabel(f"{name} time, s")
     return "Means over seeds, with bars of one standard deviation."
 
@@ -172,10 +172,9 @@ def _curve(run: Run, metric: str) -> list[tuple[int, float]]:
     return [(epoch["epoch"], epoch[metric]) for epoch in run.history if epoch.get(metric) is not None]
 
 
-def _curve_metric(task: Task) -> str | None:
-    """Validation error if any run has a curve of it, otherwise training error."""
-    runs = [run for group in task.groups for run in group.finished]
-    return next((m for m in ("val_error", "train_error") if any(len(_curve(r, m)) > 1 for r in runs)), None)
+def _widths_with_curves(series: list[_Series], metric: str) -> list[int]:
+    groups = (group for one in series for group in one.groups)
+    return sorted({g.hidden for g in groups if any(len(_curve(run, metric)) > 1 for run in g.finished)})
 
 
 def _draw_curves(axes: Axes, group: Group, metric: str, factor: float, color: str) -> list[float]:
@@ -193,10 +192,10 @@ def _draw_curves(axes: Axes, group: Group, metric: str, factor: float, color: st
 
 
 def _learning_curves(figure: Figure, task: Task, series: list[_Series]) -> str | None:
-    if not (metric := _curve_metric(task)):
+    metric = "val_error" if _widths_with_curves(series, "val_error") else "train_error"
+    if not (widths := _widths_with_curves(series, metric)):
         return None
     factor, unit = _error_unit(task)
-    widths = sorted({group.hidden for one in series for group in one.groups})
     widths = widths[:: math.ceil(len(widths) / _MAX_PANELS)]
     columns = min(3, math.ceil(math.sqrt(len(widths))))
     rows = math.ceil(len(widths) / columns)
