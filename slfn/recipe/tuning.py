@@ -39,7 +39,8 @@ _LBFGS_LADDER = (1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 3
 _LBFGS_START = 9
 _LBFGS_TRIAL_EPOCHS = 100
 _LBFGS_TRIAL_UNITS = 32  # weight decay, more than the width, sets how smooth the network is
-_CLEAR_GAIN, _CLEAR_SETBACK = 0.01, 0.05
+_LEAST_GAIN = 0.01  # that justifies a weaker penalty
+_CHANCE = 0.05  # the share by which held-out losses differ from one trial to the next
 _FOLDS = 5
 _HELD_OUT_ROWS = 800
 _FEWEST_ROWS = 20
@@ -93,15 +94,20 @@ def _lbfgs_rung(settings: Settings, penalty: float) -> Settings:
 
 
 def _climb(loss: Callable[[int], float], start: int, rungs: int) -> int:
-    """Towards weaker rungs, past one setback if it is slight; if none was better, towards stronger ones."""
-    best = start
-    for rung in range(start - 1, -1, -1):
-        if loss(rung) < (1 - _CLEAR_GAIN) * loss(best):
+    """Towards weaker rungs, and towards stronger ones too unless that gained more than chance would."""
+    weaker = _walk(loss, start, range(start - 1, -1, -1), _LEAST_GAIN)
+    if loss(weaker) < (1 - _CHANCE) * loss(start):
+        return weaker
+    return min(_walk(loss, start, range(start + 1, rungs), 0), weaker, key=loss)
+
+
+def _walk(loss: Callable[[int], float], best: int, rungs: range, least_gain: float) -> int:
+    """The best of these rungs, going past one setback if it may be chance."""
+    for rung in rungs:
+        if loss(rung) < (1 - least_gain) * loss(best):
             best = rung
-        elif best - rung > 1 or loss(rung) > (1 + _CLEAR_SETBACK) * loss(best):
+        elif abs(best - rung) > 1 or loss(rung) > (1 + _CHANCE) * loss(best):
             break
-    while start <= best < rungs - 1 and loss(best + 1) < loss(best):
-        best += 1
     return best
 
 
