@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from pathlib import Path
 
@@ -126,18 +126,22 @@ def fit_on(client, X, y, keys):
         SLFNRegressor(hidden=1024, subspace=None, threads=1, random_state=0, **keys).fit(X, y)
 
 
-def workers(folder):
+def persisted(client, count):
     import dask.array as da
+    from distributed import wait
 
-    count = 2**19
     X = da.random.default_rng(0).standard_normal((count, 100), chunks=(2**16, -1), dtype=np.float32)
-    y = da.tanh(X[:, 0] + X[:, 1]) + X[:, 2] / 2
-    with ExitStack() as stack:
-        clients = {"one": stack.enter_context(local_client(1)), "two": stack.enter_context(local_client(2))}
-        for keys, share in (({"algo": "elm"}, 1), ({"algo": "wa_usa", "epochs": 2}, 2)):
-            print(f"{keys['algo']} at 1024 units on single-threaded workers; {count // share:,} rows")
-            data = X[: count // share], y[: count // share]
-            jobs = {name: partial(fit_on, c, *c.persist(list(data)), keys) for name, c in clients.items()}
+    data = client.persist([X, da.tanh(X[:, 0] + X[:, 1]) + X[:, 2] / 2])
+    wait(data)
+    return data
+
+
+def workers(folder):
+    for keys, count in (({"algo": "elm"}, 2**19), ({"algo": "wa_usa", "epochs": 2}, 2**18)):
+        print(f"{keys['algo']} at 1024 units on single-threaded workers; {count:,} rows")
+        with local_client(1) as one, local_client(2) as two:
+            clients = {"one": one, "two": two}
+            jobs = {name: partial(fit_on, c, *persisted(c, count), keys) for name, c in clients.items()}
             compare(interleaved(jobs), "one", "two", at_least=1.6)
 
 

@@ -2,18 +2,20 @@
 
 from bisect import bisect_right
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from slfn.cluster.source import ClusterSource, Parcel, on_worker, persist, received, sent
+from slfn.cluster.source import ClusterSource, on_worker, persist, received, sent
 from slfn.core.blocks import CHUNK_ROWS, GROUP_CHUNKS, chunks_of
 from slfn.errors import SlfnError
 
 GROUP_ROWS = CHUNK_ROWS * GROUP_CHUNKS
 _NO_ROWS = "The Dask collection has no rows. Check the filters that made it."
+
+Cut = tuple[Any, int, int]  # a partition, and where some rows start and stop in it
 
 
 def is_dask(X: Any) -> bool:
@@ -32,7 +34,7 @@ def dask_rows(X: Any, y: Any, weights: Any = None) -> ClusterSource:
     edges = [[0, *accumulate(dask.compute(*map(dask.delayed(_length), own)))] for own in parts]
     rows = _common_length({name: own[-1] for name, own in zip(given, edges, strict=True)})
     groups = [
-        dask.delayed(_group)(start, *(_cut(*own, start) for own in zip(parts, edges, strict=True)))
+        _Group(start, *(_cut(*own, start) for own in zip(parts, edges, strict=True)))
         for start in range(0, rows, GROUP_ROWS)
     ]
     return ClusterSource(lambda: groups)
@@ -74,17 +76,19 @@ def _partitions(data: Any) -> list[Any]:
     return list(whole_rows.to_delayed(optimize_graph=False).ravel())
 
 
-def _cut(parts: list[Any], edges: list[int], start: int) -> Any:
-    """One group's rows. Each partition is cut where it lies, so that only the share can move."""
+def _cut(parts: list[Any], edges: list[int], start: int) -> Cut:
+    """One group's rows. If they span partitions, each is cut where it lies, so that only the share moves."""
     import dask
 
     stop = min(start + GROUP_ROWS, edges[-1])
-    pieces = [
-        dask.delayed(_rows)(parts[i], max(start - edges[i], 0), stop - edges[i])
+    cuts = [
+        (parts[i], max(start - edges[i], 0), stop - edges[i])
         for i in range(bisect_right(edges, start) - 1, bisect_right(edges, stop - 1))
         if edges[i] < edges[i + 1]
     ]
-    return pieces[0] if len(pieces) == 1 else dask.delayed(_joined)(*pieces)
+    if len(cuts) == 1:
+        return cuts[0]
+    return dask.delayed(_joined)(*(dask.delayed(_rows)(*cut) for cut in cuts)), 0, GROUP_ROWS
 
 
 def _rows(part: Any, start: int, stop: int) -> Any:
@@ -102,10 +106,21 @@ def _joined(*pieces: Any) -> Any:
     return scipy.sparse.vstack(pieces, "csr") if scipy.sparse.issparse(pieces[0]) else np.concatenate(pieces)
 
 
-def _group(start: int, X: Any, y: Any, weights: Any = None) -> Parcel:
-    own_weights = None if weights is None else np.asarray(weights, np.float64)
-    chunks = chunks_of(_aligned(X), _aligned(np.asarray(y)), _aligned(own_weights)).read()
-    return Parcel([replace(chunk, start=start + chunk.start) for chunk in chunks])
+@dataclass
+class _Group:
+    """A `Parcel` that is cut by the task that uses it, which spares the scheduler three tasks."""
+
+    start: int
+    X: Cut
+    y: Cut
+    weights: Cut | None = None
+
+    @property
+    def items(self) -> list[Any]:
+        weights = None if self.weights is None else np.asarray(_rows(*self.weights), np.float64)
+        X, y = _rows(*self.X), np.asarray(_rows(*self.y))
+        chunks = chunks_of(_aligned(X), _aligned(y), _aligned(weights)).read()
+        return [replace(chunk, start=self.start + chunk.start) for chunk in chunks]
 
 
 def _aligned(data: Any) -> Any:

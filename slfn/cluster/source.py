@@ -21,7 +21,7 @@ MERGED_AT_ONCE = 8
 ATTEMPTS = 4
 _LOADING = threading.Lock()
 
-Groups = list[Any]  # each a delayed Parcel of up to GROUP_CHUNKS items
+Groups = list[Any]  # each a delayed Parcel of up to GROUP_CHUNKS items, or the like
 
 
 @dataclass
