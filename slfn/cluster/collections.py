@@ -116,6 +116,10 @@ class _Group:
     weights: Cut | None = None
 
     @property
+    def rows(self) -> Any:
+        return self.X[0]
+
+    @property
     def items(self) -> list[Any]:
         weights = None if self.weights is None else np.asarray(_rows(*self.weights), np.float64)
         X, y = _rows(*self.X), np.asarray(_rows(*self.y))

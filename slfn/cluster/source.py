@@ -5,8 +5,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import cloudpickle
@@ -16,8 +18,7 @@ from slfn.core.protocols import Block
 from slfn.core.threads import use_threads
 from slfn.errors import SlfnError
 
-# Dask runs a task where most of its input is. With several sums to a task, it is the total that travels.
-MERGED_AT_ONCE = 8
+MERGED_AT_ONCE = 8  # spares the scheduler a task for each sum
 ATTEMPTS = 4
 _LOADING = threading.Lock()
 
@@ -89,25 +90,44 @@ class ClusterSource:
         return _surviving(lambda: self._total(fn, combine or add))
 
     def _persist(self) -> Groups:
-        import dask
-
-        steps = sent(self.steps)
-        return persist([dask.delayed(_map_group)(steps, group) for group in self.groups()])
+        steps, groups = sent(self.steps), self.groups()
+        return persist([_task(home, _map_group, steps, group) for group, home in _with_homes(groups)])
 
     def _total(self, fn: Callable[[Any], Any], combine: Combine) -> Any:
-        import dask
-
         steps, merge = sent((*self.steps, fn)), sent(combine)
-        sums = [dask.delayed(_sum_group)(steps, merge, group) for group in self.groups()]
         total: list[Any] = []
-        for first in range(0, len(sums), MERGED_AT_ONCE):
-            total = [dask.delayed(_merge)(merge, *total, *sums[first : first + MERGED_AT_ONCE])]
+        for home, run in groupby(_with_homes(self.groups()), key=itemgetter(1)):
+            sums = [_task(home, _sum_group, steps, merge, group) for group, _ in run]
+            for first in range(0, len(sums), MERGED_AT_ONCE):
+                total = [_task(home, _merge, merge, *total, *sums[first : first + MERGED_AT_ONCE])]
         with _large_graphs():
             return received(total[0].compute()) if total else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # An algorithm's function may mention its problem, and with it this source. The rows stay behind.
         return ClusterSource, (_no_nested_pass,)
+
+
+def _with_homes(groups: Groups) -> list[tuple[Any, str | None]]:
+    """Each group, and the worker that holds its rows, if one does."""
+    from distributed import futures_of, wait
+
+    own = [futures_of(group.rows if hasattr(type(group), "rows") else group)[:1] for group in groups]
+    futures = [future for found in own for future in found]
+    if not futures:
+        return [(group, None) for group in groups]
+    wait(futures)
+    holders = futures[0].client.who_has(futures)
+    homes = (min(holders.get(found[0].key, ()), default=None) if found else None for found in own)
+    return list(zip(groups, homes, strict=True))
+
+
+def _task(home: str | None, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Left to itself, Dask sends a task to the least busy worker, and the rows or the sums after it."""
+    import dask
+
+    with dask.annotate(workers=[home], allow_other_workers=True) if home else nullcontext():
+        return dask.delayed(function)(*arguments)
 
 
 def _no_nested_pass() -> Groups:

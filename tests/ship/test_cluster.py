@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from dataclasses import dataclass
 
 import cloudpickle
@@ -105,6 +106,19 @@ def test_sums_equal_those_of_memory_to_the_last_bit(client):
     local = chunks_of(many, many[:, 0])
     for source in (cluster.distribute(local), cluster.dask_rows(da.from_array(many, 9001), many[:, 0])):
         np.testing.assert_equal(source.cached().reduce(sums), local.reduce(sums))
+
+
+def test_a_pass_runs_where_the_rows_are_though_another_worker_is_idle(client):
+    holder = min(client.nthreads())
+    parts = client.scatter([X + part for part in range(5)], workers=[holder])
+    lazy = da.concatenate([da.from_delayed(part, X.shape, float) for part in parts])
+
+    def process(chunk):
+        time.sleep(0.02)  # long enough for Dask to think of sharing the work
+        return [os.getpid()]
+
+    processes = cluster.dask_rows(lazy, np.tile(Y, 5)).cached().reduce(process)
+    assert set(processes) == {client.run(os.getpid)[holder]}
 
 
 @pytest.mark.parametrize(
