@@ -13,6 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic, overload
+from numpy.polynomial import Chebyshev, Polynomial
 
 SIGMOID, TANH, RELU, SINE, GAUSSIAN = range(5)
 CODES = {"sigmoid": SIGMOID, "tanh": TANH, "relu": RELU, "sine": SINE, "gaussian": GAUSSIAN}
@@ -96,16 +97,17 @@ def _exp_for(x):  # type: ignore[no-untyped-def]
     # Saturating early keeps products of results away from the slow denormal numbers.
     limit = real(30 if single else 200)
     rounder = real(1.5 * 2 ** (23 if single else 52))
-    log2e, ln2_high = real(1 / math.log(2)), real(0.693359375)
-    ln2_low = real(-2.1219444005469058e-4)
-    taylor = tuple(real(1 / math.factorial(k)) for k in range(7 if single else 13, -1, -1))
+    log2e = real(1 / math.log(2))
+    # (2ʳ − 1)/r for |r| ≤ ½. Cut short as a Chebyshev series, it needs two terms fewer than as Taylor's.
+    taylor = Polynomial([math.log(2) ** k / math.factorial(k) for k in range(1, 20)])
+    series = taylor.convert((-0.5, 0.5), Chebyshev).cutdeg(4 if single else 10).convert(kind=Polynomial)
+    coefficients = (*real(series.coef[::-1]), real(1))
 
     def exp(x):  # type: ignore[no-untyped-def]
         x = -limit if x < -limit else x
         x = limit if x > limit else x
         shifted = x * log2e + rounder
-        n = shifted - rounder
-        return _horner(x - n * ln2_high - n * ln2_low, taylor) * _power_of_two(shifted)
+        return _horner(x * log2e - (shifted - rounder), coefficients) * _power_of_two(shifted)
 
     return exp
 
