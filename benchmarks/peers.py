@@ -61,11 +61,11 @@ def hpelm(split, hidden):
 
     T = np.eye(split.y.max() + 1, dtype=np.float32)[split.y] if split.classify else split.y[:, None]
     np.random.seed(0)
-    with redirect_stdout(io.StringIO()):
+    with redirect_stdout(io.StringIO()), np.errstate(over="ignore"):
         model = ELM(split.X.shape[1], T.shape[1], precision="single", batch=5000, norm=0.01)
         model.add_neurons(hidden, "sigm")
         model.train(split.X, T)
-    Y = model.predict(split.X_test)
+        Y = model.predict(split.X_test)
     return Y.argmax(axis=1) if split.classify else Y
 
 
