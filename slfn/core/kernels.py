@@ -220,11 +220,17 @@ def _less(a: float, b: float) -> float:
     return a if a < b else b
 
 
+@njit(inline="always")
+def _more(a: float, b: float) -> float:
+    return a if a > b else b
+
+
 @_kernel("2", "1:float64", "2w:float64")
 def column_statistics(X: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-    """Add to out[1:3] the weighted sums and squares about out[0], and widen the range in out[3:5]."""
-    origin, sums, squares, low, high = out[0], out[1], out[2], out[3], out[4]
+    """Add to out[1:3] the weighted sums and squares about out[0], and put the range in out[3:5]."""
+    origin, sums, squares = out[0], out[1], out[2]
     last, stand_in = len(X) - 1, weights.argmax()
+    low, high = X[stand_in].copy(), X[stand_in].copy()
     for i in range(0, len(X), 4):  # four rows at a time spares three quarters of the traffic to `out`
         rows = i, min(i + 1, last), min(i + 2, last), min(i + 3, last)
         u, v = weights[i], weights[rows[1]] * (i + 1 <= last)
@@ -237,8 +243,11 @@ def column_statistics(X: np.ndarray, weights: np.ndarray, out: np.ndarray) -> No
         a, b = a if u > 0 else X[stand_in], b if v > 0 else X[stand_in]
         c, d = c if w > 0 else X[stand_in], d if z > 0 else X[stand_in]
         for j in range(len(a)):
-            low[j] = _less(low[j], np.float64(_less(_less(a[j], b[j]), _less(c[j], d[j]))))
-            high[j] = -_less(-high[j], np.float64(_less(_less(-a[j], -b[j]), _less(-c[j], -d[j]))))
+            e, f, g, h = a[j], b[j], c[j], d[j]
+            low[j] = _less(low[j], _less(_less(e, f), _less(g, h)))
+            high[j] = _more(high[j], _more(_more(e, f), _more(g, h)))
+    for j in range(len(low)):
+        out[3, j], out[4, j] = low[j], high[j]
 
 
 @_kernel("2w:float64", "2")
