@@ -2,20 +2,21 @@
 
 from bisect import bisect_right
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from slfn.cluster.source import ClusterSource, on_worker, persist, received, sent
-from slfn.core.blocks import CHUNK_ROWS, GROUP_CHUNKS, chunks_of
+from slfn.cluster.source import ClusterSource, Group, on_worker, persist, received, sent
+from slfn.core.blocks import CHUNK_ROWS, GROUP_CHUNKS, Chunk, chunks_of
 from slfn.errors import SlfnError
 
 GROUP_ROWS = CHUNK_ROWS * GROUP_CHUNKS
 _NO_ROWS = "The Dask collection has no rows. Check the filters that made it."
 
-Cut = tuple[Any, int, int]  # a partition, and where some rows start and stop in it
+Span = tuple[int, int]  # where some rows start and stop in a partition
 
 
 def is_dask(X: Any) -> bool:
@@ -33,10 +34,10 @@ def dask_rows(X: Any, y: Any, weights: Any = None) -> ClusterSource:
     parts = [[next(kept) for _ in own] for own in parts]
     edges = [[0, *accumulate(dask.compute(*map(dask.delayed(_length), own)))] for own in parts]
     rows = _common_length({name: own[-1] for name, own in zip(given, edges, strict=True)})
-    groups = [
-        _Group(start, *(_cut(*own, start) for own in zip(parts, edges, strict=True)))
-        for start in range(0, rows, GROUP_ROWS)
-    ]
+    groups = []
+    for start in range(0, rows, GROUP_ROWS):
+        pieces, spans = zip(*(_cut(*own, start) for own in zip(parts, edges, strict=True)), strict=True)
+        groups.append(Group(pieces, partial(_chunks, start, spans)))
     return ClusterSource(lambda: groups)
 
 
@@ -76,19 +77,19 @@ def _partitions(data: Any) -> list[Any]:
     return list(whole_rows.to_delayed(optimize_graph=False).ravel())
 
 
-def _cut(parts: list[Any], edges: list[int], start: int) -> Cut:
+def _cut(parts: list[Any], edges: list[int], start: int) -> tuple[Any, Span]:
     """One group's rows. If they span partitions, each is cut where it lies, so that only the share moves."""
     import dask
 
     stop = min(start + GROUP_ROWS, edges[-1])
     cuts = [
-        (parts[i], max(start - edges[i], 0), stop - edges[i])
+        (parts[i], (max(start - edges[i], 0), stop - edges[i]))
         for i in range(bisect_right(edges, start) - 1, bisect_right(edges, stop - 1))
         if edges[i] < edges[i + 1]
     ]
     if len(cuts) == 1:
         return cuts[0]
-    return dask.delayed(_joined)(*(dask.delayed(_rows)(*cut) for cut in cuts)), 0, GROUP_ROWS
+    return dask.delayed(_joined)(*(dask.delayed(_rows)(part, *span) for part, span in cuts)), (0, GROUP_ROWS)
 
 
 def _rows(part: Any, start: int, stop: int) -> Any:
@@ -106,25 +107,11 @@ def _joined(*pieces: Any) -> Any:
     return scipy.sparse.vstack(pieces, "csr") if scipy.sparse.issparse(pieces[0]) else np.concatenate(pieces)
 
 
-@dataclass
-class _Group:
-    """A `Parcel` that is cut by the task that uses it, which spares the scheduler three tasks."""
-
-    start: int
-    X: Cut
-    y: Cut
-    weights: Cut | None = None
-
-    @property
-    def rows(self) -> Any:
-        return self.X[0]
-
-    @property
-    def items(self) -> list[Any]:
-        weights = None if self.weights is None else np.asarray(_rows(*self.weights), np.float64)
-        X, y = _rows(*self.X), np.asarray(_rows(*self.y))
-        chunks = chunks_of(_aligned(X), _aligned(y), _aligned(weights)).read()
-        return [replace(chunk, start=self.start + chunk.start) for chunk in chunks]
+def _chunks(start: int, spans: tuple[Span, ...], *parts: Any) -> list[Chunk]:
+    X, y, *given = (_rows(part, *span) for part, span in zip(parts, spans, strict=True))
+    weights = np.asarray(given[0], np.float64) if given else None
+    chunks = chunks_of(_aligned(X), _aligned(np.asarray(y)), _aligned(weights)).read()
+    return [replace(chunk, start=start + chunk.start) for chunk in chunks]
 
 
 def _aligned(data: Any) -> Any:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
-from slfn.cluster.source import MERGED_AT_ONCE, ClusterSource, Groups, Kept, Parcel
+from slfn.cluster.source import MERGED_AT_ONCE, ClusterSource, Group, Groups, Kept, Parcel
 from slfn.core.blocks import GROUP_CHUNKS, LocalSource
 from slfn.errors import SlfnError
 
@@ -63,5 +63,5 @@ def _deal(source: LocalSource, client: Any) -> Groups:
     groups: Groups = []
     while group := list(islice(items, GROUP_CHUNKS)):
         worker = workers[len(groups) // run % len(workers)]
-        groups.append(dask.delayed(client.scatter(Parcel(group), workers=[worker], hash=False)))
+        groups.append(Group((dask.delayed(client.scatter(Parcel(group), workers=[worker], hash=False)),)))
     return groups

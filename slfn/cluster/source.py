@@ -8,8 +8,8 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import groupby
-from operator import itemgetter
-from typing import Any
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
 
 import cloudpickle
 
@@ -22,7 +22,21 @@ MERGED_AT_ONCE = 8  # spares the scheduler a task for each sum
 ATTEMPTS = 4
 _LOADING = threading.Lock()
 
-Groups = list[Any]  # each a delayed Parcel of up to GROUP_CHUNKS items, or the like
+Opener = Callable[..., list[Any]]
+
+
+class Group(NamedTuple):
+    """Up to GROUP_CHUNKS items: delayed parts, the one with the rows first, and what makes items of them.
+
+    The task that uses a group opens it, which spares the scheduler a task. The parts are that task's own
+    arguments, since Dask is slow to find them inside another object.
+    """
+
+    parts: tuple[Any, ...]
+    opener: Opener = attrgetter("items")  # of one Parcel
+
+
+Groups = list[Group]
 
 
 @dataclass
@@ -67,7 +81,7 @@ class Kept:
     def __call__(self) -> Groups:
         from distributed import futures_of
 
-        if any(future.cancelled() for future in futures_of(self._groups)):
+        if any(future.cancelled() for future in futures_of([group.parts for group in self._groups])):
             self._groups = self._place()
         return self._groups
 
@@ -91,13 +105,14 @@ class ClusterSource:
 
     def _persist(self) -> Groups:
         steps, groups = sent(self.steps), self.groups()
-        return persist([_task(home, _map_group, steps, group) for group, home in _with_homes(groups)])
+        parcels = [_task(home, _map_group, steps, g.opener, *g.parts) for g, home in _with_homes(groups)]
+        return [Group((parcel,)) for parcel in persist(parcels)]
 
     def _total(self, fn: Callable[[Any], Any], combine: Combine) -> Any:
         steps, merge = sent((*self.steps, fn)), sent(combine)
         total: list[Any] = []
         for home, run in groupby(_with_homes(self.groups()), key=itemgetter(1)):
-            sums = [_task(home, _sum_group, steps, merge, group) for group, _ in run]
+            sums = [_task(home, _sum_group, steps, merge, g.opener, *g.parts) for g, _ in run]
             for first in range(0, len(sums), MERGED_AT_ONCE):
                 total = [_task(home, _merge, merge, *total, *sums[first : first + MERGED_AT_ONCE])]
         with _large_graphs():
@@ -108,11 +123,11 @@ class ClusterSource:
         return ClusterSource, (_no_nested_pass,)
 
 
-def _with_homes(groups: Groups) -> list[tuple[Any, str | None]]:
+def _with_homes(groups: Groups) -> list[tuple[Group, str | None]]:
     """Each group, and the worker that holds its rows, if one does."""
     from distributed import futures_of, wait
 
-    own = [futures_of(group.rows if hasattr(type(group), "rows") else group)[:1] for group in groups]
+    own = [futures_of(group.parts[0])[:1] for group in groups]
     futures = [future for found in own for future in found]
     if not futures:
         return [(group, None) for group in groups]
@@ -123,7 +138,7 @@ def _with_homes(groups: Groups) -> list[tuple[Any, str | None]]:
 
 
 def _task(home: str | None, function: Callable[..., Any], *arguments: Any) -> Any:
-    """Left to itself, Dask sends a task to the least busy worker, and the rows or the sums after it."""
+    """Left to itself, Dask sends a task to the least busy worker, and the rows or the sums follow it."""
     import dask
 
     with dask.annotate(workers=[home], allow_other_workers=True) if home else nullcontext():
@@ -203,17 +218,17 @@ def on_worker() -> Iterator[None]:
         yield
 
 
-def _map_group(steps: bytes, group: Parcel) -> Parcel:
+def _map_group(steps: bytes, opener: Opener, *parts: Any) -> Parcel:
     functions = received(steps)
     with on_worker():
-        return Parcel([through(functions, item) for item in group.items])
+        return Parcel([through(functions, item) for item in opener(*parts)])
 
 
-def _sum_group(steps: bytes, combine: bytes, group: Parcel) -> bytes:
+def _sum_group(steps: bytes, combine: bytes, opener: Opener, *parts: Any) -> bytes:
     """Sums are kept as bytes: `combine` may add in place, and Dask may run a task twice."""
     functions = received(steps)
     with on_worker():
-        return _packed(fold((through(functions, item) for item in group.items), received(combine)))
+        return _packed(fold((through(functions, item) for item in opener(*parts)), received(combine)))
 
 
 def _merge(combine: bytes, *sums: bytes) -> bytes:

@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from dataclasses import dataclass
 
 import cloudpickle
@@ -108,16 +107,21 @@ def test_sums_equal_those_of_memory_to_the_last_bit(client):
         np.testing.assert_equal(source.cached().reduce(sums), local.reduce(sums))
 
 
-def test_a_pass_runs_where_the_rows_are_though_another_worker_is_idle(client):
+@pytest.fixture
+def no_stealing(client):
+    async def turn(dask_scheduler, how):
+        await getattr(dask_scheduler.extensions["stealing"], how)()
+
+    client.run_on_scheduler(turn, how="stop")
+    yield
+    client.run_on_scheduler(turn, how="start")
+
+
+def test_tasks_are_sent_to_the_worker_that_holds_their_rows(client, no_stealing):
     holder = min(client.nthreads())
     parts = client.scatter([X + part for part in range(5)], workers=[holder])
     lazy = da.concatenate([da.from_delayed(part, X.shape, float) for part in parts])
-
-    def process(chunk):
-        time.sleep(0.02)  # long enough for Dask to think of sharing the work
-        return [os.getpid()]
-
-    processes = cluster.dask_rows(lazy, np.tile(Y, 5)).cached().reduce(process)
+    processes = cluster.dask_rows(lazy, np.tile(Y, 5)).cached().reduce(lambda chunk: [os.getpid()])
     assert set(processes) == {client.run(os.getpid)[holder]}
 
 
