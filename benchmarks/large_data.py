@@ -5,14 +5,16 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import psutil
+from sklearn.base import clone
 
-from benchmarks.measuring import chosen_parts, interleaved, verdict
+from benchmarks.measuring import Timing, chosen_parts, interleaved, verdict
 from slfn import SLFNRegressor, cluster, fitting
 from slfn.core.blocks import chunks_of
 from slfn.data.config import DataConfig
@@ -119,11 +121,15 @@ def local_client(count):
         yield client
 
 
-def fit_on(client, X, y, keys):
-    import dask
-
-    with dask.config.set(scheduler=client), client.as_current():
-        SLFNRegressor(hidden=1024, subspace=None, threads=1, random_state=0, **keys).fit(X, y)
+def seconds_on(workers, count, keys):
+    """A fit's time on a warm cluster of its own: even an idle second cluster takes a tenth of a core."""
+    model = SLFNRegressor(hidden=1024, subspace=None, threads=1, random_state=0, **keys)
+    with local_client(workers) as client:
+        X, y = persisted(client, count)
+        clone(model).set_params(hidden=8).fit(X, y)
+        start = time.perf_counter()
+        model.fit(X, y)
+        return time.perf_counter() - start
 
 
 def persisted(client, count):
@@ -139,10 +145,9 @@ def persisted(client, count):
 def workers(folder):
     for keys, count in (({"algo": "elm"}, 2**19), ({"algo": "wa_usa", "epochs": 2}, 2**18)):
         print(f"{keys['algo']} at 1024 units on single-threaded workers; {count:,} rows")
-        with local_client(1) as one, local_client(2) as two:
-            clients = {"one": one, "two": two}
-            jobs = {name: partial(fit_on, c, *persisted(c, count), keys) for name, c in clients.items()}
-            compare(interleaved(jobs), "one", "two", at_least=1.6)
+        rounds = np.array([[seconds_on(workers, count, keys) for workers in (1, 2)] for _ in range(3)])
+        timings = {"one": Timing(rounds[:, 0], None), "two": Timing(rounds[:, 1], None)}
+        compare(timings, "one", "two", at_least=1.6)
 
 
 def loopback_bytes():
