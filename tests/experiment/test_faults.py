@@ -28,10 +28,29 @@ def finished_seeds(runs):
     return sorted(run.data.params["seed"] for run in runs if run.info.status == "FINISHED")
 
 
+# Loaded once, for all the processes that a script forks.
+LOADED = """
+import gc, os, signal, sys
+gc.disable()
+import mlflow.pyfunc, mlflow.store.tracking.sqlalchemy_store, sklearn.datasets
+from slfn.cli import main
+from slfn.core import kernels
+
+kernels.load()
+"""
+
+# With no imports to spread them out, the jobs reach the store together.
+RACE = """
+for seed in range(8):
+    if not os.fork():
+        os._exit(main(["algo=elm", "hidden=8", f"seed={seed}"]))
+assert [os.wait()[1] for _ in range(8)] == [0] * 8
+"""
+
+
 def test_eight_jobs_start_at_once_on_no_store(cli):
     shutil.rmtree("outputs")
-    for process in [cli.start("algo=elm", "hidden=8", f"seed={seed}") for seed in range(8)]:
-        assert cli.finish(process).ok().err == ""
+    assert cli.process(command=(sys.executable, "-c", LOADED + RACE)).ok().err == ""
     assert statuses(cli.runs()) == {"FINISHED": 8}
     assert len(list(Path("outputs").glob("[0-9]*/result.json"))) == 8
 
@@ -80,15 +99,9 @@ def test_sigkill_while_the_store_is_created(cli, wait_until):
 
 # Forks once for each step that leaves a trace, and kills the child as its second job is about to take it.
 KILLER = """
-import gc, os, signal, sys
-gc.disable()
-import mlflow.pyfunc, mlflow.store.tracking.sqlalchemy_store, sklearn.datasets
 from mlflow import MlflowClient
-from slfn.cli import main
-from slfn.core import kernels
 from slfn.experiment import job, outbox, result, training
 
-kernels.load()  # once, like the imports, for all the children
 steps = [
     (MlflowClient, "create_run"), (training, "load"), (training, "save_model"), (result.Result, "write"),
     (MlflowClient, "log_batch"), (MlflowClient, "log_artifact"), (MlflowClient, "set_terminated"),
@@ -110,7 +123,7 @@ for number, (owner, name) in enumerate(steps):
 
 
 def test_sigkill_at_every_step_of_a_job(cli):
-    cli.process(command=(sys.executable, "-c", KILLER)).ok()
+    cli.process(command=(sys.executable, "-c", LOADED + KILLER)).ok()
     client = cli.client()
     for step in range(8):
         cli("algo=elm", "hidden=8", "seed=0,1", f"tracking.experiment=step{step}", "-m").ok()
