@@ -57,7 +57,8 @@ def ours(split, **keys):
 
 
 def hpelm(split, hidden):
-    from hpelm import ELM
+    with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+        from hpelm import ELM
 
     T = np.eye(split.y.max() + 1, dtype=np.float32)[split.y] if split.classify else split.y[:, None]
     np.random.seed(0)

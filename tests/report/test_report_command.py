@@ -80,15 +80,15 @@ def test_a_run_that_is_still_going_or_not_ours_is_left_out(cli):
         assert len(sources.experiment_runs("slfn", None)) == 1
 
 
-@pytest.mark.parametrize(
-    "damage",
-    ["", '{"format": 1, "stat', '{"format": 2}', "[]", '{"format": 1, "metrics": 3}', '{"format": 1}'],
-)
-def test_a_damaged_result_is_named_and_costs_only_itself(cli, damage):
+DAMAGED = ["", '{"format": 1, "stat', '{"format": 2}', "[]", '{"format": 1, "metrics": 3}', '{"format": 1}']
+
+
+def test_a_damaged_result_is_named_and_costs_only_itself(cli):
     cli("algo=elm", "hidden=4", "seed=0,1", "-m").ok()
-    (cli.latest / "1" / "result.json").write_text(damage)
-    with pytest.warns(UserWarning, match=r"1 job.* left out, such as .*1: "):
-        assert [run.seed for run in sources.folder_runs(cli.latest)] == [0]
+    for damage in DAMAGED:
+        (cli.latest / "1" / "result.json").write_text(damage)
+        with pytest.warns(UserWarning, match=r"1 job.* left out, such as .*1: "):
+            assert [run.seed for run in sources.folder_runs(cli.latest)] == [0], damage
 
 
 @pytest.mark.parametrize(
