@@ -8,6 +8,8 @@ from numba import njit
 
 from benchmarks.measuring import interleaved, verdict
 from slfn.core import kernels as compiled
+from slfn.core.kernels.compiling import OPTIONS
+from slfn.core.kernels.units import _activate_row
 
 CALLS = 100
 _PACKED = re.compile(r"\bv?(?:fmadd\d*|mul|add|max|div)p[sd]\b|\bf(?:mla|mul|add)\s+v\d")  # x86, or Arm
@@ -20,8 +22,8 @@ def numpy_sigmoid(Z, bias):
 
 def is_vectorised(kernel, code, *arguments):
     """Compiles one activation's branch alone, so that another's instructions cannot stand in for it."""
-    body = njit(inline="always", **compiled._OPTIONS)(kernel.py_func)
-    alone = njit(**compiled._OPTIONS)(
+    body = njit(inline="always", **OPTIONS)(kernel.py_func)
+    alone = njit(**OPTIONS)(
         (lambda a, b: body(code, a, b)) if len(arguments) == 2 else (lambda a, b, c: body(code, a, b, c))
     )
     alone(*arguments)
@@ -51,7 +53,7 @@ def kernels():
         for name, code in compiled.CODES.items()
         for A in (Z, Z.astype(np.float64))
         for kernel, arrays in (
-            (compiled._activate_row, (A[0], A[1])),
+            (_activate_row, (A[0], A[1])),
             (compiled.back_propagate, (A, A, A[0])),
         )
         if not is_vectorised(kernel, code, *map(np.copy, arrays))

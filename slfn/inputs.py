@@ -8,6 +8,7 @@ import numpy as np
 
 from slfn.core import kernels
 from slfn.core.moments import Moments
+from slfn.core.products import LeftFactor
 from slfn.errors import SlfnError
 
 _MIN_SHARED_COLUMNS = 16
@@ -106,7 +107,20 @@ class InputMap:
     @cached_property
     def folds_safely(self) -> bool:
         moderate = (self.scale[self.used] > 1e-15) & (self.scale[self.used] < 1e15)
-        return bool(moderate.all() and (np.abs(self.center) <= _MAX_FOLDED_OFFSET * self.scale).all())
+        near = np.abs(self.center) <= _MAX_FOLDED_OFFSET * np.minimum(self.scale, 1e15)
+        return bool(moderate.all() and near.all())
+
+    def folded(self, A: np.ndarray, bias: np.ndarray | float = 0.0) -> np.ndarray:
+        """Weights, bias last, that do to the user's columns what A and this bias do to the scaled ones."""
+        W = np.empty((len(A) + 1, A.shape[1]))
+        np.divide(A, self.scale[:, None], out=W[:-1])
+        W[-1] = bias - self.center @ W[:-1]
+        return W
+
+    def unfolded_gradient(self, gradient: np.ndarray) -> np.ndarray:
+        """The gradient for the used columns' weights and the bias, from the one for `folded`'s."""
+        centred = gradient[self.used] - np.outer(self.center[self.used], gradient[-1])
+        return np.vstack([centred / self.scale[self.used, None], gradient[-1]])
 
     def affine(self, A: np.ndarray | None, dtype: np.dtype) -> "Affine":
         """The product with A, given for all the columns; None is the identity."""
@@ -119,15 +133,12 @@ class Affine:
     def __init__(self, inputs: InputMap, A: np.ndarray | None, dtype: np.dtype) -> None:
         self.inputs, self.dtype = inputs, dtype
         self.A = None if A is None else A[inputs.used].astype(dtype)
-        self.folded = None
-        if A is not None and inputs.folds_safely:
-            folded = A / inputs.scale[:, None]
-            self.folded = folded.astype(dtype), (-inputs.center @ folded).astype(dtype)
+        self.folded = inputs.folded(A).astype(dtype) if A is not None and inputs.folds_safely else None
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         if self.folded is not None and X.dtype == self.dtype:
-            product = X @ self.folded[0]
-            product += self.folded[1]
+            product = LeftFactor(X).times(self.folded[:-1])
+            product += self.folded[-1]
             return product
         scaled = self.inputs.scaled(X, self.dtype)
         return scaled if self.A is None else scaled @ self.A

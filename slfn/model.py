@@ -76,10 +76,10 @@ class Model:
         """W and U, biases last, from unscaled columns to the user's units or to class scores."""
         if self.network.layer.radial:
             raise AttributeError("Radial units have centres and widths, not weights that scaling folds into.")
-        W, U = self._scaled_weights / self.inputs.scale[:, None], self.network.U.astype(np.float64)
+        U = self.network.U.astype(np.float64)
         if isinstance(self.targets, Values):
             U = np.vstack([U[:-1] * self.targets.scale, self.targets.decode(U[-1])])
-        return np.vstack([W, self.network.W[-1] - self.inputs.center @ W]), U
+        return self.inputs.folded(self._scaled_weights, self.network.W[-1]), U
 
     @property
     def _scaled_weights(self) -> np.ndarray:

@@ -52,10 +52,10 @@ class _Chosen:
         run, kept = block.memo.get("grown", (None, None))
         width = block.T.shape[1] + self.output_bias + len(self.shift)
         if newest is not None and run == self.run and kept.shape[1] + newest.A.shape[1] == width:
-            added = design_of(newest, block.X, self.shift[-newest.A.shape[1] :], roots, False)
+            added = design_of(newest, block, self.shift[-newest.A.shape[1] :], roots, False)
             design = np.hstack([kept, added])
         else:
-            H = design_of(self.layer, block.X, self.shift, roots, self.output_bias)
+            H = design_of(self.layer, block, self.shift, roots, self.output_bias)
             design = np.hstack([roots[:, None] * block.T, H], dtype=H.dtype)
         if self.keep:
             block.memo["grown"] = self.run, design
@@ -67,7 +67,7 @@ def _candidate_sums(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The candidates' products with the targets and the chosen units, and each group's with itself."""
     roots = np.sqrt(given_weights(block)).astype(candidates.A.dtype)
-    C = design_of(candidates, block.X, shift, roots, False)
+    C = design_of(candidates, block, shift, roots, False)
     groups = C.reshape(len(C), -1, size).transpose(1, 0, 2)
     return C.T @ chosen.design(block, roots, newest), groups.transpose(0, 2, 1) @ groups
 
@@ -89,13 +89,12 @@ class _Grown:
         self.factor = np.sqrt(problem._rows.weight) * np.eye(first)
         self.projected = (totals / np.sqrt(problem._rows.weight))[None][:first]  # factor⁻¹·HᵀT
 
-    def _layer(self, W: np.ndarray) -> Layer:
-        return Layer(self.problem.activation, W, self.problem.dtype)
-
     def add_best(self, W: np.ndarray, size: int) -> None:
-        problem, layer = self.problem, self._layer(W)
-        shift = problem._shift(layer)
-        chosen = _Chosen(self.run, self._layer(self.W), self.shift, problem.output_bias, problem._keep_hidden)
+        problem = self.problem
+        layer, shift = problem._layer(W), problem._shift(W)
+        chosen = _Chosen(
+            self.run, problem._layer(self.W), self.shift, problem.output_bias, problem._keep_hidden
+        )
         cross, own = problem.reduce(
             partial(
                 _candidate_sums, chosen=chosen, newest=self.newest, candidates=layer, shift=shift, size=size
@@ -117,7 +116,7 @@ class _Grown:
         self.projected = np.vstack([self.projected, solve_triangular(corner, unexplained[best], lower=True)])
         units = slice(best * size, (best + 1) * size)
         self.W, self.shift = np.hstack([self.W, W[:, units]]), np.r_[self.shift, shift[units]]
-        self.newest = self._layer(W[:, units])
+        self.newest = problem._layer(W[:, units])
 
     def point(self) -> Point:
         solution = solve_triangular(self.factor, self.projected, lower=True, trans="T")

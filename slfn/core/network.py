@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from slfn.core import kernels
-from slfn.core.protocols import Activation
+from slfn.core.protocols import Activation, Block
 
 
 def is_radial(activation: Activation) -> bool:
@@ -36,6 +36,10 @@ class Layer:
             W = self.widths * np.vstack([-2 * W[:-1], np.ones(W.shape[1]), (W[:-1] ** 2).sum(axis=0)])
         self.A = np.ascontiguousarray(W, dtype)
 
+    def inputs(self, block: Block) -> Any:
+        """The block's rows, as this layer's other methods take them."""
+        return block.X
+
     def _features(self, X: np.ndarray) -> np.ndarray:
         X = X.astype(self.A.dtype, copy=False)
         return np.column_stack([X, np.einsum("ij,ij->i", X, X)]) if self.radial else X
@@ -43,7 +47,7 @@ class Layer:
     def forward(self, X: np.ndarray, out: np.ndarray | None = None) -> Hidden:
         return self.activate(self.product(X, out))
 
-    def product(self, X: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    def product(self, X: Any, out: np.ndarray | None = None) -> np.ndarray:
         """The units' inputs, without their bias."""
         return np.matmul(self._features(X), self.A[:-1], out=out)
 
@@ -66,8 +70,11 @@ class Layer:
         if self.code == kernels.NO_KERNEL and hidden.Z is not None:
             E *= self.activation.slope(hidden.Z.copy())
         kernels.back_propagate(self.code, E, hidden.H if hidden.Z is None else hidden.Z, out[-1])
-        np.matmul(self._features(X).T, E, out=out[:-1])
+        self._transposed_product(X, E, out[:-1])
         return out
+
+    def _transposed_product(self, X: Any, E: np.ndarray, out: np.ndarray) -> None:
+        np.matmul(self._features(X).T, E, out=out)
 
     def chain(self, gradient: np.ndarray) -> np.ndarray:
         """The gradient for W from the one for `A`."""

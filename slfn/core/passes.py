@@ -18,7 +18,7 @@ def _remembered(block: Block, slot: str, key: int, compute: Callable[[], Any]) -
 
 
 def given_weights(block: Block) -> np.ndarray:
-    return np.ones(len(block.X)) if block.weights is None else block.weights
+    return np.ones(len(block.T)) if block.weights is None else block.weights
 
 
 def are_counts(weights: np.ndarray) -> bool:
@@ -36,13 +36,14 @@ def weighted_design(
 
 def design_of(
     layer: Layer,
-    X: np.ndarray,
+    block: Block,
     shift: np.ndarray,
     roots: np.ndarray,
     output_bias: bool,
     spare_columns: int = 0,
 ) -> np.ndarray:
     """`weighted_design` of a hidden layer that nothing needs again, and so is made where it is used."""
+    X = layer.inputs(block)
     if layer.code == kernels.NO_KERNEL:
         return weighted_design(layer.forward(X).H, shift, roots, output_bias, spare_columns)
     first, end = int(output_bias), output_bias + len(shift)
@@ -71,14 +72,14 @@ class Evaluation:
 
     def hidden(self, block: Block) -> Hidden:
         if not self.keep_hidden:
-            return self.layer.forward(block.X)
+            return self.layer.forward(self.layer.inputs(block))
         key, kept = block.memo.pop("hidden", (None, None))
         if key != self.key:
             fits = kept is not None and (kept.H.shape[1], kept.H.dtype) == (
                 self.layer.A.shape[1],
                 self.layer.A.dtype,
             )
-            kept = self.layer.forward(block.X, out=kept.H if fits else None)
+            kept = self.layer.forward(self.layer.inputs(block), out=kept.H if fits else None)
         block.memo["hidden"] = self.key, kept
         return kept
 
@@ -88,7 +89,7 @@ class Evaluation:
         if self.keep_hidden:
             joined = weighted_design(self.hidden(block).H, shift, roots, output_bias, outputs)
         else:
-            joined = design_of(self.layer, block.X, shift, roots, output_bias, outputs)
+            joined = design_of(self.layer, block, shift, roots, output_bias, outputs)
         joined[:, -outputs:] = roots[:, None] * block.T
         return joined[:, :-outputs], joined[:, -outputs:]
 
@@ -120,9 +121,8 @@ class Evaluation:
         hidden = self.hidden(block)
         R = self.residuals(block, hidden)
         R *= 2 * weights[:, None]
-        return self.layer.backward(block.X, hidden, times_transposed(R, self.U[:-1])), self.squared_error(
-            block
-        )
+        E = times_transposed(R, self.U[:-1])
+        return self.layer.backward(self.layer.inputs(block), hidden, E), self.squared_error(block)
 
 
 def times_transposed(R: np.ndarray, U: np.ndarray) -> np.ndarray:

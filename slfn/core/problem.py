@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import numpy as np
@@ -11,12 +11,16 @@ import numpy as np
 from slfn.core import sums
 from slfn.core.batches import Pools, take
 from slfn.core.blocks import Combine, Source
+from slfn.core.folding import FoldedLayer
 from slfn.core.moments import Moments
 from slfn.core.network import Layer, is_radial
 from slfn.core.passes import ErrorWeights, Evaluation, given_weights
 from slfn.core.protocols import Activation, Block, Init, Point, RowWeights, Solver
 from slfn.core.ridge import solve_at_best_ridge
 from slfn.errors import SlfnError
+
+if TYPE_CHECKING:
+    from slfn.inputs import InputMap
 
 _SHIFT_ROWS = 128
 # The share of the targets' spread that rounding in float32 predictions may reach.
@@ -35,6 +39,7 @@ class Rows:
     class_bounds: tuple[int, ...] = ()
     image: tuple[tuple[int, int], np.ndarray] | None = None  # its shape, and the pixel behind each input
     basis: np.ndarray | None = None  # of the subspace
+    folded: "InputMap | None" = None  # set if the blocks are `UnscaledBlock`s, which leave it to the layer
 
 
 @dataclass(eq=False)
@@ -164,23 +169,29 @@ class Problem:
             raise SlfnError(
                 f"Row weights must be {self.rows} numbers of at least 0, or a function of a block."
             )
-        starts, sizes = zip(*self.reduce(lambda block: [(block.start, len(block.X))]), strict=True)
+        starts, sizes = zip(*self.reduce(lambda block: [(block.start, len(block.T))]), strict=True)
         pieces = dict(zip(starts, np.split(weights.copy(), np.cumsum(sizes)[:-1]), strict=True))
         return lambda block: pieces[block.start]
 
     def _evaluation(self, W: np.ndarray, U: np.ndarray | None, weights: Any, key: int) -> Evaluation:
         U = None if U is None else U.astype(self.dtype)
-        return Evaluation(key, Layer(self.activation, W, self.dtype), U, weights, self._keep_hidden)
+        return Evaluation(key, self._layer(W), U, weights, self._keep_hidden)
 
-    def _shift(self, layer: Layer) -> np.ndarray:
+    def _layer(self, W: np.ndarray) -> Layer:
+        """The hidden layer for a pass over the blocks."""
+        if self._rows.folded is None:
+            return Layer(self.activation, W, self.dtype)
+        return FoldedLayer(self.activation, W, self.dtype, self._rows.folded)
+
+    def _shift(self, W: np.ndarray) -> np.ndarray:
         """Roughly the units' means. Taking them off saves float32's digits; the output bias absorbs it."""
-        H = layer.forward(self.examples.X[:_SHIFT_ROWS]).H
+        H = self.hidden_outputs(self.examples.X[:_SHIFT_ROWS], W)
         return H.mean(axis=0).astype(np.float64) * self.output_bias
 
     def _solve(self, W: np.ndarray, weights: Any, key: int) -> tuple[np.ndarray, float]:
         units, single = W.shape[1], self.dtype == np.float32
         evaluation = self._evaluation(W, None, weights, key)
-        shift = self._shift(evaluation.layer)
+        shift = self._shift(W)
         design = partial(evaluation.design, shift=shift, output_bias=self.output_bias)
         summary = self._summary(design) if np.isfinite(shift).all() else None
         if summary is None or not _is_finite(summary):
@@ -223,7 +234,7 @@ class Problem:
         if self._sums is not None and self._sums[0] == point._key:
             return self._sums[1]
         evaluation = self._evaluation(point.W, None, None, uuid4().int)
-        shift = self._shift(evaluation.layer)
+        shift = self._shift(point.W)
         gram = self._gram(partial(evaluation.design, shift=shift, output_bias=self.output_bias))
         return sums.Sums(gram.matrix, shift, self._rows.repeats, gram.eps)
 

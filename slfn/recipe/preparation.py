@@ -10,7 +10,7 @@ from slfn.algorithms.adam import Adam
 from slfn.algorithms.elm import ELM
 from slfn.core.blocks import Chunk, Source, first
 from slfn.core.checks import AUTO
-from slfn.core.network import Layer, outputs
+from slfn.core.network import Layer, is_radial, outputs
 from slfn.core.passes import given_weights
 from slfn.core.problem import Problem, Rows
 from slfn.core.protocols import Block, Point
@@ -78,13 +78,20 @@ def prepare(settings: Settings, data: TrainingData) -> Prepared:
     settings = replace(settings, subspace=None if basis is None else basis.shape[1])
 
     to_block = Preparer(encoder, inputs, targets, settings.dtype)
-    blocks = train.map(to_block)
+    folded = inputs if _folds(settings, inputs) else None
+    blocks = train.map(to_block.unscaled if folded else to_block)
     fits = blocks.place != "memory" or memory.can_keep_rows(size.count * sample.X[0].nbytes)
     if fits and not isinstance(settings.algo, ELM):
         blocks = blocks.cached()
     bounds = targets.bounds if isinstance(targets, Classes) else ()
-    rows = Rows(blocks, sample, size.count, size.weight, size.repeats, bounds, image, basis)
+    rows = Rows(blocks, sample, size.count, size.weight, size.repeats, bounds, image, basis, folded)
     return Prepared(settings, encoder, inputs, targets, rows, val.map(to_block.checked) if val else None)
+
+
+def _folds(settings: Settings, inputs: InputMap) -> bool:
+    """Whether passes run on the user's own columns. Mini-batches and radial units need them scaled."""
+    needs_scaled = isinstance(settings.algo, Adam) or is_radial(settings.activation)
+    return settings.dtype == "float32" and inputs.basis is None and inputs.folds_safely and not needs_scaled
 
 
 def require_memory(settings: Settings, rows: int = 0, columns: int = 0) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from slfn.core import batches
 from slfn.core.blocks import Chunk, Source
+from slfn.core.folding import UnscaledBlock
 from slfn.core.hashing import row_draws
 from slfn.core.moments import Moments
 from slfn.core.passes import are_counts
@@ -103,12 +104,18 @@ class Preparer:
     def __init__(
         self, encoder: "TableEncoder | None", inputs: InputMap, targets: Classes | Values, dtype: Any
     ) -> None:
-        self.encoder, self.targets, self.dtype = encoder, targets, np.dtype(dtype)
+        self.encoder, self.inputs, self.targets, self.dtype = encoder, inputs, targets, np.dtype(dtype)
         self.project = inputs.affine(inputs.basis, dtype)
 
     def __call__(self, chunk: Chunk) -> Block:
         X = self.project(numeric(chunk, self.encoder))
         return Block(chunk.start, X, self.targets.encode(chunk.y, self.dtype), chunk.weights)
+
+    def unscaled(self, chunk: Chunk) -> Block:
+        """For a `FoldedLayer`."""
+        X = numeric(chunk, self.encoder).astype(self.dtype, copy=False)
+        T = self.targets.encode(chunk.y, self.dtype)
+        return UnscaledBlock.of(chunk.start, X, T, chunk.weights, self.inputs)
 
     def checked(self, chunk: Chunk) -> Block:
         """For rows that no survey has looked at."""

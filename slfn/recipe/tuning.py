@@ -135,7 +135,7 @@ def _folds(sample: Block, rows: Rows) -> list[tuple[Rows, Block]]:
         size, starts = Size.of(train), range(0, len(train.X), CHUNK_ROWS)
         blocks = [replace(batches.take(train, slice(at, at + CHUNK_ROWS)), start=at) for at in starts]
         examples = batches.take(train, slice(len(rows.examples.X)))
-        own = replace(rows, blocks=LocalSource(blocks.copy), examples=examples)
+        own = replace(rows, blocks=LocalSource(blocks.copy), examples=examples, folded=None)
         own = replace(own, count=size.count, weight=size.weight, repeats=size.repeats)
         folds.append((own, batches.take(sample, fold_of == fold)))
     return folds

@@ -1,62 +1,19 @@
-"""Numba loops for the elementwise work between BLAS products.
-
-All of it is in one file because Numba's disk cache does not notice an edit to a callee in another. Inner
-loops work in place or on arrays that cannot overlap, and hold no calls, so that LLVM vectorises them.
-"""
+"""The activations and the softmax, with the fast exp and sin that they share."""
 
 import math
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import njit
 from numba.extending import intrinsic, overload
 from numpy.polynomial import Chebyshev, Polynomial
+
+from slfn.core.kernels.compiling import INLINED, kernel
 
 SIGMOID, TANH, RELU, SINE, GAUSSIAN = range(5)
 CODES = {"sigmoid": SIGMOID, "tanh": TANH, "relu": RELU, "sine": SINE, "gaussian": GAUSSIAN}
 NO_KERNEL = -1
-
-# Fused multiply-adds only: the other fast-math flags would let the compiler drop a NaN.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-_INLINED: Any = {**_OPTIONS, "forceinline": True}
-_SIGNATURES: dict[Any, list[Any]] = {}
-
-
-def _kernel(*arguments: str) -> Callable[[Callable[..., Any]], Any]:
-    """Compile for both precisions. "2" is a matrix and "1" a vector; "w" is written to; others are types."""
-
-    def spelt(argument: str, real: Any) -> Any:
-        if argument[0] not in "12":
-            return getattr(types, argument)
-        element = getattr(types, argument[1:].lstrip("w:") or str(real))
-        return types.Array(element, int(argument[0]), "C", readonly="w" not in argument)
-
-    def decorate(fn: Callable[..., Any]) -> Any:
-        try:
-            kernel = njit(cache=True, **_OPTIONS)(fn)
-        except RuntimeError:  # no folder is writable, so there can be no disk cache
-            kernel = njit(**_OPTIONS)(fn)
-        precisions = (types.float32, types.float64)
-        _SIGNATURES[kernel] = [
-            tuple(spelt(argument.replace("input", str(given)), real) for argument in arguments)
-            for real in precisions
-            for given in precisions
-        ]
-        return kernel
-
-    return decorate
-
-
-@cache
-def load() -> None:
-    """Compile every kernel, or read it from the disk cache, so that no timed region does."""
-    for kernel, signatures in _SIGNATURES.items():
-        for signature in dict.fromkeys(signatures):
-            kernel.compile(signature)
-        kernel.disable_compile()
 
 
 @intrinsic
@@ -90,7 +47,7 @@ def _exp(x: Any) -> Any:
     raise NotImplementedError("for kernels only")
 
 
-@overload(_exp, jit_options=_INLINED)
+@overload(_exp, jit_options=INLINED)
 def _exp_for(x):  # type: ignore[no-untyped-def]
     single = x.bitwidth == 32
     real = np.float32 if single else np.float64
@@ -116,7 +73,7 @@ def _sin(x: Any, turn: Any) -> Any:
     raise NotImplementedError("for kernels only")
 
 
-@overload(_sin, jit_options=_INLINED)
+@overload(_sin, jit_options=INLINED)
 def _sin_for(x, turn):  # type: ignore[no-untyped-def]
     """sin(x + turn·π)."""
     real = np.float32 if x.bitwidth == 32 else np.float64
@@ -136,7 +93,7 @@ def _sin_for(x, turn):  # type: ignore[no-untyped-def]
     return sin
 
 
-@njit(**_INLINED)
+@njit(**INLINED)
 def _activate_row(code: int, z: np.ndarray, bias: np.ndarray) -> None:
     zero, one, two = z.dtype.type(0), z.dtype.type(1), z.dtype.type(2)
     if code == SIGMOID:
@@ -157,14 +114,14 @@ def _activate_row(code: int, z: np.ndarray, bias: np.ndarray) -> None:
             z[j] = _exp(-(z[j] + bias[j]))
 
 
-@_kernel("int64", "2w", "1")
+@kernel("int64", "2w", "1")
 def activate(code: int, Z: np.ndarray, bias: np.ndarray) -> None:
     """Z ← g(Z + bias)."""
     for i in range(Z.shape[0]):
         _activate_row(code, Z[i], bias)
 
 
-@_kernel("int64", "2w", "1", "1", "1", "int64")
+@kernel("int64", "2w", "1", "1", "1", "int64")
 def activate_design(
     code: int, design: np.ndarray, bias: np.ndarray, shift: np.ndarray, roots: np.ndarray, first: int
 ) -> None:
@@ -178,7 +135,7 @@ def activate_design(
             z[j] = root * (z[j] - shift[j])
 
 
-@_kernel("int64", "2w", "2", "1w")
+@kernel("int64", "2w", "2", "1w")
 def back_propagate(code: int, E: np.ndarray, saved: np.ndarray, sums: np.ndarray) -> None:
     """E ← E ∘ g′, and sums ← its column sums. `saved` is Z for the sine, and H for the others."""
     zero, half, one = E.dtype.type(0), E.dtype.type(0.5), E.dtype.type(1)
@@ -204,7 +161,7 @@ def back_propagate(code: int, E: np.ndarray, saved: np.ndarray, sums: np.ndarray
             sums[j] += e[j]
 
 
-@_kernel("2", "1", "1", "int64", "2w")
+@kernel("2", "1", "1", "int64", "2w")
 def weighted_design(H: np.ndarray, shift: np.ndarray, roots: np.ndarray, first: int, out: np.ndarray) -> None:
     """The leading columns of out ← roots ∘ [1, H − shift]; without the ones if H is to start at 0."""
     for i in range(H.shape[0]):
@@ -215,66 +172,7 @@ def weighted_design(H: np.ndarray, shift: np.ndarray, roots: np.ndarray, first: 
             row[j] = root * (h[j] - shift[j])
 
 
-@njit(inline="always")
-def _less(a: float, b: float) -> float:
-    return a if a < b else b
-
-
-@njit(inline="always")
-def _more(a: float, b: float) -> float:
-    return a if a > b else b
-
-
-@_kernel("2", "1:float64", "2w:float64")
-def column_statistics(X: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-    """Add to out[1:3] the weighted sums and squares about out[0], and put the range in out[3:5]."""
-    origin, sums, squares = out[0], out[1], out[2]
-    last, stand_in = len(X) - 1, weights.argmax()
-    low, high = X[stand_in].copy(), X[stand_in].copy()
-    for i in range(0, len(X), 4):  # four rows at a time spares three quarters of the traffic to `out`
-        rows = i, min(i + 1, last), min(i + 2, last), min(i + 3, last)
-        u, v = weights[i], weights[rows[1]] * (i + 1 <= last)
-        w, z = weights[rows[2]] * (i + 2 <= last), weights[rows[3]] * (i + 3 <= last)
-        a, b, c, d = X[rows[0]], X[rows[1]], X[rows[2]], X[rows[3]]
-        for j in range(len(a)):
-            p, q, r, s = a[j] - origin[j], b[j] - origin[j], c[j] - origin[j], d[j] - origin[j]
-            sums[j] += u * p + v * q + w * r + z * s
-            squares[j] += u * p * p + v * q * q + w * r * r + z * s * s
-        a, b = a if u > 0 else X[stand_in], b if v > 0 else X[stand_in]
-        c, d = c if w > 0 else X[stand_in], d if z > 0 else X[stand_in]
-        for j in range(len(a)):
-            e, f, g, h = a[j], b[j], c[j], d[j]
-            low[j] = _less(low[j], _less(_less(e, f), _less(g, h)))
-            high[j] = _more(high[j], _more(_more(e, f), _more(g, h)))
-    for j in range(len(low)):
-        out[3, j], out[4, j] = low[j], high[j]
-
-
-@_kernel("2w:float64", "2")
-def add_upper(total: np.ndarray, part: np.ndarray) -> None:
-    """total ← total + part, on and above the diagonal."""
-    for i in range(len(total)):
-        row, more = total[i, i:], part[i, i:]
-        for j in range(len(row)):
-            row[j] += more[j]
-
-
-@_kernel("2:input", "2:int64", "1:float64", "1:float64", "2w")
-def standardise(
-    X: np.ndarray, runs: np.ndarray, center: np.ndarray, gain: np.ndarray, out: np.ndarray
-) -> None:
-    """out ← (X − center) ∘ gain, for the columns in the runs [start, stop)."""
-    for i in range(X.shape[0]):
-        at = 0
-        for run in range(len(runs)):
-            start, stop = runs[run, 0], runs[run, 1]
-            x, middle, factor, row = X[i, start:stop], center[start:stop], gain[start:stop], out[i, at:]
-            for j in range(len(x)):
-                row[j] = (x[j] - middle[j]) * factor[j]
-            at += stop - start
-
-
-@_kernel("2w", "1", "2", "1", "1:int64", "1w")
+@kernel("2w", "1", "2", "1", "1:int64", "1w")
 def output_error(
     Y: np.ndarray, bias: np.ndarray, T: np.ndarray, weights: np.ndarray, bounds: np.ndarray, sums: np.ndarray
 ) -> float:
@@ -313,38 +211,3 @@ def output_error(
         for j in range(len(y)):
             sums[j] += y[j]
     return loss
-
-
-@_kernel("2", "1:int64", "1", "2w")
-def noisy_rows(X: np.ndarray, rows: np.ndarray, noise: np.ndarray, out: np.ndarray) -> None:
-    """out ← X[rows] + noise, which is read as a matrix of out's shape."""
-    for i in range(len(rows)):
-        x, row, jitter = X[rows[i]], out[i], noise[i * X.shape[1] :]
-        for j in range(len(x)):
-            row[j] = x[j] + jitter[j]
-
-
-@_kernel("1w", "1", "1w", "1w", "1", "float64", "float64", "float64")
-def adam_step(
-    weights: np.ndarray,
-    slope: np.ndarray,
-    mean: np.ndarray,
-    square: np.ndarray,
-    pull: np.ndarray,
-    rate: float,
-    beta1: float,
-    beta2: float,
-) -> None:
-    """One Adam update on the gradient slope + pull ∘ weights."""
-    real = weights.dtype.type
-    step, keep_mean, keep_square = real(rate), real(beta1), real(beta2)
-    zero, one, tiny, epsilon = real(0), real(1), real(1e-15), real(1e-8)
-    for j in range(len(weights)):
-        g = slope[j] + pull[j] * weights[j]
-        m = keep_mean * mean[j] + (one - keep_mean) * g
-        v = keep_square * square[j] + (one - keep_square) * (g * g + tiny * tiny)
-        w = weights[j] - step * m / (np.sqrt(v) + epsilon)
-        # A dead unit's weights and moments would otherwise fade into denormal numbers.
-        mean[j] = zero if abs(m) < tiny else m
-        weights[j] = zero if abs(w) < tiny else w
-        square[j] = v

@@ -1,0 +1,55 @@
+"""Scaling folded into the weights: passes then make no scaled copy of the rows, and a zero stays a zero."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from slfn.core.network import Layer
+from slfn.core.products import LeftFactor
+from slfn.core.protocols import Activation, Block
+
+if TYPE_CHECKING:
+    from slfn.inputs import InputMap
+
+
+class UnscaledBlock(Block):
+    """A block that holds the user's own columns, and makes its X only if that is asked for."""
+
+    unscaled: LeftFactor
+    _scaling: InputMap
+
+    @classmethod
+    def of(
+        cls, start: int, X: np.ndarray, T: np.ndarray, weights: np.ndarray | None, scaling: InputMap
+    ) -> UnscaledBlock:
+        block = cls(start, X, T, weights)
+        vars(block).update(unscaled=LeftFactor(vars(block).pop("X")), _scaling=scaling)
+        return block
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        if name != "X":
+            raise AttributeError(name)
+        return vars(self).setdefault("X", self._scaling.scaled(self.unscaled.X, self.unscaled.X.dtype))
+
+
+class FoldedLayer(Layer):
+    """An additive layer for `UnscaledBlock`s. Its W and its `chain` are those of the scaled columns."""
+
+    def __init__(self, activation: Activation, W: np.ndarray, dtype: Any, scaling: InputMap) -> None:
+        super().__init__(activation, scaling.folded(scaling.widened(W)[:-1], W[-1]), dtype)
+        self._scaling = scaling
+
+    def inputs(self, block: Block) -> LeftFactor:
+        assert isinstance(block, UnscaledBlock)
+        return block.unscaled
+
+    def product(self, X: LeftFactor, out: np.ndarray | None = None) -> np.ndarray:
+        return X.times(self.A[:-1], out)
+
+    def _transposed_product(self, X: LeftFactor, E: np.ndarray, out: np.ndarray) -> None:
+        X.times(E, out, transposed=True)
+
+    def chain(self, gradient: np.ndarray) -> np.ndarray:
+        return self._scaling.unfolded_gradient(gradient)

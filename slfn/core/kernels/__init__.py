@@ -1,0 +1,39 @@
+"""Numba loops for the work around the BLAS products.
+
+A kernel stands in one file with all that it calls, because Numba's disk cache does not notice an edit to a
+callee in another. Inner loops work in place or on arrays that cannot overlap, and hold no calls, so that
+LLVM vectorises them.
+"""
+
+from slfn.core.kernels import tiles
+from slfn.core.kernels.adam import adam_step, noisy_rows
+from slfn.core.kernels.columns import add_upper, column_statistics, standardise
+from slfn.core.kernels.compiling import load
+from slfn.core.kernels.units import (
+    CODES,
+    NO_KERNEL,
+    SINE,
+    activate,
+    activate_design,
+    back_propagate,
+    output_error,
+    weighted_design,
+)
+
+__all__ = [
+    "CODES",
+    "NO_KERNEL",
+    "SINE",
+    "activate",
+    "activate_design",
+    "adam_step",
+    "add_upper",
+    "back_propagate",
+    "column_statistics",
+    "load",
+    "noisy_rows",
+    "output_error",
+    "standardise",
+    "tiles",
+    "weighted_design",
+]

@@ -1,0 +1,65 @@
+"""Column statistics, scaling, and sums of products."""
+
+import numpy as np
+from numba import njit
+
+from slfn.core.kernels.compiling import kernel
+
+
+@njit(inline="always")
+def _less(a: float, b: float) -> float:
+    return a if a < b else b
+
+
+@njit(inline="always")
+def _more(a: float, b: float) -> float:
+    return a if a > b else b
+
+
+@kernel("2", "1:float64", "2w:float64")
+def column_statistics(X: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    """Add to out[1:3] the weighted sums and squares about out[0], and put the range in out[3:5]."""
+    origin, sums, squares = out[0], out[1], out[2]
+    last, stand_in = len(X) - 1, weights.argmax()
+    low, high = X[stand_in].copy(), X[stand_in].copy()
+    for i in range(0, len(X), 4):  # four rows at a time spares three quarters of the traffic to `out`
+        rows = i, min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        u, v = weights[i], weights[rows[1]] * (i + 1 <= last)
+        w, z = weights[rows[2]] * (i + 2 <= last), weights[rows[3]] * (i + 3 <= last)
+        a, b, c, d = X[rows[0]], X[rows[1]], X[rows[2]], X[rows[3]]
+        for j in range(len(a)):
+            p, q, r, s = a[j] - origin[j], b[j] - origin[j], c[j] - origin[j], d[j] - origin[j]
+            sums[j] += u * p + v * q + w * r + z * s
+            squares[j] += u * p * p + v * q * q + w * r * r + z * s * s
+        a, b = a if u > 0 else X[stand_in], b if v > 0 else X[stand_in]
+        c, d = c if w > 0 else X[stand_in], d if z > 0 else X[stand_in]
+        for j in range(len(a)):
+            e, f, g, h = a[j], b[j], c[j], d[j]
+            low[j] = _less(low[j], _less(_less(e, f), _less(g, h)))
+            high[j] = _more(high[j], _more(_more(e, f), _more(g, h)))
+    for j in range(len(low)):
+        out[3, j], out[4, j] = low[j], high[j]
+
+
+@kernel("2w:float64", "2")
+def add_upper(total: np.ndarray, part: np.ndarray) -> None:
+    """total ← total + part, on and above the diagonal."""
+    for i in range(len(total)):
+        row, more = total[i, i:], part[i, i:]
+        for j in range(len(row)):
+            row[j] += more[j]
+
+
+@kernel("2:input", "2:int64", "1:float64", "1:float64", "2w")
+def standardise(
+    X: np.ndarray, runs: np.ndarray, center: np.ndarray, gain: np.ndarray, out: np.ndarray
+) -> None:
+    """out ← (X − center) ∘ gain, for the columns in the runs [start, stop)."""
+    for i in range(X.shape[0]):
+        at = 0
+        for run in range(len(runs)):
+            start, stop = runs[run, 0], runs[run, 1]
+            x, middle, factor, row = X[i, start:stop], center[start:stop], gain[start:stop], out[i, at:]
+            for j in range(len(x)):
+                row[j] = (x[j] - middle[j]) * factor[j]
+            at += stop - start

@@ -1,0 +1,91 @@
+"""Passes on the user's own columns, and the product that skips their zeros, against NumPy in float64."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from slfn import SLFNRegressor
+from slfn.core import kernels
+from slfn.core.kernels import tiles
+from slfn.core.products import LeftFactor
+from slfn.errors import SlfnError
+
+
+def with_zeros(rng, rows, columns, share=0.07):
+    return (rng.uniform(1, 5, (rows, columns)) * (rng.random((rows, columns)) < share)).astype(np.float32)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.integers(192, 300), st.integers(64, 140), st.integers(1, 140), st.booleans(), st.booleans())
+def test_the_product_is_numpys_at_every_edge(rows, columns, width, transposed, empty):
+    kernels.load()
+    rng = np.random.default_rng(rows)
+    X = with_zeros(rng, rows, columns, 0 if empty else 0.07)
+    X[1], X[:, -1] = -2, 3  # one full strip each way
+    left, factor = X.T if transposed else X, LeftFactor(X)
+    assert factor._skips == tiles.IS_FAST
+    for _ in range(2):  # the second time, from the strips that it kept
+        B = rng.standard_normal((left.shape[1], width), np.float32)
+        frame = np.full((len(left) + 2, width + 2), 7, np.float32)
+        factor.times(B, frame[1:-1, 1:-1], transposed)
+        np.testing.assert_allclose(
+            frame, np.pad(left @ B.astype(np.float64), 1, constant_values=7), atol=3e-4
+        )
+
+
+def test_dense_rows_go_to_blas():
+    assert not LeftFactor(with_zeros(np.random.default_rng(0), 300, 100, share=0.5))._skips
+
+
+@pytest.mark.parametrize("gap", [np.nan, np.inf])
+def test_a_gap_among_zeros_is_named(gap):
+    X = with_zeros(np.random.default_rng(0), 400, 80)
+    X[:, 70] = 0
+    model = SLFNRegressor("elm", hidden=8, dtype="float32").fit(X, X[:, 0])
+    X[399, 70] = gap
+    with pytest.raises(SlfnError, match="row 399, column 70"):
+        model.predict(X)
+
+
+@pytest.fixture(params=[0.07, 1.0], ids=["zeros", "dense"])
+def table(request):
+    X = with_zeros(np.random.default_rng(0), 2300, 80, request.param) * np.geomspace(1e-3, 1e3, 80)
+    X[:, 5] = 9
+    return X, np.sin(X[:, 40]) + X[:, 41]
+
+
+@pytest.mark.parametrize("activation", ["sigmoid", "sine"])
+def test_folded_passes_match_scaled_ones(problem_of, table, activation):
+    keys = {"scaling": "standard", "ridge": 0.1, "activation": activation}
+    folded, scaled = (problem_of(*table, dtype=dtype, **keys) for dtype in ("float32", "float64"))
+    assert folded._rows.folded is not None
+    assert scaled._rows.folded is None
+    W = scaled.sample(np.random.default_rng(0))
+    ours, exact = folded.at(W), scaled.at(W)
+    assert folded.dtype == np.float32
+    assert ours.loss == pytest.approx(exact.loss, rel=1e-5)
+    expected = scaled.gradient(exact)
+    np.testing.assert_allclose(folded.gradient(ours), expected, atol=1e-4 * np.abs(expected).max())
+
+
+def test_a_plugin_still_sees_scaled_rows(problem_of, table):
+    varying = np.delete(table[0], 5, axis=1)
+    blocks = problem_of(*table, scaling="standard", dtype="float32").reduce(lambda block: [block])
+    for seen in ([pickle.loads(pickle.dumps(block)) for block in blocks], map(replace, blocks)):
+        X = np.vstack([block.X for block in seen])
+        np.testing.assert_allclose(X, (varying - varying.mean(axis=0)) / varying.std(axis=0), atol=1e-5)
+
+
+@pytest.mark.parametrize(("column", "offset"), [(0, 1e4), (5, 1e300)])
+def test_a_far_centre_is_not_folded(problem_of, table, column, offset):
+    X, y = table
+    near = problem_of(X, y, scaling="standard", dtype="float32", ridge=0.1)
+    far = problem_of(
+        X + offset * (np.arange(80) == column), y, scaling="standard", dtype="float32", ridge=0.1
+    )
+    W = near.sample(np.random.default_rng(0))
+    assert far.at(W).loss == pytest.approx(near.at(W).loss, rel=1e-5)
