@@ -127,7 +127,7 @@ class Evaluation:
 
 def times_transposed(R: np.ndarray, U: np.ndarray) -> np.ndarray:
     """RUᵀ. With one output it is an outer product, for which `@` does not call BLAS."""
-    return np.dot(R, U.T)
+    return np.dot(R, U.T.copy())  # BLAS is quickest on small factors if neither is transposed
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,40 @@
 """The two ends of a mini-batch step: its rows, and the update."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from slfn.core.kernels.compiling import kernel
+
+_ROWS_AHEAD, _CACHE_LINE = 6, 64
+
+
+def _typed_prefetch(_: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        small = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, small, small, small])
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        to_read, into_every_cache, as_data = small(0), small(3), small(1)
+        pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
+        builder.call(prefetch, [pointer, to_read, into_every_cache, as_data])
+
+    return types.void(types.intp), generate
+
+
+_prefetch: Any = intrinsic(_typed_prefetch)
 
 
 @kernel("2", "1:int64", "1", "2w")
 def noisy_rows(X: np.ndarray, rows: np.ndarray, noise: np.ndarray, out: np.ndarray) -> None:
     """out ← X[rows] + noise, which is read as a matrix of out's shape."""
     for i in range(len(rows)):
+        coming = np.intp(X.ctypes.data) + rows[min(i + _ROWS_AHEAD, len(rows) - 1)] * X.strides[0]
+        for address in range(coming, coming + X.strides[0] + _CACHE_LINE - 1, _CACHE_LINE):
+            _prefetch(address)
         x, row, jitter = X[rows[i]], out[i], noise[i * X.shape[1] :]
         for j in range(len(x)):
             row[j] = x[j] + jitter[j]

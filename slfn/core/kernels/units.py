@@ -181,33 +181,41 @@ def output_error(
     The loss is the cross-entropy of a softmax between each two bounds or, without bounds, squared error.
     """
     zero, one = Y.dtype.type(0), Y.dtype.type(1)
+    rows, loss = range(len(Y)), 0.0
+    groups = [(np.uint64(bounds[g]), np.uint64(bounds[g + 1])) for g in range(len(bounds) - 1)]
+    for i in rows:
+        for j in range(Y.shape[1]):
+            Y[i, j] += bias[j]
+    if not groups:
+        for i in rows:
+            for j in range(Y.shape[1]):
+                miss = Y[i, j] - T[i, j]
+                loss += weights[i] * miss * miss
+                Y[i, j] = (weights[i] + weights[i]) * miss
+    else:
+        for start, stop in groups:
+            for i in rows:
+                top, right = Y[i, start], zero
+                for j in range(start, stop):
+                    top = max(top, Y[i, j])
+                for j in range(start, stop):
+                    Y[i, j] -= top
+                    right += Y[i, j] if T[i, j] > zero else zero
+                loss -= weights[i] * right
+        flat = Y.reshape(-1)  # rows of a few classes are too short for the vector units
+        for k in range(len(flat)):
+            flat[k] = _exp(flat[k])
+        for start, stop in groups:
+            for i in rows:
+                total = zero
+                for j in range(start, stop):
+                    total += Y[i, j]
+                loss += weights[i] * math.log(total)
+                inverse = one / total
+                for j in range(start, stop):
+                    Y[i, j] = weights[i] * (Y[i, j] * inverse - (one if T[i, j] > zero else zero))
     sums[:] = zero
-    loss = 0.0
-    for i in range(Y.shape[0]):
-        y, t, weight = Y[i], T[i], weights[i]
-        if not len(bounds):
-            for j in range(len(y)):
-                miss = y[j] + bias[j] - t[j]
-                loss += weight * miss * miss
-                y[j] = (weight + weight) * miss
-        for group in range(len(bounds) - 1):
-            z, b, wanted = (
-                y[bounds[group] : bounds[group + 1]],
-                bias[bounds[group] :],
-                t[bounds[group] :],
-            )
-            top, total, right = z[0] + b[0], zero, zero
-            for j in range(len(z)):
-                z[j] += b[j]
-                top = max(top, z[j])
-                right += z[j] if wanted[j] > zero else zero
-            for j in range(len(z)):
-                z[j] = _exp(z[j] - top)
-                total += z[j]
-            loss += weight * (math.log(total) + top - right)
-            inverse = one / total
-            for j in range(len(z)):
-                z[j] = weight * (z[j] * inverse - (one if wanted[j] > zero else zero))
-        for j in range(len(y)):
-            sums[j] += y[j]
+    for i in rows:
+        for j in range(Y.shape[1]):
+            sums[j] += Y[i, j]
     return loss
