@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
 from typing import Any
 
 from hydra import version
+from hydra._internal.config_repository import ConfigRepository
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
@@ -62,6 +64,12 @@ def _explain(error: BaseException) -> str:
     return ": ".join(line.rstrip(".") for line in lines if line) + ". See `slfn --help`."
 
 
+class _Repository(ConfigRepository):
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_Repository":
+        """Hydra copies this for each job, only to replace its list of sources. The stored configs can stay."""
+        return copy(self)
+
+
 @contextmanager
 def open_hydra(folders: tuple[Path, ...] = ()) -> Iterator[Hydra]:
     """Hydra on our configs and on the user's `folders`."""
@@ -71,7 +79,9 @@ def open_hydra(folders: tuple[Path, ...] = ()) -> Iterator[Hydra]:
     for folder in folders:
         search_path.prepend("command-line", f"file://{folder}", SearchPathQuery(provider="schema"))
     try:
-        yield Hydra.create_main_hydra2("slfn", search_path)
+        app = Hydra.create_main_hydra2("slfn", search_path)
+        app.config_loader.repository = _Repository(search_path)  # type: ignore[attr-defined]
+        yield app
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         raise SlfnError(_explain(error)) from error
     finally:
