@@ -66,7 +66,7 @@ def _explain(error: BaseException) -> str:
 
 class _Repository(ConfigRepository):
     def __deepcopy__(self, memo: dict[int, Any]) -> "_Repository":
-        """Hydra copies this for each job, only to replace its list of sources. The stored configs can stay."""
+        """Hydra copies this for each job, only to replace its list of sources. The configs can stay."""
         return copy(self)
 
 
