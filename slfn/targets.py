@@ -60,9 +60,10 @@ class Classes:
     def encode(self, y: np.ndarray, dtype: np.dtype) -> np.ndarray:
         """A label that training never saw is −1 throughout, so it always counts as an error."""
         T = np.full((len(y), self.bounds[-1]), -1, dtype)
-        for part, column, labels in zip(self.split(T), y.T, self.labels, strict=True):
-            index = np.minimum(np.searchsorted(labels, column), len(labels) - 1)
-            part[np.arange(len(y)), index] = np.where(labels[index] == column, 1, -1)
+        starts = np.arange(len(y)) * T.shape[1]
+        for first, column, labels in zip(self.bounds[:-1], y.T, self.labels, strict=True):
+            index = labels[:-1].searchsorted(column)
+            T.ravel()[(starts + first + index)[labels.take(index) == column]] = 1
         return T
 
     def decode(self, Y: np.ndarray) -> np.ndarray:
@@ -78,7 +79,7 @@ class Classes:
     def row_errors(self, Y: np.ndarray, T: np.ndarray) -> np.ndarray:
         rows = np.arange(len(Y))
         wrong = [t[rows, y.argmax(axis=1)] < 0 for y, t in zip(self.split(Y), self.split(T), strict=True)]
-        return np.mean(wrong, axis=0)
+        return sum(wrong[1:], wrong[0].astype(np.float64)) / len(wrong)
 
     def row_losses(self, Y: np.ndarray, T: np.ndarray, link: str) -> np.ndarray:
         if link != "softmax":

@@ -18,7 +18,6 @@ class Moments:
     @classmethod
     def of(cls, X: np.ndarray, weights: np.ndarray) -> "Moments":
         out = np.zeros((5, X.shape[1]))
-        out[0] = X[weights.argmax()]
         kernels.column_statistics(X, weights, out)
         weight = float(weights.sum())
         if not weight:

@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -108,7 +108,7 @@ class Job:
             train_and_score(asked, self.control.scheduler, self.result, self.folder, observers, self._note)
 
     def _observe(self, epoch: Epoch) -> None:
-        self.result.history.append(asdict(epoch))
+        self.result.history.append(dict(vars(epoch)))
         if time.monotonic() - self.sent_at >= CURVE_SECONDS:
             self._track(lambda tracker: tracker.log_curves(self.result, self.sent))
             self.sent, self.sent_at = len(self.result.history), time.monotonic()

@@ -18,10 +18,12 @@ def _more(a: float, b: float) -> float:
 
 @kernel("2", "1:float64", "2w:float64")
 def column_statistics(X: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-    """Add to out[1:3] the weighted sums and squares about out[0], and put the range in out[3:5]."""
+    """From zeros, out ← the heaviest row, the weighted sums and squares about it, and the range."""
     origin, sums, squares = out[0], out[1], out[2]
     last, stand_in = len(X) - 1, weights.argmax()
     low, high = X[stand_in].copy(), X[stand_in].copy()
+    for j in range(len(low)):
+        origin[j] = low[j]
     for i in range(0, len(X), 4):  # four rows at a time spares three quarters of the traffic to `out`
         rows = i, min(i + 1, last), min(i + 2, last), min(i + 3, last)
         u, v = weights[i], weights[rows[1]] * (i + 1 <= last)
@@ -56,10 +58,9 @@ def standardise(
 ) -> None:
     """out ← (X − center) ∘ gain, for the columns in the runs [start, stop)."""
     for i in range(X.shape[0]):
-        at = 0
+        at = np.uint64(0)  # a signed index would be checked for counting from the end
         for run in range(len(runs)):
-            start, stop = runs[run, 0], runs[run, 1]
-            x, middle, factor, row = X[i, start:stop], center[start:stop], gain[start:stop], out[i, at:]
-            for j in range(len(x)):
-                row[j] = (x[j] - middle[j]) * factor[j]
-            at += stop - start
+            start, length = np.uint64(runs[run, 0]), np.uint64(runs[run, 1] - runs[run, 0])
+            for j in range(length):
+                out[i, at + j] = (X[i, start + j] - center[start + j]) * gain[start + j]
+            at += length

@@ -14,6 +14,7 @@ from slfn.core.kernels.compiling import INLINED, kernel
 SIGMOID, TANH, RELU, SINE, GAUSSIAN = range(5)
 CODES = {"sigmoid": SIGMOID, "tanh": TANH, "relu": RELU, "sine": SINE, "gaussian": GAUSSIAN}
 NO_KERNEL = -1
+_VALUES_AT_ONCE = 1024
 
 
 @intrinsic
@@ -116,9 +117,13 @@ def _activate_row(code: int, z: np.ndarray, bias: np.ndarray) -> None:
 
 @kernel("int64", "2w", "1")
 def activate(code: int, Z: np.ndarray, bias: np.ndarray) -> None:
-    """Z ← g(Z + bias)."""
-    for i in range(Z.shape[0]):
-        _activate_row(code, Z[i], bias)
+    """Z ← g(Z + bias), several rows at once: a narrow one alone would not fill the vector units."""
+    biases = np.empty((max(1, min(len(Z), _VALUES_AT_ONCE // max(1, len(bias)))), len(bias)), Z.dtype)
+    for i in range(len(biases)):
+        for j in range(len(bias)):
+            biases[i, j] = bias[j]
+    for top in range(0, len(Z), len(biases)):
+        _activate_row(code, Z[top : top + len(biases)].ravel(), biases.ravel())
 
 
 @kernel("int64", "2w", "1", "1", "1", "int64")
