@@ -52,8 +52,8 @@ def solve_operations(rows, columns, hidden):
     return rows * hidden * (2 * columns + hidden + 2 * CLASSES) + hidden**3 / 3
 
 
-def elm():
-    split, floor, measured = mnist(), Floor(), {}
+def elm(split=None):
+    split, floor, measured = split or mnist(), Floor(), {}
     for hidden, target in ((128, 2), (1024, 2), (2048, 1.6)):
         print(f"ELM at {hidden} units, fit and predict")
         timings = interleaved(elm_jobs(split, hidden) | {"floor": floor})
@@ -69,8 +69,8 @@ def elm():
     return measured
 
 
-def epoch():
-    split, floor = mnist(), Floor()
+def epoch(split=None):
+    split, floor = split or mnist(), Floor()
     for hidden, target in ((128, 1.4), (1024, 1.25)):
         model = SLFNClassifier("wa_usa", hidden=hidden, subspace=None, epochs=3, patience=None)
         epochs = []
@@ -84,6 +84,14 @@ def epoch():
         least = (solve_operations(*split.X.shape, hidden) + gradient) / rate
         print(f"One WA-USA epoch at {hidden} units: {np.median(epochs[1:]):.3f} s, floor {least:.3f} s")
         verdict("slfn / floor", np.array(epochs[1:]) / least, at_most=target)
+
+
+def dense():
+    print("The same work with 0.01 added to every pixel, so that there are no zeros to pass over")
+    split = mnist()
+    split = split._replace(X=split.X + 0.01, X_test=split.X_test + 0.01)
+    elm(split)
+    epoch(split)
 
 
 def adam(split, epochs, hidden=MLP_UNITS):
@@ -194,7 +202,7 @@ def memory():
     verdict("peak MB above the data and the imports", np.array([peak / 1e6]), at_most=400)
 
 
-PARTS = (elm, epoch, race, catch_up, ei_elm, predict, tables, scaling, memory, kernels.kernels)
+PARTS = (elm, epoch, dense, race, catch_up, ei_elm, predict, tables, scaling, memory, kernels.kernels)
 
 
 def main():

@@ -8,7 +8,7 @@ import numpy as np
 
 from slfn.core import kernels
 from slfn.core.moments import Moments
-from slfn.core.products import LeftFactor
+from slfn.core.products import one_product
 from slfn.errors import SlfnError
 
 _MIN_SHARED_COLUMNS = 16
@@ -137,7 +137,7 @@ class Affine:
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         if self.folded is not None and X.dtype == self.dtype:
-            product = LeftFactor(X).times(self.folded[:-1])
+            product = one_product(X, self.folded[:-1])
             product += self.folded[-1]
             return product
         scaled = self.inputs.scaled(X, self.dtype)

@@ -8,6 +8,7 @@ from slfn.core.kernels import tiles
 
 # Below these sizes, cutting the strips costs more than it saves.
 _FEWEST_ROWS, _FEWEST_COLUMNS = 192, 64
+_NARROWEST_FOR_ONE_USE = 48
 _PROBED_STRIPS = 8
 # The most that strips may keep of X. Past this depth the right factor leaves the cache, and runs slower.
 _MOST_KEPT, _MOST_KEPT_IF_DEEP, _DEEP = 0.6, 0.2, 2048
@@ -48,9 +49,13 @@ class LeftFactor:
 
     def _cut(self, cut: Any, rows: int, columns: int) -> tuple[np.ndarray, ...]:
         count = -(-rows // tiles.HEIGHT)
-        # The spare room keeps strips that fill side by side from sharing their cache sets.
-        room = count * (columns + 11)
+        room = count * columns  # for the worst case: pages that are not written to cost nothing
         values, places = np.empty((room, tiles.HEIGHT), np.float32), np.empty(room, np.uint32)
-        strips = values, places, *np.empty((2, count), np.int64)
+        strips = values, places, np.zeros(count + 1, np.int64)
         cut(self.X, *strips)
         return strips
+
+
+def one_product(X: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """X @ B, for rows that will not come again."""
+    return LeftFactor(X).times(B) if B.shape[1] >= _NARROWEST_FOR_ONE_USE else X @ B

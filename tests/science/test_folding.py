@@ -45,7 +45,7 @@ def test_dense_rows_go_to_blas():
 def test_a_gap_among_zeros_is_named(gap):
     X = with_zeros(np.random.default_rng(0), 400, 80)
     X[:, 70] = 0
-    model = SLFNRegressor("elm", hidden=8, dtype="float32").fit(X, X[:, 0])
+    model = SLFNRegressor("elm", hidden=64, dtype="float32").fit(X, X[:, 0])
     X[399, 70] = gap
     with pytest.raises(SlfnError, match="row 399, column 70"):
         model.predict(X)

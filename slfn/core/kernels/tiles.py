@@ -2,7 +2,7 @@
 
 The left factor is cut into strips of six rows, and a strip keeps only the columns that are not all zero in
 it. What is left is dense, so the product runs at BLAS's rate on less work. Strip s is
-values[starts[s]:stops[s]], a column in each row, and `places` says which column. The last strip overlaps
+values[starts[s]:starts[s + 1]], a column in each row, and `places` says which column. The last strip overlaps
 the one before it, so that it too is whole.
 """
 
@@ -24,7 +24,7 @@ IS_FAST = "+avx2" in _FEATURES and "+fma" in _FEATURES
 HEIGHT = 6
 _VECTORS, _LANES = (4, 16) if "+avx512f" in _FEATURES else (2, 8)
 _WIDTH = _VECTORS * _LANES
-_CACHED_ROWS = 32
+_PANEL = 64  # columns of the right factor, which stay in the cache while the strips go by
 
 
 def _typed_tile(_: Any, values: Any, places: Any, panel: Any, out: Any) -> Any:
@@ -57,7 +57,7 @@ def _typed_tile(_: Any, values: Any, places: Any, panel: Any, out: Any) -> Any:
         ]
         with cgutils.for_range(builder, places.nitems) as loop:
             place = builder.zext(builder.load(builder.gep(places.data, [loop.index])), whole)
-            weights = vectors(builder.gep(panel.data, [builder.mul(place, whole(_WIDTH))]))
+            weights = vectors(builder.gep(panel.data, [builder.mul(place, whole(_PANEL))]))
             weights = [builder.load(address, align=4) for address in weights]
             column = builder.gep(values.data, [builder.mul(loop.index, whole(HEIGHT))])
             for r, totals in enumerate(sums):
@@ -79,6 +79,33 @@ def _top(strip: int, rows: int) -> int:
     return min(strip * HEIGHT, rows - HEIGHT)
 
 
+@kernel("2:float32", "1:uint32", "1:int64", "2:float32", "2ws:float32")
+def multiply(
+    values: np.ndarray, places: np.ndarray, starts: np.ndarray, B: np.ndarray, out: np.ndarray
+) -> None:
+    """out ← the strips @ B."""
+    room = np.zeros(len(B) * _PANEL + 16, np.float32)
+    panel = room[np.int64(-room.ctypes.data % 64 // 4) :]  # from the start of a cache line
+    edge = np.empty((HEIGHT, _WIDTH), np.float32)
+    for left in range(0, B.shape[1], _PANEL):
+        width = min(_PANEL, B.shape[1] - left)
+        for k in range(len(B)):
+            source, copy = B[k, left:], panel[k * _PANEL :]
+            for j in range(width):
+                copy[j] = source[j]
+        for strip in range(len(starts) - 1):
+            own = slice(starts[strip], starts[strip + 1])
+            for at in range(0, width, _WIDTH):
+                corner = out[_top(strip, len(out)) :, left + at :]
+                if corner.shape[1] >= _WIDTH:
+                    _tile(values[own], places[own], panel[at:], corner)
+                else:
+                    _tile(values[own], places[own], panel[at:], edge)
+                    for i in range(HEIGHT):
+                        for j in range(corner.shape[1]):
+                            corner[i, j] = edge[i, j]
+
+
 @njit(**INLINED)
 def _mark(six: tuple[np.ndarray, ...], kept: np.ndarray) -> None:
     """kept ← where any of six vectors is not zero. A NaN is not, so it reaches the product."""
@@ -87,74 +114,43 @@ def _mark(six: tuple[np.ndarray, ...], kept: np.ndarray) -> None:
         kept[k] = (a[k] != 0) | (b[k] != 0) | (c[k] != 0) | (d[k] != 0) | (e[k] != 0) | (f[k] != 0)
 
 
-@kernel("2:float32", "1:uint32", "1:int64", "1:int64", "2:float32", "2ws:float32")
-def multiply(
-    values: np.ndarray,
-    places: np.ndarray,
-    starts: np.ndarray,
-    stops: np.ndarray,
-    B: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """out ← the strips @ B."""
-    room = np.zeros(len(B) * _WIDTH + 16, np.float32)
-    skip = np.int64(-room.ctypes.data % 64 // 4)  # to the start of a cache line
-    panel, edge = room[skip : skip + len(B) * _WIDTH], np.empty((HEIGHT, _WIDTH), np.float32)
-    for left in range(0, B.shape[1], _WIDTH):
-        width = min(_WIDTH, B.shape[1] - left)
-        for k in range(len(B)):
-            source, copy = B[k, left:], panel[k * _WIDTH :]
-            for j in range(width):
-                copy[j] = source[j]
-        for strip in range(len(starts)):
-            start, stop, corner = starts[strip], stops[strip], out[_top(strip, len(out)) :, left:]
-            if width == _WIDTH:
-                _tile(values[start:stop], places[start:stop], panel, corner)
-            else:
-                _tile(values[start:stop], places[start:stop], panel, edge)
-                for i in range(HEIGHT):
-                    for j in range(width):
-                        corner[i, j] = edge[i, j]
+@njit(**INLINED)
+def _append(six: tuple[np.ndarray, ...], kept: np.ndarray, values: np.ndarray, places: np.ndarray) -> int:
+    """Write the strip of six vectors, and return its length."""
+    a, b, c, d, e, f = six
+    length = np.uint64(0)
+    for k in range(len(kept)):  # without a branch, which could not be predicted
+        places[length] = k
+        length += kept[k]
+    for n in range(length):
+        p = places[n]
+        values[n, 0], values[n, 1], values[n, 2] = a[p], b[p], c[p]
+        values[n, 3], values[n, 4], values[n, 5] = d[p], e[p], f[p]
+    return int(length)
 
 
-@kernel("2:float32", "2w:float32", "1w:uint32", "1w:int64", "1w:int64")
-def strips_of_rows(
-    X: np.ndarray, values: np.ndarray, places: np.ndarray, starts: np.ndarray, stops: np.ndarray
-) -> None:
-    """Cut X into strips."""
-    kept, at = np.empty(X.shape[1], np.uint8), np.uint64(0)
-    for strip in range(len(starts)):
-        i, starts[strip] = _top(strip, len(X)), at
-        a, b, c, d, e, f = X[i], X[i + 1], X[i + 2], X[i + 3], X[i + 4], X[i + 5]
-        _mark((a, b, c, d, e, f), kept)
-        for k in range(len(kept)):  # without a branch, which could not be predicted
-            places[at] = k
-            at += kept[k]
-        stops[strip] = at
-        for n in range(np.uint64(starts[strip]), at):
-            p = places[n]
-            values[n, 0], values[n, 1], values[n, 2] = a[p], b[p], c[p]
-            values[n, 3], values[n, 4], values[n, 5] = d[p], e[p], f[p]
+@kernel("2:float32", "2w:float32", "1w:uint32", "1w:int64")
+def strips_of_rows(X: np.ndarray, values: np.ndarray, places: np.ndarray, starts: np.ndarray) -> None:
+    """Cut X into strips, from starts[0]."""
+    kept = np.empty(X.shape[1], np.uint8)
+    for strip in range(len(starts) - 1):
+        i, at = _top(strip, len(X)), starts[strip]
+        six = X[i], X[i + 1], X[i + 2], X[i + 3], X[i + 4], X[i + 5]
+        _mark(six, kept)
+        starts[strip + 1] = at + np.int64(_append(six, kept, values[at:], places[at:]))
 
 
-@kernel("2:float32", "2w:float32", "1w:uint32", "1w:int64", "1w:int64")
-def strips_of_columns(
-    X: np.ndarray, values: np.ndarray, places: np.ndarray, starts: np.ndarray, stops: np.ndarray
-) -> None:
-    """Cut Xᵀ into strips, which share the room equally and grow side by side as X is read."""
-    kept = np.empty((_CACHED_ROWS, X.shape[1] - HEIGHT + 1), np.uint8)  # for a strip from each column
-    for strip in range(len(starts)):
-        starts[strip] = stops[strip] = strip * (len(places) // len(starts))
-    for first in range(0, len(X), _CACHED_ROWS):
-        rows = X[first : first + _CACHED_ROWS]
-        for i in range(len(rows)):
-            x = rows[i]
-            _mark((x, x[1:], x[2:], x[3:], x[4:], x[5:]), kept[i])
-        for strip in range(len(starts)):
-            at, k = np.uint64(stops[strip]), np.uint64(_top(strip, X.shape[1]))
-            for i in range(len(rows)):
-                for r in range(HEIGHT):
-                    values[at, r] = rows[i, k + np.uint64(r)]
-                places[at] = first + i
-                at += kept[i, k]
-            stops[strip] = at
+@kernel("2:float32", "2w:float32", "1w:uint32", "1w:int64")
+def strips_of_columns(X: np.ndarray, values: np.ndarray, places: np.ndarray, starts: np.ndarray) -> None:
+    """Likewise for Xᵀ. The zeros are found first, in the order of memory."""
+    marks = np.empty(X.shape[1] - HEIGHT + 1, np.uint8)  # for a strip from each column
+    kept = np.empty((len(X), len(starts) - 1), np.uint8)
+    for i in range(len(X)):
+        x = X[i]
+        _mark((x, x[1:], x[2:], x[3:], x[4:], x[5:]), marks)
+        for strip in range(len(starts) - 1):
+            kept[i, strip] = marks[np.uint64(_top(strip, len(x)))]
+    for strip in range(len(starts) - 1):
+        j, at = _top(strip, X.shape[1]), starts[strip]
+        six = X[:, j], X[:, j + 1], X[:, j + 2], X[:, j + 3], X[:, j + 4], X[:, j + 5]
+        starts[strip + 1] = at + np.int64(_append(six, kept[:, strip], values[at:], places[at:]))
