@@ -47,7 +47,7 @@ def design_of(
     if layer.code == kernels.NO_KERNEL:
         return weighted_design(layer.forward(X).H, shift, roots, output_bias, spare_columns)
     first, end = int(output_bias), output_bias + len(shift)
-    design = np.empty((len(X), end + spare_columns), roots.dtype)
+    design = np.empty((len(roots), end + spare_columns), roots.dtype)
     layer.product(X, out=design[:, first:end])
     kernels.activate_design(layer.code, design, layer.A[-1], shift.astype(roots.dtype), roots, first)
     return design

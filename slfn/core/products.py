@@ -30,13 +30,10 @@ class LeftFactor:
         self.X, self._skips = X, _has_zeros_to_skip(X)
         self._strips: dict[bool, tuple[np.ndarray, ...]] = {}
 
-    def __len__(self) -> int:
-        return len(self.X)
-
     def times(self, B: np.ndarray, out: np.ndarray | None = None, transposed: bool = False) -> np.ndarray:
         """X @ B, or Xᵀ @ B. Each row of `out` must be contiguous."""
         X = self.X.T if transposed else self.X
-        if not self._skips or B.dtype != X.dtype:
+        if not self._skips or B.dtype != X.dtype:  # B is float64 once float32 has proved too coarse
             return np.matmul(X, B, out=out)
         out = np.empty((len(X), B.shape[1]), B.dtype) if out is None else out
         if X.shape[1] != len(B) or out.shape != (len(X), B.shape[1]):  # the kernel checks no bounds

@@ -107,6 +107,13 @@ def test_sums_equal_those_of_memory_to_the_last_bit(client):
         np.testing.assert_equal(source.cached().reduce(sums), local.reduce(sums))
 
 
+def test_rows_of_mostly_zeros_in_float32(client):
+    counts = np.random.default_rng(0).poisson(0.05, (ROWS, 80)).astype(np.float32)
+    y, model = np.sqrt(counts[:, :9].sum(axis=1)), SLFNRegressor("wa_usa", **KEYS | {"dtype": "float32"})
+    expected = model.fit(counts, y).predict(counts)
+    np.testing.assert_array_equal(model.fit(da.from_array(counts, 9001), y).predict(counts), expected)
+
+
 @pytest.fixture
 def no_stealing(client):
     async def turn(dask_scheduler, how):

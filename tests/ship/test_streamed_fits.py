@@ -27,12 +27,12 @@ def folder(tmp_path_factory):
     return folder
 
 
-def predictions(path, stream, **keys):
+def predictions(path, stream, rows=X, **keys):
     data = load(DataConfig(name="file", path=str(path), stream=stream), seed=0)
     assert data.train.place == ("disk" if stream else "memory")
     settings = Settings(**{"hidden": 8, "epochs": 3, "dtype": "float64"} | keys)
     model = fitting.fit(settings, fitting.TrainingData(data.train, data.val, data.task)).model
-    return model.predict(TABLE if model.encoder else X)[:, 0]
+    return model.predict(TABLE if model.encoder else rows)[:, 0]
 
 
 @pytest.mark.parametrize("solver", ["cholesky", "qr"])
@@ -46,6 +46,14 @@ def test_every_full_batch_algorithm(folder, algo, solver):
 def test_every_format(folder, name):
     expected = predictions(folder / "rows.parquet", False, algo="wa_usa")
     np.testing.assert_allclose(predictions(folder / name, True, algo="wa_usa"), expected, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("algo", ["ei_elm", "wa_usa"])
+def test_rows_of_mostly_zeros_in_float32(tmp_path, algo):
+    rows = np.random.default_rng(0).poisson(0.05, (5000, 80)).astype(np.float64)
+    np.save(tmp_path / "counts.npy", np.c_[rows, np.sqrt(rows[:, :9].sum(axis=1))])
+    keys = {"algo": algo, "rows": rows, "dtype": "float32", "hidden": 24}
+    np.testing.assert_array_equal(*(predictions(tmp_path / "counts.npy", s, **keys) for s in (True, False)))
 
 
 @pytest.mark.parametrize("solver", ["cholesky", "qr"])
