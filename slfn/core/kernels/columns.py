@@ -37,8 +37,9 @@ def column_statistics(X: np.ndarray, weights: np.ndarray, out: np.ndarray) -> No
         c, d = c if w > 0 else X[stand_in], d if z > 0 else X[stand_in]
         for j in range(len(a)):
             e, f, g, h = a[j], b[j], c[j], d[j]
-            low[j] = _less(low[j], _less(_less(e, f), _less(g, h)))
-            high[j] = _more(high[j], _more(_more(e, f), _more(g, h)))
+            # With the old bound compared last, LLVM would store through a mask, which is slow on AMD.
+            low[j] = _less(_less(_less(low[j], e), f), _less(g, h))
+            high[j] = _more(_more(_more(high[j], e), f), _more(g, h))
     for j in range(len(low)):
         out[3, j], out[4, j] = low[j], high[j]
 
