@@ -61,8 +61,8 @@ def ridge_path(gram: Gram, units: int, output_bias: bool, rows: float) -> RidgeP
     total = matrix[units:, units:].trace()
     unresolved = max(gram.eps, 1e-11) * total  # below this, rounding would pick the winner
     scores = np.full(len(ridges), np.inf)
-    for i, ridge in enumerate(ridges):
-        spare = rows - _FREEDOM_COST * (output_bias + (eigenvalues / (eigenvalues + ridge)).sum())
+    freedoms = output_bias + (eigenvalues / (eigenvalues + ridges[:, None])).sum(axis=1)
+    for i, (ridge, spare) in enumerate(zip(ridges, rows - _FREEDOM_COST * freedoms, strict=True)):
         if spare > 0:
             *_, U, failed = lapack.dptsv(diagonal + ridge, beside if units > 1 else np.zeros(1), moments)
             residual = total - (U * (moments + ridge * U)).sum()

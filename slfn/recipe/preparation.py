@@ -14,6 +14,7 @@ from slfn.core.network import Layer, is_radial, outputs
 from slfn.core.passes import given_weights
 from slfn.core.problem import Problem, Rows
 from slfn.core.protocols import Block, Point
+from slfn.core.threads import use_threads
 from slfn.core.training import Errors
 from slfn.data.split import share
 from slfn.errors import SlfnError
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from slfn.data.encoding import TableEncoder
 
 _FEWEST_TO_HOLD_OUT = 40
+_NARROW_COLUMNS = 128
 
 
 @dataclass
@@ -54,7 +56,9 @@ class Prepared:
 def prepare(settings: Settings, data: TrainingData) -> Prepared:
     memory.require_streaming(settings.solver, settings.hidden, data.train.place)
     encoder = _encoder(data.train)
-    found = survey(data.train, encoder, data.task == "classification")
+    is_brief = encoder is None and data.train.place == "memory" and first(data.train, _is_narrow)
+    with use_threads(1 if is_brief else settings.threads):
+        found = survey(data.train, encoder, data.task == "classification")
     targets, inputs = (
         found.targets(data.target_names, settings.scaling),
         InputMap.fit(found.inputs, settings.scaling),
@@ -71,7 +75,9 @@ def prepare(settings: Settings, data: TrainingData) -> Prepared:
     train, val, size = data.train, data.val, found.size
     if val is None and settings.patience is not None:
         train, val, size = _hold_out(train, size, settings.seed)
-    sample = examples(train, Preparer(encoder, inputs, targets, settings.dtype), size, columns, settings.seed)
+    with use_threads(1 if is_brief else settings.threads):
+        to_block = Preparer(encoder, inputs, targets, settings.dtype)
+        sample = examples(train, to_block, size, columns, settings.seed)
     basis = _directions(settings.subspace, sample)
     if basis is not None:
         sample, inputs = replace(sample, X=sample.X @ basis), inputs.within(basis)
@@ -138,6 +144,11 @@ def _block_errors(
 
 def _is_table(chunk: Chunk) -> bool:
     return hasattr(chunk.X, "iloc")
+
+
+def _is_narrow(chunk: Chunk) -> bool:
+    """Whether one look at these rows takes less time than handing them to a thread."""
+    return bool(chunk.X.shape[1] < _NARROW_COLUMNS)
 
 
 def _encoder(rows: Source) -> "TableEncoder | None":
