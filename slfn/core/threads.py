@@ -25,6 +25,12 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _let_go() -> None:
+    """Once a thread has set a limit, threadpoolctl 3.8 ignores the others until that one leaves a `with`."""
+    with _blas().limit(limits=None):
+        pass
+
+
 class _SingleThreadedBlas:
     """Holds BLAS, which is process-wide, to one thread for as long as any fit or prediction runs."""
 
@@ -46,6 +52,7 @@ class _SingleThreadedBlas:
         with self._lock:
             if not self._users:
                 self._allowed, self._limit = self._current(), _blas().limit(limits=1)
+                _let_go()
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
@@ -53,6 +60,7 @@ class _SingleThreadedBlas:
             self._users -= 1
             if not self._users:
                 self._limit.restore_original_limits()
+                _let_go()
 
 
 _single_threaded_blas = _SingleThreadedBlas()
@@ -78,6 +86,18 @@ def use_threads(threads: int | str) -> Iterator[None]:
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     # Keyed by process: a forked child inherits the pool but not its threads.
     return ThreadPoolExecutor(threads, thread_name_prefix="slfn")
+
+
+@contextmanager
+def helped_by(helper: Callable[[], None]) -> Iterator[None]:
+    """Run `helper` beside the block, if a thread is free. The block must not need it, and must end it."""
+    threads = _threads.get()
+    future = _pool(threads, os.getpid()).submit(helper) if threads > 1 else None
+    try:
+        yield
+    finally:
+        if future and not future.cancel():
+            future.result()
 
 
 def ordered_map(fn: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
