@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from slfn import registry
+from slfn.algorithms.adam import Adam
 from slfn.algorithms.lbfgs import LBFGS
 from slfn.core import batches, kernels, sums
 from slfn.core.blocks import Chunk, LocalSource, Source
@@ -90,6 +91,9 @@ def fit(settings: Settings, data: TrainingData, observers: Sequence[Observer] = 
 class _Run:
     def __init__(self, prepared: Prepared, clock: Clock, observers: Sequence[Observer]) -> None:
         self.prepared, self.clock = prepared, clock
+        if isinstance(prepared.settings.algo, Adam):
+            with clock.paused():
+                kernels.load("adam")
         self.settings = tuning.regularised(prepared.settings, prepared.rows, prepared.targets)
         self.problem = make_problem(self.settings, prepared.rows)
         with clock.paused():

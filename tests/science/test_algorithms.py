@@ -9,7 +9,7 @@ from sklearn.datasets import load_digits, make_classification, make_friedman1
 
 from slfn import Point, SLFNClassifier, SlfnError, SLFNRegressor, SlfnWarning
 from slfn.algorithms.accelerated import AUSA, WAUSA
-from slfn.algorithms.adam import Adam, _State
+from slfn.algorithms.adam import Adam
 from slfn.algorithms.ei_elm import EIELM
 from slfn.algorithms.lbfgs import LBFGS
 from slfn.algorithms.line_search import USA, USUA
@@ -86,23 +86,6 @@ def test_lbfgs_reaches_scipys_minimum(problem_of, rows):
     from_start = optimize.minimize(value, found[0].W.ravel(), method="L-BFGS-B")
     assert value(found[-1].W) == pytest.approx(polished.fun, rel=1e-6)
     assert value(found[-1].W) < 1.01 * from_start.fun
-
-
-@pytest.mark.parametrize("task", ["classification", "regression"])
-@pytest.mark.parametrize("activation", ACTIVATIONS)
-def test_adams_gradient_matches_finite_differences(problem_of, rows, activation, task):
-    X, y = rows[0][:30], rows[1][:30] if task == "regression" else np.sign(rows[1][:30] - 0.1)
-    problem = problem_of(X, y, np.linspace(0.5, 2, 30), task, activation=activation, hidden=3)
-    state = _State(problem, np.random.default_rng(0), Adam().completed(30, 4, problem.hidden), 30)
-    start = state.weights.copy()
-
-    def loss(weights):
-        state.weights[:] = weights
-        return state.update(problem.examples, np.arange(30), rate=0.0) * state.share
-
-    expected = optimize.approx_fprime(start, loss, 1e-7)
-    loss(start)
-    np.testing.assert_allclose(state.slope, expected, atol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")

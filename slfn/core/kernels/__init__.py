@@ -1,12 +1,10 @@
 """Numba loops for the work around the BLAS products.
 
-A kernel stands in one file with all that it calls, because Numba's disk cache does not notice an edit to a
-callee in another. Inner loops work in place or on arrays that cannot overlap, and hold no calls, so that
-LLVM vectorises them.
+Inner loops work in place or on arrays that cannot overlap, and hold no calls, so that LLVM vectorises them.
 """
 
-from slfn.core.kernels import tiles
-from slfn.core.kernels.adam import adam_step, noisy_rows
+from slfn.core.kernels import steps, tiles
+from slfn.core.kernels.adam import adam_step, noisy_rows, output_layer
 from slfn.core.kernels.columns import add_upper, column_statistics, standardise
 from slfn.core.kernels.compiling import load
 from slfn.core.kernels.units import (
@@ -33,7 +31,9 @@ __all__ = [
     "load",
     "noisy_rows",
     "output_error",
+    "output_layer",
     "standardise",
+    "steps",
     "tiles",
     "weighted_design",
 ]

@@ -1,46 +1,65 @@
-"""The two ends of a mini-batch step: its rows, and the update."""
-
-from typing import Any
+"""The parts of a mini-batch step that every kind of unit shares: its rows, the output layer, the update."""
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba import njit
 
-from slfn.core.kernels.compiling import kernel
+from slfn.core.kernels.compiling import INLINED, kernel
+from slfn.core.kernels.memory import CACHE_LINE, prefetch
+from slfn.core.kernels.units import output_error
 
-_ROWS_AHEAD, _CACHE_LINE = 6, 64
-
-
-def _typed_prefetch(_: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        small = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, small, small, small])
-        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        to_read, into_every_cache, as_data = small(0), small(3), small(1)
-        pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
-        builder.call(prefetch, [pointer, to_read, into_every_cache, as_data])
-
-    return types.void(types.intp), generate
+_ROWS_AHEAD = 6
 
 
-_prefetch: Any = intrinsic(_typed_prefetch)
-
-
-@kernel("2", "1:int64", "1", "2w")
+@kernel("2", "1:int64", "1", "2w", group="adam")
 def noisy_rows(X: np.ndarray, rows: np.ndarray, noise: np.ndarray, out: np.ndarray) -> None:
     """out ← X[rows] + noise, which is read as a matrix of out's shape."""
     for i in range(len(rows)):
         coming = np.intp(X.ctypes.data) + rows[min(i + _ROWS_AHEAD, len(rows) - 1)] * X.strides[0]
-        for address in range(coming, coming + X.strides[0] + _CACHE_LINE - 1, _CACHE_LINE):
-            _prefetch(address)
+        for address in range(coming, coming + X.strides[0] + CACHE_LINE - 1, CACHE_LINE):
+            prefetch(address)
         x, row, jitter = X[rows[i]], out[i], noise[i * X.shape[1] :]
         for j in range(len(x)):
             row[j] = x[j] + jitter[j]
 
 
-@kernel("1w", "1", "1w", "1w", "1", "float64", "float64", "float64")
+@njit(**INLINED)
+def _drop(H: np.ndarray, mask: np.ndarray) -> None:
+    flat = H.reshape(-1)
+    for k in range(len(flat)):
+        flat[k] *= mask[k]
+
+
+@kernel("2w", "1", "2w", "2", "1", "1:int64", "1:int64", "2w", group="adam")
+def output_layer(
+    H: np.ndarray,
+    mask: np.ndarray,
+    U: np.ndarray,
+    T: np.ndarray,
+    weights: np.ndarray,
+    rows: np.ndarray,
+    bounds: np.ndarray,
+    U_slope: np.ndarray,
+) -> tuple[np.ndarray, float]:
+    """The slope for H and the loss, of these rows of T and the weights. Dropout's mask may be empty."""
+    own_T, own_weights = np.empty((len(rows), T.shape[1]), T.dtype), np.empty(len(rows), T.dtype)
+    for i in range(len(rows)):
+        own_weights[i] = weights[rows[i]]
+        for j in range(T.shape[1]):
+            own_T[i, j] = T[rows[i], j]
+    E, R = np.empty(H.shape, H.dtype), np.empty(own_T.shape, H.dtype)
+    if len(mask):
+        H = H.copy()
+        _drop(H, mask)
+    np.dot(H, U[:-1], R)
+    loss = output_error(R, U[-1], own_T, own_weights, bounds, U_slope[-1])
+    np.dot(H.T, R, U_slope[:-1])
+    np.dot(R, U[:-1].T.copy(), E)  # BLAS is quickest on small factors if neither is transposed
+    if len(mask):
+        _drop(E, mask)
+    return E, loss
+
+
+@kernel("1w", "1", "1w", "1w", "1", "float64", "float64", "float64", group="adam")
 def adam_step(
     weights: np.ndarray,
     slope: np.ndarray,

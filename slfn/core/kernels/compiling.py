@@ -1,7 +1,9 @@
 """How a kernel is declared, compiled and cached."""
 
+import hashlib
+import threading
 from collections.abc import Callable
-from functools import cache
+from pathlib import Path
 from typing import Any
 
 from numba import njit, types
@@ -9,32 +11,40 @@ from numba import njit, types
 # Fused multiply-adds only: the other fast-math flags would let the compiler drop a NaN.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 INLINED: Any = {**OPTIONS, "forceinline": True}
-_SIGNATURES: dict[Any, list[Any]] = {}
+_WAITING: dict[str, dict[Any, list[Any]]] = {"core": {}, "adam": {}}
+_LOADING = threading.Lock()
+# Numba's disk cache does not notice an edit to a callee in another file, so this goes into the cached names.
+_SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
 
-def kernel(*arguments: str) -> Callable[[Callable[..., Any]], Any]:
+def _type(argument: Any, real: Any, given: Any) -> Any:
+    if not isinstance(argument, str):
+        fields = argument.__annotations__.values()
+        return types.NamedTuple([_type(field.__metadata__[0], real, given) for field in fields], argument)
+    if argument[0] not in "12":
+        return getattr(types, argument)
+    form, _, element = argument.partition(":")
+    layout: Any = "A" if "s" in form else "C"
+    kind = given if element == "input" else getattr(types, element or str(real))
+    return types.Array(kind, int(form[0]), layout, readonly="w" not in form)
+
+
+def kernel(*arguments: Any, group: str = "core") -> Callable[[Callable[..., Any]], Any]:
     """Compile for both precisions.
 
-    "2" is a matrix and "1" a vector, "w" if written to, "s" if its rows may lie apart; others are types.
+    "2" is a matrix and "1" a vector, "w" if written to, "s" if its rows may lie apart; other words are types.
+    A named tuple's fields are annotated with the same words.
     """
 
-    def spelt(argument: str, real: Any) -> Any:
-        if argument[0] not in "12":
-            return getattr(types, argument)
-        form, _, element = argument.partition(":")
-        layout: Any = "A" if "s" in form else "C"
-        return types.Array(
-            getattr(types, element or str(real)), int(form[0]), layout, readonly="w" not in form
-        )
-
     def decorate(fn: Callable[..., Any]) -> Any:
+        fn.__qualname__ += f"_{_SOURCES.hexdigest()[:8]}"
         try:
             compiled = njit(cache=True, **OPTIONS)(fn)
         except RuntimeError:  # no folder is writable, so there can be no disk cache
             compiled = njit(**OPTIONS)(fn)
         precisions = (types.float32, types.float64)
-        _SIGNATURES[compiled] = [
-            tuple(spelt(argument.replace("input", str(given)), real) for argument in arguments)
+        _WAITING[group][compiled] = [
+            tuple(_type(argument, real, given) for argument in arguments)
             for real in precisions
             for given in precisions
         ]
@@ -43,10 +53,14 @@ def kernel(*arguments: str) -> Callable[[Callable[..., Any]], Any]:
     return decorate
 
 
-@cache
-def load() -> None:
-    """Compile every kernel, or read it from the disk cache, so that no timed region does."""
-    for compiled, signatures in _SIGNATURES.items():
-        for signature in dict.fromkeys(signatures):
-            compiled.compile(signature)
-        compiled.disable_compile()
+def load(group: str = "core") -> None:
+    """Compile a group's kernels and the core's, or read them from the disk cache, so no timed region does."""
+    if not _WAITING[group]:
+        return
+    with _LOADING:
+        for waiting in _WAITING["core"], _WAITING[group]:
+            for compiled, signatures in list(waiting.items()):
+                for signature in dict.fromkeys(signatures):
+                    compiled.compile(signature)
+                del waiting[compiled]
+                compiled.disable_compile()

@@ -177,7 +177,7 @@ def weighted_design(H: np.ndarray, shift: np.ndarray, roots: np.ndarray, first: 
             row[j] = root * (h[j] - shift[j])
 
 
-@kernel("2w", "1", "2", "1", "1:int64", "1w")
+@kernel("2w", "1", "2", "1", "1:int64", "1w", group="adam")
 def output_error(
     Y: np.ndarray, bias: np.ndarray, T: np.ndarray, weights: np.ndarray, bounds: np.ndarray, sums: np.ndarray
 ) -> float:

@@ -1,0 +1,146 @@
+"""Adam's weights and moments, and its steps: compiled whole, or one by one for radial and plugin units."""
+
+import numpy as np
+
+from slfn.core import kernels
+from slfn.core.kernels.steps import BETAS, IDLE, OVER, Batches, Learner, take_steps
+from slfn.core.network import Layer
+from slfn.core.passes import given_weights
+from slfn.core.problem import Problem
+from slfn.core.protocols import Block, Point
+from slfn.core.threads import helped_by
+
+_NOISE_POOL = 2**18
+# Work is rows × weights. A smaller batch loses more by being cut in two than a second thread gains.
+_HALVED_ROWS, _HALVED_WORK = 128, 2**20
+_WORK_AT_ONCE = 2**30  # about a tenth of a second, for which Ctrl-C must wait
+
+
+class Stepper:
+    """Both layers in one vector, so that a single kernel call updates them."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        rng: np.random.Generator,
+        size: int,
+        decay: float,
+        noise: float,
+        dropout: float,
+    ) -> None:
+        kernels.load("adam")
+        self.problem, self.rng, self.size = problem, rng, size
+        dtype, units, W = problem.dtype, problem.hidden, problem.sample(rng)
+        U = np.vstack(
+            [rng.standard_normal((units, problem.outputs)) * 0.3 / units**0.5, np.zeros(problem.outputs)]
+        )
+        weights = np.concatenate([W.ravel(), U.ravel()]).astype(dtype)
+        mean, square, pull = np.zeros((3, len(weights)), dtype)
+        W_pull, U_pull = self._layers(pull)
+        W_pull[:-1] = 2 * decay / problem._rows.weight
+        U_pull[:-1] = 2 * (decay + (problem._ridge or 0)) / problem._rows.weight
+        trained = slice(None if problem.output_bias else -problem.outputs)
+        W, U = self._layers(weights)
+        layer = Layer(problem.activation, W, dtype)
+        self.compiled = layer.code != kernels.NO_KERNEL and not layer.radial
+        parts = 1 + (self.compiled and size >= _HALVED_ROWS and size * len(weights) >= _HALVED_WORK)
+        self.net = Learner(
+            layer.code,
+            np.array(problem._rows.class_bounds, np.int64),
+            W,
+            U,
+            weights,
+            np.zeros((parts, len(weights)), dtype),
+            np.zeros(parts),
+            mean[trained],
+            square[trained],
+            pull[trained],
+        )
+        # Each row's loss counts 1/size, so a batch's gradient estimates that of the mean loss.
+        self.share = 1 / size * problem.rows / problem._rows.weight
+        # Fresh normal numbers would cost more than the step itself, so batches read a pool at random places.
+        deviation = noise * np.sqrt(problem._input_moments[1] / problem.inputs)
+        spare = min(_NOISE_POOL, 4 * problem.rows * problem.inputs) if deviation else 0
+        self.noise = (deviation * rng.standard_normal(size * problem.inputs + spare, np.float32)).astype(
+            dtype
+        )
+        draws = rng.random(size * units + _NOISE_POOL if dropout else 0)
+        self.masks = ((draws < 1 - dropout) / (1 - dropout)).astype(dtype)
+
+    def _layers(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        W, U = np.split(vector, [(self.problem.inputs + 1) * self.problem.hidden])
+        return W.reshape(-1, self.problem.hidden), U.reshape(-1, self.problem.outputs)
+
+    def _row_weights(self, pool: Block) -> np.ndarray:
+        return (self.share * given_weights(pool)).astype(self.net.W.dtype)
+
+    def starting_loss(self) -> float:
+        """Estimated from one batch."""
+        examples, rows = self.problem.examples, np.arange(min(self.size, len(self.problem.examples.X)))
+        loss = self._gradient(examples.X[rows], self.masks[:0], examples.T, self._row_weights(examples), rows)
+        return loss / self.share * self.problem.rows / len(rows)
+
+    def train(self, pool: Block, order: np.ndarray, cuts: np.ndarray, rates: np.ndarray) -> float:
+        """A step at each rate, on the rows of `order` between each two cuts. Returns their loss."""
+        pools = [(self.noise, self.problem.inputs), (self.masks, self.problem.hidden)][
+            : 1 + bool(len(self.masks))
+        ]
+        room = np.column_stack([len(values) - width * np.diff(cuts) for values, width in pools])
+        places = np.zeros((len(rates), 2), np.int64)
+        places[:, : len(pools)] = self.rng.random(room.shape) * room
+        weights, loss = self._row_weights(pool), 0.0
+        count = max(1, _WORK_AT_ONCE // (self.size * len(self.net.weights)))
+        for first in range(0, len(rates), count):
+            own, own_cuts = slice(first, first + count), cuts[first : first + count + 1]
+            batches = Batches(
+                pool.X, pool.T, weights, order, own_cuts, rates[own], self.noise, self.masks, places[own]
+            )
+            loss += self._at_once(batches) if self.compiled else self._one_by_one(batches)
+        return loss / self.share
+
+    def _at_once(self, batches: Batches) -> float:
+        cell = np.full(1, IDLE)
+        if len(self.net.slopes) == 1:
+            return take_steps(self.net, batches, cell, True)
+
+        def helper() -> None:
+            try:
+                take_steps(self.net, batches, cell, False)
+            except MemoryError:  # with a half in hand, for which the leading thread would wait for ever
+                cell[0] = IDLE
+                raise
+
+        with helped_by(helper):
+            try:
+                return take_steps(self.net, batches, cell, True)
+            finally:
+                cell[0] = OVER
+
+    def _one_by_one(self, batches: Batches) -> float:
+        net, loss = self.net, 0.0
+        for step, (noise_at, mask_at) in enumerate(batches.places):
+            rows = batches.order[batches.cuts[step] : batches.cuts[step + 1]]
+            X = np.empty((len(rows), self.problem.inputs), net.W.dtype)
+            kernels.noisy_rows(batches.X, rows, self.noise[noise_at:], X)
+            loss += self._gradient(X, self.masks[mask_at:], batches.T, batches.weights, rows)
+            trained = net.weights[: len(net.mean)]
+            kernels.adam_step(
+                trained, net.slopes[0], net.mean, net.square, net.pull, batches.rates[step], *BETAS
+            )
+        return loss
+
+    @np.errstate(all="ignore")  # the loop reports divergence
+    def _gradient(
+        self, X: np.ndarray, mask: np.ndarray, T: np.ndarray, weights: np.ndarray, rows: np.ndarray
+    ) -> float:
+        net, (W_slope, U_slope) = self.net, self._layers(self.net.slopes[0])
+        layer = Layer(self.problem.activation, net.W, net.W.dtype)
+        hidden = layer.forward(X)
+        H = np.require(hidden.H, requirements="W")
+        E, loss = kernels.output_layer(H, mask, net.U, T, weights, rows, net.bounds, U_slope)
+        W_slope[:] = layer.chain(layer.backward(X, hidden, E))
+        return loss
+
+    def point(self, loss: float) -> Point:
+        link = "softmax" if len(self.net.bounds) else "identity"
+        return Point(self.net.W.astype(np.float64), self.net.U.astype(np.float64), loss, link)

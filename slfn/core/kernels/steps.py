@@ -1,0 +1,120 @@
+"""Many mini-batch steps in one call, for the built-in additive units.
+
+A large batch is cut in two. The leading thread offers the second half to a helper, and takes it back if no
+helper has come for it, so a busy machine slows a fit down but cannot stall it. Either way the result is the
+same to the last bit.
+"""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from slfn.core.kernels.adam import adam_step, noisy_rows, output_layer
+from slfn.core.kernels.compiling import OPTIONS, kernel
+from slfn.core.kernels.memory import read, swap
+from slfn.core.kernels.units import SINE, activate, back_propagate
+
+BETAS = 0.9, 0.999
+# What the threads' shared cell holds, if not the number of the step on offer.
+IDLE, TAKEN, OVER = -1, -2, -3
+_LEAST_PATIENCE = 2**21  # looks at the cell: about a millisecond
+
+
+class Batches(NamedTuple):
+    """Step s takes the rows order[cuts[s]:cuts[s + 1]], and reads the noise and the masks from places[s]."""
+
+    X: Annotated[np.ndarray, "2w"]
+    T: Annotated[np.ndarray, "2w"]
+    weights: Annotated[np.ndarray, "1w"]
+    order: Annotated[np.ndarray, "1w:int64"]
+    cuts: Annotated[np.ndarray, "1w:int64"]
+    rates: Annotated[np.ndarray, "1w:float64"]
+    noise: Annotated[np.ndarray, "1w"]
+    masks: Annotated[np.ndarray, "1w"]
+    places: Annotated[np.ndarray, "2w:int64"]
+
+
+class Learner(NamedTuple):
+    """W and U are views of `weights`. Each half of a batch has a loss, and slopes laid out likewise."""
+
+    code: Annotated[int, "int64"]
+    bounds: Annotated[np.ndarray, "1w:int64"]
+    W: Annotated[np.ndarray, "2w"]
+    U: Annotated[np.ndarray, "2w"]
+    weights: Annotated[np.ndarray, "1w"]
+    slopes: Annotated[np.ndarray, "2w"]
+    losses: Annotated[np.ndarray, "1w:float64"]
+    mean: Annotated[np.ndarray, "1w"]
+    square: Annotated[np.ndarray, "1w"]
+    pull: Annotated[np.ndarray, "1w"]
+
+
+@njit(**OPTIONS)
+def _gradient(net: Learner, batches: Batches, step: int, half: int) -> None:
+    W, U, parts, first = net.W, net.U, len(net.losses), batches.cuts[step]
+    count = batches.cuts[step + 1] - first
+    skipped = count * half // parts
+    rows = batches.order[first + skipped : first + count * (half + 1) // parts]
+    X, H = np.empty((len(rows), len(W) - 1), W.dtype), np.empty((len(rows), W.shape[1]), W.dtype)
+    noisy_rows(batches.X, rows, batches.noise[batches.places[step, 0] + skipped * X.shape[1] :], X)
+    np.dot(X, W[:-1], H)
+    saved = H
+    if net.code == SINE:
+        saved = H.copy()
+        for i in range(len(H)):
+            for j in range(H.shape[1]):
+                saved[i, j] += W[-1, j]
+    activate(net.code, H, W[-1])
+    W_slope, U_slope = (
+        net.slopes[half, : W.size].reshape(W.shape),
+        net.slopes[half, W.size :].reshape(U.shape),
+    )
+    mask = batches.masks[batches.places[step, 1] + skipped * H.shape[1] :]
+    E, net.losses[half] = output_layer(H, mask, U, batches.T, batches.weights, rows, net.bounds, U_slope)
+    back_propagate(net.code, E, saved, W_slope[-1])
+    np.dot(X.T, E, W_slope[:-1])
+
+
+@njit(inline="always")
+def _lead(net: Learner, batches: Batches, cell: np.ndarray) -> float:
+    loss, slope, other = 0.0, net.slopes[0], net.slopes[-1]
+    trained, halved = net.weights[: len(net.mean)], len(net.slopes) == 2
+    for step in range(len(batches.rates)):
+        if halved:
+            swap(cell, IDLE, step)
+        for half in range(len(net.slopes)):
+            if half == 0 or swap(cell, step, IDLE):
+                _gradient(net, batches, step, half)
+        while read(cell) == TAKEN:
+            pass
+        loss += net.losses[0]
+        if halved:
+            loss += net.losses[1]
+            for j in range(len(slope)):
+                slope[j] += other[j]
+        adam_step(trained, slope, net.mean, net.square, net.pull, batches.rates[step], *BETAS)
+    return loss
+
+
+@njit(inline="always")
+def _help(net: Learner, batches: Batches, cell: np.ndarray) -> float:
+    """Works on the halves on offer, until they end or the leader seems to have lost its core."""
+    waited, patience = 0, _LEAST_PATIENCE + len(net.weights) * (batches.cuts[1] - batches.cuts[0]) // 8
+    while waited < patience:
+        step, waited = read(cell), waited + 1
+        if step == OVER:
+            break
+        if step >= 0 and swap(cell, step, TAKEN):
+            _gradient(net, batches, step, np.int64(1))
+            swap(cell, TAKEN, IDLE)
+            waited = 0
+    return 0.0
+
+
+@kernel(Learner, Batches, "1w:int64", "boolean", group="adam")
+def take_steps(net: Learner, batches: Batches, cell: np.ndarray, leads: bool) -> float:
+    """Returns the summed loss to the leader. One kernel for both threads compiles faster than two."""
+    if leads:
+        return _lead(net, batches, cell)
+    return _help(net, batches, cell)
