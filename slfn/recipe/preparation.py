@@ -78,9 +78,9 @@ def prepare(settings: Settings, data: TrainingData) -> Prepared:
     with use_threads(1 if is_brief else settings.threads):
         to_block = Preparer(encoder, inputs, targets, settings.dtype)
         sample = examples(train, to_block, size, columns, settings.seed)
-    basis = _directions(settings.subspace, sample)
-    if basis is not None:
-        sample, inputs = replace(sample, X=sample.X @ basis), inputs.within(basis)
+    basis = None
+    if within := _subspace(settings.subspace, sample):
+        sample, basis, inputs = within.examples, within.basis, inputs.within(within.basis)
     settings = replace(settings, subspace=None if basis is None else basis.shape[1])
 
     to_block = Preparer(encoder, inputs, targets, settings.dtype)
@@ -188,9 +188,9 @@ def _hold_out(rows: Source, size: Size, seed: int) -> tuple[Source, Source | Non
     return rows, None, size
 
 
-def _directions(wanted: int | str | None, sample: Block) -> np.ndarray | None:
+def _subspace(wanted: int | str | None, sample: Block) -> subspace.Subspace | None:
     if wanted == AUTO:
-        return subspace.automatic_directions(sample)
+        return subspace.automatic(sample)
     if wanted is None or int(wanted) >= sample.X.shape[1]:
         return None
-    return subspace.principal_directions(sample, int(wanted))
+    return subspace.principal(sample, int(wanted))

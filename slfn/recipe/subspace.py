@@ -1,7 +1,8 @@
 """The top principal directions of the scaled inputs, and how many of them to keep."""
 
 import operator
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import linalg
@@ -57,11 +58,20 @@ class _Spectrum:
         return values[::-1][:count], V @ vectors[:, ::-1][:, :count]
 
 
-def principal_directions(examples: Block, count: int) -> np.ndarray:
-    return _Spectrum(_weighted(examples)[0]).top(count)[1]
+class Subspace:
+    def __init__(self, examples: Block, basis: np.ndarray) -> None:
+        self._examples, self.basis = examples, basis
+
+    @cached_property
+    def examples(self) -> Block:
+        return replace(self._examples, X=self._examples.X @ self.basis)
 
 
-def automatic_directions(examples: Block) -> np.ndarray | None:
+def principal(examples: Block, count: int) -> Subspace:
+    return Subspace(examples, _Spectrum(_weighted(examples)[0]).top(count)[1])
+
+
+def automatic(examples: Block) -> Subspace | None:
     """The fewest directions that at least halve the inputs, hold most variance and hide no signal."""
     rows, columns = examples.X.shape
     choices = [count for count in _CHOICES if 2 * count <= columns and 4 * count <= rows]
@@ -71,16 +81,16 @@ def automatic_directions(examples: Block) -> np.ndarray | None:
     spectrum = _Spectrum(X)
     for count in choices:
         values, vectors = spectrum.top(count)
-        if values.sum() >= _VARIANCE_KEPT * spectrum.total > 0 and not _hides_signal(
-            spectrum, T, values, vectors
-        ):
-            return vectors
+        found = Subspace(examples, vectors)
+        holds_enough = values.sum() >= _VARIANCE_KEPT * spectrum.total > 0
+        if holds_enough and not _hides_signal(spectrum, T, values, found):
+            return found
         if values.sum() + values[-1] * (choices[-1] - count) < _VARIANCE_KEPT * spectrum.total:
             break
     return None
 
 
-def _hides_signal(spectrum: _Spectrum, T: np.ndarray, values: np.ndarray, vectors: np.ndarray) -> bool:
+def _hides_signal(spectrum: _Spectrum, T: np.ndarray, values: np.ndarray, subspace: Subspace) -> bool:
     """Whether a linear fit on every input clearly beats one in the subspace, on held-out rows."""
     X, seen = spectrum.X, spectrum.seen
     faint = 1e-3 * float(values[-1]) + 1e-6 * float(values[0])
@@ -93,7 +103,10 @@ def _hides_signal(spectrum: _Spectrum, T: np.ndarray, values: np.ndarray, vector
             U = _ridge_solve(gram, Z[:seen].T @ T[:seen], faint)
         return float(((Z[seen:] @ U - T[seen:]) ** 2).sum())
 
-    fits = partial(held_out_error, X, spectrum.seen_gram), lambda: held_out_error(X @ vectors, None)
+    fits = (
+        partial(held_out_error, X, spectrum.seen_gram),
+        lambda: held_out_error(_weighted(subspace.examples)[0], None),
+    )
     on_all, in_subspace = ordered_map(operator.call, fits)
     return in_subspace > _FIT_LOST * on_all
 

@@ -16,6 +16,7 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from slfn.core.kernels.compiling import INLINED, kernel
+from slfn.core.kernels.memory import CACHE_LINE, prefetch
 
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 # Measured against BLAS on these processors only.
@@ -115,8 +116,10 @@ def _mark(six: tuple[np.ndarray, ...], kept: np.ndarray) -> None:
 
 
 @njit(**INLINED)
-def _append(six: tuple[np.ndarray, ...], kept: np.ndarray, values: np.ndarray, places: np.ndarray) -> int:
-    """Write the strip of six vectors, and return its length."""
+def _append(
+    six: tuple[np.ndarray, ...], kept: np.ndarray, values: np.ndarray, places: np.ndarray, coming: int
+) -> int:
+    """Write the strip of six vectors, and return its length. Meanwhile, fetch from the address `coming`."""
     a, b, c, d, e, f = six
     length = np.uint64(0)
     for k in range(len(kept)):  # without a branch, which could not be predicted
@@ -124,6 +127,8 @@ def _append(six: tuple[np.ndarray, ...], kept: np.ndarray, values: np.ndarray, p
         length += kept[k]
     for n in range(length):
         p = places[n]
+        if coming:
+            prefetch(coming + CACHE_LINE * np.intp(n))
         values[n, 0], values[n, 1], values[n, 2] = a[p], b[p], c[p]
         values[n, 3], values[n, 4], values[n, 5] = d[p], e[p], f[p]
     return int(length)
@@ -137,7 +142,8 @@ def strips_of_rows(X: np.ndarray, values: np.ndarray, places: np.ndarray, starts
         i, at = _top(strip, len(X)), starts[strip]
         six = X[i], X[i + 1], X[i + 2], X[i + 3], X[i + 4], X[i + 5]
         _mark(six, kept)
-        starts[strip + 1] = at + np.int64(_append(six, kept, values[at:], places[at:]))
+        coming = np.intp(X.ctypes.data) + (i + HEIGHT) * X.strides[0]
+        starts[strip + 1] = at + np.int64(_append(six, kept, values[at:], places[at:], coming))
 
 
 @kernel("2:float32", "2w:float32", "1w:uint32", "1w:int64")
@@ -153,4 +159,4 @@ def strips_of_columns(X: np.ndarray, values: np.ndarray, places: np.ndarray, sta
     for strip in range(len(starts) - 1):
         j, at = _top(strip, X.shape[1]), starts[strip]
         six = X[:, j], X[:, j + 1], X[:, j + 2], X[:, j + 3], X[:, j + 4], X[:, j + 5]
-        starts[strip + 1] = at + np.int64(_append(six, kept[:, strip], values[at:], places[at:]))
+        starts[strip + 1] = at + np.int64(_append(six, kept[:, strip], values[at:], places[at:], 0))
