@@ -14,6 +14,7 @@ _NOISE_POOL = 2**18
 # Work is rows × weights. A smaller batch loses more by being cut in two than a second thread gains.
 _HALVED_ROWS, _HALVED_WORK = 128, 2**20
 _WORK_AT_ONCE = 2**30  # about a tenth of a second, for which Ctrl-C must wait
+_LEAST_WORK = 2**16  # however small, a step takes about this long
 
 
 class Stepper:
@@ -61,9 +62,8 @@ class Stepper:
         # Fresh normal numbers would cost more than the step itself, so batches read a pool at random places.
         deviation = noise * np.sqrt(problem._input_moments[1] / problem.inputs)
         spare = min(_NOISE_POOL, 4 * problem.rows * problem.inputs) if deviation else 0
-        self.noise = (deviation * rng.standard_normal(size * problem.inputs + spare, np.float32)).astype(
-            dtype
-        )
+        normal = rng.standard_normal(size * problem.inputs + spare, np.float32)
+        self.noise = (deviation * normal).astype(dtype)
         draws = rng.random(size * units + _NOISE_POOL if dropout else 0)
         self.masks = ((draws < 1 - dropout) / (1 - dropout)).astype(dtype)
 
@@ -82,14 +82,8 @@ class Stepper:
 
     def train(self, pool: Block, order: np.ndarray, cuts: np.ndarray, rates: np.ndarray) -> float:
         """A step at each rate, on the rows of `order` between each two cuts. Returns their loss."""
-        pools = [(self.noise, self.problem.inputs), (self.masks, self.problem.hidden)][
-            : 1 + bool(len(self.masks))
-        ]
-        room = np.column_stack([len(values) - width * np.diff(cuts) for values, width in pools])
-        places = np.zeros((len(rates), 2), np.int64)
-        places[:, : len(pools)] = self.rng.random(room.shape) * room
-        weights, loss = self._row_weights(pool), 0.0
-        count = max(1, _WORK_AT_ONCE // (self.size * len(self.net.weights)))
+        weights, places, loss = self._row_weights(pool), self._places(np.diff(cuts)), 0.0
+        count = max(1, _WORK_AT_ONCE // max(self.size * len(self.net.weights), _LEAST_WORK))
         for first in range(0, len(rates), count):
             own, own_cuts = slice(first, first + count), cuts[first : first + count + 1]
             batches = Batches(
@@ -97,6 +91,15 @@ class Stepper:
             )
             loss += self._at_once(batches) if self.compiled else self._one_by_one(batches)
         return loss / self.share
+
+    def _places(self, sizes: np.ndarray) -> np.ndarray:
+        """Where batches of these sizes start to read the noise and the masks."""
+        room = [len(self.noise) - sizes * self.problem.inputs]
+        if len(self.masks):
+            room.append(len(self.masks) - sizes * self.problem.hidden)
+        places = np.zeros((len(sizes), 2), np.int64)
+        places[:, : len(room)] = self.rng.random((len(sizes), len(room))) * np.transpose(room)
+        return places
 
     def _at_once(self, batches: Batches) -> float:
         cell = np.full(1, IDLE)

@@ -52,7 +52,7 @@ def test_compiled_steps_are_those_of_the_same_units_as_a_plugin(labelled, built_
     class AsPlugin(built_in):
         pass
 
-    monkeypatch.setattr(stepping, "_WORK_AT_ONCE", 2**16)  # several calls to an epoch
+    monkeypatch.setattr(stepping, "_WORK_AT_ONCE", 2**18)  # several calls to an epoch
     X, y = (part[:500] for part in labelled)
     algo = Adam(batch=33, noise=0.2, dropout=0.3, decay=0.1)
     ours, plugins = (
