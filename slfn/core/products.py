@@ -12,6 +12,8 @@ _NARROWEST_FOR_ONE_USE = 48
 _PROBED_STRIPS = 8
 # The most that strips may keep of X. Past this depth the right factor leaves the cache, and runs slower.
 _MOST_KEPT, _MOST_KEPT_IF_DEEP, _DEEP = 0.6, 0.2, 2048
+# With the strips of X and of Xᵀ, and their places, as a multiple of X.
+MOST_MEMORY = 1 + 2 * _MOST_KEPT * (1 + 1 / tiles.HEIGHT)
 
 
 def _has_zeros_to_skip(X: np.ndarray) -> bool:
@@ -29,6 +31,9 @@ class LeftFactor:
     def __init__(self, X: np.ndarray) -> None:
         self.X, self._skips = X, _has_zeros_to_skip(X)
         self._strips: dict[bool, tuple[np.ndarray, ...]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LeftFactor, (self.X,)  # the strips are quicker to cut again than to send
 
     def times(self, B: np.ndarray, out: np.ndarray | None = None, transposed: bool = False) -> np.ndarray:
         """X @ B, or Xᵀ @ B. Each row of `out` must be contiguous."""

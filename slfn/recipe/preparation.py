@@ -13,6 +13,7 @@ from slfn.core.checks import AUTO
 from slfn.core.network import Layer, is_radial, outputs
 from slfn.core.passes import given_weights
 from slfn.core.problem import Problem, Rows
+from slfn.core.products import MOST_MEMORY
 from slfn.core.protocols import Block, Point
 from slfn.core.threads import use_threads
 from slfn.core.training import Errors
@@ -86,7 +87,8 @@ def prepare(settings: Settings, data: TrainingData) -> Prepared:
     to_block = Preparer(encoder, inputs, targets, settings.dtype)
     folded = inputs if _folds(settings, inputs) else None
     blocks = train.map(to_block.unscaled if folded else to_block)
-    fits = blocks.place != "memory" or memory.can_keep_rows(size.count * sample.X[0].nbytes)
+    row_bytes = sample.X.itemsize * (MOST_MEMORY * columns if folded else sample.X.shape[1])
+    fits = blocks.place != "memory" or memory.can_keep_rows(size.count * row_bytes)
     if fits and not isinstance(settings.algo, ELM):
         blocks = blocks.cached()
     bounds = targets.bounds if isinstance(targets, Classes) else ()
@@ -97,7 +99,9 @@ def prepare(settings: Settings, data: TrainingData) -> Prepared:
 def _folds(settings: Settings, inputs: InputMap) -> bool:
     """Whether passes run on the user's own columns. Mini-batches and radial units need them scaled."""
     needs_scaled = isinstance(settings.algo, Adam) or is_radial(settings.activation)
-    return settings.dtype == "float32" and inputs.basis is None and inputs.folds_safely and not needs_scaled
+    mostly_constant = 2 * len(inputs.used) < len(inputs.center)  # scaling drops those columns, folding cannot
+    can_fold = settings.dtype == "float32" and inputs.basis is None and inputs.folds_safely
+    return can_fold and not needs_scaled and not mostly_constant
 
 
 def require_memory(settings: Settings, rows: int = 0, columns: int = 0) -> None:

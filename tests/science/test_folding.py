@@ -13,6 +13,7 @@ from slfn.core import kernels
 from slfn.core.kernels import tiles
 from slfn.core.products import LeftFactor
 from slfn.errors import SlfnError
+from slfn.recipe import memory
 
 
 def with_zeros(rng, rows, columns, share=0.07):
@@ -78,6 +79,22 @@ def test_a_plugin_still_sees_scaled_rows(problem_of, table):
     for seen in ([pickle.loads(pickle.dumps(block)) for block in blocks], map(replace, blocks)):
         X = np.vstack([block.X for block in seen])
         np.testing.assert_allclose(X, (varying - varying.mean(axis=0)) / varying.std(axis=0), atol=1e-5)
+
+
+def test_mostly_constant_columns_are_dropped_rather_than_folded(problem_of, table):
+    X = np.pad(table[0], ((0, 0), (0, 100)))
+    assert problem_of(X, table[1], scaling="standard", dtype="float32")._rows.folded is None
+
+
+def test_rows_are_kept_only_if_their_strips_fit_too(problem_of, table, monkeypatch):
+    keys, room = {"scaling": "standard", "dtype": "float32", "ridge": 0.1}, 2 * 4 * table[0].size
+    kept = problem_of(*table, **keys)
+    monkeypatch.setattr(memory, "can_keep_rows", lambda size: size < room)
+    remade = problem_of(*table, **keys)
+    assert remade._rows.blocks.steps
+    assert not kept._rows.blocks.steps
+    W = kept.sample(np.random.default_rng(0))
+    np.testing.assert_array_equal(remade.gradient(remade.at(W)), kept.gradient(kept.at(W)))
 
 
 @pytest.mark.parametrize(("column", "offset"), [(0, 1e4), (5, 1e300)])
