@@ -1,5 +1,6 @@
 """The source whose items stay on Dask's workers. A pass sends them a function, and one sum comes back."""
 
+import copy
 import pickle
 import threading
 import time
@@ -46,8 +47,7 @@ class Parcel:
     items: list[Any]
 
     def _travelling(self) -> list[Any]:
-        # A running task may be writing to a memo.
-        return [replace(item, memo={}) if isinstance(item, Block) else item for item in self.items]
+        return [_without_memo(item) if isinstance(item, Block) else item for item in self.items]
 
     def __sizeof__(self) -> int:
         buffers: list[pickle.PickleBuffer] = []
@@ -57,6 +57,13 @@ class Parcel:
     def __reduce__(self) -> tuple[Any, ...]:
         # Left to Dask, arrays arrive unaligned, and NumPy then takes other paths that round differently.
         return _opened, (_packed(self._travelling()),)
+
+
+def _without_memo(block: Block) -> Block:
+    """A running task may be writing to the memo. `replace` would lose what a subclass holds."""
+    bare = copy.copy(block)
+    vars(bare)["memo"] = {}
+    return bare
 
 
 def _opened(items: bytes) -> Parcel:

@@ -28,6 +28,12 @@ class UnscaledBlock(Block):
         vars(block).update(unscaled=LeftFactor(vars(block).pop("X")), _scaling=scaling)
         return block
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = vars(self).copy()
+        if "unscaled" in state:  # `dataclasses.replace` makes blocks that hold X alone
+            state.pop("X", None)
+        return state
+
     def __getattr__(self, name: str) -> np.ndarray:
         if name != "X":
             raise AttributeError(name)

@@ -1,6 +1,7 @@
 """Fits on a real scheduler with two worker processes."""
 
 import os
+import pickle
 import signal
 import socket
 import subprocess
@@ -20,7 +21,10 @@ from hypothesis import strategies as st
 
 from slfn import SLFNClassifier, SlfnError, SLFNRegressor, cluster, fitting, load
 from slfn.cluster import scheduler
+from slfn.cluster.source import Parcel
 from slfn.core.blocks import chunks_of
+from slfn.core.folding import UnscaledBlock
+from slfn.inputs import InputMap
 from slfn.settings import Settings
 
 # The workers cannot import this file.
@@ -112,6 +116,19 @@ def test_rows_of_mostly_zeros_in_float32(client):
     y, model = np.sqrt(counts[:, :9].sum(axis=1)), SLFNRegressor("wa_usa", **KEYS | {"dtype": "float32"})
     expected = model.fit(counts, y).predict(counts)
     np.testing.assert_array_equal(model.fit(da.from_array(counts, 9001), y).predict(counts), expected)
+
+
+def test_unscaled_rows_move_between_workers_whole_and_without_their_caches():
+    counts = np.random.default_rng(0).poisson(0.05, (2000, 80)).astype(np.float32)
+    scaling, B = InputMap(np.ones(80), np.full(80, 2.0)), np.ones((80, 3), np.float32)
+    block = UnscaledBlock.of(0, counts, counts[:, :1].copy(), None, scaling)
+    block.memo["kept"] = block.unscaled.times(B), block.X
+    sent = pickle.dumps(Parcel([block]))
+    (arrived,) = pickle.loads(sent).items
+    assert len(sent) < 1.1 * counts.nbytes
+    assert not arrived.memo
+    np.testing.assert_array_equal(arrived.unscaled.times(B), counts @ B)
+    np.testing.assert_array_equal(arrived.X, (counts - 1) / 2)
 
 
 @pytest.fixture
