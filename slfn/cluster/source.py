@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -21,7 +20,6 @@ from slfn.errors import SlfnError
 
 MERGED_AT_ONCE = 8  # spares the scheduler a task for each sum
 ATTEMPTS = 4
-_LOADING = threading.Lock()
 
 Opener = Callable[..., list[Any]]
 
@@ -219,8 +217,7 @@ def on_worker() -> Iterator[None]:
     """A task gets one thread, since Dask runs as many tasks as there are cores."""
     from slfn.core import kernels
 
-    with _LOADING:
-        kernels.load()
+    kernels.load()
     with use_threads(1):
         yield
 

@@ -62,11 +62,9 @@ class Layer:
         kernels.activate(self.code, product, bias)
         return Hidden(product, saved)
 
-    def backward(
-        self, X: np.ndarray, hidden: Hidden, E: np.ndarray, out: np.ndarray | None = None
-    ) -> np.ndarray:
+    def backward(self, X: np.ndarray, hidden: Hidden, E: np.ndarray) -> np.ndarray:
         """The gradient for `A` from E, the gradient for H, which is overwritten. These add over rows."""
-        out = np.empty_like(self.A) if out is None else out
+        out = np.empty_like(self.A)
         if self.code == kernels.NO_KERNEL and hidden.Z is not None:
             E *= self.activation.slope(hidden.Z.copy())
         kernels.back_propagate(self.code, E, hidden.H if hidden.Z is None else hidden.Z, out[-1])
