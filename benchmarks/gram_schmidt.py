@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from slfn import fitting
 from slfn.data.config import PAPER_REGRESSION_SETS
 from slfn.data.loading import load
+from slfn.experiment.config.request import Request
 from slfn.experiment.report.published import preset_settings
-from slfn.experiment.request import Request
+from slfn.fit import fitting
 from slfn.solvers import SVD, GramSchmidt
 
 SEEDS = 50

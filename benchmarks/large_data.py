@@ -15,11 +15,12 @@ import psutil
 from sklearn.base import clone
 
 from benchmarks.measuring import Timing, chosen_parts, interleaved, verdict
-from slfn import SLFNRegressor, cluster, fitting
-from slfn.core.blocks import chunks_of
+from slfn import SLFNRegressor, cluster
+from slfn.core.rows.blocks import chunks_of
 from slfn.data.config import DataConfig
 from slfn.data.loading import load
-from slfn.settings import Settings
+from slfn.fit import fitting
+from slfn.fit.settings import Settings
 
 
 def rows(count, columns, dtype=np.float32, seed=0):

@@ -14,10 +14,11 @@ import tempfile
 import time
 from collections.abc import Callable
 
-from slfn import cli, fitting
+from slfn.commands import main as cli
 from slfn.data.config import DataConfig
 from slfn.data.loading import load
-from slfn.settings import Settings
+from slfn.fit import fitting
+from slfn.fit.settings import Settings
 
 JOBS = 20
 ROUNDS = 5

@@ -2,7 +2,7 @@
 
 import gc
 
-from slfn.cli import main
+from slfn.commands.main import main
 
 
 def run() -> int:

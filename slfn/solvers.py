@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import linalg
 
-from slfn.core import sums
+from slfn.core.linalg import sums
 
 # A column that keeps less than this share of its length is taken to depend on the earlier ones.
 _DEPENDENT = 1e-11

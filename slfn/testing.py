@@ -15,13 +15,14 @@ from typing import Any
 
 import numpy as np
 
-from slfn import fitting, registry
-from slfn.core.blocks import CHUNK_ROWS, chunks_of
+from slfn import registry
 from slfn.core.network import is_radial, outputs
 from slfn.core.problem import Problem
 from slfn.core.protocols import Point
+from slfn.core.rows.blocks import CHUNK_ROWS, chunks_of
 from slfn.errors import SlfnError, SlfnWarning
-from slfn.settings import Settings
+from slfn.fit import fitting
+from slfn.fit.settings import Settings
 
 __all__ = ["check_activation", "check_algorithm", "check_init", "check_solver"]
 

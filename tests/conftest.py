@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from slfn.cli import main
-from slfn.experiment.store import open_client
+from slfn.commands.main import main
+from slfn.experiment.tracking.store import open_client
 
 os.environ.pop("MLFLOW_TRACKING_URI", None)  # tests never log to a developer's own server
 gc.set_threshold(*gc.get_threshold()[:2], 1000)  # as in slfn.__main__, and for the same reason

@@ -9,8 +9,8 @@ from uuid import uuid4
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from slfn.core import sums
 from slfn.core.checks import check_count
+from slfn.core.linalg import sums
 from slfn.core.network import Layer
 from slfn.core.passes import design_of, given_weights
 from slfn.core.problem import Problem

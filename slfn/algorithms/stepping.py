@@ -8,7 +8,7 @@ from slfn.core.network import Layer
 from slfn.core.passes import given_weights
 from slfn.core.problem import Problem
 from slfn.core.protocols import Block, Point
-from slfn.core.threads import helped_by
+from slfn.core.rows.threads import helped_by
 
 _NOISE_POOL = 2**18
 # Work is rows × weights. A smaller batch loses more by being cut in two than a second thread gains.

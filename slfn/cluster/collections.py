@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from slfn.cluster.source import ClusterSource, Group, on_worker, persist, received, sent
-from slfn.core.blocks import CHUNK_ROWS, GROUP_CHUNKS, Chunk, chunks_of
+from slfn.core.rows.blocks import CHUNK_ROWS, GROUP_CHUNKS, Chunk, chunks_of
 from slfn.errors import SlfnError
 
 GROUP_ROWS = CHUNK_ROWS * GROUP_CHUNKS

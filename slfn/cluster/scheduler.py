@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from slfn.cluster.source import MERGED_AT_ONCE, ClusterSource, Group, Groups, Kept, Parcel
-from slfn.core.blocks import GROUP_CHUNKS, LocalSource
+from slfn.core.rows.blocks import GROUP_CHUNKS, LocalSource
 from slfn.errors import SlfnError
 
 CONNECT_SECONDS = 5

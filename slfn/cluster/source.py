@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from slfn.core.blocks import Combine, add, fold, through
 from slfn.core.protocols import Block
-from slfn.core.threads import use_threads
+from slfn.core.rows.blocks import Combine, add, fold, through
+from slfn.core.rows.threads import use_threads
 from slfn.errors import SlfnError
 
 MERGED_AT_ONCE = 8  # spares the scheduler a task for each sum

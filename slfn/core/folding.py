@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from slfn.core.linalg.products import LeftFactor
 from slfn.core.network import Layer
-from slfn.core.products import LeftFactor
 from slfn.core.protocols import Activation, Block
 
 if TYPE_CHECKING:
-    from slfn.inputs import InputMap
+    from slfn.model.inputs import InputMap
 
 
 class UnscaledBlock(Block):

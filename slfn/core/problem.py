@@ -8,19 +8,19 @@ from uuid import uuid4
 
 import numpy as np
 
-from slfn.core import sums
-from slfn.core.batches import Pools, take
-from slfn.core.blocks import Combine, Source
 from slfn.core.folding import FoldedLayer
-from slfn.core.moments import Moments
+from slfn.core.linalg import sums
+from slfn.core.linalg.ridge import solve_at_best_ridge
 from slfn.core.network import Layer, is_radial
 from slfn.core.passes import ErrorWeights, Evaluation, given_weights
 from slfn.core.protocols import Activation, Block, Init, Point, RowWeights, Solver
-from slfn.core.ridge import solve_at_best_ridge
+from slfn.core.rows.batches import Pools, take
+from slfn.core.rows.blocks import Combine, Source
+from slfn.core.rows.moments import Moments
 from slfn.errors import SlfnError
 
 if TYPE_CHECKING:
-    from slfn.inputs import InputMap
+    from slfn.model.inputs import InputMap
 
 _SHIFT_ROWS = 128
 # The share of the targets' spread that rounding in float32 predictions may reach.

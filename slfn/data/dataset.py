@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from slfn.core.blocks import Source
+from slfn.core.rows.blocks import Source
 
 TEST_SHARE = 0.2
 AUTO_VALIDATION = 0.1

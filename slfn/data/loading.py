@@ -4,8 +4,8 @@ import hashlib
 
 from slfn.data.config import DataConfig
 from slfn.data.dataset import Dataset
-from slfn.data.download import data_folder
-from slfn.data.named import load_named, named_digest
+from slfn.data.sets.download import data_folder
+from slfn.data.sets.named import load_named, named_digest
 
 
 def load(config: DataConfig, seed: int) -> Dataset:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from slfn.core.blocks import Chunk
-from slfn.data.cells import Origin
-from slfn.data.columns import without_words
+from slfn.core.rows.blocks import Chunk
+from slfn.data.columns.cells import Origin
+from slfn.data.columns.encoding import find_columns, listed, loose_name
+from slfn.data.columns.kinds import without_words
 from slfn.data.config import DataConfig, as_list
-from slfn.data.encoding import find_columns, listed, loose_name
-from slfn.data.matrices import check_finite
-from slfn.data.table import Table
+from slfn.data.readers.matrices import check_finite
+from slfn.data.readers.table import Table
 from slfn.data.target_columns import Target
 from slfn.errors import SlfnError
 

@@ -10,11 +10,11 @@ import pandas as pd
 import pyarrow as pa
 
 from slfn.core.checks import AUTO
-from slfn.data import cells
-from slfn.data.cells import Origin
-from slfn.data.columns import not_a, read_numbers
+from slfn.data.columns import cells
+from slfn.data.columns.cells import Origin
+from slfn.data.columns.kinds import not_a, read_numbers
+from slfn.data.columns.survey import FEW_VALUES
 from slfn.data.config import CLASSIFICATION, REGRESSION
-from slfn.data.survey import FEW_VALUES
 from slfn.errors import SlfnError
 
 MAX_CLASSES = 1000

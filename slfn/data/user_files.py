@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from slfn.core.blocks import Chunk, LocalSource, Source
 from slfn.core.checks import AUTO
+from slfn.core.rows.blocks import Chunk, LocalSource, Source
+from slfn.data.columns.encoding import TableEncoder, listed
 from slfn.data.config import DataConfig, as_list
 from slfn.data.dataset import AUTO_VALIDATION, TEST_SHARE, Dataset, describe_split
-from slfn.data.encoding import TableEncoder, listed
-from slfn.data.formats import open_table
-from slfn.data.opening import existing, files_in, reading
+from slfn.data.readers.formats import open_table
+from slfn.data.readers.opening import existing, files_in, reading
+from slfn.data.readers.table import Known, Request, Table, kept_on_disk, unlabelled
 from slfn.data.roles import Roles, assign_roles, roles_in_test_file
-from slfn.data.split import share
-from slfn.data.table import Known, Request, Table, kept_on_disk, unlabelled
+from slfn.data.splits import share
 from slfn.data.target_columns import Target, TargetSurvey, choose_targets
 from slfn.errors import SlfnError
 

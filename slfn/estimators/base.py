@@ -15,14 +15,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from slfn import cluster, registry
 from slfn.algorithms.elm import ELM
-from slfn.core.blocks import Source, chunks_of
 from slfn.core.checks import AUTO
-from slfn.core.threads import use_threads
+from slfn.core.rows.blocks import Source, chunks_of
+from slfn.core.rows.threads import use_threads
 from slfn.errors import SlfnError
-from slfn.fitting import TrainingData, fit
-from slfn.model import Model
-from slfn.recipe.incremental import add_rows
-from slfn.settings import Settings
+from slfn.fit.fitting import TrainingData, fit
+from slfn.fit.incremental import add_rows
+from slfn.fit.settings import Settings
+from slfn.model.model import Model
 
 KEYS = [field.name for field in fields(Settings) if field.name != "seed"]
 _MATRIX: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}
@@ -145,7 +145,7 @@ class SLFN(BaseEstimator):
 
     def save(self, path: str | os.PathLike[str], sums: bool = False) -> None:
         """Write a model file. With `sums`, which take hidden² numbers, a loaded ELM can `partial_fit`."""
-        from slfn.modelfile import save_model
+        from slfn.model.file import save_model
 
         check_is_fitted(self)
         save_model(self.model_, path, sums)

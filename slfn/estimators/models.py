@@ -12,9 +12,9 @@ from slfn import cluster, registry
 from slfn.core.checks import AUTO
 from slfn.errors import SlfnError
 from slfn.estimators.base import KEYS, SLFN, _is_elm
-from slfn.model import Model
-from slfn.settings import Settings
-from slfn.targets import Classes, sorted_labels
+from slfn.fit.settings import Settings
+from slfn.model.model import Model
+from slfn.model.targets import Classes, sorted_labels
 
 _MOST_FRACTIONAL_LABELS = 20
 
@@ -128,7 +128,7 @@ def _probabilities(model: Model, X: Any, threads: int | str) -> Any:
 
 def load(path: str | os.PathLike[str]) -> SLFNClassifier | SLFNRegressor:
     """The fitted estimator in a model file. Loading runs no code from the file."""
-    from slfn.modelfile import load_model
+    from slfn.model.file import load_model
 
     model = load_model(path)
     params = model.params

@@ -12,7 +12,7 @@ def export_onnx(model_path: str | os.PathLike[str], output_path: str | os.PathLi
     except ImportError as error:
         raise SlfnError("Exporting needs the ONNX libraries: pip install 'slfn[onnx]'.") from error
     from slfn.export.network import to_onnx
-    from slfn.modelfile import load_model
+    from slfn.model.file import load_model
 
     model = load_model(model_path)
     if os.path.exists(output_path) and os.path.samefile(model_path, output_path):

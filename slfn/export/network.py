@@ -13,8 +13,8 @@ from slfn.core.network import Layer, Network
 from slfn.errors import SlfnError
 from slfn.export.graph import Graph
 from slfn.export.table import encode
-from slfn.model import Model
-from slfn.targets import Classes, Values
+from slfn.model.model import Model
+from slfn.model.targets import Classes, Values
 
 OPERATORS: dict[type, tuple[str, ...]] = {
     activations.Sigmoid: ("Sigmoid",),

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from onnx import TensorProto
 
-from slfn.data import cells
-from slfn.data.columns import Category, Date, Ignored, Number
-from slfn.data.encoding import TableEncoder
+from slfn.data.columns import cells
+from slfn.data.columns.encoding import TableEncoder
+from slfn.data.columns.kinds import Category, Date, Ignored, Number
 from slfn.export.graph import Graph
 
 

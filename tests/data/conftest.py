@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 
+from slfn.data.columns.encoding import TableEncoder
 from slfn.data.config import DataConfig
 from slfn.data.dataset import Dataset
-from slfn.data.encoding import TableEncoder
 from slfn.data.loading import load
 from slfn.errors import SlfnError
 

@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
-from slfn.batch_predict import predict_file
-from slfn.core.blocks import CHUNK_ROWS
+from slfn.commands.predict import predict_file
+from slfn.core.rows.blocks import CHUNK_ROWS
 from slfn.errors import SlfnError, SlfnWarning
-from slfn.fitting import TrainingData, fit
-from slfn.modelfile import save_model
-from slfn.settings import Settings
+from slfn.fit.fitting import TrainingData, fit
+from slfn.fit.settings import Settings
+from slfn.model.file import save_model
 
 
 @pytest.fixture

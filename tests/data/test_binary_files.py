@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
-from slfn.core.blocks import CHUNK_ROWS
-from slfn.fitting import TrainingData, fit
-from slfn.settings import Settings
+from slfn.core.rows.blocks import CHUNK_ROWS
+from slfn.fit.fitting import TrainingData, fit
+from slfn.fit.settings import Settings
 
 ROWS = 2 * CHUNK_ROWS + 77
 
@@ -118,7 +118,7 @@ def test_a_libsvm_test_file_takes_the_training_width(read, refusal, save):
 
 
 def test_wide_parquet_read_in_bands_of_columns(read, orders, tmp_path, monkeypatch):
-    monkeypatch.setattr("slfn.data.parquet.BAND_COLUMNS", 2)
-    monkeypatch.setattr("slfn.data.parquet.GROUP_BYTES", 1)
+    monkeypatch.setattr("slfn.data.readers.parquet.BAND_COLUMNS", 2)
+    monkeypatch.setattr("slfn.data.readers.parquet.GROUP_BYTES", 1)
     orders.sample(ROWS, replace=True, random_state=0).to_parquet(tmp_path, partition_cols=["late"])
     read(tmp_path, stream=True).assert_same(read(tmp_path, stream=False))

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder
 
-from slfn.core.blocks import CHUNK_ROWS, chunks_of
-from slfn.data.columns import Category, Date, Ignored, Number
-from slfn.data.encoding import TableEncoder
+from slfn.core.rows.blocks import CHUNK_ROWS, chunks_of
+from slfn.data.columns.encoding import TableEncoder
+from slfn.data.columns.kinds import Category, Date, Ignored, Number
 from slfn.errors import SlfnError
 
 

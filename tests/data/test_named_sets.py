@@ -10,10 +10,10 @@ import pytest
 from scipy.io import arff
 from sklearn.datasets import load_digits
 
-from slfn.data import download
 from slfn.data.config import NAMES, DataConfig
 from slfn.data.loading import fingerprint, load
-from slfn.data.named import SETS
+from slfn.data.sets import download
+from slfn.data.sets.named import SETS
 from slfn.errors import SlfnError
 
 

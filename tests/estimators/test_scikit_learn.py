@@ -14,8 +14,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from slfn import SLFNClassifier, SlfnError, SLFNRegressor
 from slfn.algorithms.accelerated import WAUSA
-from slfn.recipe import tuning
-from slfn.recipe.survey import EXAMPLE_ROWS
+from slfn.fit import tuning
+from slfn.fit.survey import EXAMPLE_ROWS
 
 pytestmark = pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
 

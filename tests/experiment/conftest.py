@@ -11,7 +11,8 @@ import pytest
 
 from slfn import registry
 from slfn.errors import SlfnError
-from slfn.experiment import identity, store
+from slfn.experiment.run import identity
+from slfn.experiment.tracking import store
 
 PLUGINS = '''
 import os

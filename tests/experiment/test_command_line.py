@@ -12,7 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
-from slfn.experiment import keys, listing, overrides, terminal
+from slfn.commands import listing
+from slfn.experiment.config import keys, overrides
+from slfn.experiment.run import terminal
 
 
 @pytest.mark.parametrize(
@@ -57,7 +59,7 @@ def test_help_and_mistakes_neither_import_mlflow_nor_compile(cli):
     script = """
 import sys
 from numba.core import event
-from slfn.cli import main
+from slfn.commands.main import main
 with event.install_recorder("numba:compile") as compiling:
     codes = [main(args.split()) for args in ("--help", "hiden=3", "hidden=0 -m", "data=file data.path=no")]
 assert codes == [0, 1, 1, 1]

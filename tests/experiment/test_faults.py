@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from slfn.modelfile import load_model
+from slfn.model.file import load_model
 
 GATED = ("algo=gated", "hidden=8", "seed=0,1,2", "-m")
 
@@ -33,7 +33,7 @@ LOADED = """
 import gc, os, signal, sys
 gc.disable()
 import mlflow.pyfunc, mlflow.store.tracking.sqlalchemy_store, sklearn.datasets
-from slfn.cli import main
+from slfn.commands.main import main
 from slfn.core import kernels
 
 kernels.load()

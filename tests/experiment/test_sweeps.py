@@ -10,8 +10,9 @@ import pytest
 from joblib import cpu_count
 from omegaconf import OmegaConf
 
-from slfn.experiment import identity, launchers
-from slfn.modelfile import load_model
+from slfn.experiment.config import launchers
+from slfn.experiment.run import identity
+from slfn.model.file import load_model
 
 PRESET = """\
 # @package _global_

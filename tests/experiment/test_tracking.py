@@ -14,8 +14,9 @@ import pytest
 from sklearn.datasets import load_digits
 
 import slfn
-from slfn.experiment import job, store
-from slfn.experiment.result import Result
+from slfn.experiment.run import job
+from slfn.experiment.run.result import Result
+from slfn.experiment.tracking import store
 
 
 def test_a_run_holds_the_result(cli, monkeypatch):

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from hydra.types import RunMode
 
-from slfn import fitting
 from slfn.data.config import PAPER_REGRESSION_SETS
 from slfn.data.loading import load
-from slfn.experiment import keys, overrides
-from slfn.experiment.config import ROOT, open_hydra
+from slfn.experiment.config import keys, overrides
+from slfn.experiment.config.adapter import ROOT, open_hydra
+from slfn.experiment.config.request import Request
 from slfn.experiment.report.published import papers, preset_settings
-from slfn.experiment.request import Request
+from slfn.fit import fitting
 
 real_data = pytest.mark.skipif(not os.environ.get("SLFN_DATA"), reason="SLFN_DATA is not set")
 YU_DENG = ["elm", "ei_elm", "usua", "usa", "a_usa", "wa_usa"]

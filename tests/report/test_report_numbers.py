@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from slfn.experiment import keys
+from slfn.experiment.config import keys
 from slfn.experiment.report.comparison_tables import matches_table, pairs_table
 from slfn.experiment.report.comparisons import matches, pairs
 from slfn.experiment.report.documents import Report

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from slfn.core import kernels
-from slfn.core.blocks import chunks_of
-from slfn.core.threads import use_threads
-from slfn.recipe import rules
-from slfn.recipe.preparation import TrainingData, make_problem, prepare
-from slfn.settings import Settings
+from slfn.core.rows.blocks import chunks_of
+from slfn.core.rows.threads import use_threads
+from slfn.fit import rules
+from slfn.fit.preparation import TrainingData, make_problem, prepare
+from slfn.fit.settings import Settings
 
 
 @pytest.fixture

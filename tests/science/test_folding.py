@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from slfn import SLFNRegressor
 from slfn.core import kernels
 from slfn.core.kernels import tiles
-from slfn.core.products import LeftFactor
+from slfn.core.linalg.products import LeftFactor
 from slfn.errors import SlfnError
-from slfn.recipe import memory
+from slfn.fit import memory
 
 
 def with_zeros(rng, rows, columns, share=0.07):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import expit, log_softmax
 
 from slfn.core import kernels
-from slfn.core.moments import Moments
+from slfn.core.rows.moments import Moments
 
 REFERENCES = {
     "sigmoid": expit,

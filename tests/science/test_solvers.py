@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy import linalg
 
 from slfn import SLFNRegressor, SlfnWarning
-from slfn.core.ridge import ridge_path
-from slfn.core.sums import Gram
+from slfn.core.linalg.ridge import ridge_path
+from slfn.core.linalg.sums import Gram
 from slfn.solvers import orthonormalise
 
 SOLVERS = ["cholesky", "qr", "svd", "gram_schmidt"]

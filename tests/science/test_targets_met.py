@@ -12,8 +12,8 @@ from sklearn.preprocessing import scale
 from slfn import SLFNClassifier, SLFNRegressor
 from slfn.data.config import DataConfig
 from slfn.data.loading import load
-from slfn.fitting import TrainingData, evaluate, fit
-from slfn.settings import Settings
+from slfn.fit.fitting import TrainingData, evaluate, fit
+from slfn.fit.settings import Settings
 
 
 def accuracy(name, **keys):

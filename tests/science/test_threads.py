@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 from threadpoolctl import threadpool_info
 
-from slfn.core.threads import helped_by, resolve_threads, use_threads
+from slfn.core.rows.threads import helped_by, resolve_threads, use_threads
 
 
 def blas_threads():

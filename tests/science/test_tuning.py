@@ -2,7 +2,7 @@
 
 import pytest
 
-from slfn.recipe.tuning import _climb
+from slfn.fit.tuning import _climb
 
 
 @pytest.mark.parametrize(

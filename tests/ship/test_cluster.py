@@ -19,13 +19,14 @@ from distributed import Client, LocalCluster
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slfn import SLFNClassifier, SlfnError, SLFNRegressor, cluster, fitting, load
+from slfn import SLFNClassifier, SlfnError, SLFNRegressor, cluster, load
 from slfn.cluster import scheduler
 from slfn.cluster.source import Parcel
-from slfn.core.blocks import chunks_of
 from slfn.core.folding import UnscaledBlock
-from slfn.inputs import InputMap
-from slfn.settings import Settings
+from slfn.core.rows.blocks import chunks_of
+from slfn.fit import fitting
+from slfn.fit.settings import Settings
+from slfn.model.inputs import InputMap
 
 # The workers cannot import this file.
 cloudpickle.register_pickle_by_value(sys.modules[__name__])

@@ -9,7 +9,7 @@ import pytest
 
 from slfn import SLFNClassifier, SlfnError, SLFNRegressor, activations
 from slfn.export import export_onnx, network
-from slfn.modelfile import load_model, save_model
+from slfn.model.file import load_model, save_model
 
 ACTIVATIONS = ["sigmoid", "tanh", "relu", "sine", "gaussian"]
 RNG = np.random.default_rng(0)

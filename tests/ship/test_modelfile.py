@@ -11,8 +11,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from slfn import SLFNClassifier, SlfnError, SLFNRegressor, load, modelfile
+from slfn import SLFNClassifier, SlfnError, SLFNRegressor, load
 from slfn.activations import Tanh
+from slfn.model import file as modelfile
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "model-format-1"
 X = np.random.default_rng(0).normal(size=(200, 4))

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from slfn import fitting
 from slfn.data.config import DataConfig
 from slfn.data.loading import load
 from slfn.errors import SlfnError
-from slfn.settings import Settings
+from slfn.fit import fitting
+from slfn.fit.settings import Settings
 
 FULL_BATCH = ["elm", "ei_elm", "usua", "usa", "a_usa", "wa_usa", "lbfgs"]
 X = np.random.default_rng(0).normal(size=(12_000, 3))

@@ -1,8 +1,10 @@
 """How a kernel is declared, compiled and cached."""
 
 import hashlib
+import re
 import threading
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +15,14 @@ OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"
 INLINED: Any = {**OPTIONS, "forceinline": True}
 _WAITING: dict[str, dict[Any, list[Any]]] = {"core": {}, "adam": {}}
 _LOADING = threading.Lock()
-# Numba's disk cache does not notice an edit to a callee in another file, so this goes into the cached names.
-_SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+
+
+@cache
+def _digest(module: str) -> str:
+    """Of a file of kernels and those it imports: Numba's disk cache misses an edit to a callee elsewhere."""
+    source = Path(__file__).with_name(f"{module}.py").read_text("utf-8")
+    imported = re.findall(rf"^from {__package__}\.(\w+) import", source, re.MULTILINE)
+    return hashlib.sha256("".join([source, *map(_digest, imported)]).encode()).hexdigest()[:8]
 
 
 def _type(argument: Any, real: Any, given: Any) -> Any:
@@ -37,7 +45,7 @@ def kernel(*arguments: Any, group: str = "core") -> Callable[[Callable[..., Any]
     """
 
     def decorate(fn: Callable[..., Any]) -> Any:
-        fn.__qualname__ += f"_{_SOURCES.hexdigest()[:8]}"
+        fn.__qualname__ += f"_{_digest(fn.__module__.rpartition('.')[2])}"
         try:
             compiled = njit(cache=True, **OPTIONS)(fn)
         except RuntimeError:  # no folder is writable, so there can be no disk cache

@@ -11,9 +11,9 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.types import RunMode
 from omegaconf import open_dict
 
-from slfn.experiment.config import ROOT, open_hydra
+from slfn.experiment.config.adapter import ROOT, open_hydra
+from slfn.experiment.config.request import requested
 from slfn.experiment.report.groups import Group
-from slfn.experiment.request import requested
 
 _SAME_RESULT = ("threads", "data.stream")
 

@@ -9,9 +9,10 @@ from typing import Any
 
 from slfn import registry
 from slfn.errors import SlfnError, SlfnWarning
-from slfn.experiment import OUTPUTS, store
+from slfn.experiment import OUTPUTS
 from slfn.experiment.report.runs import Run
-from slfn.experiment.result import RESULT, Result
+from slfn.experiment.run.result import RESULT, Result
+from slfn.experiment.tracking import store
 
 _ENDED = ("FINISHED", "FAILED", "KILLED")
 

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from slfn.experiment.keys import defaults
+from slfn.experiment.config.keys import defaults
 from slfn.experiment.report import published
 from slfn.experiment.report.formats import Table
 from slfn.experiment.report.groups import (

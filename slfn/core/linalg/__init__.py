@@ -1,0 +1,1 @@
+"""Matrix products, and least squares from their sums."""

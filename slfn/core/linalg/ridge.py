@@ -1,0 +1,92 @@
+"""`ridge=auto`: generalised cross-validation over a whole path of ridges, from one factorisation."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from slfn.core.linalg.sums import FLOAT64_EPS, Gram, LostPrecision, smallest_ridge
+
+# Plain GCV now and then undersmooths badly; Kim and Gu (2004) count each degree of freedom 1.4 times.
+_FREEDOM_COST = 1.4
+_RIDGES_PER_DECADE = 4
+_WIDE_UNITS, _TALL_ROWS_PER_UNIT = 512, 20
+
+Solution = tuple[np.ndarray, float]
+
+
+def solve_at_best_ridge(
+    solve: Callable[[float], Solution], gram: Gram, units: int, output_bias: bool, rows: float
+) -> tuple[float, Solution]:
+    if units > _WIDE_UNITS and rows > _TALL_ROWS_PER_UNIT * units:
+        # So many rows leave more ridge little to gain, and a penalty that is not felt leaves less ridge
+        # nothing. The path would then add a quarter to the time of the fit in vain.
+        ridge = smallest_ridge(gram, units, output_bias)
+        U, loss = solve(ridge)
+        if ridge * (U[int(output_bias) :] ** 2).sum() < 1e-3 * loss:
+            return ridge, (U, loss)
+    path = ridge_path(gram, units, output_bias, rows)
+    if gram.eps > FLOAT64_EPS and path.cut_short:
+        raise LostPrecision
+    return path.best, solve(path.best)
+
+
+class RidgePath(NamedTuple):
+    ridges: np.ndarray
+    scores: np.ndarray
+
+    @property
+    def best(self) -> float:
+        return float(self.ridges[self.scores.argmin()])
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether the score was still falling, by over 2% a decade, where precision ended the path."""
+        return bool(self.scores[0] < 0.98 * self.scores[_RIDGES_PER_DECADE:].min())
+
+
+def ridge_path(gram: Gram, units: int, output_bias: bool, rows: float) -> RidgePath:
+    """Generalised cross-validation scores for a whole path of ridges, from one tridiagonalisation."""
+    matrix = _centred(gram, output_bias)
+    diagonal, beside, moments = _tridiagonal(matrix[:units, :units], matrix[:units, units:])
+    eigenvalues = np.maximum(linalg.eigvalsh_tridiagonal(diagonal, beside, lapack_driver="sterf"), 0)
+    # Fixed grid points, so that the same rows give the same ridge however they were added up.
+    low = np.log10(smallest_ridge(gram, units, output_bias))
+    high = max(np.log10(100 * eigenvalues[-1] + 1e-300), low + 2)
+    ridges = 10 ** (
+        np.arange(np.ceil(low * _RIDGES_PER_DECADE), high * _RIDGES_PER_DECADE) / _RIDGES_PER_DECADE
+    )
+    total = matrix[units:, units:].trace()
+    unresolved = max(gram.eps, 1e-11) * total  # below this, rounding would pick the winner
+    scores = np.full(len(ridges), np.inf)
+    freedoms = output_bias + (eigenvalues / (eigenvalues + ridges[:, None])).sum(axis=1)
+    for i, (ridge, spare) in enumerate(zip(ridges, rows - _FREEDOM_COST * freedoms, strict=True)):
+        if spare > 0:
+            *_, U, failed = lapack.dptsv(diagonal + ridge, beside if units > 1 else np.zeros(1), moments)
+            residual = total - (U * (moments + ridge * U)).sum()
+            scores[i] = np.inf if failed else max(residual, unresolved) / spare**2
+    scores[-1] = min(scores[-1], np.finfo(float).max)  # with too few rows to tell, the largest ridge
+    return RidgePath(ridges, scores)
+
+
+def _tridiagonal(system: np.ndarray, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The diagonals of QᵀAQ, and Qᵀ·moments. It costs a third of finding the eigenvectors."""
+    k, moments = len(system), np.array(moments)
+    if k == 1:
+        return system[0], np.zeros(0), moments
+    reflectors, diagonal, beside, scales, _ = lapack.dsytrd(system.T, lower=True, lwork=32 * k)
+    work = 64 * (moments.shape[1] + 65)
+    moments[1:] = lapack.dormqr("L", "T", reflectors[1:, :-1], scales, moments[1:], work)[0]
+    return diagonal, beside, moments
+
+
+def _centred(gram: Gram, output_bias: bool) -> np.ndarray:
+    """The upper triangle in float64, with the leading constant column projected out if there is one."""
+    matrix = gram.matrix.astype(np.float64, copy=False)
+    if not output_bias:
+        return matrix
+    result = np.outer(matrix[0, 1:], matrix[0, 1:] / -matrix[0, 0])
+    result += matrix[1:, 1:]
+    return result

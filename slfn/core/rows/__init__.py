@@ -1,0 +1,1 @@
+"""Blocks of rows, and the threads that pass over them."""

@@ -1,0 +1,70 @@
+"""Shuffling for mini-batches: all the rows if they are in memory, else pools of randomly chosen blocks."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from slfn.core.passes import given_weights
+from slfn.core.protocols import Block
+from slfn.core.rows.blocks import CHUNK_ROWS, LocalSource, Source, through
+from slfn.errors import SlfnError
+
+POOL_BYTES = 128 * 2**20
+
+
+def take(block: Block, rows: np.ndarray | slice) -> Block:
+    weights = None if block.weights is None else block.weights[rows]
+    return Block(block.start, block.X[rows], block.T[rows], weights)
+
+
+def join(blocks: Sequence[Block], order: np.ndarray | None = None) -> Block:
+    """All the rows as one block, by default in the order that they come in."""
+    stacked: Any = np.concatenate if order is None else partial(_scattered, places=np.argsort(order))
+    weighted = any(block.weights is not None for block in blocks)
+    weights = stacked([given_weights(block) for block in blocks]) if weighted else None
+    return Block(0, stacked([block.X for block in blocks]), stacked([block.T for block in blocks]), weights)
+
+
+def _scattered(parts: list[np.ndarray], places: np.ndarray) -> np.ndarray:
+    """One copy, where joining and then reordering would make two."""
+    whole, start = np.empty((len(places), *parts[0].shape[1:]), parts[0].dtype), 0
+    for part in parts:
+        whole[places[start : start + len(part)]] = part
+        start += len(part)
+    return whole
+
+
+def require_local(blocks: Source) -> LocalSource:
+    if not isinstance(blocks, LocalSource):
+        raise SlfnError(
+            "Mini-batch algorithms such as adam cannot run on a Dask cluster, because each step needs the "
+            "one before. Choose a full-batch algorithm, such as lbfgs or wa_usa, or stream from a file."
+        )
+    return blocks
+
+
+class Pools:
+    def __init__(self, blocks: Source, examples: Block) -> None:
+        self._blocks = blocks = require_local(blocks)
+        row_bytes = examples.X[0].nbytes + examples.T[0].nbytes
+        self._blocks_per_pool = max(1, POOL_BYTES // (CHUNK_ROWS * row_bytes))
+        self._all = None
+        if blocks.place == "memory" and not blocks.steps:
+            self._all = join([block for block in blocks.read() if block is not None])
+
+    def shuffled(self, rng: np.random.Generator) -> Iterator[tuple[Block, np.ndarray]]:
+        """Pools that hold every row once, each with an order to visit its rows in."""
+        for pool in [self._all] if self._all is not None else self._drawn(rng):
+            yield pool, rng.permutation(len(pool.X))
+
+    def _drawn(self, rng: np.random.Generator) -> Iterator[Block]:
+        handles = list(self._blocks.read())
+        pools = -(-len(handles) // self._blocks_per_pool)
+        # Each pool draws from every stretch of the file, which may be sorted by class.
+        order = np.concatenate([rng.permutation(pools) for _ in range(self._blocks_per_pool)])[: len(handles)]
+        for pool in range(pools):
+            loaded = (through(self._blocks.steps, handles[i]) for i in np.flatnonzero(order == pool))
+            if blocks := [block for block in loaded if block is not None]:
+                yield join(blocks)

@@ -1,0 +1,151 @@
+"""Sources of row blocks, and the one way to pass over them: map a function, add the results in order."""
+
+import operator
+import pickle
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from slfn.core.rows.threads import ordered_map
+from slfn.errors import SlfnError
+
+# Every source cuts its rows, and brackets its sums, in the same places. Results therefore agree to the
+# last bit between memory, files and clusters, and for any number of threads.
+CHUNK_ROWS = 2048
+GROUP_CHUNKS = 4
+
+Combine = Callable[[Any, Any], Any]
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Rows as the user gave them. `start` is the number of the first one, before any were filtered out."""
+
+    start: int
+    X: Any  # an array, a CSR matrix or a DataFrame
+    y: np.ndarray  # rows × targets: labels or values
+    weights: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray | slice) -> "Chunk":
+        X = self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]
+        return Chunk(self.start, X, self.y[rows], None if self.weights is None else self.weights[rows])
+
+
+class Source(Protocol):
+    """A repeatable sequence of items. A function that returns None drops its item, which keeps its place."""
+
+    @property
+    def place(self) -> str:
+        """Where the rows live: "memory", "disk" or "cluster"."""
+
+    def map(self, fn: Callable[[Any], Any]) -> "Source":
+        """Apply `fn` lazily, on every later pass."""
+
+    def cached(self) -> "Source":
+        """Compute the items once and keep them."""
+
+    def reduce(self, fn: Callable[[Any], Any], combine: Combine | None = None) -> Any:
+        """Combine `fn(item)` over all items, by default with `add`; None if there are none."""
+
+
+def add(a: Any, b: Any) -> Any:
+    """Add numbers and arrays in float64, tuples field by field, and anything else with `+`."""
+    if isinstance(a, tuple):
+        return tuple(map(add, a, b))
+    if isinstance(a, np.ndarray | np.floating) and a.dtype == np.float32:
+        return np.add(a, b, dtype=np.float64)
+    return operator.add(a, b)
+
+
+def fold(results: Iterable[Any], combine: Combine) -> Any:
+    """Combine from left to right, passing over None."""
+    total = None
+    for result in results:
+        if result is not None:
+            total = result if total is None else combine(total, result)
+    return total
+
+
+def through(steps: Iterable[Callable[[Any], Any]], item: Any) -> Any:
+    """Apply the steps in turn, until one drops the item."""
+    for step in steps:
+        if item is None:
+            break
+        item = step(item)
+    return item
+
+
+@dataclass(frozen=True)
+class LocalSource:
+    """Items that `read` yields on this machine, mapped on a thread pool."""
+
+    read: Callable[[], Iterable[Any]]
+    place: str = "memory"
+    steps: tuple[Callable[[Any], Any], ...] = ()
+
+    def map(self, fn: Callable[[Any], Any]) -> "LocalSource":
+        return replace(self, steps=(*self.steps, fn))
+
+    def results(self) -> Iterator[Any]:
+        """Every item in order, with None for those that were dropped."""
+        return ordered_map(lambda item: through(self.steps, item), self.read())
+
+    def cached(self) -> "LocalSource":
+        if self.place == "memory":
+            items = list(self.results())
+            return LocalSource(lambda: items)
+        spill = _Spill(self.results())
+        return LocalSource(lambda: range(spill.count), self.place, (spill.load,))
+
+    def reduce(self, fn: Callable[[Any], Any], combine: Combine | None = None) -> Any:
+        merge = combine or add
+        groups = groupby(enumerate(self.map(fn).results()), lambda pair: pair[0] // GROUP_CHUNKS)
+        return fold((fold((result for _, result in group), merge) for _, group in groups), merge)
+
+
+def first(source: Source, fn: Callable[[Any], Any]) -> Any:
+    """`fn` of the first item, without reading on where the source is local."""
+    if not isinstance(source, LocalSource):
+        return source.reduce(fn, lambda a, _: a)
+    results = (through((*source.steps, fn), item) for item in source.read())
+    return next((result for result in results if result is not None), None)
+
+
+class _Spill:
+    """Items in a private temporary file: later passes need no parsing, and can come in any order."""
+
+    def __init__(self, items: Iterable[Any]) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="slfn-")
+        self.count = 0
+        for item in items:
+            try:
+                with self._path(self.count).open("wb") as file:
+                    pickle.dump(item, file, protocol=5)
+            except OSError as error:
+                raise SlfnError(
+                    f"Cannot keep the prepared rows in {tempfile.gettempdir()}: {error.strerror}. "
+                    "Point TMPDIR at a disk with room for them."
+                ) from error
+            self.count += 1
+
+    def _path(self, index: int) -> Path:
+        return Path(self._folder.name, str(index))
+
+    def load(self, index: int) -> Any:
+        with self._path(index).open("rb") as file:
+            return pickle.load(file)
+
+
+def chunks_of(X: Any, y: np.ndarray, weights: np.ndarray | None = None) -> LocalSource:
+    """Cut rows in memory into chunks, without copying them."""
+    whole = Chunk(0, X, y.reshape(len(y), -1), weights)
+    chunks = [
+        replace(whole.take(slice(start, start + CHUNK_ROWS)), start=start)
+        for start in range(0, len(y), CHUNK_ROWS)
+    ]
+    return LocalSource(lambda: chunks)

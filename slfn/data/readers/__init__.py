@@ -1,0 +1,1 @@
+"""From a file to chunks of rows: one module for each format."""

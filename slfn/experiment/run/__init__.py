@@ -1,0 +1,1 @@
+"""Running jobs, and what they leave on disk."""

@@ -1,0 +1,51 @@
+"""What the driver says when its jobs have ended."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+from omegaconf import OmegaConf
+
+from slfn.experiment.report.summary import print_summary
+from slfn.experiment.run import terminal
+from slfn.experiment.run.launch import Launch
+from slfn.experiment.run.result import RESULT, Result
+
+
+def _results(launch: Launch) -> list[Result]:
+    """A folder that the user names may hold the results of earlier launches too."""
+    paths = launch.folder.rglob(RESULT) if launch.sweeping else [launch.folder / RESULT]
+    found = (Result.read(path.parent) for path in sorted(paths, key=lambda path: (len(str(path)), path)))
+    return [result for result in found if result and result.launch == launch.id]
+
+
+def _repeat_complaints(results: list[Result]) -> None:
+    for result in results:
+        for warning in result.warnings:
+            terminal.complain(f"{result.name}: Warning: {warning}")
+        if result.error:
+            terminal.complain(f"{result.name}: FAILED: {result.error}")
+
+
+def _print_best_trial(launch: Launch) -> None:
+    if launch.searching and (path := launch.folder / "optimization_results.yaml").exists():
+        best: Any = OmegaConf.load(path)
+        words = " ".join(f"{key}={value}" for key, value in best.best_params.items())
+        terminal.say(f"Best val_error {terminal.short(best.best_value)}: {words}")
+
+
+def summarise(launch: Launch, unheard: bool) -> bool:
+    """Returns whether every job finished. `unheard` says that the jobs' own lines went to log files."""
+    results = _results(launch)
+    counts = Counter("skipped" if result.resumed else result.status for result in results)
+    counts["without a result"] = 0 if launch.searching else launch.jobs - len(results)
+    if unheard:
+        _repeat_complaints(results)
+    if launch.sweeping:
+        print_summary([asdict(result) for result in results])
+        advice = " rerun=true runs the skipped ones again." if counts["skipped"] else ""
+        terminal.say(f"\nJobs: {', '.join(f'{n} {status}' for status, n in counts.items() if n)}.{advice}")
+        _print_best_trial(launch)
+    if any(result.status != "failed" for result in results):
+        terminal.say(f"Results are in {terminal.short_path(launch.folder)}; `slfn ui` shows the runs.")
+    return bool(results) and counts["finished"] + counts["skipped"] == counts.total()

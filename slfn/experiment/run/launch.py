@@ -1,0 +1,77 @@
+"""What one run of the command tells each of its jobs, wherever they run."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import psutil
+from omegaconf import DictConfig
+
+from slfn.core.checks import AUTO
+from slfn.errors import SlfnError
+from slfn.experiment import OUTPUTS
+from slfn.experiment.config import request
+from slfn.experiment.run.identity import digest
+from slfn.experiment.tracking.outbox import Outbox
+from slfn.experiment.tracking.tracker import Tracker
+
+SEARCH_VALIDATION = 0.2
+
+
+@cache
+def _tracker(uri: str, experiment: str, launch: str) -> Tracker:
+    """One for each process and launch."""
+    return Tracker.open(uri, experiment)
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@dataclass(frozen=True)
+class Launch:
+    folder: Path
+    uri: str
+    experiment: str
+    typed: frozenset[str]  # the keys that stood on the command line
+    swept: list[str]
+    jobs: int
+    sweeping: bool
+    searching: bool  # a sweeper reads what the jobs return
+    local: bool  # the jobs run on the driver's machine
+    driver: int = field(default_factory=os.getpid)
+    id: str = field(default_factory=lambda: os.urandom(4).hex())
+    outputs: Path = field(default_factory=OUTPUTS.absolute)
+
+    @property
+    def in_driver(self) -> bool:
+        return self.local and os.getpid() == self.driver
+
+    @property
+    def outbox(self) -> Outbox:
+        return Outbox(self.outputs / ".outbox", digest([self.experiment]), digest([self.uri]), self.id)
+
+    @property
+    def stop_file(self) -> Path:
+        """Created by the driver to stop the jobs in other processes."""
+        return self.folder / f".stop-{self.id}"
+
+    def should_stop(self) -> bool:
+        # A cluster's jobs outlive their driver on purpose; local ones would race the next launch.
+        return self.stop_file.exists() or (self.local and not _is_running(self.driver))
+
+    def tracker(self) -> Tracker:
+        return _tracker(self.uri, self.experiment, self.id)
+
+    def requested(self, config: DictConfig) -> dict[str, Any]:
+        flat = request.requested(config, self.typed)
+        if self.searching and flat["data.validation"] == AUTO:
+            flat["data.validation"] = SEARCH_VALIDATION  # every trial is judged, and on the same rows
+        if self.searching and flat["data.validation"] == 0:
+            raise SlfnError("A search compares validation errors: set data.validation above 0.")
+        return flat

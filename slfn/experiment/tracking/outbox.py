@@ -1,0 +1,111 @@
+"""The record on disk of jobs that MLflow has not seen end.
+
+A job files a slip before its run exists, locks it while it lives, and removes it once the run is complete.
+An unlocked slip therefore belongs to a job that was killed outright, or whose store was out of reach.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from slfn.experiment.run import terminal
+from slfn.experiment.run.result import Result
+from slfn.experiment.tracking.tracker import Tracker
+from slfn.files import atomic_write
+
+
+@dataclass(frozen=True)
+class Slip:
+    """Named DESTINATION-LAUNCH-JOBKEY-RANDOM, so that any of the first three finds it."""
+
+    path: Path
+
+    @property
+    def attempt(self) -> str:
+        return self.path.stem.rpartition("-")[2]
+
+    @contextmanager
+    def locked(self) -> Iterator[bool]:
+        """Whether the lock was free, in which case it is held inside."""
+        lock = FileLock(self.path.with_suffix(".lock"))
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            yield False
+            return
+        try:
+            yield True
+        finally:
+            lock.release()
+            if not self.path.exists():
+                with suppress(OSError):
+                    os.unlink(lock.lock_file)
+
+    def is_live(self) -> bool:
+        with self.locked() as free:
+            return not free
+
+    def close(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+    def settle(self, tracker: Tracker) -> bool:
+        """Complete the run of a job that is gone. True if there was a result to deliver."""
+        with self.locked() as free:
+            if not (free and self.path.exists()):
+                return False
+            slip = json.loads(self.path.read_bytes())
+            folder = self.path.parent / slip["folder"]
+            result, run_id = Result.read(folder), tracker.find(self.attempt)
+            if result and result.started != slip["started"]:  # another job has used the folder since
+                result = None
+            if result and (run_id or slip["repeat"] or not _is_finished(tracker, result)):
+                result.run_id = run_id or tracker.start(result, self.attempt)
+                result.write(folder)
+                tracker.finish(result, folder)
+            elif run_id and tracker.client.get_run(run_id).info.status == "RUNNING":
+                tracker.mark_killed(run_id)
+            self.close()
+            return result is not None
+
+
+def _is_finished(tracker: Tracker, result: Result) -> bool:
+    """A job that could not ask the store whether to skip itself may have been done before."""
+    return any(run.info.status == "FINISHED" for run in tracker.repeats(result.job_key))
+
+
+@dataclass(frozen=True)
+class Outbox:
+    folder: Path
+    experiment: str  # a digest, as is the store
+    store: str
+    launch: str  # one run of the command
+
+    @property
+    def destination(self) -> str:
+        return f"{self.experiment}_{self.store}"
+
+    def slips(self, destination: str = "*", launch: str = "*", job_key: str = "*") -> list[Slip]:
+        return [Slip(path) for path in sorted(self.folder.glob(f"{destination}-{launch}-{job_key}-*.json"))]
+
+    @contextmanager
+    def file(self, result: Result, folder: Path, repeat: bool) -> Iterator[Slip]:
+        """`repeat` says that the job is meant to run even if it has finished before."""
+        name = f"{self.destination}-{self.launch}-{result.job_key}-{os.urandom(8).hex()}.json"
+        slip = Slip(self.folder / name)
+        with slip.locked():
+            with atomic_write(slip.path) as file:
+                relative = os.path.relpath(folder.resolve(), self.folder.resolve())
+                file.write(
+                    json.dumps({"folder": relative, "started": result.started, "repeat": repeat}).encode()
+                )
+            yield slip
+
+    def settle(self, tracker: Tracker) -> None:
+        """Complete every run that is owed to this destination."""
+        if delivered := sum(slip.settle(tracker) for slip in self.slips(self.destination)):
+            terminal.say(f"Delivered {delivered} waiting result(s) to MLflow.")

@@ -1,0 +1,1 @@
+"""What a fit leaves: the inputs' map, the network, the targets, and their file."""
