@@ -1,5 +1,6 @@
 """`slfn predict`: a model file and a data file in, a CSV of predictions out, one chunk at a time."""
 
+import argparse
 import os
 import re
 import warnings
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from slfn.commands import listing
 from slfn.core.checks import AUTO
 from slfn.core.rows.blocks import Chunk
 from slfn.core.rows.threads import use_threads
@@ -26,6 +28,7 @@ from slfn.data.readers.opening import existing, files_in
 from slfn.data.readers.table import Known, Request, Table, positional_names
 from slfn.data.roles import origin_of, without_columns
 from slfn.errors import SlfnError, SlfnWarning
+from slfn.experiment.run import terminal
 from slfn.files import atomic_write
 from slfn.model.file import load_model
 from slfn.model.model import Model
@@ -191,3 +194,29 @@ def _inert(label: Any) -> str:
 
 def _csv(frame: pd.DataFrame) -> bytes:
     return frame.to_csv(header=False, index=False, lineterminator="\n").encode()
+
+
+def _value(text: str) -> bool | int | str:
+    return int(text) if text.isdecimal() else {"true": True, "false": False}.get(text.lower(), text)
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser("slfn predict", description="Predict every row of a file.")
+    parser.add_argument("model", metavar="MODEL", help="a model.npz")
+    parser.add_argument("input", metavar="INPUT", help="the rows, in any format that data.path takes")
+    parser.add_argument("-o", "--output", metavar="OUT.csv", required=True)
+    parser.add_argument("--probabilities", action="store_true", help="add a column for each class")
+    reading = parser.add_argument_group("to settle an ambiguous file")
+    options = [option.name for option in fields(ReadingOptions)]
+    for option in options:
+        reading.add_argument(
+            f"--{option.replace('_', '-')}",
+            type=_value,
+            action="append" if option == "missing" else "store",
+            help=listing.meaning(f"data.{option}"),
+        )
+    args = parser.parse_args(argv)
+    given = {option: value for option in options if (value := getattr(args, option)) is not None}
+    rows = predict_file(args.model, args.input, args.output, args.probabilities, **given)
+    terminal.say(f"Wrote {rows:,} predictions to {args.output}")
+    return 0

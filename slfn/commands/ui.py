@@ -1,5 +1,6 @@
 """`slfn ui`: MLflow's UI on the right store, and the link that shows the runs."""
 
+import argparse
 import os
 import signal
 import socket
@@ -93,3 +94,12 @@ def serve(uri: str | None, experiment: str | None, port: int | None) -> int:
         finally:
             _end(server)
     return 0
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser("slfn ui", description="Browse and compare runs in the MLflow UI.")
+    parser.add_argument("--uri", help="the store, as tracking.uri (default: the one that runs log to)")
+    parser.add_argument("--experiment", help="the experiment to link to (default: that of the latest run)")
+    parser.add_argument("--port", type=int, help="on 127.0.0.1 (default: 5000, or any free one)")
+    args = parser.parse_args(argv)
+    return serve(args.uri, args.experiment, args.port)
