@@ -10,6 +10,7 @@ from slfn.files import atomic_write
 FORMAT = 1
 RESULT = "result.json"
 MODEL = "model.npz"
+PREDICTIONS = "predictions.parquet"
 
 
 @dataclass
@@ -35,6 +36,11 @@ class Result:
     error: str | None = None
     warnings: list[str] = field(default_factory=list)
     history: list[dict[str, Any]] = field(default_factory=list)
+    command: list[str] = field(default_factory=list)  # the words typed after `slfn`
+    search: dict[str, Any] | None = None  # kind (ladder or trials), trials (settings, score, seconds), chosen
+    refit: bool = False  # the saved model was fitted on all the rows, after another was scored
+    importances: dict[str, float] = field(default_factory=dict)  # by column: the rise in the test error
+    widths: list[dict[str, float]] = field(default_factory=list)  # for hidden=smallest
 
     def write(self, folder: Path) -> None:
         with atomic_write(folder / RESULT) as file:
