@@ -8,14 +8,25 @@ if TYPE_CHECKING:
     from slfn.core.protocols import Point
     from slfn.errors import SlfnError, SlfnWarning
     from slfn.estimators import SLFNClassifier, SLFNRegressor, load
+    from slfn.experiment.report.sources import results
 
-__all__ = ["Point", "Problem", "SLFNClassifier", "SLFNRegressor", "SlfnError", "SlfnWarning", "load"]
+__all__ = [
+    "Point",
+    "Problem",
+    "SLFNClassifier",
+    "SLFNRegressor",
+    "SlfnError",
+    "SlfnWarning",
+    "load",
+    "results",
+]
 
 _HOMES = {
     "Point": "core.protocols",
     "Problem": "core.problem",
     "SlfnError": "errors",
     "SlfnWarning": "errors",
+    "results": "experiment.report.sources",
 }
 
 

@@ -39,19 +39,27 @@ def _default_output(names: list[str], folders: list[str]) -> Path:
 
 def main(argv: list[str]) -> int:
     args = _parser().parse_intermixed_args(argv)
-    from slfn.experiment.config.keys import Tracking
+    import json
+
     from slfn.experiment.report import sources
-
-    names = args.sources or [Tracking.experiment if args.uri else str(sources.latest_sweep())]
-    folders = [name for name in names if sources.holds_results(Path(name))]
-    runs = []
-    for name in names:
-        runs += (
-            sources.folder_runs(Path(name)) if name in folders else sources.experiment_runs(name, args.uri)
-        )
-
     from slfn.experiment.report.documents import Report
+    from slfn.experiment.report.frame import key_columns, metric_columns
+    from slfn.experiment.report.runs import Run
 
+    names = args.sources or [sources.default_source(args.uri)]
+    folders = [name for name in names if sources.holds_results(Path(name))]
+    frame = sources.results(*names, uri=args.uri)
+    runs = [
+        Run.from_result(
+            dict(row.dropna())
+            | {
+                "requested": json.loads(row["requested"]),
+                "metrics": dict(row[metric_columns(frame)].dropna()),
+            }
+            | {"params": dict(row[key_columns(frame)].dropna())}
+        )
+        for _, row in frame.iterrows()
+    ]
     report, output = Report(", ".join(names), runs), args.output or _default_output(names, folders)
     try:
         report.write(output)
