@@ -11,6 +11,7 @@ class Sigmoid:
     """The logistic function, 1 / (1 + exp(−z))."""
 
     _kernel: ClassVar[str] = "sigmoid"
+    expression: ClassVar[str] = "sigmoid(z)"
 
     def value(self, Z: np.ndarray) -> np.ndarray:
         return (1 + np.tanh(Z / 2)) / 2
@@ -25,6 +26,7 @@ class Tanh:
     """The hyperbolic tangent."""
 
     _kernel: ClassVar[str] = "tanh"
+    expression: ClassVar[str] = "tanh(z)"
 
     def value(self, Z: np.ndarray) -> np.ndarray:
         return np.tanh(Z)
@@ -38,6 +40,7 @@ class ReLU:
     """The rectifier, max(z, 0)."""
 
     _kernel: ClassVar[str] = "relu"
+    expression: ClassVar[str] = "max(z, 0)"
 
     def value(self, Z: np.ndarray) -> np.ndarray:
         return np.maximum(Z, 0)
@@ -51,6 +54,7 @@ class Sine:
     """The sine."""
 
     _kernel: ClassVar[str] = "sine"
+    expression: ClassVar[str] = "sin(z)"
 
     def value(self, Z: np.ndarray) -> np.ndarray:
         return np.sin(Z)
@@ -64,6 +68,7 @@ class Gaussian:
     """The radial unit exp(−γ‖x − μ‖²), whose centres and widths train."""
 
     _kernel: ClassVar[str] = "gaussian"
+    expression: ClassVar[str] = "exp(-z)"
     radial: ClassVar[bool] = True
 
     def value(self, Z: np.ndarray) -> np.ndarray:
