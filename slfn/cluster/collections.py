@@ -111,7 +111,7 @@ def _chunks(start: int, spans: tuple[Span, ...], *parts: Any) -> list[Chunk]:
     X, y, *given = (_rows(part, *span) for part, span in zip(parts, spans, strict=True))
     weights = np.asarray(given[0], np.float64) if given else None
     chunks = chunks_of(_aligned(X), _aligned(np.asarray(y)), _aligned(weights)).read()
-    return [replace(chunk, start=start + chunk.start) for chunk in chunks]
+    return [replace(chunk, start=start + chunk.start, numbers=start + chunk.numbers) for chunk in chunks]
 
 
 def _aligned(data: Any) -> Any:

@@ -22,9 +22,15 @@ class UnscaledBlock(Block):
 
     @classmethod
     def of(
-        cls, start: int, X: np.ndarray, T: np.ndarray, weights: np.ndarray | None, scaling: InputMap
+        cls,
+        start: int,
+        X: np.ndarray,
+        T: np.ndarray,
+        weights: np.ndarray | None,
+        scaling: InputMap,
+        **identity: Any,
     ) -> UnscaledBlock:
-        block = cls(start, X, T, weights)
+        block = cls(start, X, T, weights, **identity)
         vars(block).update(unscaled=LeftFactor(vars(block).pop("X")), _scaling=scaling)
         return block
 

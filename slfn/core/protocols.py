@@ -9,20 +9,24 @@ from uuid import uuid4
 
 import numpy as np
 
+from slfn.core.rows.blocks import Identified
+
 if TYPE_CHECKING:
     from slfn.core.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class Block(Identified):
     """Consecutive training rows as the network sees them. Classes are coded ±1 in T."""
 
-    start: int
     X: np.ndarray
     T: np.ndarray
     weights: np.ndarray | None = None
     # Stays with the rows between passes, but only as a cache: it may be empty on any pass.
     memo: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        self._number(len(self.T))
 
 
 RowWeights = Callable[[Block], np.ndarray]

@@ -109,19 +109,27 @@ class Preparer:
 
     def __call__(self, chunk: Chunk) -> Block:
         X = self.project(numeric(chunk, self.encoder))
-        return Block(chunk.start, X, self.targets.encode(chunk.y, self.dtype), chunk.weights)
+        return Block(
+            chunk.start, X, self.targets.encode(chunk.y, self.dtype), chunk.weights, **chunk.identity()
+        )
 
     def unscaled(self, chunk: Chunk) -> Block:
         """For a `FoldedLayer`."""
         X = numeric(chunk, self.encoder).astype(self.dtype, copy=False)
         T = self.targets.encode(chunk.y, self.dtype)
-        return UnscaledBlock.of(chunk.start, X, T, chunk.weights, self.inputs)
+        return UnscaledBlock.of(chunk.start, X, T, chunk.weights, self.inputs, **chunk.identity())
 
     def checked(self, chunk: Chunk) -> Block:
         """For rows that no survey has looked at."""
         X = numeric(chunk, self.encoder)
         refuse_gaps(X)
-        return Block(chunk.start, self.project(X), self.targets.encode(chunk.y, self.dtype), chunk.weights)
+        return Block(
+            chunk.start,
+            self.project(X),
+            self.targets.encode(chunk.y, self.dtype),
+            chunk.weights,
+            **chunk.identity(),
+        )
 
 
 def examples(rows: Source, prepare: Preparer, size: Size, columns: int, seed: int) -> Block:

@@ -8,7 +8,7 @@ import numpy as np
 
 from slfn.core.passes import given_weights
 from slfn.core.protocols import Block
-from slfn.core.rows.blocks import CHUNK_ROWS, LocalSource, Source, through
+from slfn.core.rows.blocks import CHUNK_ROWS, Identified, LocalSource, Source, through
 from slfn.errors import SlfnError
 
 POOL_BYTES = 128 * 2**20
@@ -16,7 +16,7 @@ POOL_BYTES = 128 * 2**20
 
 def take(block: Block, rows: np.ndarray | slice) -> Block:
     weights = None if block.weights is None else block.weights[rows]
-    return Block(block.start, block.X[rows], block.T[rows], weights)
+    return Block(block.start, block.X[rows], block.T[rows], weights, **block.identity(rows))
 
 
 def join(blocks: Sequence[Block], order: np.ndarray | None = None) -> Block:
@@ -24,7 +24,10 @@ def join(blocks: Sequence[Block], order: np.ndarray | None = None) -> Block:
     stacked: Any = np.concatenate if order is None else partial(_scattered, places=np.argsort(order))
     weighted = any(block.weights is not None for block in blocks)
     weights = stacked([given_weights(block) for block in blocks]) if weighted else None
-    return Block(0, stacked([block.X for block in blocks]), stacked([block.T for block in blocks]), weights)
+    X, T = stacked([block.X for block in blocks]), stacked([block.T for block in blocks])
+    identity = {name: np.concatenate([getattr(b, name) for b in blocks]) for name in blocks[0].identity()}
+    whole = Identified(0, **identity)
+    return Block(0, X, T, weights, **whole.identity(slice(None) if order is None else order))
 
 
 def _scattered(parts: list[np.ndarray], places: np.ndarray) -> np.ndarray:

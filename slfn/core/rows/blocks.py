@@ -4,7 +4,7 @@ import operator
 import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Protocol
@@ -22,18 +22,42 @@ GROUP_CHUNKS = 4
 Combine = Callable[[Any, Any], Any]
 
 
-@dataclass(frozen=True)
-class Chunk:
-    """Rows as the user gave them. `start` is the number of the first one, before any were filtered out."""
+@dataclass(frozen=True, eq=False)
+class Identified:
+    """Which rows these are. `start` names the run of rows within its source, and outlasts any filtering."""
 
     start: int
+    _: KW_ONLY
+    # Positions among the data's records, from 0. Left out, they count up from `start`.
+    numbers: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    groups: np.ndarray | None = None  # rows with equal values stay on one side of every split
+    times: np.ndarray | None = None  # numbers or datetime64: held-out rows come after the training rows
+
+    def _number(self, count: int) -> None:
+        if not len(self.numbers):
+            object.__setattr__(self, "numbers", np.arange(self.start, self.start + count))
+
+    def identity(self, rows: np.ndarray | slice = slice(None)) -> dict[str, Any]:
+        """The keyword arguments that hand these rows' identity on to another chunk or block."""
+        known = {"numbers": self.numbers, "groups": self.groups, "times": self.times}
+        return {name: values[rows] for name, values in known.items() if values is not None}
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk(Identified):
+    """Rows as the user gave them."""
+
     X: Any  # an array, a CSR matrix or a DataFrame
     y: np.ndarray  # rows × targets: labels or values
     weights: np.ndarray | None = None
 
+    def __post_init__(self) -> None:
+        self._number(len(self.y))
+
     def take(self, rows: np.ndarray | slice) -> "Chunk":
         X = self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]
-        return Chunk(self.start, X, self.y[rows], None if self.weights is None else self.weights[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return Chunk(self.start, X, self.y[rows], weights, **self.identity(rows))
 
 
 class Source(Protocol):
@@ -141,9 +165,9 @@ class _Spill:
             return pickle.load(file)
 
 
-def chunks_of(X: Any, y: np.ndarray, weights: np.ndarray | None = None) -> LocalSource:
-    """Cut rows in memory into chunks, without copying them."""
-    whole = Chunk(0, X, y.reshape(len(y), -1), weights)
+def chunks_of(X: Any, y: np.ndarray, weights: np.ndarray | None = None, **identity: Any) -> LocalSource:
+    """Cut rows in memory into chunks, without copying them. `identity` is their numbers, groups or times."""
+    whole = Chunk(0, X, y.reshape(len(y), -1), weights, **identity)
     chunks = [
         replace(whole.take(slice(start, start + CHUNK_ROWS)), start=start)
         for start in range(0, len(y), CHUNK_ROWS)
