@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
+from slfn import credentials
 from slfn.cluster.source import MERGED_AT_ONCE, ClusterSource, Group, Groups, Kept, Parcel
 from slfn.core.rows.blocks import GROUP_CHUNKS, LocalSource
 from slfn.errors import SlfnError
@@ -22,7 +23,7 @@ def connect(address: str) -> Iterator[None]:
     except ImportError as error:
         raise SlfnError("The key scheduler needs Dask: pip install 'slfn[dask]'.") from error
     try:
-        client = Client(str(address), timeout=CONNECT_SECONDS)
+        client = Client(credentials.reveal(str(address)), timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise SlfnError(
             f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, "
@@ -37,7 +38,7 @@ def _workers(client: Any) -> list[str]:
     try:
         client.wait_for_workers(1, timeout=WORKER_SECONDS)
     except TimeoutError as error:
-        address = client.scheduler.address
+        address = credentials.hide(client.scheduler.address)
         raise SlfnError(
             f"The Dask scheduler at {address} has no workers. Start some with `dask worker {address}`."
         ) from error

@@ -5,8 +5,9 @@ import signal
 import sys
 from importlib import import_module
 
+from slfn import credentials
 from slfn.errors import SlfnError
-from slfn.experiment.run import terminal
+from slfn.experiment.run import stopping, terminal
 
 SUBCOMMANDS = ("plugins", "ui", "report", "predict", "export")  # each a module here, with a `main(argv)`
 
@@ -25,9 +26,10 @@ def _dispatch(argv: list[str]) -> int:
 
 def main(argv: list[str] | None = None) -> int:
     """Run the command and return its exit code."""
+    words = [credentials.hide_word(word) for word in (sys.argv[1:] if argv is None else argv)]
     try:
-        with terminal.plain_warnings():
-            return _dispatch(sys.argv[1:] if argv is None else argv)
+        with terminal.plain_warnings(), stopping.on_signals():
+            return _dispatch(words)
     except SlfnError as error:
         terminal.complain(f"Error: {error}")
         return 1

@@ -11,7 +11,6 @@ import pytest
 
 from slfn import registry
 from slfn.errors import SlfnError
-from slfn.experiment.run import identity
 from slfn.experiment.tracking import store
 
 PLUGINS = '''
@@ -61,7 +60,6 @@ class Moody:
 
 def forget_plugins():
     registry.plugins.cache_clear()
-    identity._source.cache_clear()
     sys.modules.pop("odd_plugins", None)
 
 

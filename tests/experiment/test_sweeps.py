@@ -110,7 +110,6 @@ def test_changed_data_is_not_skipped(cli):
 def test_an_edit_to_a_plugin_repeats_its_jobs_only(cli, odd_plugins):
     assert resumed(cli, "algo=elm,moody") == [False, False]
     odd_plugins.write_text(odd_plugins.read_text() + "# edited\n")
-    identity._source.cache_clear()
     assert resumed(cli, "algo=elm,moody") == [True, False]
 
 
@@ -118,13 +117,13 @@ def test_an_edit_to_slfn_repeats_every_job(cli, monkeypatch):
     import slfn
 
     (copy := cli.folder / "copy").mkdir()
-    monkeypatch.setattr(slfn, "__path__", [*slfn.__path__, str(copy)])
+    monkeypatch.setattr(slfn.__spec__, "submodule_search_locations", [*slfn.__path__, str(copy)])
     seen = []
     for text in ("a = 1", "a = 1", "a = 2"):
         (copy / "added.py").write_text(text)
-        identity._source.cache_clear()
+        identity.libraries.cache_clear()
         seen += resumed(cli, "algo=elm")
-    identity._source.cache_clear()
+    identity.libraries.cache_clear()
     assert seen == [False, True, False]
 
 

@@ -3,43 +3,49 @@
 import hashlib
 import json
 import platform
-import sys
+from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
-from typing import Any
 
 from slfn import registry
-from slfn.experiment.config import keys
+from slfn.core.checks import AUTO
+from slfn.experiment.run import source_code
 
 _LIBRARIES = ("slfn", "numpy", "scipy", "numba", "scikit-learn", "pandas")
 
 
-def digest(value: Any) -> str:
+def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
 
 
 @cache
-def _source(package: str) -> str:
-    """A digest of a loaded package's Python files. An edit changes it, though the version number stays."""
-    module = sys.modules[package]
-    files = [file for folder in getattr(module, "__path__", ()) for file in Path(folder).rglob("*.py")]
-    files = [file for file in files if file.is_file()] or [Path(module.__file__ or "")]
-    return digest([hashlib.sha256(file.read_bytes()).hexdigest() for file in sorted(files)])
+def libraries() -> dict[str, str]:
+    """The versions of what computes, and a digest of slfn's source: an edit leaves its version as it was."""
+    found = {name: version(name) for name in _LIBRARIES}
+    return {"python": platform.python_version(), **found, "source": digest(source_code.package_files("slfn"))}
 
 
-@cache
-def _libraries() -> dict[str, str]:
-    return {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
+def _is_plain(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return isinstance(value, int | float | str | None)
 
 
-def versions(flat: dict[str, Any]) -> dict[str, str]:
-    """The versions of slfn, of the libraries that compute, and of the plugins that a job names."""
-    found = {**_libraries(), "source": _source("slfn")}
-    for kind in registry.GROUPS:
-        if not keys.is_auto(kind, flat[kind]):
-            plugin = registry.find(kind, flat[kind])
-            package = plugin.load().__module__.partition(".")[0]
-            if package != "slfn":
-                found[kind] = f"{plugin.origin} source {_source(package)}"
+def source(part: object) -> str:
+    """A digest of a part's class, of all that it imports, and of the options that no parameter can spell."""
+    options = {name: value for name, value in registry.options(part).items() if not _is_plain(value)}
+    return digest(source_code.describe(type(part), options))
+
+
+def versions(parts: Mapping[str, object]) -> dict[str, str]:
+    """The versions of the libraries, and of the parts, by kind, that are more than slfn's own code."""
+    found = dict(libraries())
+    for kind in sorted(parts.keys() & registry.GROUPS.keys()):
+        if (part := parts[kind]) == AUTO:
+            continue
+        part = registry.create(kind, part) if isinstance(part, str) else part
+        home = type(part).__module__
+        if not (home.startswith("slfn.") and _is_plain(list(registry.options(part).values()))):
+            plugin = registry.registered(kind, part)
+            found[kind] = f"{plugin.origin if plugin else home} source {source(part)}"
     return found

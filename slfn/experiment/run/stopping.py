@@ -1,4 +1,4 @@
-"""Stopping in good order. Ctrl-C and SIGTERM both become one KeyboardInterrupt in the main thread."""
+"""Stopping in good order. Every signal that asks for it becomes one KeyboardInterrupt in the main thread."""
 
 import _thread
 import signal
@@ -9,7 +9,8 @@ from contextlib import contextmanager
 
 GRACE_SECONDS = 20  # for saving, during which further signals are ignored
 POLL_SECONDS = 0.2
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+# A closed terminal sends SIGHUP, and submitit SIGUSR2 before a time limit. Windows has only the last three.
+_NAMES = ("SIGHUP", "SIGUSR2", "SIGINT", "SIGTERM", "SIGBREAK")
 
 
 class Stopped(KeyboardInterrupt):
@@ -47,11 +48,20 @@ class Stop:
             self._deferred = False
 
 
+def _signals() -> list[signal.Signals]:
+    if threading.current_thread() is not threading.main_thread():  # only that one may handle them
+        return []
+    found = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
+    return [
+        each for each in found if each.name != "SIGHUP" or signal.getsignal(each) != signal.SIG_IGN
+    ]  # nohup
+
+
 @contextmanager
 def on_signals(prepare: Callable[[], None] = lambda: None) -> Iterator[Stop]:
     """`prepare` runs before the KeyboardInterrupt is raised."""
     stop = Stop(prepare)
-    before = {number: signal.signal(number, stop.handle) for number in _SIGNALS}
+    before = {number: signal.signal(number, stop.handle) for number in _signals()}
     try:
         yield stop
     finally:

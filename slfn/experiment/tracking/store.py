@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock
 
+from slfn import credentials
 from slfn.errors import SlfnError
 from slfn.experiment import OUTPUTS
 from slfn.experiment.run import terminal
@@ -29,7 +30,9 @@ _DATABASE_PORTS = {"postgresql": 5432, "mysql": 3306, "mssql": 1433}
 
 def locate(uri: str | None) -> str:
     """The store's address, valid from any folder. A plain path means an SQLite file."""
-    uri = str(uri or os.environ.get("MLFLOW_TRACKING_URI") or OUTPUTS / "mlflow.db")
+    uri = credentials.hide(
+        str(uri or os.environ.get("MLFLOW_TRACKING_URI") or OUTPUTS / "mlflow.db").rstrip("/")
+    )
     if uri.startswith(_SQLITE) or ("://" not in uri and uri.endswith((".db", ".sqlite"))):
         return _SQLITE + os.path.abspath(os.path.expanduser(uri.removeprefix(_SQLITE)))
     if uri.startswith("file:") or ("://" not in uri and uri != "databricks"):
@@ -129,7 +132,7 @@ def open_client(uri: str | None) -> "MlflowClient":
 
         if (path := database(uri)) and not _is_created(path):
             _create(path)
-        return MlflowClient(uri)
+        return MlflowClient(credentials.reveal(uri))
 
 
 def open_experiment(client: "MlflowClient", name: str) -> str:

@@ -1,0 +1,71 @@
+"""Keeping the passwords of addresses out of files and messages.
+
+An address is hidden where it enters, so that configs, pickled jobs and results only ever hold a form such as
+`https://***@host`. The whole address travels in the environment, which every launcher hands to its jobs, and
+is revealed to the one call that connects.
+"""
+
+import json
+import os
+import re
+from urllib.parse import quote, unquote
+
+ADDRESS_KEYS = ("tracking.uri", "scheduler")
+MASK = "***"
+_VARIABLE = "SLFN_ADDRESSES"
+_SCHEME = re.compile(r"[\w+.-]+://")
+_FILES = ("sqlite:///", "file:", "/", "~", ".")
+
+
+def _known() -> dict[str, str]:
+    return json.loads(os.environ.get(_VARIABLE, "{}"))
+
+
+def _split(address: str) -> tuple[str, str, str, str]:
+    """The scheme, login, place and query. A password may hold any character, so the last @ ends the login."""
+    scheme = found[0] if (found := _SCHEME.match(address)) else ""
+    rest = address.removeprefix(scheme)
+    if address.startswith(_FILES) or not (scheme or re.match(r"[^/\\]{2,}:.*@", rest)):
+        return "", "", address, ""
+    login, _, place = rest.rpartition("@")
+    if "?" in login and "=" in login.partition("?")[2]:  # that @ may lie in the query
+        return scheme, rest, "", ""
+    place, _, query = place.partition("?")
+    return scheme, login, place, query
+
+
+def hide(address: str) -> str:
+    """The address with a mask for its login and its query, which `reveal` undoes."""
+    scheme, login, place, query = _split(address)
+    hidden = scheme + f"{MASK}@" * bool(login) + place + f"?{MASK}" * bool(query)
+    if not (login or query) or hidden == address:
+        return address
+    os.environ[_VARIABLE] = json.dumps(_known() | {hidden: address})
+    return hidden
+
+
+def reveal(address: str) -> str:
+    return _known().get(address, address)
+
+
+def hide_word(word: str) -> str:
+    """A word of the command line, with any address in it hidden, even under a mistyped key."""
+    parts = re.fullmatch(r"(?s)([\w+~.-]+=)?(['\"]?)(.*)\2", word)
+    assert parts
+    key, quotes, value = parts.groups("")
+    if _SCHEME.match(value) or key.strip("+-=") in (*ADDRESS_KEYS, "uri"):
+        return f"{key}{quotes}{hide(value)}{quotes}"
+    return word
+
+
+def redact(text: str) -> str:
+    """A library's message without the passwords that it may quote, whole or cut at a URL's punctuation."""
+    for hidden, address in _known().items():
+        _, login, _, query = _split(address)
+        text = text.replace(address, hidden)
+        secrets = [login.partition(":")[2] or login, *re.split(r"(?:^|&)\w+=", query)]
+        secrets += [piece for secret in secrets for piece in re.split(r"[/?#@:&=;\[\]]", secret)]
+        spellings = {spell(secret) for secret in secrets if secret for spell in (str, quote, unquote)}
+        for secret in sorted(spellings, key=len, reverse=True):
+            text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", MASK, text, flags=re.IGNORECASE)
+    return text
