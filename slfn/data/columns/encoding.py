@@ -22,6 +22,8 @@ from slfn.data.columns.kinds import (
     without_words,
 )
 from slfn.data.columns.survey import column_names, survey_columns
+from slfn.data.frames import as_frame
+from slfn.data.surprises import Surprises
 from slfn.errors import SlfnError
 
 
@@ -49,6 +51,25 @@ class TableEncoder:
     @property
     def width(self) -> int:
         return int(self._starts[-1])
+
+    @cached_property
+    def sources(self) -> list[Column]:
+        """For each encoded input, the column that it comes from."""
+        return [column for column in self.columns for _ in range(column.width)]
+
+    @cached_property
+    def measured(self) -> np.ndarray:
+        """Which encoded inputs are a column's own value, and not a wave or a mark of 0 or 1."""
+        own = [isinstance(c, Number | Date) and not at for c in self.columns for at in range(c.width)]
+        return np.array(own, bool)
+
+    def read(self, table: object) -> pd.DataFrame:
+        """The model's columns of a whole table, whose blocks of rows can then be encoded apart."""
+        return as_frame(table)
+
+    def surprises(self, frame: pd.DataFrame) -> Surprises:
+        """Of a frame that `read` gave."""
+        return Surprises()
 
     def describe(self) -> list[str]:
         """How each column was read. In a wide table the plain numbers share one line."""
