@@ -58,14 +58,19 @@ def hide_word(word: str) -> str:
     return word
 
 
+def _secrets(address: str) -> set[str]:
+    """Its password and its query's values, whole and cut at a URL's punctuation, in each spelling."""
+    _, login, _, query = _split(address)
+    whole = [login.partition(":")[2] or login, *re.split(r"(?:^|&)\w+=", query)]
+    pieces = [piece for secret in whole for piece in re.split(r"[/\\?#@:&=;\[\]]", secret)]
+    return {spell(secret) for secret in whole + pieces if secret for spell in (str, quote, unquote)}
+
+
 def redact(text: str) -> str:
-    """A library's message without the passwords that it may quote, whole or cut at a URL's punctuation."""
-    for hidden, address in _known().items():
-        _, login, _, query = _split(address)
+    """A library's message without the passwords that it may quote."""
+    known = _known()
+    for hidden, address in known.items():
         text = text.replace(address, hidden)
-        secrets = [login.partition(":")[2] or login, *re.split(r"(?:^|&)\w+=", query)]
-        secrets += [piece for secret in secrets for piece in re.split(r"[/?#@:&=;\[\]]", secret)]
-        spellings = {spell(secret) for secret in secrets if secret for spell in (str, quote, unquote)}
-        for secret in sorted(spellings, key=len, reverse=True):
-            text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", MASK, text, flags=re.IGNORECASE)
+    for secret in sorted(set().union(*map(_secrets, known.values())), key=len, reverse=True):
+        text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", MASK, text, flags=re.IGNORECASE)
     return text

@@ -1,40 +1,53 @@
-"""A model file as an MLflow model, for `mlflow.pyfunc.load_model` and `mlflow models serve`."""
+"""A model file behind `mlflow.pyfunc.load_model` and `mlflow models serve`."""
 
-import json
+import io
+from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import distribution
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from slfn import registry
+import pandas as pd
+
+if TYPE_CHECKING:
+    from slfn.estimators import SLFNClassifier, SLFNRegressor
+
+_CSV = "slfn.csv"
 
 
 @cache
-def _requirement(name: str) -> str:
-    """Where the package came from, if not from an index: there, the name may be somebody else's."""
-    installed = distribution(name)
-    origin = json.loads(installed.read_text("direct_url.json") or "{}")
-    if vcs := origin.get("vcs_info"):
-        folder = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
-        return f"{name} @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}{folder}"
-    return f"{name} @ {origin['url']}" if origin else f"{name}=={installed.version}"
+def _keep_csv_requests() -> None:
+    """MLflow's server reads the level `None` as a gap and `010` as 10, and no signature stops the first.
+
+    Its table stays as it is, for any other model in the process, and carries the request's text along.
+    """
+    from mlflow.pyfunc import scoring_server
+
+    parse = scoring_server.parse_csv_input
+
+    def parse_and_keep(csv_input: Any, schema: Any = None) -> pd.DataFrame:
+        table = parse(csv_input, schema)
+        if isinstance(csv_input, io.StringIO):
+            table.attrs[_CSV] = csv_input.getvalue()
+        return table
+
+    scoring_server.parse_csv_input = parse_and_keep
 
 
-def write_pyfunc(model: Path, folder: Path, params: dict[str, Any]) -> None:
-    import mlflow.pyfunc
+@dataclass
+class ServedModel:
+    estimator: "SLFNClassifier | SLFNRegressor"
 
-    providers = [p.entry.dist for p in registry.plugins("activation") if p.name == params.get("activation")]
-    packages = dict.fromkeys(["slfn", *(dist.name for dist in providers if dist)])
-    mlflow.pyfunc.save_model(
-        str(folder),
-        loader_module=__name__,
-        data_path=str(model),
-        pip_requirements=[_requirement(name) for name in packages],  # inferring them takes seconds
-    )
+    def get_raw_model(self) -> "SLFNClassifier | SLFNRegressor":
+        return self.estimator
+
+    def predict(self, rows: Any) -> Any:
+        if (text := getattr(rows, "attrs", {}).get(_CSV)) and self.estimator.model_.encoder:
+            rows = pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False, index_col=False)
+        return self.estimator.predict(rows)
 
 
-def _load_pyfunc(path: str) -> Any:
+def _load_pyfunc(path: str) -> ServedModel:
     """MLflow calls this, by this name, from every model that was ever logged."""
     from slfn.estimators import load
 
-    return load(path)
+    _keep_csv_requests()
+    return ServedModel(load(path))

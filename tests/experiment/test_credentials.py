@@ -18,9 +18,10 @@ def _forget_addresses():
 @settings(derandomize=True, max_examples=200)
 @given(
     st.text("/?#@:&=;[]%' \\é", max_size=4),
-    st.sampled_from(["https://me:{}@host:5000/path", "https://{}@host", "mysql://host/db?a=b&password={}"]),
+    st.sampled_from(["https://me:{}@host:5000/path", "tcp://:{}@host", "mysql://host/db?a=b&password={}"]),
 )
 def test_a_password_of_any_characters_is_hidden_and_comes_back(middle, form):
+    os.environ.pop("SLFN_ADDRESSES", None)
     address = form.format(f"hunter{middle}swordfish")
     hidden = credentials.hide(address)
     said = credentials.redact(f"Cannot parse {address}: its port is 'hunter{middle}swordfish'")

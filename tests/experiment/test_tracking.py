@@ -35,11 +35,10 @@ def test_a_run_holds_the_result(cli, monkeypatch):
     assert tags["version.numpy"] == np.__version__
     assert json.loads(tags["slfn.requested"])["ridge"] == "auto"
 
-    metrics["val_error"] = metrics["best_val_error"]
     assert result["metrics"].items() <= metrics.items()
     assert metrics["test_accuracy"] == 1 - metrics["test_error"]
-    for name in ("val_error", "loss"):
-        curve = cli.client().get_metric_history(run.info.run_id, name)
+    for name, logged in {"loss": "loss", "val_error": "epoch/val_error"}.items():
+        curve = cli.client().get_metric_history(run.info.run_id, logged)
         assert sorted((p.step, p.value) for p in curve) == [(e["epoch"], e[name]) for e in result["history"]]
     assert len(result["history"]) == 5
 

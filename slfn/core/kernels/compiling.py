@@ -4,17 +4,35 @@ import hashlib
 import re
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from numba import njit, types
+from numba.core.caching import FunctionCache
 
 # Fused multiply-adds only: the other fast-math flags would let the compiler drop a NaN.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 INLINED: Any = {**OPTIONS, "forceinline": True}
 _WAITING: dict[str, dict[Any, list[Any]]] = {"core": {}, "adam": {}}
 _LOADING = threading.Lock()
+
+
+class _OptionalCache(FunctionCache):
+    """A disk cache that is full or damaged costs a compilation. Numba's own ends the fit."""
+
+    def load_overload(self, sig: object, target_context: object) -> object:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # whatever unpickling raises on a file that is cut short
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: object, data: object) -> None:
+        with suppress(Exception):  # saving reads the index too
+            super().save_overload(sig, data)
 
 
 @cache
@@ -46,10 +64,9 @@ def kernel(*arguments: Any, group: str = "core") -> Callable[[Callable[..., Any]
 
     def decorate(fn: Callable[..., Any]) -> Any:
         fn.__qualname__ += f"_{_digest(fn.__module__.rpartition('.')[2])}"
-        try:
-            compiled = njit(cache=True, **OPTIONS)(fn)
-        except RuntimeError:  # no folder is writable, so there can be no disk cache
-            compiled = njit(**OPTIONS)(fn)
+        compiled = njit(**OPTIONS)(fn)
+        with suppress(RuntimeError, OSError):  # no folder is writable, so there can be no disk cache
+            compiled._cache = _OptionalCache(fn)  # as `cache=True` does with Numba's own
         precisions = (types.float32, types.float64)
         _WAITING[group][compiled] = [
             tuple(_type(argument, real, given) for argument in arguments)

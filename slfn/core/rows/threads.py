@@ -1,6 +1,7 @@
 """The thread pool. Each thread runs single-threaded BLAS and kernels that release the GIL."""
 
 import os
+import sys
 import threading
 import time
 from collections import deque
@@ -15,6 +16,8 @@ from typing import Any
 _threads: ContextVar[int] = ContextVar("threads", default=1)
 # Work this brief is mostly Python, which threads only slow down by passing the GIL around.
 _BRIEF_SECONDS = 4e-4
+# Windows counts a thread's time in ticks of 16 ms, by which nearly all work would seem brief.
+_clock = time.perf_counter if sys.platform == "win32" else time.thread_time
 
 
 @cache
@@ -23,6 +26,12 @@ def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
+
+
+def _asked_threads() -> int:
+    """For a BLAS that cannot be asked, as macOS's Accelerate, which ignores OMP_NUM_THREADS itself."""
+    limits = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"))
+    return next((int(limit) for limit in limits if limit.isdecimal() and int(limit)), os.cpu_count() or 1)
 
 
 def _let_go() -> None:
@@ -46,7 +55,7 @@ class _SingleThreadedBlas:
 
     @staticmethod
     def _current() -> int:
-        return min((library.num_threads for library in _blas().lib_controllers), default=os.cpu_count() or 1)
+        return min((library.num_threads for library in _blas().lib_controllers), default=_asked_threads())
 
     def __enter__(self) -> None:
         with self._lock:
@@ -111,9 +120,9 @@ def ordered_map(fn: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]
 
     def timed(item: Any) -> Any:
         nonlocal brief
-        start = time.thread_time()
+        start = _clock()
         result = fn(item)
-        brief = time.thread_time() - start < _BRIEF_SECONDS
+        brief = _clock() - start < _BRIEF_SECONDS
         return result
 
     pending: deque[Future[Any]] = deque()

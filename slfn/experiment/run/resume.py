@@ -4,14 +4,18 @@ import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from slfn.experiment.run.result import MODEL, Result
+from slfn.experiment.run.result import RESULT, Result
 from slfn.experiment.tracking.outbox import Outbox
 from slfn.experiment.tracking.tracker import Tracker
 from slfn.files import atomic_write
 
+if TYPE_CHECKING:
+    from mlflow.entities import Run
 
-def _finished_run(tracker: Tracker, outbox: Outbox, job_key: str) -> str | None:
+
+def _finished_run(tracker: Tracker, outbox: Outbox, job_key: str) -> "Run | None":
     # A result may be waiting for a server that has since moved to another address.
     for slip in outbox.slips(f"{outbox.experiment}_*", job_key=job_key):
         slip.settle(tracker)
@@ -21,17 +25,19 @@ def _finished_run(tracker: Tracker, outbox: Outbox, job_key: str) -> str | None:
         # Started from another folder. Should it be alive after all, it will set its own status.
         if run.info.status == "RUNNING" and run.data.tags.get("slfn.attempt") not in live:
             tracker.mark_killed(run.info.run_id)
-    return next((run.info.run_id for run in runs if run.info.status == "FINISHED"), None)
+    return next((run for run in runs if run.info.status == "FINISHED"), None)
 
 
 def take_over(tracker: Tracker, outbox: Outbox, blank: Result, folder: Path) -> Result | None:
-    """The earlier result of the job that `blank` describes, with its model copied into `folder`."""
-    run_id = _finished_run(tracker, outbox, blank.job_key)
+    """The earlier result of the job that `blank` describes, with its other files copied into `folder`."""
+    if not (run := _finished_run(tracker, outbox, blank.job_key)):
+        return None
     with tempfile.TemporaryDirectory(prefix="slfn-") as scratch:
-        found = run_id and tracker.download(run_id, Path(scratch))
-        if not found:
+        if not (earlier := tracker.download(run, Path(scratch))):
             return None
-        earlier, model = found
-        with model.open("rb") as source, atomic_write(folder / MODEL) as copy:
-            shutil.copyfileobj(source, copy)
-    return replace(earlier, preset=blank.preset, sweep=blank.sweep, launch=blank.launch, resumed=True)
+        for file in Path(scratch).iterdir():
+            if file.name != RESULT:
+                with file.open("rb") as source, atomic_write(folder / file.name) as copy:
+                    shutil.copyfileobj(source, copy)
+    here = {name: getattr(blank, name) for name in ("name", "command", "preset", "sweep", "launch")}
+    return replace(earlier, **here, resumed=True)

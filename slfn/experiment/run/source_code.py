@@ -16,7 +16,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 
 _FILLING = ("append", "extend", "add", "update", "setdefault")
-_first_seen: dict[int, tuple[ModuleSpec, list[str]]] = {}
+_first_seen: dict[int, tuple[ModuleSpec | None, list[str]]] = {}
 
 
 def _spec(package: str) -> ModuleSpec | None:
@@ -26,17 +26,22 @@ def _spec(package: str) -> ModuleSpec | None:
     return None
 
 
-def _files(spec: ModuleSpec) -> list[Path]:
-    folders = spec.submodule_search_locations or ()
-    found = [file for folder in folders for file in Path(folder).rglob("*.py")] or [Path(spec.origin or "")]
-    return sorted(file for file in found if file.is_file())
+def files(package: str, pattern: str = "*.py") -> dict[str, Path]:
+    """A package's files, or a lone module's, by their place under the folder that it is imported from."""
+    if not (spec := _spec(package)):
+        return {}
+    found = {
+        f"{package}/{file.relative_to(folder).as_posix()}": file
+        for folder in spec.submodule_search_locations or ()
+        for file in sorted(Path(folder).rglob(pattern))
+    } or {(origin := Path(spec.origin or "")).name: origin}
+    return {name: file for name, file in found.items() if file.is_file()}
 
 
 def package_files(package: str) -> list[str]:
     """Digests of a package's files; also as they were, if it has been edited since and not loaded again."""
-    if not (spec := _spec(package)):
-        return []
-    now = [hashlib.sha256(file.read_bytes()).hexdigest() for file in _files(spec)]
+    now = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files(package).values()]
+    spec = _spec(package)
     _, before = _first_seen.setdefault(id(spec), (spec, now))  # loading a module again renews its spec
     return now if now == before else before + now
 
@@ -59,34 +64,47 @@ def _imported_by(source: bytes) -> set[str]:
 _providers = cache(packages_distributions)
 
 
-def _distributions(spec: ModuleSpec) -> set[str]:
+def _distributions(spec: ModuleSpec | None) -> set[str]:
     """Those that put a package into site-packages, where its version says all. A user's files have none."""
+    if spec is None:
+        return set()
     place = Path(spec.origin or next(iter(spec.submodule_search_locations or ()), ""))
     installed = {"site-packages", "dist-packages"} & set(place.parts)
     return set(_providers().get(spec.name, ())) if installed else set()
+
+
+class Imports:
+    """All that a module imports, at any depth: the user's own `packages`, and installed `libraries`."""
+
+    def __init__(self, module: str) -> None:
+        self.packages: list[str] = []
+        self.libraries: set[str] = set()
+        self._home = _spec(module.partition(".")[0])
+        self.add(module)
+
+    def add(self, module: str) -> None:
+        name = module.partition(".")[0]
+        known = name in (*self.packages, "slfn", "__main__") or name in sys.stdlib_module_names
+        if known or not (spec := _spec(name)):
+            return
+        if others := _distributions(spec) - _distributions(self._home):
+            self.libraries |= others
+            return
+        self.packages.append(name)
+        for file in files(name).values():
+            for imported in _imported_by(file.read_bytes()):
+                self.add(imported)
 
 
 class _Walk:
     """Follows what code refers to. A package counts as its files, and a notebook's code as its bytecode."""
 
     def __init__(self, home: str) -> None:
-        self.packages: dict[str, list[str]] = {}
-        self._own = _distributions(spec) if (spec := _spec(home)) else set()
+        self.imports = Imports(home)
         self._seen: dict[int, object] = {}
 
     def package(self, module: str) -> str:
-        name = module.partition(".")[0]
-        if name in (*self.packages, "slfn", "__main__") or name in sys.stdlib_module_names:
-            return module
-        if not (spec := _spec(name)):
-            return module
-        if (providers := _distributions(spec)) - self._own:
-            self.packages[name] = sorted(map(version, providers))
-            return module
-        self.packages[name] = package_files(name)
-        for file in _files(spec):
-            for imported in _imported_by(file.read_bytes()):
-                self.package(imported)
+        self.imports.add(module)
         return module
 
     def value(self, value: object) -> object:
@@ -192,5 +210,7 @@ def _state(value: object) -> str | None:
 
 
 def describe(cls: type, options: dict[str, object]) -> object:
-    walk = _Walk(cls.__module__.partition(".")[0])
-    return [walk.value((cls, options)), walk.packages]
+    walk = _Walk(cls.__module__)
+    code = walk.value((cls, options))
+    packages = {name: package_files(name) for name in walk.imports.packages}
+    return [code, packages, {name: version(name) for name in walk.imports.libraries}]

@@ -66,7 +66,7 @@ class Slip:
             if result and (run_id or slip["repeat"] or not _is_finished(tracker, result)):
                 result.run_id = run_id or tracker.start(result, self.attempt)
                 result.write(folder)
-                tracker.finish(result, folder)
+                tracker.finish_again(result, folder)
             elif run_id and tracker.client.get_run(run_id).info.status == "RUNNING":
                 tracker.mark_killed(run_id)
             self.close()

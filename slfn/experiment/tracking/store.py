@@ -1,48 +1,54 @@
-"""Finding, creating and opening the MLflow store."""
+"""Finding and opening the MLflow store. Outside this file, its address never holds a password."""
 
+import logging
 import os
 import re
 import socket
-import ssl
-import urllib.error
-import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from http.client import HTTPException
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
-
-from filelock import FileLock
+from urllib.parse import unquote, urlsplit
 
 from slfn import credentials
 from slfn.errors import SlfnError
 from slfn.experiment import OUTPUTS
 from slfn.experiment.run import terminal
+from slfn.experiment.tracking import sqlite_file
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 PROBE_SECONDS = 3
 _SQLITE = "sqlite:///"
+_SQLITE_URL = re.compile(rf"(?s){_SQLITE}(?P<path>.*?)(?P<options>\?[^/]*=[^/]*)?")
 _DATABASE_PORTS = {"postgresql": 5432, "mysql": 3306, "mssql": 1433}
+_KIND = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens on a page for language models
+_THIS_MACHINE = re.compile(r"localhost|127(\.\d+){3}|::1")
+
+
+def _sqlite_address(path: str, options: str = "") -> str:
+    whole = os.path.abspath(os.path.expanduser(path))
+    return _SQLITE + whole.replace("%", "%25").replace("?", "%3F") + options
 
 
 def locate(uri: str | None) -> str:
     """The store's address, valid from any folder. A plain path means an SQLite file."""
-    uri = credentials.hide(
-        str(uri or os.environ.get("MLFLOW_TRACKING_URI") or OUTPUTS / "mlflow.db").rstrip("/")
-    )
-    if uri.startswith(_SQLITE) or ("://" not in uri and uri.endswith((".db", ".sqlite"))):
-        return _SQLITE + os.path.abspath(os.path.expanduser(uri.removeprefix(_SQLITE)))
+    uri = str(uri or os.environ.get("MLFLOW_TRACKING_URI") or OUTPUTS / "mlflow.db")
+    if parts := _SQLITE_URL.fullmatch(uri):
+        return _sqlite_address(unquote(parts["path"]), parts["options"] or "")
+    if "://" not in uri and uri.endswith((".db", ".sqlite")):
+        return _sqlite_address(uri)
+    uri = credentials.hide(credentials.reveal(uri).rstrip("/"))
     if uri.startswith("file:") or ("://" not in uri and uri != "databricks"):
         raise SlfnError(f"{uri} is not an MLflow store. Set tracking.uri to FILE.db or to http://HOST:PORT.")
-    return uri.rstrip("/")
+    return uri
 
 
 def database(uri: str) -> Path | None:
     """The file behind an SQLite address."""
-    return Path(uri.removeprefix(_SQLITE)) if uri.startswith(_SQLITE) else None
+    parts = _SQLITE_URL.fullmatch(uri)
+    return Path(unquote(parts["path"])) if parts else None
 
 
 def is_server(uri: str) -> bool:
@@ -50,22 +56,41 @@ def is_server(uri: str) -> bool:
 
 
 def shown(uri: str) -> str:
-    """The address without any password."""
+    """The address for a message or a link, without its login or query."""
     if path := database(uri):
         return terminal.short_path(path)
-    scheme, separator, rest = uri.partition("://")
-    return scheme + separator + rest.rpartition("@")[2]
+    return credentials.hide(uri).replace(f"{credentials.MASK}@", "").removesuffix(f"?{credentials.MASK}")
+
+
+def for_mlflow(uri: str) -> str:
+    """The address to connect to, password and all."""
+    if parts := _SQLITE_URL.fullmatch(uri):
+        return sqlite_file.url(Path(unquote(parts["path"]))) + (parts["options"] or "")
+    return credentials.reveal(uri)
+
+
+def _bypass_proxy(host: str) -> None:
+    """For MLflow's requests too. A proxy would look for this machine's server on its own machine."""
+    hosts = (os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "").split(",")
+    if host not in hosts and hosts != ["*"]:
+        os.environ["no_proxy"] = ",".join(filter(None, [*hosts, host]))
 
 
 def _ask_server(address: str) -> None:
-    try:
-        urllib.request.urlopen(f"{address}/health", timeout=PROBE_SECONDS).close()
-    except urllib.error.HTTPError as answer:
-        if answer.code >= 500:
-            raise
-    except urllib.error.URLError as error:
-        if not isinstance(error.reason, ssl.SSLCertVerificationError):  # MLflow has its own settings for that
-            raise
+    """With the certificates that MLflow will use."""
+    import requests
+
+    if _THIS_MACHINE.fullmatch(host := urlsplit(address).hostname or ""):
+        _bypass_proxy(host)
+    insecure = os.environ.get("MLFLOW_TRACKING_INSECURE_TLS", "").lower() in ("true", "1")
+    answer = requests.get(
+        f"{address}/health",
+        timeout=PROBE_SECONDS,
+        cert=os.environ.get("MLFLOW_TRACKING_CLIENT_CERT_PATH"),
+        verify=not insecure and (os.environ.get("MLFLOW_TRACKING_SERVER_CERT_PATH") or True),
+    )
+    if answer.status_code >= 500:
+        answer.raise_for_status()
 
 
 def probe(uri: str) -> None:
@@ -73,41 +98,28 @@ def probe(uri: str) -> None:
     port = _DATABASE_PORTS.get(uri.partition(":")[0].partition("+")[0])
     try:
         if is_server(uri):
-            _ask_server(shown(uri))
+            _ask_server(credentials.reveal(uri))
         elif port and (host := urlsplit(uri).hostname):
             socket.create_connection((host, urlsplit(uri).port or port), PROBE_SECONDS).close()
-    except (OSError, HTTPException, ValueError) as error:
+    except (OSError, ValueError) as error:
         raise SlfnError(
-            f"The tracking server at {shown(uri)} does not answer ({getattr(error, 'reason', error)}). "
+            f"The tracking server at {shown(uri)} does not answer ({cause(_first(error))}). "
             "Start it, or set tracking.uri to another store."
-        ) from error
+        ) from None
 
 
-def _create(path: Path) -> None:
-    """Migrate a draft and rename it into place: a migration that is raced or killed leaves a ruin."""
-    from mlflow import MlflowClient
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f".{path.name}.lock")):
-        if _is_created(path):
-            return
-        terminal.say(f"Creating the MLflow store {shown(_SQLITE + str(path))}; this happens once.")
-        for leftover in path.parent.glob(".draft-*"):
-            if path.name in leftover.name:
-                leftover.unlink()
-        draft = path.with_name(f".draft-{os.urandom(4).hex()}-{path.name}")
-        MlflowClient(_SQLITE + str(draft)).search_experiments(max_results=1)
-        draft.replace(path)
-
-
-def _is_created(path: Path) -> bool:
-    return path.exists() and path.stat().st_size > 0
+def _first(error: BaseException) -> BaseException:
+    """The error that began it, which Requests wraps three deep."""
+    while earlier := error.__cause__ or error.__context__:
+        error = earlier
+    return error
 
 
 def cause(error: BaseException) -> str:
     """The gist of a library's error, without any password."""
     text = str(error.__cause__ if isinstance(error, SlfnError) and error.__cause__ else error)
-    return re.sub(r"://[^/\s]*@", "://", text.strip().partition("\n")[0])[:160] or type(error).__name__
+    gist = re.search(r"\(sqlite3\.\w+\) (.*)", text) or re.search(r"(\S.*)", text)
+    return credentials.redact(gist[1])[:160] if gist else type(error).__name__
 
 
 @contextmanager
@@ -120,7 +132,11 @@ def _one_line_errors(uri: str) -> Iterator[None]:
         raise SlfnError(
             f"Cannot use the MLflow store {shown(uri)} ({cause(error)}). "
             "Check that it is a store, writable and with room, or set tracking.uri to another."
-        ) from error
+        ) from None  # a notebook would print the cause, with the address in it
+
+
+def _is_not_raised_too(record: logging.LogRecord) -> bool:
+    return record.exc_info is None
 
 
 def open_client(uri: str | None) -> "MlflowClient":
@@ -130,9 +146,19 @@ def open_client(uri: str | None) -> "MlflowClient":
     with _one_line_errors(uri):
         from mlflow import MlflowClient
 
-        if (path := database(uri)) and not _is_created(path):
-            _create(path)
-        return MlflowClient(credentials.reveal(uri))
+        logging.getLogger("mlflow.store.db.utils").addFilter(_is_not_raised_too)
+        if path := database(uri):
+            sqlite_file.prepare(path)
+        if path or uri.partition(":")[0].partition("+")[0] in _DATABASE_PORTS:
+            _try_database(for_mlflow(uri))
+        return MlflowClient(for_mlflow(uri))
+
+
+def _try_database(url: str) -> None:
+    """MLflow would try a wrong password ten times, for two minutes."""
+    from sqlalchemy import NullPool, create_engine
+
+    create_engine(url, poolclass=NullPool).connect().close()
 
 
 def open_experiment(client: "MlflowClient", name: str) -> str:
@@ -142,13 +168,12 @@ def open_experiment(client: "MlflowClient", name: str) -> str:
     uri = client.tracking_uri
     with _one_line_errors(uri):
         if (experiment := client.get_experiment_by_name(name)) is None:
-            path = database(uri)
-            artifacts = (path.parent / "artifacts").as_uri() if path else None
+            artifacts = sqlite_file.artifacts(path) if (path := database(uri)) else None
             with suppress(MlflowException):  # another process may be a moment ahead
-                return client.create_experiment(name, artifacts)
+                return client.create_experiment(name, artifacts, _KIND)
             experiment = client.get_experiment_by_name(name)
             if experiment is None:
-                return client.create_experiment(name, artifacts)
+                return client.create_experiment(name, artifacts, _KIND)
     if experiment.lifecycle_stage != "active":
         raise SlfnError(
             f"The MLflow experiment {name} was deleted, and keeps its name. Set tracking.experiment to "

@@ -1,59 +1,30 @@
-"""A result as an MLflow run."""
+"""Logging a result as an MLflow run, and fetching it back."""
 
-import json
-import math
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from slfn.experiment.run.result import MODEL, RESULT, Result
-from slfn.experiment.tracking import store
+from slfn.experiment.tracking import entities, packaging, store
 
-CURVES = ("loss", "val_error", "train_error", "seconds")
-_MAX_PARAM = 6000  # MLflow's limit, in characters
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
 
-
-def _milliseconds(seconds: float) -> int:
-    return int(seconds * 1000)
-
-
-def _text(value: Any) -> str:
-    return (value if isinstance(value, str) else json.dumps(value, default=str))[:_MAX_PARAM]
+MODEL_NAME = "model"  # as in runs:/RUN_ID/model
 
 
-def _curves(result: Result, first: int = 0) -> list[Any]:
-    """The times are the result's own, so that sending a point twice stores it once."""
-    from mlflow.entities import Metric
-
-    return [
-        Metric(name, epoch[name], _milliseconds(result.started + epoch["seconds"]), epoch["epoch"])
-        for epoch in result.history[first:]
-        for name in CURVES
-        if epoch[name] is not None and math.isfinite(epoch[name])
-    ]
-
-
-def _final_metrics(result: Result) -> list[Any]:
-    from mlflow.entities import Metric
-
-    # val_error has one step per epoch and no more; train_error's curve is of a sample, so the figure for all
-    # rows closes it.
-    end = result.history[-1]["epoch"] + 1 if result.history else 0
-    renamed = {"val_error": "best_val_error"}
-    return [
-        Metric(
-            renamed.get(name, name), value, _milliseconds(result.ended), end if name == "train_error" else 0
-        )
-        for name, value in result.metrics.items()
-    ]
+def _files(result: Result, folder: Path) -> list[str]:
+    """What the job wrote beside its result. The folder may also hold an earlier job's files."""
+    return [name for name in getattr(result, "files", [MODEL]) if (folder / name).exists()]
 
 
 @dataclass
 class Tracker:
     """One experiment in one store."""
 
-    client: Any
+    client: "MlflowClient"
     experiment_id: str
 
     @classmethod
@@ -61,10 +32,10 @@ class Tracker:
         client = store.open_client(uri)
         return cls(client, store.open_experiment(client, experiment))
 
-    def _tagged(self, tag: str, value: str) -> list[Any]:
+    def _tagged(self, tag: str, value: str) -> list["Run"]:
         return self.client.search_runs([self.experiment_id], f"tags.`slfn.{tag}` = '{value}'")
 
-    def repeats(self, job_key: str) -> list[Any]:
+    def repeats(self, job_key: str) -> list["Run"]:
         """Every run of one job, the latest first."""
         return self._tagged("job_key", job_key)
 
@@ -72,56 +43,98 @@ class Tracker:
         return next((run.info.run_id for run in self._tagged("attempt", attempt)), None)
 
     def start(self, result: Result, attempt: str) -> str:
-        tags = {
-            "slfn.attempt": attempt,
-            "slfn.job_key": result.job_key,
-            "slfn.sweep": result.sweep,
-            "slfn.requested": json.dumps(result.requested),
-            **({"slfn.preset": result.preset} if result.preset else {}),
-            **{f"version.{name}": version for name, version in result.versions.items()},
-        }
-        run = self.client.create_run(self.experiment_id, _milliseconds(result.started), tags, result.name)
+        started, name = (
+            entities.milliseconds(result.started),
+            entities.clipped(result.name, entities.MAX_NAME),
+        )
+        run = self.client.create_run(
+            self.experiment_id, started, entities.opening_tags(result, attempt), name
+        )
         return run.info.run_id
 
     def log_curves(self, result: Result, first: int) -> None:
-        self.client.log_batch(result.run_id, metrics=_curves(result, first))
+        self.client.log_batch(_run_id(result), metrics=entities.curves(result, first))
 
     def finish(self, result: Result, folder: Path, first: int = 0) -> None:
         """Send everything, and the status last: a FINISHED run is a whole one."""
-        from mlflow.entities import Param, RunTag
+        from mlflow.entities import LoggedModelOutput, Param, RunTag
 
-        notes = {
-            "stop_reason": result.stop_reason,
-            "error": result.error,
-            "warnings": " ".join(result.warnings),
-        }
+        run_id, files = _run_id(result), _files(result, folder)
+        model_id = self._log_model(result, folder / MODEL) if MODEL in files else None
+        if datasets := entities.datasets(result):
+            self.client.log_inputs(run_id, datasets)
+        scores = entities.scores(result, model_id, datasets[-1].dataset if datasets else None)
         self.client.log_batch(
-            result.run_id,
-            metrics=_curves(result, first) + _final_metrics(result),
-            params=[Param(key, _text(value)) for key, value in result.params.items()],
-            tags=[RunTag(f"slfn.{key}", _text(value)) for key, value in notes.items() if value],
+            run_id,
+            metrics=entities.curves(result, first) + scores,
+            params=[Param(*item) for item in entities.params(result).items()],
+            tags=[RunTag(*item) for item in entities.closing_tags(result).items()],
         )
-        if (folder / MODEL).exists():
-            from slfn.experiment.pyfunc import write_pyfunc
+        for name in (*files, RESULT):
+            if name != MODEL and (folder / name).exists():
+                self.client.log_artifact(run_id, str(folder / name))
+        if model_id:
+            self.client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
+        self._end(result)
 
-            with tempfile.TemporaryDirectory(prefix="slfn-") as scratch:
-                write_pyfunc(folder / MODEL, Path(scratch, "model"), result.params)
-                self.client.log_artifacts(result.run_id, scratch)
-        if (folder / RESULT).exists():
-            self.client.log_artifact(result.run_id, str(folder / RESULT))
-        self.client.set_terminated(result.run_id, result.status.upper(), _milliseconds(result.ended))
+    def finish_again(self, result: Result, folder: Path) -> None:
+        """Complete a run whose job died while it was being sent, without giving it a second model."""
+        if _model_id(self.client.get_run(_run_id(result))):  # the last thing to be sent
+            return self._end(result)
+        own = f"source_run_id = '{result.run_id}'"
+        for model in self.client.search_logged_models([self.experiment_id], own):
+            self.client.delete_logged_model(model.model_id)
+        return self.finish(result, folder)
+
+    def _log_model(self, result: Result, file: Path) -> str:
+        tags = {"slfn.refit": "true"} if result.refit else None
+        model = self.client.create_logged_model(
+            self.experiment_id, MODEL_NAME, result.run_id, tags, entities.params(result)
+        )
+        with tempfile.TemporaryDirectory(prefix="slfn-") as scratch:
+            packaging.write(Path(scratch), file, result.params.get("activation"), model)
+            self.client.log_model_artifacts(model.model_id, scratch)
+        self.client.finalize_logged_model(model.model_id, "READY")
+        return model.model_id
+
+    def _end(self, result: Result) -> None:
+        self.client.set_terminated(
+            _run_id(result), result.status.upper(), entities.milliseconds(result.ended)
+        )
 
     def mark_killed(self, run_id: str) -> None:
         self.client.set_terminated(run_id, "KILLED")
 
-    def download(self, run_id: str, scratch: Path) -> tuple[Result, Path] | None:
-        """A run's result and model file, unless its artifacts have been deleted."""
+    def download(self, run: "Run", folder: Path) -> Result | None:
+        """A run's result, with all that its job wrote put into `folder`; None if any has been deleted."""
         from mlflow.exceptions import MlflowException
 
         try:
-            self.client.download_artifacts(run_id, RESULT, str(scratch))
-            model = self.client.download_artifacts(run_id, f"model/data/{MODEL}", str(scratch))
+            fetch(self.client, run.info.artifact_uri, RESULT, folder)
+            result = Result.read(folder)
+            for name in getattr(result, "files", [MODEL]):
+                if name != MODEL:
+                    fetch(self.client, run.info.artifact_uri, name, folder)
+                else:
+                    model = self.client.get_logged_model(_model_id(run) or "")
+                    fetch(self.client, f"{model.artifact_location}/{packaging.DATA}", name, folder)
         except (MlflowException, OSError):
             return None
-        result = Result.read(scratch)
-        return (result, Path(model)) if result else None
+        return result
+
+
+def _run_id(result: Result) -> str:
+    assert result.run_id, "the run has not been started"
+    return result.run_id
+
+
+def _model_id(run: "Run") -> str | None:
+    return next((output.model_id for output in (run.outputs.model_outputs if run.outputs else ())), None)
+
+
+def fetch(client: "MlflowClient", location: str, name: str, folder: Path) -> Path:
+    """Copy one artifact into `folder`. By a run's id, MLflow would also search all the logged models."""
+    from mlflow.artifacts import download_artifacts
+
+    address = f"{location}/{name}"
+    return Path(download_artifacts(address, dst_path=str(folder), tracking_uri=client.tracking_uri))

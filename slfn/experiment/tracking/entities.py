@@ -1,0 +1,145 @@
+"""A result in MLflow's terms, and within its limits."""
+
+import json
+import math
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from slfn.core.checks import AUTO
+from slfn.experiment.run.identity import digest
+from slfn.experiment.run.result import Result
+
+if TYPE_CHECKING:
+    from mlflow.entities import Dataset, DatasetInput, Metric
+
+# A list of runs shows a metric's last step, so the errors' curves stand apart from the kept model's figures.
+CURVES = {
+    "loss": "loss",
+    "seconds": "seconds",
+    "val_error": "epoch/val_error",
+    "train_error": "epoch/train_error",
+}
+MAX_NAME, MAX_PARAM, MAX_TAG = 250, 6000, 8000  # MLflow's limits, in characters
+_NAME = re.compile(r"[\w -][\w. -]*(/[\w -][\w. -]*)*")  # MLflow's letters, as a path that is in normal form
+
+
+def milliseconds(seconds: float) -> int:
+    return int(seconds * 1000)
+
+
+def clipped(value: object, limit: int) -> str:
+    """As text. Values that differ only past the limit still differ."""
+    text = value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
+    return text if len(text) <= limit else f"{text[: limit - 12]}... {digest(text)[:8]}"
+
+
+def metric_name(name: str) -> str:
+    """A name may end in a target's, such as `test_rmse/price (€)`, of which MLflow refuses some letters."""
+    if not _NAME.fullmatch(name):
+        metric, _, target = name.partition("/")
+        letters = re.sub(r"[^\w -]", "_", target)
+        name = f"{metric}/{letters} {digest(target)[:4]}"
+    return clipped(name, MAX_NAME)
+
+
+def params(result: Result) -> dict[str, str]:
+    """A job that stopped early has keys that it never resolved."""
+    known = {k: v for k, v in result.params.items() if v != AUTO or result.status == "finished"}
+    return {key: clipped(value, MAX_PARAM) for key, value in known.items()}
+
+
+def _requested(result: Result) -> str:
+    """Valid JSON at any length: long values are clipped, and the artifact result.json has them whole."""
+    keys, limit = dict(result.requested), MAX_TAG
+    while len(text := json.dumps(keys, default=str, ensure_ascii=False)) > MAX_TAG and limit > 20:
+        limit //= 2
+        keys = {k: clipped(v, limit) if len(str(v)) > limit else v for k, v in result.requested.items()}
+    return text
+
+
+def _tags(values: dict[str, object]) -> dict[str, str]:
+    return {key: clipped(value, MAX_TAG) for key, value in values.items() if value}
+
+
+def opening_tags(result: Result, attempt: str) -> dict[str, str]:
+    return _tags(
+        {
+            "mlflow.source.name": "slfn",
+            "mlflow.source.type": "LOCAL",
+            "slfn.attempt": attempt,
+            "slfn.job_key": result.job_key,
+            "slfn.sweep": result.sweep,
+            "slfn.preset": result.preset,
+            "slfn.command": result.command,
+            "slfn.requested": _requested(result),
+            **{f"version.{name}": version for name, version in result.versions.items()},
+        }
+    )
+
+
+def closing_tags(result: Result) -> dict[str, str]:
+    return _tags(
+        {
+            "slfn.stop_reason": result.stop_reason,
+            "slfn.error": result.error,
+            "slfn.warnings": " ".join(result.warnings),
+            "slfn.refit": result.refit,
+        }
+    )
+
+
+def curves(result: Result, first: int = 0) -> list["Metric"]:
+    """The times are the result's own, so that sending a point twice stores it once."""
+    from mlflow.entities import Metric
+
+    return [
+        Metric(name, epoch[field], milliseconds(result.started + epoch["seconds"]), epoch["epoch"])
+        for epoch in result.history[first:]
+        for field, name in CURVES.items()
+        if _is_number(epoch.get(field))
+    ]
+
+
+def _is_number(value: float | None) -> bool:
+    return value is not None and math.isfinite(value)
+
+
+def scores(result: Result, model_id: str | None, dataset: "Dataset | None") -> list["Metric"]:
+    """The kept model's figures, tied to its logged model and its data."""
+    from mlflow.entities import Metric
+
+    ties = {"model_id": model_id}
+    if dataset:
+        ties |= {"dataset_name": dataset.name, "dataset_digest": dataset.digest}
+    figures = {**result.metrics, "best_val_error": result.metrics.get("val_error")}
+    return [
+        Metric(metric_name(name), value, milliseconds(result.ended), 0, **ties)
+        for name, value in figures.items()
+        if _is_number(value)
+    ]
+
+
+def _dataset(name: str, fingerprint: str, path: str | None, rows: float, context: str) -> "DatasetInput":
+    from mlflow.entities import Dataset, DatasetInput, InputTag
+
+    kind, source = ("local", {"uri": str(path)}) if path else ("code", {"tags": {"slfn.data": name}})
+    profile = json.dumps({"num_rows": int(rows)}) if rows else None
+    dataset = Dataset(clipped(name, MAX_NAME), fingerprint, kind, json.dumps(source), profile=profile)
+    return DatasetInput(dataset, [InputTag("mlflow.data.context", context)])
+
+
+def datasets(result: Result) -> list["DatasetInput"]:
+    """The data as a whole, however it was split, so that one filter finds its runs; then any test file."""
+    keys = result.params
+    if not (fingerprint := keys.get("data.fingerprint")):
+        return []
+    path, test_path = keys.get("data.path"), keys.get("data.test_path")
+    name = Path(path).name if path and keys["data"] == "file" else str(keys["data"])
+    train, val, test = (result.metrics.get(f"{part}_rows", 0) for part in ("train", "val", "test"))
+    if not test_path:
+        return [_dataset(name, fingerprint, path, train + val + test, "training")]
+    return [
+        _dataset(name, fingerprint, path, train + val, "training"),
+        _dataset(Path(test_path).name, digest([fingerprint, "test"]), test_path, test, "testing"),
+    ]

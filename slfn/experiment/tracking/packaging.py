@@ -1,0 +1,90 @@
+"""A model file as an MLflow model's folder, with the code that loads it.
+
+A requirement named `slfn` would make pip fetch whatever an index holds under that name. So slfn, and any
+plugin of the activation, travel in one archive, and only the libraries under them are required.
+"""
+
+import io
+import json
+import platform
+import re
+import shutil
+import zipfile
+from functools import cache
+from importlib.metadata import Distribution, distribution, version
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from slfn import registry
+from slfn.experiment.run import source_code
+from slfn.experiment.tracking import slfn_loader
+
+if TYPE_CHECKING:
+    from mlflow.entities import LoggedModel
+
+DATA = "data"
+_CODE = "code"
+_LOADER = Path(slfn_loader.__file__)
+_NOT_FOR_SERVING = re.compile(r"slfn/(commands|conf|export|experiment/\w+)/|.*__pycache__/")
+
+
+def _archive(packages: list[str], distributions: list[Distribution]) -> bytes:
+    """With the entry points, by which a model file's activation is found."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for package in packages:
+            for name, file in source_code.files(package, "*").items():
+                if not _NOT_FOR_SERVING.match(name):
+                    archive.writestr(name, file.read_bytes())
+        for each in distributions:
+            info = f"{each.name.replace('-', '_')}-{each.version}.dist-info"
+            metadata = f"Metadata-Version: 2.1\nName: {each.name}\nVersion: {each.version}\n"
+            archive.writestr(f"{info}/METADATA", metadata)
+            archive.writestr(f"{info}/entry_points.txt", each.read_text("entry_points.txt") or "")
+    return buffer.getvalue()
+
+
+@cache
+def _environment(module: str, provider: str) -> dict[str, bytes]:
+    """The files that all models share whose activation comes from one module of one distribution."""
+    imports, slfn = source_code.Imports(module), distribution("slfn")
+    needed = [re.split(r"[^\w.-]", line)[0] for line in slfn.requires or () if ";" not in line]
+    pins = [f"{name}=={version(name)}" for name in sorted({*needed, *imports.libraries})]
+    python = platform.python_version()
+    conda = {"channels": ["conda-forge"], "dependencies": [f"python={python}", "pip", {"pip": pins}]}
+    virtual = {"python": python, "build_dependencies": ["pip"], "dependencies": ["-r requirements.txt"]}
+    providers = [distribution(name) for name in {"slfn", provider}]
+    return {
+        f"{_CODE}/{slfn_loader.ARCHIVE}": _archive(["slfn", *imports.packages], providers),
+        f"{_CODE}/{_LOADER.name}": _LOADER.read_bytes(),
+        "requirements.txt": "\n".join(pins).encode(),
+        "conda.yaml": json.dumps(conda, indent=1).encode(),  # JSON is YAML
+        "python_env.yaml": json.dumps(virtual, indent=1).encode(),
+    }
+
+
+def _home(activation: str | None) -> tuple[str, str]:
+    for plugin in registry.plugins("activation"):
+        if plugin.name == activation and plugin.entry.dist:
+            return plugin.entry.module, plugin.entry.dist.name
+    return "slfn", "slfn"
+
+
+def write(folder: Path, file: Path, activation: str | None, logged: "LoggedModel") -> None:
+    from mlflow.models import Model
+    from mlflow.pyfunc import add_to_model
+
+    for name in (_CODE, DATA):
+        (folder / name).mkdir()
+    for name, content in _environment(*_home(activation)).items():
+        (folder / name).write_bytes(content)
+    shutil.copyfile(file, folder / DATA / file.name)
+    model = Model(
+        artifact_path=logged.artifact_location,
+        run_id=logged.source_run_id,
+        model_uuid=logged.model_id,
+        model_size_bytes=file.stat().st_size,
+        model_id=logged.model_id,
+    )
+    add_to_model(model, _LOADER.stem, f"{DATA}/{file.name}", _CODE, "conda.yaml", "python_env.yaml")
+    model.save(str(folder / "MLmodel"))

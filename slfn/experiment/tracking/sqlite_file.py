@@ -1,0 +1,124 @@
+"""A store that is one SQLite file, with its runs' files in a folder beside it."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from filelock import FileLock
+
+from slfn.errors import SlfnError
+from slfn.experiment.run import terminal
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+ARTIFACTS = "artifacts"
+_LOCATIONS = (
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
+
+
+def url(path: Path) -> str:
+    """Escaped as the installed SQLAlchemy expects: 2.1 decodes a path, and 2.0 does not."""
+    from sqlalchemy import URL, make_url
+
+    text = URL.create("sqlite", database=path.as_posix()).render_as_string()
+    if make_url(text).database != path.as_posix():
+        raise SlfnError(f"SQLAlchemy before 2.1 cannot open {path}. Upgrade it, or use a path without a ?.")
+    return text
+
+
+def artifacts(path: Path) -> str:
+    return (path.parent / ARTIFACTS).as_uri()
+
+
+def _is_created(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
+@contextmanager
+def _drafting(draft: Path) -> Iterator[None]:
+    """Spare a draft the wait for the disk after each of 500 statements, and close it: Windows renames no
+    open file."""
+    from sqlalchemy import Engine, event
+
+    engines = set()
+
+    def on_connect(connection: "Connection") -> None:
+        if connection.engine.url.database == draft.as_posix():
+            engines.add(connection.engine)
+            connection.connection.cursor().execute("PRAGMA synchronous = OFF")
+
+    event.listen(Engine, "engine_connect", on_connect)
+    try:
+        yield
+    finally:
+        event.remove(Engine, "engine_connect", on_connect)
+        for engine in engines:
+            engine.dispose()
+    with draft.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def _remove_drafts(path: Path) -> None:
+    for draft in path.parent.glob(".draft-*"):
+        if draft.name.split("-", 2)[-1] in (path.name, f"{path.name}-journal"):
+            draft.unlink()
+
+
+def _create(path: Path) -> None:
+    """Migrate a draft and rename it into place: a migration that is raced or killed leaves a ruin."""
+    from mlflow import MlflowClient
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        if _is_created(path):
+            return
+        terminal.say(f"Creating the MLflow store {terminal.short_path(path)}; this happens once.")
+        draft = path.with_name(f".draft-{os.urandom(4).hex()}-{path.name}")
+        try:
+            with _drafting(draft):
+                MlflowClient(url(draft)).search_experiments(max_results=1)
+            draft.replace(path)
+        finally:
+            _remove_drafts(path)
+
+
+def _follow_move(path: Path) -> None:
+    """MLflow records absolute paths. Point them at the folder beside the store, if the two moved together."""
+    new = artifacts(path)
+    with closing(sqlite3.connect(path, timeout=20)) as database, database:
+        elsewhere = database.execute(
+            "SELECT experiment_id, artifact_location FROM experiments "
+            "WHERE artifact_location LIKE ? AND artifact_location != ?",
+            (f"file:%/{ARTIFACTS}", new),
+        )
+        for experiment, old in elsewhere.fetchall():
+            runs = database.execute("SELECT run_uuid FROM runs WHERE experiment_id = ?", (experiment,))
+            came_along = any((path.parent / ARTIFACTS / run).is_dir() for (run,) in runs.fetchall())
+            if came_along or not Path(url2pathname(urlsplit(old).path)).parent.exists():
+                database.execute(
+                    "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?", (new, experiment)
+                )
+            for table, column in _LOCATIONS if came_along else ():
+                database.execute(
+                    f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                    f"WHERE instr({column}, :old || '/') = 1",
+                    {"old": old, "new": new},
+                )
+
+
+def prepare(path: Path) -> None:
+    """Create the store if it does not exist yet, and mend its paths if it has moved."""
+    if not _is_created(path):
+        _create(path)
+    with suppress(sqlite3.OperationalError):  # one that is read-only can still be read
+        _follow_move(path)
