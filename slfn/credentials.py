@@ -29,7 +29,7 @@ def _split(address: str) -> tuple[str, str, str, str]:
         return "", "", address, ""
     login, _, place = rest.rpartition("@")
     if "?" in login and "=" in login.partition("?")[2]:  # that @ may lie in the query
-        return scheme, rest, "", ""
+        return scheme, login, "", rest.partition("?")[2]
     place, _, query = place.partition("?")
     return scheme, login, place, query
 

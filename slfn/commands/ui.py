@@ -8,18 +8,20 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING
 
 import psutil
 
 from slfn.errors import SlfnError
 from slfn.experiment.run import stopping, terminal
-from slfn.experiment.tracking import store
+from slfn.experiment.tracking import store, view
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
 
 HOST = "127.0.0.1"
 PORT = 5000
 START_SECONDS = 120
-RUNS_PAGE = "/#/experiments/{}/runs?workflowType=machine_learning"  # the front page shows no runs
 
 
 def _port(wanted: int | None) -> int:
@@ -29,7 +31,7 @@ def _port(wanted: int | None) -> int:
     raise SlfnError(f"Port {wanted} is not free. Give another, or leave --port out.")
 
 
-def _experiment_id(client: Any, name: str | None) -> str:
+def _experiment_id(client: "MlflowClient", name: str | None) -> str:
     experiments = {experiment.name: experiment.experiment_id for experiment in client.search_experiments()}
     if name is None:
         latest = client.search_runs(list(experiments.values()), max_results=1)
@@ -58,35 +60,34 @@ def _end(server: subprocess.Popen[bytes]) -> None:
         psutil.wait_procs(family, timeout=5)
 
 
+def _start(uri: str, port: int) -> subprocess.Popen[bytes]:
+    settings = {
+        "MLFLOW_BACKEND_STORE_URI": store.for_mlflow(
+            uri
+        ),  # as an argument, every user could read its password
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # spares a dozen processes
+    }
+    flags = f"--no-serve-artifacts --host {HOST} --port {port} --workers 1".split()
+    command = [sys.executable, "-m", "mlflow", "server", *flags, "--uvicorn-opts", "--log-level warning"]
+    return subprocess.Popen(command, env=os.environ | settings)
+
+
 def serve(uri: str | None, experiment: str | None, port: int | None) -> int:
     uri = store.locate(uri)
     if (path := store.database(uri)) and not path.exists():
         raise SlfnError(
             f"There is no store {store.shown(uri)}. Train first, go to where you did, or give --uri."
         )
-    page = RUNS_PAGE.format(_experiment_id(store.open_client(uri), experiment))
+    client = store.open_client(uri)
+    with store.one_line_errors(uri):
+        page = view.runs_page(client, _experiment_id(client, experiment))
     if store.is_server(uri):
         terminal.say(f"The runs are at {store.shown(uri)}{page}")
         return 0
     port = _port(port)
-    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", uri, "--no-serve-artifacts"]
-    command += [
-        "--host",
-        HOST,
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-        "--uvicorn-opts",
-        "--log-level warning",
-    ]
     terminal.say(f"Starting the MLflow UI on {store.shown(uri)}")
-    with stopping.on_signals(), suppress(KeyboardInterrupt):
-        environment = {
-            **os.environ,
-            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-        }  # spares a dozen processes
-        server = subprocess.Popen(command, env=environment)
+    with suppress(KeyboardInterrupt):
+        server = _start(uri, port)
         try:
             _wait_for(server, f"http://{HOST}:{port}")
             terminal.say(f"The runs are at http://{HOST}:{port}{page}\nCtrl-C stops the UI.")

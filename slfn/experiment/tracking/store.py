@@ -123,7 +123,7 @@ def cause(error: BaseException) -> str:
 
 
 @contextmanager
-def _one_line_errors(uri: str) -> Iterator[None]:
+def one_line_errors(uri: str) -> Iterator[None]:
     try:
         yield
     except SlfnError:
@@ -143,7 +143,7 @@ def open_client(uri: str | None) -> "MlflowClient":
     """A client of the store, which is created if it is a file that does not exist yet."""
     uri = locate(uri)
     probe(uri)
-    with _one_line_errors(uri):
+    with one_line_errors(uri):
         from mlflow import MlflowClient
 
         logging.getLogger("mlflow.store.db.utils").addFilter(_is_not_raised_too)
@@ -166,7 +166,7 @@ def open_experiment(client: "MlflowClient", name: str) -> str:
     from mlflow.exceptions import MlflowException
 
     uri = client.tracking_uri
-    with _one_line_errors(uri):
+    with one_line_errors(uri):
         if (experiment := client.get_experiment_by_name(name)) is None:
             artifacts = sqlite_file.artifacts(path) if (path := database(uri)) else None
             with suppress(MlflowException):  # another process may be a moment ahead
