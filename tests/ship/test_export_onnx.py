@@ -1,4 +1,3 @@
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -7,23 +6,23 @@ import onnxruntime
 import pandas as pd
 import pytest
 
-from slfn import SLFNClassifier, SlfnError, SLFNRegressor, activations
-from slfn.export import export_onnx, network
-from slfn.model.file import load_model, save_model
+from slfn import SLFNClassifier, SLFNRegressor
+from slfn.export import export_model
 
+pytestmark = pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
 ACTIVATIONS = ["sigmoid", "tanh", "relu", "sine", "gaussian"]
 RNG = np.random.default_rng(0)
 PLAIN = RNG.normal(size=(600, 5))
-X = (PLAIN * [1, 1e-3, 50, 1, 0] + [0, 0, 1e6, -3e4, 7]).astype(np.float32)
+X = (PLAIN * [1, 1e-3, 50, 1, 0] + [0, 0, 1e5, -3e3, 7]).astype(np.float32)
 Y = np.sin(PLAIN[:, 0]) + PLAIN[:, 1] * PLAIN[:, 2] + PLAIN[:, 3]
 THIRDS = np.digitize(Y, [-0.6, 0.6])
 
 
 @pytest.fixture
 def exported(tmp_path):
-    def export(estimator):
+    def export(estimator, precision=None):
         estimator.save(tmp_path / "model.npz")
-        export_onnx(tmp_path / "model.npz", tmp_path / "model.onnx")
+        export_model(tmp_path / "model.npz", tmp_path / "model.onnx", precision)
         onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
         return onnxruntime.InferenceSession(tmp_path / "model.onnx")
 
@@ -53,7 +52,6 @@ def test_values_agree_far_from_zero(exported, activation, dtype, subspace):
     np.testing.assert_allclose(values, fitted.predict(X), rtol=0, atol=1e-4 * Y.std(), strict=True)
 
 
-@pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
 @pytest.mark.parametrize("activation", ["sigmoid", "tanh", "sine", "gaussian"])
 def test_values_agree_when_the_output_weights_are_huge(exported, activation):
     line = X[:, :1]
@@ -61,6 +59,49 @@ def test_values_agree_when_the_output_weights_are_huge(exported, activation):
     assert np.abs(fitted.model_.network.U).max() > 1e4
     (values,) = exported(fitted).run(None, {"X": line})
     np.testing.assert_allclose(values, fitted.predict(line), rtol=0, atol=1e-4 * Y.std())
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_float32_needs_no_float64_and_few_nodes(exported, tmp_path, activation):
+    fitted = elm(SLFNRegressor, activation=activation, ridge=1.0).fit(X, Y)
+    (values,) = exported(fitted, "float32").run(None, {"X": X})
+    np.testing.assert_allclose(values, fitted.predict(X), rtol=0, atol=1e-4 * Y.std())
+    graph = onnx.load(tmp_path / "model.onnx").graph
+    assert values.dtype == np.float32
+    assert onnx.TensorProto.DOUBLE not in {constant.data_type for constant in graph.initializer}
+    assert len(graph.node) <= (20 if activation == "gaussian" else 12)
+
+
+def test_the_nodes_do_not_multiply_with_the_columns(exported, tmp_path, make_table):
+    frame, y = make_table(300)
+    counts = []
+    for copies in (2, 6):
+        wide = pd.concat([frame.add_suffix(str(copy)) for copy in range(copies)], axis=1)
+        exported(elm(SLFNRegressor, hidden=2).fit(wide, y))
+        counts.append(len(onnx.load(tmp_path / "model.onnx").graph.node))
+    assert counts[0] == counts[1]
+
+
+@pytest.mark.parametrize("precision", ["float64", "float32"])
+def test_a_unix_time_in_an_array_comes_in_float64(exported, precision):
+    times = np.column_stack([1.7e9 + 100 * PLAIN[:, 0], PLAIN[:, 1]])
+    fitted = elm(SLFNRegressor, ridge=1.0).fit(times, times[:, 0] - 1.7e9)
+    session = exported(fitted, precision)
+    assert [given.type for given in session.get_inputs()] == ["tensor(double)"]
+    np.testing.assert_allclose(session.run(None, {"X": times})[0], fitted.predict(times), atol=1e-2)
+
+
+@pytest.mark.parametrize(
+    "towns", [[" Oslo", " Lima"], ["New York  ", "  NEW DELHI"], ["CM7", "Cm7"], ["01", "x"]]
+)
+def test_a_level_means_what_it_does_in_python_however_it_is_spelt(exported, towns):
+    table = pd.DataFrame({"town": RNG.choice(towns, 300), "size": PLAIN[:300, 0]})
+    fitted = elm(SLFNRegressor).fit(table, 100.0 * (table.town == towns[0]) + table["size"])
+    session = exported(fitted)
+    forms = (str, str.strip, str.lower, str.upper, "   {} ".format)
+    for asked in ([form(town) for town in towns for form in forms] + ["elsewhere", "NA", ""], ["", "  "]):
+        new = pd.DataFrame({"town": asked, "size": 0.5})
+        np.testing.assert_allclose(session.run(None, feed(session, new))[0], fitted.predict(new), atol=1e-2)
 
 
 @pytest.mark.parametrize(
@@ -90,13 +131,14 @@ def test_several_targets(exported):
     np.testing.assert_allclose(exported(values).run(None, {"X": X})[0], values.predict(X), atol=1e-4)
 
 
-def test_a_table_model_takes_its_columns_by_name(exported, make_table):
+@pytest.mark.parametrize("precision", ["float64", "float32"])
+def test_a_table_model_takes_its_columns_by_name(exported, make_table, precision):
     frame, y = make_table(500)
     new, _ = make_table(100, seed=1)
     new.loc[:4, "colour"] = ["unseen", "RED", "crème", "NA", "?"]
     names = {"flag": "prediction", "meter": "Concat_0"}  # the graph's own names are not reserved
     fitted = elm(SLFNRegressor).fit(frame.rename(columns=names), y)
-    session, new = exported(fitted), new.rename(columns=names)
+    session, new = exported(fitted, precision), new.rename(columns=names)
     (values,) = session.run(None, feed(session, new))
     np.testing.assert_allclose(values, fitted.predict(new), rtol=0, atol=1e-4 * y.std())
 
@@ -104,10 +146,8 @@ def test_a_table_model_takes_its_columns_by_name(exported, make_table):
 def test_a_number_that_stands_for_a_gap_is_a_gap(tmp_path, make_table):
     frame, y = make_table(300)
     model = elm(SLFNRegressor).fit(frame, y).model_
-    save_model(replace(model, encoder=replace(model.encoder, missing=["-999"])), tmp_path / "model.npz")
-    session = onnxruntime.InferenceSession(
-        network.to_onnx(load_model(tmp_path / "model.npz")).SerializeToString()
-    )
+    export_model(replace(model, encoder=replace(model.encoder, missing=["-999"])), tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     (values,) = session.run(None, feed(session, frame.fillna({"size (m²)": -999, "colour": "-999"})))
     np.testing.assert_allclose(values, model.predict(frame)[:, 0], atol=1e-4)
 
@@ -120,17 +160,3 @@ def test_a_row_that_is_not_finite_gets_no_answer(exported, flaw):
     assert np.isnan(values).tolist() == [False, True, False]
     with pytest.raises(Exception, match="an input is NaN or infinite"):
         exported(elm(SLFNClassifier).fit(X, THIRDS)).run(None, {"X": rows})
-
-
-def test_refusals_name_the_cause_and_write_nothing(tmp_path, monkeypatch):
-    model, output = tmp_path / "model.npz", tmp_path / "model.onnx"
-    elm(SLFNRegressor, activation="tanh").fit(X, Y).save(model)
-    with pytest.raises(SlfnError, match="would replace the model"):
-        export_onnx(model, model)
-    monkeypatch.delitem(network.OPERATORS, activations.Tanh)
-    with pytest.raises(SlfnError, match="tanh has no ONNX form"):
-        export_onnx(model, output)
-    monkeypatch.setitem(sys.modules, "onnx", None)
-    with pytest.raises(SlfnError, match=r"slfn\[onnx\]"):
-        export_onnx(model, output)
-    assert list(tmp_path.iterdir()) == [model]

@@ -1,0 +1,145 @@
+"""Describe a model, render it in the format that a file's name asks for, check it, and only then write it."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+
+from slfn.errors import SlfnError
+from slfn.export import check
+from slfn.export.c.rendering import CRendering
+from slfn.export.inputs import Inputs, Rows
+from slfn.files import atomic_write
+from slfn.model.file import load_model
+from slfn.model.model import Model
+
+MAX_CHECKED_ROWS = 20_000
+
+
+class Rendering(Protocol):
+    """A model in one format."""
+
+    files: dict[Path, bytes]
+
+    @property
+    def size(self) -> str: ...
+
+    @property
+    def runner(self) -> str:
+        """What `run` runs it with."""
+
+    def wrote(self, start: bytes) -> bool:
+        """Whether a file that starts like this is an export in this format."""
+
+    def held(self, numbers: np.ndarray) -> np.ndarray:
+        """The nearest numbers that its inputs can hold."""
+
+    def run(self, rows: Rows) -> np.ndarray: ...
+
+
+def _onnx(inputs: Inputs, precision: str, path: Path) -> Rendering:
+    try:
+        from slfn.export.onnx.rendering import OnnxRendering
+    except ImportError as error:
+        raise SlfnError(
+            "Exporting to ONNX needs onnx to write the graph and onnxruntime to check it: "
+            "pip install 'slfn[onnx]'."
+        ) from error
+    return OnnxRendering(inputs, precision, path)
+
+
+class Format(NamedTuple):
+    name: str
+    precisions: tuple[str, ...]  # the default comes first
+    render: Callable[[Inputs, str, Path], Rendering]
+
+
+FORMATS = {
+    ".c": Format("C", ("float32", "int8"), CRendering),
+    ".onnx": Format("ONNX", ("float64", "float32"), _onnx),
+}
+
+
+@dataclass(frozen=True)
+class Export:
+    """What was written, and how it compares with the model."""
+
+    paths: list[Path]
+    precision: str
+    size: str
+    checked: str
+    difference: check.Difference
+
+    def __str__(self) -> str:
+        written = " and ".join(map(str, self.paths))
+        return (
+            f"Wrote {written} in {self.precision}: {self.size}.\nChecked {self.checked}: {self.difference}."
+        )
+
+
+def export_model(
+    model: Model | str | os.PathLike[str],
+    path: str | os.PathLike[str],
+    precision: str | None = None,
+    rows: pd.DataFrame | np.ndarray | None = None,
+) -> Export:
+    """Write a model as `NAME.c` with `NAME.h`, or as `NAME.onnx`. It is checked on `rows`, or on probes."""
+    chosen, precision = format_of(Path(path), precision)
+    inputs = Inputs(model if isinstance(model, Model) else load_model(model))
+    rendering = chosen.render(inputs, precision, Path(path))
+    for own in rendering.files:
+        _refuse_to_replace(own, rendering)
+    sample = inputs.probes() if rows is None else inputs.rows(rows[:MAX_CHECKED_ROWS])
+    difference = _checked(rendering, inputs, sample, precision)
+    with ExitStack() as drafts:
+        for own, content in rendering.files.items():
+            drafts.enter_context(atomic_write(own)).write(content)
+    checked = f"on {len(sample.numbers):,} {'probes' if rows is None else 'rows'}, {rendering.runner}"
+    return Export(list(rendering.files), precision, rendering.size, checked, difference)
+
+
+def exported_bytes(model: Model, precision: str = "float32") -> int:
+    """The bytes of weights and tables in the model's C export. Nothing is compiled or checked."""
+    return CRendering(Inputs(model), precision, Path("model.c")).program.bytes
+
+
+def format_of(path: Path, precision: str | None) -> tuple[Format, str]:
+    chosen = FORMATS.get(path.suffix.lower())
+    if chosen is None:
+        known = " or ".join(f"{suffix} for {own.name}" for suffix, own in FORMATS.items())
+        raise SlfnError(f"The name {path} asks for no format that slfn exports. End it in {known}.")
+    if precision not in (None, *chosen.precisions):
+        known = "; ".join(f"{' or '.join(own.precisions)} for {own.name}" for own in FORMATS.values())
+        raise SlfnError(f"{chosen.name} has no precision {precision}. Choose {known}.")
+    return chosen, precision or chosen.precisions[0]
+
+
+def _refuse_to_replace(path: Path, rendering: Rendering) -> None:
+    if os.path.isfile(path):
+        with open(path, "rb") as file:
+            start = file.read(100)
+        if start and not rendering.wrote(start):
+            raise SlfnError(
+                f"{path} is not an export of slfn's, and would be lost. Move it, or choose another name."
+            )
+
+
+def _checked(rendering: Rendering, inputs: Inputs, rows: Rows, precision: str) -> check.Difference:
+    if not len(rows.numbers):
+        raise SlfnError("There are no rows to check the export on. Give some, or none to have probes drawn.")
+    model = inputs.model
+    expected, found = check.answers(model, rows), rendering.run(rows)
+    # The verdict is on the arithmetic, so the model gets the very numbers that the export was given. A
+    # float64 export is not blamed for the model's own rounding in float32.
+    if precision == "float64":
+        network = model.network
+        model = replace(model, network=replace(network, W=np.float64(network.W), U=np.float64(network.U)))
+    alike = check.answers(model, inputs.from_numbers(rendering.held(rows.numbers)))
+    if fault := check.difference(model, alike, found).fault(precision):
+        raise check.refusal(model, alike, precision, fault)
+    return check.difference(model, expected, found)

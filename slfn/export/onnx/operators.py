@@ -1,0 +1,95 @@
+"""A plan's steps in ONNX operators."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from onnx import TensorProto
+
+from slfn.core.expression import fold
+from slfn.export.onnx.graph import Graph
+from slfn.export.steps import Dense, Distances, Map, Softmax, Step, Take
+
+ALONG_ROW = np.array([1], np.int64)
+_TESTS = {
+    "<": "Less",
+    "<=": "LessOrEqual",
+    ">": "Greater",
+    ">=": "GreaterOrEqual",
+    "==": "Equal",
+    "isnan": "IsNaN",
+}
+_OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "**": "Pow", "negative": "Neg"}
+
+
+def apply(graph: Graph, Z: str, steps: list[Step]) -> str:
+    for step in steps:
+        match step:
+            case Take():
+                Z = graph("Gather", Z, step.positions, axis=1)
+            case Map():
+                Z = _map(graph, Z, step)
+            case Dense():
+                Z = graph("Gemm", Z, step.weights, step.bias)
+            case Distances():
+                crossed = graph("Gemm", Z, -2 * step.centres, (step.centres**2).sum(axis=0))
+                norms = graph("ReduceSum", graph("Mul", Z, Z), ALONG_ROW)
+                Z = graph("Relu", graph("Add", crossed, norms))  # rounding can make a distance negative
+            case Softmax():
+                Z = graph.join([graph("Softmax", own, axis=1) for own in split(graph, Z, step.bounds)])
+    return Z
+
+
+def split(graph: Graph, Z: str, bounds: tuple[int, ...]) -> list[str]:
+    if len(bounds) == 2:
+        return [Z]
+    return [
+        graph("Slice", Z, np.array([start]), np.array([stop]), ALONG_ROW) for start, stop in pairwise(bounds)
+    ]
+
+
+class _Truth(NamedTuple):
+    """A tensor of booleans, which ONNX does not take for numbers."""
+
+    tensor: str
+
+
+_Value = str | float | _Truth
+
+
+def _map(graph: Graph, Z: str, step: Map) -> str:
+    def leaf(value: str | float) -> _Value:
+        return value if isinstance(value, float) else Z if value == "z" else graph.floats(step.tables[value])
+
+    def number(value: _Value) -> str | float:
+        return graph.cast(value.tensor) if isinstance(value, _Truth) else value
+
+    def call(function: str, values: list[_Value]) -> _Value:
+        if function == "if":
+            test = values[0]
+            truth = test.tensor if isinstance(test, _Truth) else graph("Cast", test, to=TensorProto.BOOL)
+            return graph("Where", truth, *map(number, values[1:]))
+        arguments = list(map(number, values))
+        if function in _TESTS:
+            return _Truth(graph(_TESTS[function], *arguments))
+        return _function(graph, function, arguments)
+
+    return str(number(fold(step.expression, leaf, call)))
+
+
+def _function(graph: Graph, function: str, arguments: list[str | float]) -> str:
+    match function, arguments:
+        case ("max", [z, 0.0] | [0.0, z]):
+            return graph("Relu", z)
+        case "log1p", [z]:
+            return graph("Log", graph("Add", z, 1.0))
+        case "expm1", [z]:
+            return graph("Sub", graph("Exp", z), 1.0)
+        case "fmod", _:
+            return graph("Mod", *arguments, fmod=1)
+        # Runtimes lack these two in float64.
+        case "cos", [z]:
+            return graph("Sin", graph("Add", z, np.pi / 2))
+        case "erf", [z] if graph.dtype == np.float64:
+            return graph.cast(graph("Erf", graph("Cast", z, to=TensorProto.FLOAT)))
+    return graph(_OPERATORS.get(function, function.capitalize()), *arguments)

@@ -1,0 +1,192 @@
+"""The C is compiled strictly and run under the sanitisers, by a program that knows only the header."""
+
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from slfn import SLFNClassifier, SLFNRegressor
+from slfn.export import export_model, exported_bytes
+from slfn.export.c import text
+
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler"),
+    pytest.mark.filterwarnings("ignore::slfn.SlfnWarning"),
+]
+STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic", "-Wdouble-promotion", "-Wshadow"]
+SANITISED = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+MAIN = """
+#include <stdio.h>
+#include "net.h"
+int main(void)
+{
+    float x[NET_INPUTS], y[NET_OUTPUTS];
+    while (fread(x, sizeof x, 1, stdin)) {
+        net_predict(x, y);
+        %s
+    }
+    return 0;
+}
+"""
+RNG = np.random.default_rng(0)
+PLAIN = RNG.normal(size=(600, 5))
+X = (PLAIN * [1, 1e-3, 50, 1, 0] + [0, 0, 1e4, -3e2, 7]).astype(np.float32)
+Y = np.sin(PLAIN[:, 0]) + PLAIN[:, 1] * PLAIN[:, 2] + PLAIN[:, 3]
+THIRDS = np.digitize(Y, [-0.6, 0.6])
+
+
+class Exported:
+    def __init__(self, folder, model, precision=None):
+        self.folder = folder
+        self.export = export_model(getattr(model, "model_", model), folder / "net.c", precision)
+        self.header = (folder / "net.h").read_text(encoding="utf-8")
+        found = re.findall(r"^#define NET_(\w+) \(?([-+\de.]+)", self.header, re.MULTILINE)
+        self.constants = {name: float(value) for name, value in found}
+
+    def printed(self, rows, statement):
+        (self.folder / "main.c").write_text(MAIN % statement)
+        subprocess.run(["cc", *STRICT, *SANITISED, "main.c", "net.c", "-lm"], cwd=self.folder, check=True)
+        return subprocess.run(
+            [self.folder / "a.out"],
+            input=np.asarray(rows, np.float32).tobytes(),
+            stdout=subprocess.PIPE,
+            check=True,
+            env=os.environ | {"ASAN_OPTIONS": "detect_leaks=0"},  # it needs ptrace, which containers deny
+        ).stdout
+
+    def __call__(self, rows):
+        outputs = self.printed(rows, "fwrite(y, sizeof y, 1, stdout);")
+        return np.frombuffer(outputs, np.float32).reshape(len(rows), -1)
+
+    def labels(self, rows, target=0):
+        printed = self.printed(rows, f'printf("%s%c", net_labels[net_choose(y, {target})], 0);')
+        return printed.decode().split("\0")[:-1]
+
+    def numbers(self, frame):
+        """The rows as the header says to give them."""
+        rows = np.zeros((len(frame), int(self.constants["INPUTS"])))
+        for name, column in frame.items():
+            key = text.words(name).upper()
+            if column.dtype.kind == "M":
+                column = (column - pd.Timestamp(0)).dt.total_seconds()
+            elif column.dtype.kind not in "biuf":
+                levels = {own: f"{key}_IS_{text.words(own).upper()}" for own in column.dropna().unique()}
+                unseen = self.constants["UNSEEN"]
+                column = column.map({own: self.constants.get(level, unseen) for own, level in levels.items()})
+            if f"IN_{key}" in self.constants:
+                origin = self.constants.get(f"ORIGIN_{key}", 0)
+                rows[:, int(self.constants[f"IN_{key}"])] = column.to_numpy(float) - origin
+        return rows
+
+
+def elm(kind, **keys):
+    return kind(**{"algo": "elm", "hidden": 40, "ridge": 0.1, "random_state": 0} | keys)
+
+
+@pytest.mark.parametrize(
+    ("activation", "subspace"),
+    [("sigmoid", None), ("tanh", 2), ("relu", 4), ("sine", None), ("gaussian", None), ("gaussian", 3)],
+)
+@pytest.mark.parametrize(("precision", "share"), [("float32", 1e-4), ("int8", 0.1)])
+def test_values_agree(tmp_path, activation, subspace, precision, share):
+    targets = np.column_stack([Y, 900 - 50 * Y])
+    fitted = elm(SLFNRegressor, activation=activation, subspace=subspace, ridge=3.0).fit(X, targets)
+    difference = Exported(tmp_path, fitted, precision)(X) - fitted.predict(X)
+    assert (np.abs(difference) <= share * targets.std(axis=0)).all()
+
+
+def test_several_targets_have_their_own_probabilities_and_labels(tmp_path):
+    fitted = elm(SLFNClassifier, algo="adam", epochs=3).fit(X, np.column_stack([THIRDS, 5 * (Y > 0)]))
+    net = Exported(tmp_path, fitted)
+    np.testing.assert_allclose(net(X), np.hstack(fitted.predict_proba(X)), atol=1e-4)
+    assert net.labels(X, target=1) == list(map(str, fitted.predict(X)[:, 1]))
+
+
+def test_a_table_has_gaps_levels_and_dates(tmp_path, make_table):
+    frame, y = make_table(500)
+    new, _ = make_table(100, seed=1)
+    new.loc[0, "colour"] = "unseen"
+    fitted = elm(SLFNRegressor).fit(frame, y)
+    net = Exported(tmp_path, fitted)
+    assert {name for name in net.constants if name.startswith("ORIGIN")} == {"ORIGIN_METER", "ORIGIN_SOLD"}
+    np.testing.assert_allclose(net(net.numbers(new))[:, 0], fitted.predict(new), rtol=0, atol=1e-4 * y.std())
+
+
+def test_a_number_that_stands_for_a_gap_is_a_gap(tmp_path, make_table):
+    frame, y = make_table(300)
+    model = elm(SLFNRegressor).fit(frame, y).model_
+    net = Exported(tmp_path, replace(model, encoder=replace(model.encoder, missing=["-999"])))
+    rows = net.numbers(frame.fillna({"size (m²)": -999}))
+    np.testing.assert_allclose(net(rows), model.predict(frame), atol=1e-4 * y.std())
+
+
+def test_a_unix_time_in_an_array_is_given_from_its_origin(tmp_path):
+    times = np.column_stack([PLAIN[:, 1], 1.7e9 + 100 * PLAIN[:, 0]])
+    fitted = elm(SLFNRegressor).fit(times, times[:, 1] - 1.7e9)
+    net = Exported(tmp_path, fitted)
+    found = net(times - [0, net.constants["ORIGIN_1"]])
+    np.testing.assert_allclose(found[:, 0], fitted.predict(times), atol=1e-2)
+
+
+def test_a_row_that_is_not_finite_gets_no_answer(tmp_path):
+    rows = X[:3].copy()
+    rows[1, 0], rows[2, 4] = np.nan, np.inf
+    net = Exported(tmp_path, elm(SLFNClassifier, activation="relu").fit(X, THIRDS))
+    assert np.isnan(net(rows)).all(axis=1).tolist() == [False, True, True]
+    assert net.printed(rows[1:], 'printf("%d ", net_choose(y, 0));') == b"-1 -1 "
+
+
+AWKWARD = [
+    "*/ int x; /*",
+    "why??/",
+    'a"b\\',
+    "line\nbreak\r",
+    "名前",
+    "住所",
+    "a b",
+    "a-b",
+    "A_B",
+    "%s%n",
+    "\u202e1",
+]
+
+
+def test_names_and_labels_stay_text(tmp_path):
+    names = [*AWKWARD, "inputs", "1", "x" * 300, "x" * 301]
+    frame = pd.DataFrame(RNG.normal(size=(600, len(names))), columns=names)
+    chosen = RNG.integers(len(AWKWARD), size=600)
+    frame["level"] = np.array(AWKWARD, object)[chosen]
+    fitted = elm(SLFNClassifier, hidden=64).fit(frame, np.array(AWKWARD, object)[chosen])
+    net = Exported(tmp_path, fitted)
+    levels = [value for name, value in net.constants.items() if name.startswith("LEVEL_IS_")]
+    rows = np.column_stack([np.zeros((len(levels), len(names))), levels])
+    assert sorted(net.labels(rows)) == sorted(AWKWARD)
+    assert sum(name.startswith("IN_") for name in net.constants) == frame.shape[1]
+
+
+@given(st.text('/*?\\"\n\r ax\0é', max_size=12))
+@settings(derandomize=True, max_examples=300)
+def test_no_text_ends_a_comment_or_a_string(users):
+    assert not re.search(r"\*/|/\*|\?\?|[\n\r\0]", text.quoted(users))
+    assert re.fullmatch(r'"([^"\\?]|\\["\\?]|\\[0-7]{3})*"', text.string(users), re.ASCII)
+
+
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+def test_the_counted_bytes_are_the_objects_constants_and_only_the_maths_library_is_linked(
+    tmp_path, precision
+):
+    fitted = elm(SLFNRegressor, ridge=3.0, activation="tanh").fit(X, Y)
+    net = Exported(tmp_path, fitted, precision)
+    subprocess.run(["cc", "-c", "-fno-stack-protector", "net.c"], cwd=tmp_path, check=True)
+    symbols = subprocess.check_output(["nm", "-S", tmp_path / "net.o"], text=True)
+    counted = exported_bytes(fitted.model_, precision)
+    assert counted == sum(int(size, 16) for size in re.findall(r"(\w+) r \w+", symbols))
+    assert f"{counted:,} bytes" in str(net.export)
+    assert set(re.findall(r" U (\w+)", symbols)) <= {"tanhf", "memset"}
