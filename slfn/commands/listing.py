@@ -18,7 +18,7 @@ Train, compare and ship single-hidden-layer networks.
   slfn report [SWEEP]                     tables and plots of a sweep
   slfn ui                                 browse and compare runs
   slfn predict MODEL INPUT -o OUT.csv     predict the rows of a file
-  slfn export MODEL -o OUT.onnx           write a model as ONNX
+  slfn export MODEL -o OUT.c|OUT.onnx     write a model as C or ONNX
   slfn plugins                            list the plugins
 
 For example: slfn algo=elm,wa_usa hidden=32,128 seed=0,1,2 -m

@@ -62,8 +62,8 @@ def difference(model: Model, expected: np.ndarray, found: np.ndarray) -> Differe
     rows, changed, lost = np.arange(len(found)), 0, 0.0
     for theirs, ours in zip(targets.split(expected), targets.split(found), strict=True):
         regret = theirs.max(axis=1) - theirs[rows, ours.argmax(axis=1)]
-        changed, lost = changed + np.count_nonzero(regret), max(lost, float(regret.mean()))
-    return Difference(largest, typical, int(changed), lost)
+        changed, lost = changed + int(np.count_nonzero(regret)), max(lost, float(regret.mean()))
+    return Difference(largest, typical, changed, lost)
 
 
 def refusal(model: Model, expected: np.ndarray, precision: str, fault: str) -> SlfnError:

@@ -24,7 +24,8 @@ MAX_CHECKED_ROWS = 20_000
 class Rendering(Protocol):
     """A model in one format."""
 
-    files: dict[Path, bytes]
+    @property
+    def files(self) -> dict[Path, bytes]: ...
 
     @property
     def size(self) -> str: ...
@@ -137,8 +138,8 @@ def _checked(rendering: Rendering, inputs: Inputs, rows: Rows, precision: str) -
     # The verdict is on the arithmetic, so the model gets the very numbers that the export was given. A
     # float64 export is not blamed for the model's own rounding in float32.
     if precision == "float64":
-        network = model.network
-        model = replace(model, network=replace(network, W=np.float64(network.W), U=np.float64(network.U)))
+        W, U = model.network.W.astype(np.float64), model.network.U.astype(np.float64)
+        model = replace(model, network=replace(model.network, W=W, U=U))
     alike = check.answers(model, inputs.from_numbers(rendering.held(rows.numbers)))
     if fault := check.difference(model, alike, found).fault(precision):
         raise check.refusal(model, alike, precision, fault)

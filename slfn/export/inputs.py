@@ -9,6 +9,7 @@ import pandas as pd
 
 from slfn.data.columns import cells
 from slfn.data.columns.kinds import DAY, Category, Date, Ignored, Number, read_dates, read_numbers
+from slfn.data.frames import as_frame
 from slfn.model.inputs import dense
 from slfn.model.model import Model
 
@@ -73,6 +74,7 @@ class Inputs:
         from slfn.data.columns.encoding import column_names, find_columns
         from slfn.data.columns.kinds import without_words
 
+        table = as_frame(table)
         origin = cells.Origin.of(table)
         names = [column.name for column in self.columns]
         frame = table.iloc[:, find_columns(names, column_names(table), origin)].set_axis(names, axis=1)

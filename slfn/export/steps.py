@@ -42,7 +42,7 @@ class Map:
         """A constant that is the same for every element takes no table."""
         shared = {name: float(np.ravel(c)[0]) for name, c in constants.items() if len(np.unique(c)) == 1}
         tables = {name: np.asarray(c) for name, c in constants.items() if name not in shared}
-        return cls(meaning, parse(text, {name: name for name in ("z", *tables)} | shared), tables)
+        return cls(meaning, parse(text, {name: shared.get(name, name) for name in ("z", *constants)}), tables)
 
     def __call__(self, Z: np.ndarray) -> np.ndarray:
         return evaluate(self.expression, {"z": Z, **self.tables}, Z.dtype.type)

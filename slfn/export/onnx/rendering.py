@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import pandas as pd
 
 from slfn.data.columns.kinds import Category
 from slfn.export.describe import describe
@@ -41,7 +42,7 @@ class OnnxRendering:
         session = onnxruntime.InferenceSession(self._content, options, ["CPUExecutionProvider"])
         numbers = self.held(rows.numbers).astype(self._given)
         tensors = [
-            rows.table[column.name].astype("string").fillna("").to_numpy(object)[:, None]
+            pd.Series(rows.table[column.name]).astype("string").fillna("").to_numpy(object)[:, None]
             if isinstance(column, Category)
             else numbers[:, [position]]
             for position, column in enumerate(self._inputs.columns)
