@@ -11,6 +11,7 @@ import numpy as np
 
 from slfn.data.config import PAPER_REGRESSION_SETS
 from slfn.data.loading import load
+from slfn.data.splits import SplitConfig
 from slfn.experiment.config.request import Request
 from slfn.experiment.report.published import preset_settings
 from slfn.fit import fitting
@@ -39,7 +40,7 @@ class Timed:
 
 def trial(asked: Request, seed: int) -> tuple[np.ndarray, float]:
     """Each solver's seconds for the whole fit and for the solve, and the largest gap between predictions."""
-    data = load(asked.data, seed)
+    data = load(asked.data, SplitConfig(), seed)
     seconds, predictions = np.zeros((2, 2)), []
     for index in (seed % 2, 1 - seed % 2):  # whichever goes second finds the caches warm
         solver = Timed((SVD, GramSchmidt)[index]())

@@ -19,6 +19,7 @@ from slfn import SLFNRegressor, cluster
 from slfn.core.rows.blocks import chunks_of
 from slfn.data.config import DataConfig
 from slfn.data.loading import load
+from slfn.data.splits import SplitConfig
 from slfn.fit import fitting
 from slfn.fit.settings import Settings
 
@@ -96,7 +97,8 @@ def streaming(folder):
     hpelm.make_hdf5(y[:, None], str(folder / "y.h5"), np.float32)
     paths = {"path": str(folder / "train.npy"), "test_path": str(folder / "test.npy")}
     held, streamed = (
-        load(DataConfig(name="file", stream=s, validation=0, **paths), 0) for s in (False, True)
+        load(DataConfig(name="file", stream=s, validation=0, **paths), SplitConfig(), 0)
+        for s in (False, True)
     )
     for hidden in (256, 1024):
         print(f"ELM at {hidden} units from .npy; {len(X):,} rows of {X.shape[1]} columns")

@@ -17,6 +17,7 @@ from collections.abc import Callable
 from slfn.commands import main as cli
 from slfn.data.config import DataConfig
 from slfn.data.loading import load
+from slfn.data.splits import SplitConfig
 from slfn.fit import fitting
 from slfn.fit.settings import Settings
 
@@ -42,7 +43,7 @@ def sweep(jobs: int, rerun: bool) -> None:
 
 def directly(jobs: int) -> None:
     for seed in range(jobs):
-        rows = load(DataConfig(), seed)
+        rows = load(DataConfig(), SplitConfig(), seed)
         data = fitting.TrainingData(rows.train, rows.val, rows.task, rows.target_names, rows.image_shape)
         model = fitting.fit(Settings(seed=seed, **KEYS), data).model
         for part in (rows.train, rows.test):

@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from slfn import SLFNClassifier, SLFNRegressor
 from slfn.data.config import CLASSIFICATION, DataConfig
 from slfn.data.loading import load
+from slfn.data.splits import SplitConfig
 
 MLP_UNITS = 128
 
@@ -29,7 +30,7 @@ class Split(NamedTuple):
     @classmethod
     def named(cls, name, seed=0, dtype=np.float32, **keys):
         """A named set's training and test rows as arrays, with classes numbered from 0."""
-        data = load(DataConfig(name=name, **keys), seed)
+        data = load(DataConfig(name=name, **keys), SplitConfig(), seed)
         chunks = [part.reduce(lambda chunk: [chunk]) for part in (data.train, data.test)]
         X, X_test = (np.vstack([chunk.X for chunk in part]).astype(dtype) for part in chunks)
         y = np.concatenate([chunk.y[:, 0] for part in chunks for chunk in part])

@@ -1,4 +1,4 @@
-"""A user's own file as training, validation and test rows."""
+"""A user's own file as labelled rows."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -6,18 +6,18 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from slfn.core.checks import AUTO
+from slfn.core.machine import total_memory
 from slfn.core.rows.blocks import Chunk, LocalSource, Source
 from slfn.data.columns.encoding import TableEncoder, listed
 from slfn.data.config import DataConfig, as_list
-from slfn.data.dataset import AUTO_VALIDATION, TEST_SHARE, Dataset, describe_split
+from slfn.data.dataset import Labelled
 from slfn.data.readers.formats import open_table
 from slfn.data.readers.opening import existing, files_in, reading
-from slfn.data.readers.table import Known, Request, Table, kept_on_disk, unlabelled
+from slfn.data.readers.table import Known, Request, Table, kept_on_disk
 from slfn.data.roles import Roles, assign_roles, roles_in_test_file
-from slfn.data.splits import share
+from slfn.data.splits import SplitConfig
 from slfn.data.target_columns import Target, TargetSurvey, choose_targets
 from slfn.errors import SlfnError
 
@@ -26,50 +26,9 @@ MEMORY_SHARE = 1 / 8  # training in memory holds several copies of the rows
 Stamp = tuple[tuple[Path, int, int], ...]
 
 
-@dataclass(frozen=True)
-class _Labelled:
-    """A file's rows that have their targets. `sizes` has each chunk's start and length."""
-
-    rows: Source
-    sizes: list[tuple[int, int]]
-
-    def part(self, low: float, high: float, seed: int) -> tuple[Source, int]:
-        """A share of the rows, and its size, which is found without reading them."""
-        outline = LocalSource(lambda: (unlabelled(start, np.empty((rows, 0))) for start, rows in self.sizes))
-        count = share(outline, low, high, seed).reduce(lambda chunk: len(chunk.y))
-        return share(self.rows, low, high, seed), count or 0
-
-
-@dataclass(frozen=True)
-class _Contents:
-    files: list[_Labelled]  # the test file, if there is one, comes second
-    task: str
-    target_names: list[str]
-    image_shape: tuple[int, int] | None
-    notes: list[str]
-
-
-def load_file(config: DataConfig, seed: int) -> Dataset:
+def read_file(config: DataConfig, split: SplitConfig) -> Labelled:
     stamps = tuple(_stamp(path) for path in (config.path, config.test_path) if path)
-    contents = _read(_Key(replace(config, validation=AUTO)), stamps)
-    main, rest = contents.files[0], 1.0 if config.test_path else 1 - TEST_SHARE
-    held_out = AUTO_VALIDATION if config.validation == AUTO else config.validation * rest
-    train, train_rows = main.part(0, rest - held_out, seed)
-    val, val_rows = main.part(rest - held_out, rest, seed)
-    test, test_rows = contents.files[-1].part(0 if config.test_path else rest, 1, seed)
-    split = describe_split(train_rows, val_rows, test_rows)
-    if train_rows < 2 or not test_rows:
-        raise SlfnError(f"{config.path} has too few rows to split ({split[6:]}). Give it more rows.")
-    notes = [*contents.notes, split]
-    return Dataset(
-        train,
-        val if val_rows else None,
-        test,
-        contents.task,
-        contents.target_names,
-        contents.image_shape,
-        notes,
-    )
+    return _read(_Key(replace(config, validation=AUTO)), stamps)
 
 
 def file_digest(name: str) -> str:
@@ -104,7 +63,7 @@ class _Key:
 
 
 @lru_cache(maxsize=3)
-def _read(key: _Key, stamps: tuple[Stamp, ...]) -> _Contents:
+def _read(key: _Key, stamps: tuple[Stamp, ...]) -> Labelled:
     config = key.config
     table = open_table(str(config.path), config, Known(tuple(map(str, as_list(config.target)))))
     stream = _should_stream(table, config)
@@ -119,14 +78,17 @@ def _read(key: _Key, stamps: tuple[Stamp, ...]) -> _Contents:
         f"File: {file.table.path} ({file.table.description}{', streamed' * file.streamed})" for file in files
     ]
     notes += task_notes + (_unseen_labels(files[0], files[1], targets) if config.test_path else [])
-    for file, kept in zip(files, labelled, strict=True):
-        if dropped := file.count - sum(rows for _, rows in kept.sizes):
+    for file in files:
+        sizes = file.brief.reduce(partial(file.roles.size, targets=targets))
+        if dropped := file.count - sum(rows for _, rows in sizes):
             notes.append(
                 f"Left out {dropped:,} of {file.count:,} rows of {file.table.path}, whose target is a gap"
             )
     if not table.matrix and (table.parsed or not stream):
         _check_cells(labelled)
-    return _Contents(labelled, task, names, table.image_shape, notes)
+    return Labelled(
+        labelled[0], labelled[1] if config.test_path else None, task, names, table.image_shape, notes
+    )
 
 
 def _should_stream(table: Table, config: DataConfig) -> bool:
@@ -135,7 +97,7 @@ def _should_stream(table: Table, config: DataConfig) -> bool:
             f"{table.path} cannot be streamed. Save it as Parquet, CSV or .npy, or leave data.stream unset."
         )
     if config.stream == AUTO:
-        return (table.size or 0) > MEMORY_SHARE * psutil.virtual_memory().total
+        return (table.size or 0) > MEMORY_SHARE * total_memory()
     return bool(config.stream)
 
 
@@ -185,10 +147,9 @@ class _File:
             raise SlfnError(f"{table.path} has no rows of data ({table.description}). Give a file with rows.")
         return cls(table, roles, rows, brief, *surveyed)
 
-    def labelled(self, targets: list[Target]) -> _Labelled:
+    def labelled(self, targets: list[Target]) -> Source:
         rows = self.rows.map(partial(self.roles.separate, targets=targets))
-        size = partial(self.roles.size, targets=targets)
-        return _Labelled(rows if self.streamed else rows.cached(), self.brief.reduce(size))
+        return rows if self.streamed else rows.cached()
 
 
 def _unmapped(chunk: Chunk) -> Chunk:
@@ -222,8 +183,8 @@ def _unseen_labels(main: _File, test: _File, targets: list[Target]) -> list[str]
     return notes
 
 
-def _check_cells(files: list[_Labelled]) -> None:
+def _check_cells(files: list[Source]) -> None:
     """Refuse a bad cell in the test rows now, and not after training. This encoder is not kept."""
-    encoder = TableEncoder.fit(files[0].rows)
+    encoder = TableEncoder.fit(files[0])
     for file in files[1:]:
-        file.rows.reduce(lambda chunk: len(encoder.transform(chunk.X)))
+        file.reduce(lambda chunk: len(encoder.transform(chunk.X)))

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-import psutil
-
 from slfn import registry
+from slfn.core.machine import available_memory, total_memory
 from slfn.core.rows.blocks import CHUNK_ROWS
 from slfn.errors import SlfnError
 
@@ -16,7 +15,7 @@ def _spelt(size: float) -> str:
 
 
 def can_keep_rows(size: float) -> bool:
-    return size < 2**26 or size < psutil.virtual_memory().available / 3
+    return size < 2**26 or size < available_memory() / 3
 
 
 def can_keep_hidden(size: float) -> bool:
@@ -44,7 +43,7 @@ def require(solver: Any | None, hidden: int, threads: int, rows: int = 0, column
         need += _all_rows_bytes(rows, hidden)
     elif solver is not None:
         need += 8 * hidden**2 * (4 + min(2 * threads, 1 + rows // CHUNK_ROWS))
-    if need > 2**28 and need > (total := psutil.virtual_memory().total):
+    if need > 2**28 and need > (total := total_memory()):
         other = ", or use solver=cholesky" if getattr(solver, "needs_all_rows", False) else ""
         raise SlfnError(
             f"hidden={hidden} needs about {_spelt(need)} of memory, and this machine has {_spelt(total)}. "

@@ -17,7 +17,7 @@ from slfn.core.protocols import Block, Point
 from slfn.core.rows.blocks import Chunk, Source, first
 from slfn.core.rows.threads import use_threads
 from slfn.core.training import Errors
-from slfn.data.splits import share
+from slfn.data.splits import hold_out
 from slfn.errors import SlfnError
 from slfn.fit import memory, rules, subspace
 from slfn.fit.settings import Settings
@@ -75,7 +75,7 @@ def prepare(settings: Settings, data: TrainingData) -> Prepared:
 
     train, val, size = data.train, data.val, found.size
     if val is None and settings.patience is not None:
-        train, val, size = _hold_out(train, size, settings.seed)
+        train, val, size = _hold_out(train, size, settings.seed, facts.classify)
     with use_threads(1 if is_brief else settings.threads):
         to_block = Preparer(encoder, inputs, targets, settings.dtype)
         sample = examples(train, to_block, size, columns, settings.seed)
@@ -182,14 +182,11 @@ def _image(shape: tuple[int, int] | None, inputs: InputMap) -> tuple[tuple[int, 
     return None if shape is None else (shape, inputs.used)
 
 
-def _hold_out(rows: Source, size: Size, seed: int) -> tuple[Source, Source | None, Size]:
-    if size.count >= _FEWEST_TO_HOLD_OUT:
-        cut = 0.2 if size.count < 1000 else 0.1
-        train, val = share(rows, cut, 1, seed, "validation"), share(rows, 0, cut, seed, "validation")
-        left = train.reduce(Size.of)
-        if 0 < left.weight < size.weight * (1 - 1e-9):
-            return train, val, left
-    return rows, None, size
+def _hold_out(rows: Source, size: Size, seed: int, classify: bool) -> tuple[Source, Source | None, Size]:
+    if size.count < _FEWEST_TO_HOLD_OUT:
+        return rows, None, size
+    train, val = hold_out(rows, 0.2 if size.count < 1000 else 0.1, seed, classify)
+    return train, val, train.reduce(Size.of)
 
 
 def _subspace(wanted: int | str | None, sample: Block) -> subspace.Subspace | None:

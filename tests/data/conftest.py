@@ -11,6 +11,7 @@ from slfn.data.columns.encoding import TableEncoder
 from slfn.data.config import DataConfig
 from slfn.data.dataset import Dataset
 from slfn.data.loading import load
+from slfn.data.splits import SplitConfig
 from slfn.errors import SlfnError
 
 
@@ -37,7 +38,9 @@ class Loaded:
 @pytest.fixture
 def read():
     def read(path=None, seed=0, **keys):
-        dataset = load(DataConfig(**({"name": "file", "path": str(path)} if path else {}), **keys), seed)
+        dataset = load(
+            DataConfig(**({"name": "file", "path": str(path)} if path else {}), **keys), SplitConfig(), seed
+        )
         parts = [
             s.reduce(lambda chunk: [chunk]) if s else [] for s in (dataset.train, dataset.val, dataset.test)
         ]

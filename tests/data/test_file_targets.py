@@ -6,6 +6,7 @@ import pytest
 
 from slfn.data.config import DataConfig
 from slfn.data.loading import fingerprint, load
+from slfn.data.splits import SplitConfig
 from slfn.errors import SlfnError
 
 
@@ -118,13 +119,13 @@ def test_typed_labels_keep_their_type(read, tmp_path):
 def test_a_file_is_read_once_until_it_changes(save):
     path = save(with_target([0, 1] * 20))
     config, stat = DataConfig(name="file", path=str(path)), path.stat()
-    before, _ = fingerprint(config), load(config, 0)
+    before, _ = fingerprint(config), load(config, SplitConfig(), 0)
     assert fingerprint(DataConfig(name="file", path=str(save(path.read_text(), "copy.csv")))) == before
 
     path.write_text(with_target("ab" * 20))
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns + 10**9))
     assert fingerprint(config) != before
-    first, second = (load(config, seed).train for seed in (0, 1))
+    first, second = (load(config, SplitConfig(), seed).train for seed in (0, 1))
     assert first.read is second.read
     assert set(first.reduce(lambda chunk: chunk.y[:, 0].tolist())) == {"a", "b"}
 
@@ -141,4 +142,4 @@ def test_a_file_is_read_once_until_it_changes(save):
 )
 def test_bad_keys(keys, message):
     with pytest.raises(SlfnError, match=message):
-        load(DataConfig(**keys), 0)
+        load(DataConfig(**keys), SplitConfig(), 0)

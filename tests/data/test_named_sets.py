@@ -14,6 +14,7 @@ from slfn.data.config import NAMES, DataConfig
 from slfn.data.loading import fingerprint, load
 from slfn.data.sets import download
 from slfn.data.sets.named import SETS
+from slfn.data.splits import SplitConfig
 from slfn.errors import SlfnError
 
 
@@ -59,7 +60,7 @@ def test_magic_follows_the_paper(read, public_data):
 
 
 def test_mnist_follows_the_paper(public_data):
-    data = load(DataConfig(name="mnist"), 3)
+    data = load(DataConfig(name="mnist"), SplitConfig(), 3)
     sizes = [rows.reduce(lambda chunk: len(chunk.y)) for rows in (data.train, data.val, data.test)]
     first = data.test.reduce(lambda chunk: [chunk])[0]
     assert (sizes, first.y[:5, 0].tolist()) == ([55_000, 5000, 10_000], [7, 2, 1, 0, 4])

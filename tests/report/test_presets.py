@@ -9,6 +9,7 @@ from hydra.types import RunMode
 
 from slfn.data.config import PAPER_REGRESSION_SETS
 from slfn.data.loading import load
+from slfn.data.splits import SplitConfig
 from slfn.experiment.config import keys, overrides
 from slfn.experiment.config.adapter import ROOT, open_hydra
 from slfn.experiment.config.request import Request
@@ -66,7 +67,7 @@ def test_both_of_chens_solvers_predict_the_same(name):
     predictions = []
     for solver in ("svd", "gram_schmidt"):
         asked = Request.of(preset_settings("chen_pung_long", (f"solver={solver}",)) | {"data": name})
-        data = load(asked.data, asked.settings.seed)
+        data = load(asked.data, SplitConfig(), asked.settings.seed)
         model = fitting.fit(asked.settings, fitting.TrainingData(data.train, data.val, data.task)).model
         predictions.append(np.vstack(data.test.reduce(lambda chunk, model=model: [model.predict(chunk.X)])))
     assert predictions[0].std() > 0.01

@@ -12,13 +12,14 @@ from sklearn.preprocessing import scale
 from slfn import SLFNClassifier, SLFNRegressor
 from slfn.data.config import DataConfig
 from slfn.data.loading import load
+from slfn.data.splits import SplitConfig
 from slfn.fit.fitting import TrainingData, evaluate, fit
 from slfn.fit.settings import Settings
 
 
 def accuracy(name, **keys):
     settings = Settings(**keys)
-    data = load(DataConfig(name=name), settings.seed)
+    data = load(DataConfig(name=name), SplitConfig(), settings.seed)
     return 1 - evaluate(fit(settings, TrainingData(data.train, data.val, data.task)).model, data.test).error
 
 

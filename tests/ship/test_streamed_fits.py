@@ -6,6 +6,7 @@ import pytest
 
 from slfn.data.config import DataConfig
 from slfn.data.loading import load
+from slfn.data.splits import SplitConfig
 from slfn.errors import SlfnError
 from slfn.fit import fitting
 from slfn.fit.settings import Settings
@@ -28,7 +29,7 @@ def folder(tmp_path_factory):
 
 
 def predictions(path, stream, rows=X, **keys):
-    data = load(DataConfig(name="file", path=str(path), stream=stream), seed=0)
+    data = load(DataConfig(name="file", path=str(path), stream=stream), SplitConfig(), seed=0)
     assert data.train.place == ("disk" if stream else "memory")
     settings = Settings(**{"hidden": 8, "epochs": 3, "dtype": "float64"} | keys)
     model = fitting.fit(settings, fitting.TrainingData(data.train, data.val, data.task)).model

@@ -10,9 +10,19 @@ def _key(seed: int, purpose: str) -> np.ndarray:
     return np.random.SeedSequence([seed, *purpose.encode()]).generate_state(1, np.uint64)
 
 
-def row_draws(start: int, count: int, seed: int, purpose: str) -> np.ndarray:
-    """One number in [0, 1) for each of `count` rows from `start` (SplitMix64). Purposes are independent."""
-    z = np.arange(start, start + count, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15) + _key(seed, purpose)
+def mixed(z: np.ndarray) -> np.ndarray:
+    """SplitMix64's scrambling of 64-bit numbers."""
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return ((z ^ (z >> np.uint64(31))) >> np.uint64(11)).view(np.int64) * 2.0**-53
+    return z ^ (z >> np.uint64(31))
+
+
+def draws(numbers: np.ndarray, seed: int, purpose: str) -> np.ndarray:
+    """A number in [0, 1) for each of these whole numbers. Purposes are independent."""
+    z = mixed(numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + _key(seed, purpose))
+    return (z >> np.uint64(11)).view(np.int64) * 2.0**-53
+
+
+def row_draws(start: int, count: int, seed: int, purpose: str) -> np.ndarray:
+    """The draws of `count` positions from `start`."""
+    return draws(np.arange(start, start + count), seed, purpose)

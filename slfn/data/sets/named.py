@@ -1,6 +1,6 @@
 """The named data sets, with the papers' splits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 from slfn.core.checks import AUTO
 from slfn.core.rows.blocks import LocalSource, chunks_of
 from slfn.data.config import CLASSIFICATION, REGRESSION
-from slfn.data.dataset import AUTO_VALIDATION, TEST_SHARE, Dataset, describe_split
+from slfn.data.dataset import AUTO_VALIDATION, TEST_SHARE, Dataset, Labelled
 from slfn.data.readers.arff import ArffFile
 from slfn.data.readers.opening import lines_of, open_bytes, reading
 from slfn.data.sets.download import PublicFile, digest_of, fetch
@@ -96,15 +96,31 @@ def named_digest(name: str, folder: Path) -> str:
     return " ".join(digests)
 
 
-@lru_cache(maxsize=1)
-def load_named(name: str, folder: Path, validation: float | str, paper_scaling: bool, seed: int) -> Dataset:
-    spec, (X, y) = SETS[name], read_named(name, folder)
+def _scaled_set(name: str, folder: Path, paper_scaling: bool) -> tuple[np.ndarray, np.ndarray]:
+    X, y = read_named(name, folder)
+    return (2 * _unit_range(X) - 1, _unit_range(y)) if paper_scaling else (X, y)
+
+
+def _as_inputs(name: str, X: np.ndarray) -> np.ndarray:
+    return np.divide(X, 255, dtype=np.float32) if name == "mnist" else X
+
+
+def labelled_set(name: str, folder: Path, paper_scaling: bool) -> Labelled:
+    spec = SETS[name]
     notes = [f"Task: {spec.task} of {spec.target!r}"]
     if paper_scaling:
-        X, y = 2 * _unit_range(X) - 1, _unit_range(y)
         notes.append(
             "Scaled by the range of all rows: inputs to ±1, and the target, so the RMSE too, to [0, 1]"
         )
+    rows = chunks_of(*_scaled_set(name, folder, paper_scaling))
+    rows = rows.map(lambda chunk: replace(chunk, X=_as_inputs(name, chunk.X)))
+    return Labelled(rows, None, spec.task, [spec.target], spec.image_shape, notes)
+
+
+@lru_cache(maxsize=1)
+def load_named(name: str, folder: Path, validation: float | str, paper_scaling: bool, seed: int) -> Dataset:
+    """With the published numbers of rows."""
+    spec, (X, y) = SETS[name], _scaled_set(name, folder, paper_scaling)
     order = _order(name, y, np.random.default_rng(seed))
     test_rows = spec.test_rows or round(TEST_SHARE * len(y))
     rest = len(y) - test_rows
@@ -115,13 +131,12 @@ def load_named(name: str, folder: Path, validation: float | str, paper_scaling: 
     train, val, test = np.split(order, [rest - val_rows, rest])
 
     def rows(indices: np.ndarray) -> LocalSource:
-        inputs = np.divide(X[indices], 255, dtype=np.float32) if name == "mnist" else X[indices]
+        inputs = _as_inputs(name, X[indices])
         inputs.flags.writeable = False  # the next job may be given the same arrays
-        return chunks_of(inputs, y[indices])
+        return chunks_of(inputs, y[indices], numbers=indices)
 
-    notes.append(describe_split(len(train), len(val), len(test)))
-    held_out = rows(val) if val_rows else None
-    return Dataset(rows(train), held_out, rows(test), spec.task, [spec.target], spec.image_shape, notes)
+    data, sizes = labelled_set(name, folder, paper_scaling), (len(train), len(val), len(test))
+    return Dataset.of(data, rows(train), rows(val) if val_rows else None, rows(test), sizes)
 
 
 def _unit_range(values: np.ndarray) -> np.ndarray:

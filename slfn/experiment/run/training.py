@@ -10,6 +10,7 @@ from slfn.core.training import Observer
 from slfn.data.config import CLASSIFICATION
 from slfn.data.dataset import Dataset
 from slfn.data.loading import load
+from slfn.data.splits import SplitConfig
 from slfn.experiment.config.request import Request
 from slfn.experiment.run.result import MODEL, Result
 from slfn.fit import fitting
@@ -59,7 +60,7 @@ def train_and_score(
     note: Callable[[list[str]], None],
 ) -> None:
     """An interrupted fit still leaves its best model so far."""
-    dataset = load(request.data, request.settings.seed)
+    dataset = load(request.data, SplitConfig(), request.settings.seed)
     result.params["data.task"] = dataset.task
     note(dataset.notes)
     try:

@@ -1,0 +1,36 @@
+"""How much memory this process may use. psutil knows only the host's, and a container may allow less."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+_CGROUPS = Path("/sys/fs/cgroup")
+_MEMBERSHIPS = Path("/proc/self/cgroup")
+# For each cgroup version: the controller, the files of the limit and the use, and the cache in that use.
+_VERSIONS = (
+    ("", "memory.max", "memory.current", "inactive_file"),
+    ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+)
+
+
+def total_memory() -> int:
+    return min([psutil.virtual_memory().total, *(limit for limit, _ in _limits())])
+
+
+def available_memory() -> int:
+    return min([psutil.virtual_memory().available, *(limit - used for limit, used in _limits())])
+
+
+def _limits() -> Iterator[tuple[int, int]]:
+    """The limit and the use of this process's control group, and of each group above it that has a limit."""
+    lines = _MEMBERSHIPS.read_text().splitlines() if _MEMBERSHIPS.exists() else []
+    paths = {controller: path for _, controller, path in (line.split(":", 2) for line in lines)}
+    for controller, limit, use, cache in _VERSIONS:
+        own = Path(paths.get(controller, "/").lstrip("/"))
+        for folder in (_CGROUPS / controller / path for path in (own, *own.parents)):
+            with suppress(OSError, ValueError):  # no such group here, or "max"
+                allowed, used = (int((folder / name).read_text()) for name in (limit, use))
+                counts = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+                yield allowed, used - int(counts.get(cache, 0))
