@@ -50,7 +50,8 @@ def test_groups_stay_whole_in_folds_and_held_out_rows(rng, any_size):
     folds = folds_of(rows, 4, classify=True)
     assert sorted(np.concatenate([test for _, test in folds])) == list(range(3000))
     for train, held in [*folds, tuple(map(numbers, hold_out(rows, 0.25, 0, True)))]:
-        assert len(train) + len(held) == 3000 and 550 < len(held) < 950
+        assert len(train) + len(held) == 3000
+        assert 550 < len(held) < 950
         assert not set(groups[train]) & set(groups[held])
 
 
@@ -66,7 +67,8 @@ def test_held_out_rows_come_after_the_training_rows(rng, any_size, dtype):
     rows = chunks_of(rng.normal(size=(3000, 2)), np.zeros(3000), times=times)
     folds = folds_of(rows, 4)
     for train, held in [*folds, tuple(map(numbers, hold_out(rows, 0.2, 0, False)))]:
-        assert times[train].max() < times[held].min() and 450 < len(held) < 750
+        assert times[train].max() < times[held].min()
+        assert 450 < len(held) < 750
     assert sorted([*folds[0][0], *np.concatenate([test for _, test in folds])]) == list(range(3000))
 
 
