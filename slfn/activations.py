@@ -1,4 +1,4 @@
-"""The built-in activations. The methods define them; training runs the fused kernel that `_kernel` names."""
+"""The built-in activations. The methods define them; training runs the fused kernel that `fused` names."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -10,8 +10,9 @@ import numpy as np
 class Sigmoid:
     """The logistic function, 1 / (1 + exp(−z))."""
 
-    _kernel: ClassVar[str] = "sigmoid"
+    fused: ClassVar[str] = "sigmoid"
     expression: ClassVar[str] = "sigmoid(z)"
+    bend: ClassVar[float] = 1.3  # it is nearly straight at zero, and curves most here
 
     def value(self, Z: np.ndarray) -> np.ndarray:
         return (1 + np.tanh(Z / 2)) / 2
@@ -25,7 +26,7 @@ class Sigmoid:
 class Tanh:
     """The hyperbolic tangent."""
 
-    _kernel: ClassVar[str] = "tanh"
+    fused: ClassVar[str] = "tanh"
     expression: ClassVar[str] = "tanh(z)"
 
     def value(self, Z: np.ndarray) -> np.ndarray:
@@ -39,7 +40,7 @@ class Tanh:
 class ReLU:
     """The rectifier, max(z, 0)."""
 
-    _kernel: ClassVar[str] = "relu"
+    fused: ClassVar[str] = "relu"
     expression: ClassVar[str] = "max(z, 0)"
 
     def value(self, Z: np.ndarray) -> np.ndarray:
@@ -53,7 +54,7 @@ class ReLU:
 class Sine:
     """The sine."""
 
-    _kernel: ClassVar[str] = "sine"
+    fused: ClassVar[str] = "sine"
     expression: ClassVar[str] = "sin(z)"
 
     def value(self, Z: np.ndarray) -> np.ndarray:
@@ -67,7 +68,7 @@ class Sine:
 class Gaussian:
     """The radial unit exp(−γ‖x − μ‖²), whose centres and widths train."""
 
-    _kernel: ClassVar[str] = "gaussian"
+    fused: ClassVar[str] = "gaussian"
     expression: ClassVar[str] = "exp(-z)"
     radial: ClassVar[bool] = True
 

@@ -1,12 +1,15 @@
-"""Plugins by name, through entry points. The built-ins are found the same way."""
+"""Plugins by name, through entry points or as `module:Class`. The built-ins are found the same way."""
 
 import dataclasses
 import difflib
+import os
+import sys
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
+from slfn.core.parts import trait
 from slfn.errors import SlfnError
 
 GROUPS = {
@@ -14,12 +17,15 @@ GROUPS = {
     "activation": "slfn.activations",
     "solver": "slfn.solvers",
     "init": "slfn.inits",
+    "loss": "slfn.losses",
 }
+AUTOMATIC = ("algo", "activation", "loss")  # the kinds that take `auto`
 _METHODS = {
     "algo": ("steps",),
     "activation": ("value", "slope"),
     "solver": ("solve",),
     "init": ("sample",),
+    "loss": ("value", "slope"),
 }
 
 
@@ -41,11 +47,22 @@ class Plugin:
         return f"{dist.name} {dist.version}" if dist else self.entry.module
 
     def load(self) -> type:
+        return self._class
+
+    @cached_property
+    def _class(self) -> type:
+        if self.entry.dist is None and os.getcwd() not in sys.path:
+            sys.path.append(os.getcwd())  # last, so that the user's files hide no library
         try:
             cls = self.entry.load()
             _check_class(self.kind, cls)
         except (Exception, SystemExit) as error:
             cause = " ".join(f"{type(error).__name__}: {error}".split())
+            if self.entry.dist is None:
+                raise SlfnError(
+                    f"Cannot use {self.kind}={self.name} ({cause}). "
+                    "Name a dataclass in a module of the working folder, as in my_file:MyClass."
+                ) from error
             raise SlfnError(
                 f"The {self.kind} plugin {self.name} ({self.origin}) is broken ({cause}). "
                 "Fix or uninstall that package."
@@ -62,7 +79,7 @@ def _check_class(kind: str, cls: Any) -> None:
 
 def check_methods(kind: str, plugin: Any) -> None:
     needed: tuple[str, ...] = _METHODS[kind]
-    if kind == "solver" and not getattr(plugin, "needs_all_rows", False):
+    if kind == "solver" and not trait(plugin, "needs_all_rows"):
         needed += ("summarise", "merge")
     for method in needed:
         if not callable(getattr(plugin, method, None)):
@@ -76,7 +93,18 @@ def plugins(kind: str) -> tuple[Plugin, ...]:
     return tuple(sorted(found, key=lambda plugin: plugin.name))
 
 
+def is_reference(name: str) -> bool:
+    """Whether a name is `module:Class`. Only the user may give one: never take it from a stored file."""
+    return ":" in name
+
+
+def installed(kind: str, name: str) -> bool:
+    return any(plugin.name == name for plugin in plugins(kind))
+
+
 def find(kind: str, name: str) -> Plugin:
+    if is_reference(name):
+        return _referenced(kind, name)
     matches = [plugin for plugin in plugins(kind) if plugin.name == name]
     if len(matches) > 1:
         origins = " and ".join(plugin.origin for plugin in matches)
@@ -88,6 +116,13 @@ def find(kind: str, name: str) -> Plugin:
             f"Choose from {', '.join(names)}, or install the plugin that provides it."
         )
     return matches[0]
+
+
+def _referenced(kind: str, name: str) -> Plugin:
+    module, _, attribute = name.partition(":")
+    if not all(word.isidentifier() for word in [*module.split("."), attribute]) or module.endswith(".py"):
+        raise SlfnError(f"{kind}={name} is not valid: for MyClass in my_file.py, write my_file:MyClass.")
+    return Plugin(kind, EntryPoint(name, name, GROUPS[kind]))
 
 
 def suggestion(word: str, known: list[str]) -> str:
@@ -117,17 +152,20 @@ def options(plugin: Any) -> dict[str, Any]:
     return {field.name: getattr(plugin, field.name) for field in fields if field.init}
 
 
-def registered(kind: str, plugin: Any) -> Plugin | None:
+def registered(kind: str, plugin: object) -> Plugin | None:
     """The entry point that an object's class is installed under."""
     cls = type(plugin)
     for candidate in plugins(kind):
-        entry = candidate.entry
-        if entry.attr == cls.__name__ and entry.module.split(".")[0] == cls.__module__.split(".")[0]:
+        module, _, attribute = candidate.entry.value.partition(":")
+        if attribute.strip() == cls.__name__ and module.split(".")[0] == cls.__module__.split(".")[0]:
             return candidate
     return None
 
 
-def name_of(kind: str, plugin: Any) -> str:
-    """The registered name of an object, or else the name of its class."""
-    entry = registered(kind, plugin)
-    return entry.name if entry else type(plugin).__name__
+def name_of(kind: str, plugin: object) -> str:
+    """The registered name of an object, or else `module:Class`; for a script's own class, just its name."""
+    if entry := registered(kind, plugin):
+        return entry.name
+    cls = type(plugin)
+    importable = cls.__module__ != "__main__" and cls.__qualname__ == cls.__name__
+    return f"{cls.__module__}:{cls.__name__}" if importable else cls.__name__

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import linalg
 
-from slfn.core.linalg import sums
+from slfn.toolkit import Gram, solve_gram, warn_singular
 
 # A column that keeps less than this share of its length is taken to depend on the earlier ones.
 _DEPENDENT = 1e-11
@@ -33,7 +33,7 @@ def _triangle(rows: np.ndarray) -> np.ndarray:
 def _least_norm(H: np.ndarray, T: np.ndarray) -> tuple[np.ndarray, float]:
     U, _, rank, _ = linalg.lstsq(H, T, cond=_DEPENDENT, check_finite=False)
     if rank < H.shape[1]:
-        sums.warn_singular()
+        warn_singular()
     return _with_loss(H, T, U)
 
 
@@ -41,14 +41,14 @@ def _least_norm(H: np.ndarray, T: np.ndarray) -> tuple[np.ndarray, float]:
 class Cholesky:
     """The normal equations: the fastest, with a check that their precision suffices."""
 
-    def summarise(self, H: np.ndarray, T: np.ndarray) -> sums.Gram:
-        return sums.Gram.of(H, T)
+    def summarise(self, H: np.ndarray, T: np.ndarray) -> Gram:
+        return Gram.of(H, T)
 
-    def merge(self, a: sums.Gram, b: sums.Gram) -> sums.Gram:
+    def merge(self, a: Gram, b: Gram) -> Gram:
         return a.merged(b)
 
-    def solve(self, summary: sums.Gram, penalty: np.ndarray) -> tuple[np.ndarray, float]:
-        return sums.solve(summary, penalty)
+    def solve(self, summary: Gram, penalty: np.ndarray) -> tuple[np.ndarray, float]:
+        return solve_gram(summary, penalty)
 
 
 @dataclass
@@ -121,5 +121,5 @@ def orthonormalise(H: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             Qt[j] *= 1 / length if independent else 0
             R[j, j] = length if independent else 1
             if not independent:
-                sums.warn_singular()
+                warn_singular()
     return Qt, R

@@ -6,15 +6,12 @@ from itertools import count
 
 import numpy as np
 
-from slfn.algorithms.line_search import natural_step
-from slfn.core.checks import AUTO, check_number
-from slfn.core.problem import Problem
-from slfn.core.protocols import Point, RowWeights
+from slfn.toolkit import AUTO, Point, Problem, RowWeights, check_number, natural_step
 
 _GROWTH, _SHRINKAGE = 1.1, 0.7
 _SETBACK = 1.05
 _CLASS_ALPHA_GROWTH, _VALUE_ALPHA_GROWTH = 0.2, 5.0
-_NOISY = 0.4  # the share of the targets' variance left unexplained
+_NOISY = 0.4  # the share of a constant's loss that is left
 
 
 @dataclass
@@ -34,7 +31,7 @@ class AUSA:
         point = problem.at(problem.sample(rng))
         yield point
         gradient = problem.gradient(point)
-        error, adaptive = problem.squared_error(point), self.step == AUTO
+        error, adaptive = problem.data_loss(point), self.step == AUTO
         step = natural_step(point, gradient) if adaptive else float(self.step)
         previous, momentum = point.W, 1.0
         for epoch in count():
@@ -43,7 +40,7 @@ class AUSA:
             trial = problem.at(ahead, weights=self._row_weights(problem, point, epoch))
             yield trial
             trial_gradient = problem.gradient(trial)
-            trial_error = problem.squared_error(trial)
+            trial_error = problem.data_loss(trial)
             if adaptive and trial_error > _SETBACK * error:
                 step, W, next_momentum = step / 2, trial.W, 1.0
             elif adaptive:
@@ -77,8 +74,9 @@ class WAUSA(AUSA):
 
 def _natural_growth(problem: Problem, point: Point) -> float:
     """Stress on hard rows widens the margins between classes, but otherwise only chases noise."""
-    if not problem._rows.class_bounds:
+    if not problem.class_bounds:
         return _VALUE_ALPHA_GROWTH
-    variance = float(problem.examples.T.var(axis=0).sum()) or 1.0
-    unexplained = problem.squared_error(point) / problem._rows.weight / variance
+    T = problem.examples.T
+    at_worst = float(problem.loss.value(np.broadcast_to(problem.constant, T.shape), T).mean()) or 1.0
+    unexplained = problem.data_loss(point) / problem.weight / at_worst
     return _CLASS_ALPHA_GROWTH * min(1.0, unexplained / _NOISY) ** 4

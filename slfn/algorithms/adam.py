@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from slfn.algorithms.stepping import Stepper
-from slfn.core.checks import AUTO, check_count, check_number
-from slfn.core.kernels.steps import BETAS
-from slfn.core.problem import Problem
-from slfn.core.protocols import Point
+from slfn.toolkit import AUTO, AdamStepper, Facts, Keys, LogUniform, Point, Problem, check_count, check_number
 
 _WARM_UP = 0.03
+_STEPS = 3000
+# (decay, noise)
+_PENALTIES = ((0.003, 0.0), (0.03, 0.05), (0.1, 0.15), (0.2, 0.3), (0.3, 0.5), (2.0, 0.5), (10.0, 0.5))
+_CAUTIOUS_RUNG = 3
+_FEWEST_EPOCHS = 10  # a shorter run has no time to overfit
 
 
 @dataclass
 class Adam:
-    """Trains both layers: a softmax for classes, squared error for values, and a step that falls to zero.
+    """Trains both layers, by default with a softmax for classes, at a step that falls to zero.
 
     `decay` adds decay·(‖W‖² + ‖U‖²) to the summed loss. `noise` is added to the inputs, as a share of their
     typical standard deviation. `dropout` is the share of hidden outputs that each row leaves out.
@@ -27,6 +29,8 @@ class Adam:
     decay: float | str = AUTO
     noise: float | str = AUTO
     dropout: float = 0.0
+    mini_batches: ClassVar[bool] = True
+    ordered_ladder: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_number("algo.step", self.step, positive=True, also=(AUTO,))
@@ -35,32 +39,62 @@ class Adam:
         check_number("algo.noise", self.noise, also=(AUTO,))
         check_number("algo.dropout", self.dropout, below=1)
 
-    def completed(self, rows: int, inputs: int, units: int) -> "Adam":
-        """With the step and the batch from the problem's size, and only the regularisation asked for."""
-        batch = int(np.clip(2 ** round(np.log2(rows**0.5)), 32, 256)) if self.batch == AUTO else self.batch
-        # Every weight moves by about one step, and the moves add up over the inputs and over the units.
-        natural = 0.02 * min(1, 64 / inputs) ** 0.5 * min(1, 128 / units) ** 0.5
-        step = float(f"{natural:.2g}") if self.step == AUTO else self.step
-        decay, noise = (0.0 if value == AUTO else value for value in (self.decay, self.noise))
-        return Adam(step, batch, decay, noise, self.dropout)
+    def defaults(self, facts: Facts) -> Keys:
+        batch, ladder = self._batch(facts.rows), self.ladder(facts)
+        return {
+            "activation": "relu",
+            **({"loss": "cross_entropy"} if facts.task == "classification" else {}),
+            "init.gain": 0.5,
+            "ridge": 0.0,
+            "epochs": int(np.clip(_STEPS * batch / facts.rows, 30, 200)),
+            "patience": None,
+            "algo.batch": batch,
+            "algo.step": self._step(facts.inputs, facts.hidden),
+            **ladder[min(_CAUTIOUS_RUNG, len(ladder) - 1)],
+        }
+
+    def ladder(self, facts: Facts) -> list[Keys]:
+        epochs = facts.settings["epochs"]
+        penalties = _PENALTIES[:1] if epochs != AUTO and epochs < _FEWEST_EPOCHS else _PENALTIES
+        return [{"algo.decay": facts.penalty_unit * decay, "algo.noise": noise} for decay, noise in penalties]
+
+    def proxy(self, facts: Facts) -> Keys:
+        return {"epochs": max(facts.settings["epochs"] // 2, 8), "hidden": min(facts.hidden, 256)}
+
+    def space(self, facts: Facts) -> Keys:
+        step = self._step(facts.inputs, facts.hidden)
+        return {
+            "algo.step": LogUniform(step / 5, 3 * step),
+            "algo.decay": LogUniform(1e-3 * facts.penalty_unit, 10 * facts.penalty_unit),
+            "algo.noise": [0.0, 0.0, 0.05, 0.15, 0.3, 0.5],
+            "algo.dropout": [0.0, 0.0, 0.1, 0.3],
+        }
+
+    def warm_up(self) -> None:
+        AdamStepper.compile()
 
     def steps(self, problem: Problem, rng: np.random.Generator) -> Iterator[Point]:
-        options = self.completed(problem.rows, problem.inputs, problem.hidden)
-        size = min(int(options.batch), problem.rows)
-        stepper = Stepper(problem, rng, size, float(options.decay), float(options.noise), options.dropout)
+        size, step = min(self._batch(problem.rows), problem.rows), self._step(problem.inputs, problem.hidden)
+        decay, noise = (0.0 if value == AUTO else float(value) for value in (self.decay, self.noise))
+        stepper = AdamStepper(problem, rng, size, decay, noise, self.dropout)
         yield stepper.point(stepper.starting_loss())
-        rows_done = steps_done = 0
+        rows_done = 0
         for _ in range(problem.epochs):
             loss = 0.0
-            for pool, order in problem._pools.shuffled(rng):
+            for pool, order in problem.pools(rng):
                 cuts = _cuts(len(order), size)
                 progress = (rows_done + (cuts[:-1] + cuts[1:]) / 2) / (problem.epochs * problem.rows)
-                rates = float(options.step) * np.minimum(progress / _WARM_UP, 1 - progress)
-                numbers = steps_done + np.arange(1, len(cuts))
-                rates *= (1 - BETAS[1] ** numbers) ** 0.5 / (1 - BETAS[0] ** numbers)
-                loss += stepper.train(pool, order, cuts, rates)
-                rows_done, steps_done = rows_done + len(order), steps_done + len(rates)
+                loss += stepper.train(pool, order, cuts, step * np.minimum(progress / _WARM_UP, 1 - progress))
+                rows_done += len(order)
             yield stepper.point(loss)
+
+    def _batch(self, rows: int) -> int:
+        return int(np.clip(2 ** round(np.log2(rows**0.5)), 32, 256) if self.batch == AUTO else self.batch)
+
+    def _step(self, inputs: int, units: int) -> float:
+        # Every weight moves by about one step, and the moves add up over the inputs and over the units.
+        natural = 0.02 * min(1, 64 / inputs) ** 0.5 * min(1, 128 / units) ** 0.5
+        return float(f"{natural:.2g}" if self.step == AUTO else self.step)
 
 
 def _cuts(rows: int, size: int) -> np.ndarray:

@@ -1,20 +1,23 @@
 """The extreme learning machine (Huang, Zhu and Siew, 2006)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import ClassVar
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from slfn import Point, Problem
+from slfn.toolkit import Facts, Keys, Point, Problem
 
 
 @dataclass
 class ELM:
-    """A random hidden layer, and one solve for the output weights."""
+    """A random hidden layer, and one fit of the output weights."""
+
+    single_pass: ClassVar[bool] = True
+
+    def defaults(self, facts: Facts) -> Keys:
+        bend = getattr(facts.activation, "bend", None)  # no training will move the units there
+        return {"patience": None, "init.gain": 1.5, **({"init.offset": bend} if bend else {})}
 
     def steps(self, problem: Problem, rng: np.random.Generator) -> Iterator[Point]:
         yield problem.at(problem.sample(rng))

@@ -1,21 +1,30 @@
 """L-BFGS on the hidden weights alone, with U solved at every point: variable projection."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
-from slfn.algorithms.line_search import natural_step
-from slfn.core.checks import AUTO, check_count, check_number
-from slfn.core.problem import Problem
-from slfn.core.protocols import Point
+from slfn.toolkit import (
+    AUTO,
+    Facts,
+    InverseHessian,
+    Keys,
+    LogUniform,
+    Point,
+    Problem,
+    backtrack,
+    check_count,
+    check_number,
+    natural_step,
+)
 
-_SUFFICIENT_DECREASE = 1e-4
-_TRIALS = 12
 _STALL_EPOCHS = 10
-
-Pair = tuple[np.ndarray, np.ndarray, float]  # a move, the gradient's change, and their product
+_PENALTIES = (1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
+_CAUTIOUS_PENALTY = 3.0
 
 
 @dataclass
@@ -25,34 +34,54 @@ class LBFGS:
     decay: float | str = AUTO
     memory: int = 20
     tolerance: float = 1e-5
+    descends: ClassVar[bool] = True
+    ordered_ladder: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_number("algo.decay", self.decay, also=(AUTO,))
         check_count("algo.memory", self.memory, high=1000)
         check_number("algo.tolerance", self.tolerance)
 
+    def defaults(self, facts: Facts) -> Keys:
+        patience = 50 if facts.task == "classification" else None
+        return {"activation": "tanh", "epochs": 300, "patience": patience, **_rung(facts, _CAUTIOUS_PENALTY)}
+
+    def ladder(self, facts: Facts) -> list[Keys]:
+        return [_rung(facts, penalty) for penalty in _PENALTIES]
+
+    def proxy(self, facts: Facts) -> Keys:
+        # Weight decay, more than the width, sets how smooth the network is.
+        return {"epochs": min(facts.settings["epochs"], 100), "hidden": min(facts.hidden, 32)}
+
+    def space(self, facts: Facts) -> Keys:
+        penalties = LogUniform(1e-3 * facts.penalty_unit, 30 * facts.penalty_unit)
+        return {"algo.decay": penalties, "ridge": penalties}
+
     def steps(self, problem: Problem, rng: np.random.Generator) -> Iterator[Point]:
         decay = problem.ridge if self.decay == AUTO else float(self.decay)
         point = problem.at(problem.sample(rng))
         yield point
         gradient = _gradient(problem, point, decay)
-        pairs: deque[Pair] = deque(maxlen=self.memory)
+        inverse = InverseHessian(self.memory)
         values = deque([_value(point, decay)], maxlen=_STALL_EPOCHS + 1)
-        while len(values) <= _STALL_EPOCHS or values[0] - values[-1] > self.tolerance * values[-1]:
-            direction = _direction(gradient, pairs) if pairs else -natural_step(point, gradient) * gradient
-            found = _backtrack(problem, point, gradient, direction, decay)
+        while len(values) <= _STALL_EPOCHS or values[0] - values[-1] > self.tolerance * abs(values[-1]):
+            direction = inverse.direction(gradient) if inverse else -natural_step(point, gradient) * gradient
+            trial = partial(_trial, problem, point.W, direction, decay)
+            found = backtrack(trial, values[-1], float(np.vdot(gradient, direction)))
             if found is None:
-                if not pairs:
+                if not inverse:
                     return
-                pairs.clear()  # the curvature estimate misled: try once more along the gradient
+                inverse.clear()  # the curvature estimate misled: try once more along the gradient
                 continue
             yield found
             new_gradient = _gradient(problem, found, decay)
-            move, change = found.W - point.W, new_gradient - gradient
-            if (curvature := np.vdot(move, change)) > 1e-10 * np.linalg.norm(move) * np.linalg.norm(change):
-                pairs.append((move, change, float(curvature)))
+            inverse.update(found.W - point.W, new_gradient - gradient)
             point, gradient = found, new_gradient
             values.append(_value(point, decay))
+
+
+def _rung(facts: Facts, penalty: float) -> Keys:
+    return dict.fromkeys(("algo.decay", "ridge"), facts.penalty_unit * penalty)
 
 
 def _value(point: Point, decay: float) -> float:
@@ -65,28 +94,8 @@ def _gradient(problem: Problem, point: Point, decay: float) -> np.ndarray:
     return gradient
 
 
-def _direction(gradient: np.ndarray, pairs: Sequence[Pair]) -> np.ndarray:
-    """The two-loop recursion (Nocedal and Wright, algorithm 7.4)."""
-    direction, shares = -gradient, []
-    for move, change, curvature in reversed(pairs):
-        shares.append(np.vdot(move, direction) / curvature)
-        direction -= shares[-1] * change
-    _, change, curvature = pairs[-1]
-    direction *= curvature / np.vdot(change, change)
-    for move, change, curvature in pairs:
-        direction += (shares.pop() - np.vdot(change, direction) / curvature) * move
-    return direction
-
-
-def _backtrack(
-    problem: Problem, point: Point, gradient: np.ndarray, direction: np.ndarray, decay: float
-) -> Point | None:
-    """Shorten the step, by quadratic interpolation, until it meets Armijo's condition."""
-    start, slope, step = _value(point, decay), float(np.vdot(gradient, direction)), 1.0
-    for _ in range(_TRIALS if slope < 0 else 0):
-        trial = problem.at(point.W + step * direction)
-        rise = _value(trial, decay) - start
-        if rise < _SUFFICIENT_DECREASE * step * slope:
-            return trial
-        step *= min(max(-slope * step / (2 * (rise - slope * step)), 0.1), 0.5) if np.isfinite(rise) else 0.1
-    return None
+def _trial(
+    problem: Problem, W: np.ndarray, direction: np.ndarray, decay: float, step: float
+) -> tuple[float, Point]:
+    point = problem.at(W + step * direction)
+    return _value(point, decay), point

@@ -5,22 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from slfn.core.checks import AUTO, check_number
-from slfn.core.problem import Problem
-from slfn.core.protocols import Point
+from slfn.toolkit import AUTO, Point, Problem, check_number, natural_step
 
 _HALVINGS = 30
-
-
-def natural_step(point: Point, gradient: np.ndarray) -> float:
-    """A step that suits any number of rows and any scale: to first order it takes a tenth off the loss.
-
-    It moves W by at most its own length.
-    """
-    length = float(np.linalg.norm(gradient))
-    return (
-        min(0.1 * point.loss / length**2, float(np.linalg.norm(point.W)) / length) if length > 1e-150 else 0.0
-    )
 
 
 def search(
@@ -53,13 +40,19 @@ class USA:
         gradient = problem.gradient(point)
         step = natural_step(point, gradient) if self.step == AUTO else float(self.step)
         min_step = step / 2**_HALVINGS if self.min_step == AUTO else float(self.min_step)
-        while found := search(self._trials(problem, point, gradient), point.loss, step, min_step):
+        while found := search(
+            self._trials(problem, point, gradient), self._bar(problem, point), step, min_step
+        ):
             point, step = self._accepted(problem, found[0]), found[1]
             yield point
             gradient = problem.gradient(point)
 
     def _trials(self, problem: Problem, point: Point, gradient: np.ndarray) -> Callable[[float], Point]:
         return lambda step: problem.at(point.W - step * gradient)
+
+    def _bar(self, problem: Problem, point: Point) -> float:
+        """The loss that a trial must beat."""
+        return point.loss
 
     def _accepted(self, problem: Problem, trial: Point) -> Point:
         return trial
@@ -71,6 +64,10 @@ class USUA(USA):
 
     def _trials(self, problem: Problem, point: Point, gradient: np.ndarray) -> Callable[[float], Point]:
         return lambda step: problem.at(point.W - step * gradient, point.U)
+
+    def _bar(self, problem: Problem, point: Point) -> float:
+        # A trial calls no solver, and so lacks any penalty of the solver's own that `point.loss` holds.
+        return problem.data_loss(point) + problem.ridge * float((point.U[:-1] ** 2).sum())
 
     def _accepted(self, problem: Problem, trial: Point) -> Point:
         return problem.at(trial.W)

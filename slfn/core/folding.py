@@ -1,24 +1,33 @@
 """Scaling folded into the weights: passes then make no scaled copy of the rows, and a zero stays a zero."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any, Protocol, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from slfn.core.linalg.products import LeftFactor
 from slfn.core.network import Layer
 from slfn.core.protocols import Activation, Block
 
-if TYPE_CHECKING:
-    from slfn.model.inputs import InputMap
+
+class Scaling(Protocol):
+    """The map from the user's columns to the network's inputs."""
+
+    def scaled(self, X: np.ndarray, dtype: np.dtype) -> np.ndarray: ...
+
+    def widened(self, W: np.ndarray) -> np.ndarray: ...
+
+    def folded(self, A: np.ndarray, bias: np.ndarray) -> np.ndarray: ...
+
+    def unfolded_gradient(self, gradient: np.ndarray) -> np.ndarray: ...
 
 
 class UnscaledBlock(Block):
     """A block that holds the user's own columns, and makes its X only if that is asked for."""
 
     unscaled: LeftFactor
-    _scaling: InputMap
+    _scaling: Scaling
 
     @classmethod
     def of(
@@ -27,29 +36,28 @@ class UnscaledBlock(Block):
         X: np.ndarray,
         T: np.ndarray,
         weights: np.ndarray | None,
-        scaling: InputMap,
+        scaling: Scaling,
         **identity: Any,
-    ) -> UnscaledBlock:
+    ) -> Self:
         block = cls(start, X, T, weights, **identity)
         vars(block).update(unscaled=LeftFactor(vars(block).pop("X")), _scaling=scaling)
         return block
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         state = vars(self).copy()
         if "unscaled" in state:  # `dataclasses.replace` makes blocks that hold X alone
             state.pop("X", None)
         return state
 
-    def __getattr__(self, name: str) -> np.ndarray:
-        if name != "X":
-            raise AttributeError(name)
-        return vars(self).setdefault("X", self._scaling.scaled(self.unscaled.X, self.unscaled.X.dtype))
+    @cached_property
+    def X(self) -> np.ndarray:  # type: ignore[override]
+        return self._scaling.scaled(self.unscaled.X, self.unscaled.X.dtype)
 
 
 class FoldedLayer(Layer):
     """An additive layer for `UnscaledBlock`s. Its W and its `chain` are those of the scaled columns."""
 
-    def __init__(self, activation: Activation, W: np.ndarray, dtype: Any, scaling: InputMap) -> None:
+    def __init__(self, activation: Activation, W: np.ndarray, dtype: DTypeLike, scaling: Scaling) -> None:
         super().__init__(activation, scaling.folded(scaling.widened(W)[:-1], W[-1]), dtype)
         self._scaling = scaling
 

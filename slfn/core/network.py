@@ -5,13 +5,15 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from slfn.core import kernels
+from slfn.core.parts import fused, trait
 from slfn.core.protocols import Activation, Block
 
 
 def is_radial(activation: Activation) -> bool:
-    return bool(getattr(activation, "radial", False))
+    return trait(activation, "radial")
 
 
 class Hidden(NamedTuple):
@@ -27,10 +29,9 @@ class Layer:
     A radial unit is an additive one on the features (x, ‖x‖²), so both kinds share one product.
     """
 
-    def __init__(self, activation: Activation, W: np.ndarray, dtype: Any) -> None:
+    def __init__(self, activation: Activation, W: np.ndarray, dtype: DTypeLike) -> None:
         self.activation, self.radial = activation, is_radial(activation)
-        # Not inherited: a subclass of a built-in computes something else.
-        self.code = kernels.CODES.get(vars(type(activation)).get("_kernel", ""), kernels.NO_KERNEL)
+        self.code = kernels.CODES.get(fused(activation) or "", kernels.NO_KERNEL)
         if self.radial:
             self.centres, self.widths = W[:-1], np.exp(W[-1])
             W = self.widths * np.vstack([-2 * W[:-1], np.ones(W.shape[1]), (W[:-1] ** 2).sum(axis=0)])
@@ -104,3 +105,8 @@ class Network:
     def outputs(self, X: np.ndarray) -> np.ndarray:
         """The outputs before the link."""
         return outputs(self.layer.forward(X).H, self.U)
+
+    def linked(self, Y: np.ndarray) -> np.ndarray:
+        """Outputs as coded targets. A softmax is left to the classes, since it cannot change a label."""
+        with np.errstate(over="ignore"):
+            return np.exp(Y, dtype=np.float64) if self.link == "exp" else Y

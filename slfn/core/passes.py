@@ -2,22 +2,26 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from slfn.core import kernels
+from slfn.core.loss import AppliedLoss
 from slfn.core.network import Hidden, Layer, outputs
 from slfn.core.protocols import Block, RowWeights
 
+Value = TypeVar("Value")
 
-def _remembered(block: Block, slot: str, key: int, compute: Callable[[], Any]) -> Any:
+
+def _remembered(block: Block, slot: str, key: int, compute: Callable[[], Value]) -> Value:
     if slot not in block.memo or block.memo[slot][0] != key:
         block.memo[slot] = key, compute()
     return block.memo[slot][1]
 
 
 def given_weights(block: Block) -> np.ndarray:
+    """The user's row weights, or ones."""
     return np.ones(len(block.T)) if block.weights is None else block.weights
 
 
@@ -53,6 +57,36 @@ def design_of(
     return design
 
 
+def least_squares_system(
+    layer: Layer,
+    block: Block,
+    shift: np.ndarray,
+    weights: np.ndarray,
+    output_bias: bool = True,
+    H: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """√λ·[1, H − shift] and √λ·T, side by side in one array so that one product can sum them."""
+    roots, outputs = np.sqrt(weights), block.T.shape[1]
+    if H is None:
+        joined = design_of(layer, block, shift, roots, output_bias, outputs)
+    else:
+        joined = weighted_design(H, shift, roots, output_bias, outputs)
+    joined[:, -outputs:] = roots[:, None] * block.T
+    return joined[:, :-outputs], joined[:, -outputs:]
+
+
+@dataclass(frozen=True)
+class Design:
+    """√λ·(H − shift) on any block, for a hidden layer. It can be sent to the blocks."""
+
+    layer: Layer
+    shift: np.ndarray
+
+    def __call__(self, block: Block) -> np.ndarray:
+        roots = np.sqrt(given_weights(block)).astype(self.layer.A.dtype)
+        return design_of(self.layer, block, self.shift, roots, False)
+
+
 @dataclass(frozen=True)
 class Evaluation:
     """One point's weights, in working precision, ready to be sent to the blocks."""
@@ -62,6 +96,7 @@ class Evaluation:
     U: np.ndarray | None
     row_weights: RowWeights | None
     keep_hidden: bool
+    loss: AppliedLoss
 
     def weights(self, block: Block) -> np.ndarray:
         def compute() -> np.ndarray:
@@ -84,45 +119,45 @@ class Evaluation:
         return kept
 
     def design(self, block: Block, shift: np.ndarray, output_bias: bool) -> tuple[np.ndarray, np.ndarray]:
-        """√λ·[1, H − shift] and √λ·T, side by side in one array so that one product can sum them."""
-        roots, outputs = np.sqrt(self.weights(block)), block.T.shape[1]
-        if self.keep_hidden:
-            joined = weighted_design(self.hidden(block).H, shift, roots, output_bias, outputs)
-        else:
-            joined = design_of(self.layer, block, shift, roots, output_bias, outputs)
-        joined[:, -outputs:] = roots[:, None] * block.T
-        return joined[:, :-outputs], joined[:, -outputs:]
+        weights, H = self.weights(block), self.hidden(block).H if self.keep_hidden else None
+        return least_squares_system(self.layer, block, shift, weights, output_bias, H)
 
-    def residuals(self, block: Block, hidden: Hidden) -> np.ndarray:
+    def row_losses(self, block: Block) -> np.ndarray:
         assert self.U is not None
-        R = outputs(hidden.H, self.U)
-        R -= block.T
-        block.memo["errors"] = self.key, np.einsum("ij,ij->i", R, R).astype(np.float64)
-        return R
+        loss, U = self.loss, self.U
+        return _remembered(
+            block, "losses", self.key, lambda: loss.value(outputs(self.hidden(block).H, U), block.T)
+        )
 
-    def errors(self, block: Block) -> np.ndarray:
-        """Each row's squared error."""
-        if block.memo.get("errors", (None,))[0] != self.key:
-            self.residuals(block, self.hidden(block))
-        return block.memo["errors"][1]
-
-    def squared_error(self, block: Block) -> float:
+    def data_loss(self, block: Block) -> float:
         """Under the user's weights alone."""
-        return float(self.errors(block) @ given_weights(block))
+        return float(self.row_losses(block) @ given_weights(block))
 
-    def loss(self, block: Block) -> float:
+    def weighted_loss(self, block: Block) -> float:
         weights = self.weights(block)
-        return float(self.errors(block) @ weights)
+        return float(self.row_losses(block) @ weights)
 
-    def gradient(self, block: Block) -> tuple[np.ndarray, float]:
-        """2·Xᵀ[g′ ∘ Λ(Y − T)Uᵀ], and the squared error that comes with it for free."""
+    def slopes(self, block: Block) -> tuple[Hidden, np.ndarray]:
+        """The hidden layer, and the weighted loss's derivative by the outputs."""
         assert self.U is not None
         weights = self.weights(block)  # first: deriving them may use the memo of an earlier point
         hidden = self.hidden(block)
-        R = self.residuals(block, hidden)
-        R *= 2 * weights[:, None]
-        E = times_transposed(R, self.U[:-1])
-        return self.layer.backward(self.layer.inputs(block), hidden, E), self.squared_error(block)
+        Y = outputs(hidden.H, self.U)
+        block.memo["losses"] = self.key, self.loss.value(Y, block.T)
+        return hidden, np.multiply(self.loss.slope(Y, block.T), weights[:, None], out=Y)
+
+    def gradient(self, block: Block) -> tuple[np.ndarray, float]:
+        """Xᵀ[g′ ∘ SUᵀ] for the slopes S, and the data loss that comes with it for free."""
+        return self.backward(block, *self.slopes(block)), self.data_loss(block)
+
+    def backward(self, block: Block, hidden: Hidden, slopes: np.ndarray) -> np.ndarray:
+        assert self.U is not None
+        return self.layer.backward(self.layer.inputs(block), hidden, times_transposed(slopes, self.U[:-1]))
+
+
+def output_gradient(H: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """The gradient for U, with its bias last."""
+    return np.vstack([H.T @ slopes, slopes.sum(axis=0, dtype=np.float64)])
 
 
 def times_transposed(R: np.ndarray, U: np.ndarray) -> np.ndarray:
@@ -132,10 +167,10 @@ def times_transposed(R: np.ndarray, U: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class ErrorWeights:
-    """Row weights that are a function of each row's squared error at a point."""
+    """Row weights that are a function of each row's loss at a point."""
 
     point: Evaluation
     fn: Callable[[np.ndarray], np.ndarray]
 
     def __call__(self, block: Block) -> np.ndarray:
-        return self.fn(self.point.errors(block))
+        return self.fn(self.point.row_losses(block))

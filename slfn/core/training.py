@@ -30,11 +30,13 @@ class Epoch:
 Observer = Callable[[Epoch], None]
 
 
-class Errors(NamedTuple):
-    """The error that is reported, then a smooth one that breaks its ties."""
+class Scores(NamedTuple):
+    """How a point does on some rows. Lower is better: by the metric, and in a tie by the mean loss."""
 
-    error: float
+    cost: float
     loss: float
+    metric: float  # the figure behind the cost
+    error: float  # the share misclassified, or the RMSE
 
 
 class Clock:
@@ -63,16 +65,16 @@ class Loop:
     clock: Clock
     epochs: int | None
     patience: int | None
-    validate: Callable[[Point], Errors] | None
-    sample_errors: Callable[[Point], Errors]
+    validate: Callable[[Point], Scores] | None
+    score_sample: Callable[[Point], Scores]
     observers: Sequence[Observer] = ()
     descends: bool = False  # it cannot diverge, though a penalty of its own may raise the loss
     history: list[Epoch] = field(default_factory=list)
     kept: Point | None = None
-    kept_errors: Errors | None = None
-    _kept_epoch: int = 0
+    kept_scores: Scores | None = None
+    kept_epoch: int = 0
     _ends: tuple[Point, ...] = ()  # the first point and the latest
-    _best_loss: float = np.inf
+    _loss_to_beat: float = np.inf
     _improved: int = 0
 
     @property
@@ -109,14 +111,14 @@ class Loop:
 
     def _record(self, epoch: int, seconds: float, point: Point) -> None:
         self._ends = (*self._ends[:1], point)
-        errors = self.validate(point) if self.validate else None
-        if not self._selects or errors is None or self.kept_errors is None or errors < self.kept_errors:
-            self.kept, self.kept_errors, self._kept_epoch, self._improved = point, errors, epoch, epoch
-        if errors is not None and errors.loss < self._best_loss * (1 - 1e-3):
-            self._best_loss, self._improved = errors.loss, epoch
-        train_error = self.sample_errors(point).error if self.observers else None
+        scores = self.validate(point) if self.validate else None
+        if not self._selects or scores is None or self.kept_scores is None or scores < self.kept_scores:
+            self.kept, self.kept_scores, self.kept_epoch, self._improved = point, scores, epoch, epoch
+        if scores is not None and scores.loss < self._loss_to_beat:
+            self._loss_to_beat, self._improved = scores.loss - 1e-3 * abs(scores.loss), epoch
+        train_error = self.score_sample(point).error if self.observers else None
         record = Epoch(
-            epoch, self.epochs, seconds, float(point.loss), errors.error if errors else None, train_error
+            epoch, self.epochs, seconds, float(point.loss), scores.error if scores else None, train_error
         )
         self.history.append(record)
         for observe in self.observers:
@@ -127,10 +129,10 @@ class Loop:
             raise SlfnError(
                 "The hidden outputs are not finite. Use scaling=auto, and check the activation and init."
             )
-        if not self._selects or self._kept_epoch == 0:
+        if not self._selects or self.kept_epoch == 0:
             raise SlfnError(f"Training diverged in epoch {epoch}: the loss is not finite. {_REMEDY}")
         message = (
-            f"Training diverged in epoch {epoch}; the model is that of epoch {self._kept_epoch}. {_REMEDY}"
+            f"Training diverged in epoch {epoch}; the model is that of epoch {self.kept_epoch}. {_REMEDY}"
         )
         warnings.warn(message, SlfnWarning, stacklevel=1)
         return "diverged"
@@ -141,11 +143,11 @@ class Loop:
             raise SlfnError(
                 f"Training diverged: the loss rose from {first:.3g} to {kept.loss:.3g}. {_REMEDY}"
             )
-        if self._selects and reason != "diverged" and self._kept_epoch < 3 and len(self.history) > 1:
+        if self._selects and reason != "diverged" and self.kept_epoch < 3 and len(self.history) > 1:
             # Compared on the sample, since row weights change what a point's own loss measures.
-            start, end = (self.sample_errors(point).loss for point in self._ends)
-            if end > 1.25 * start + 1e-9:
+            start, end = (self.score_sample(point).loss for point in self._ends)
+            if end > start + 0.25 * abs(start) + 1e-9:
                 message = (
-                    f"The loss rose in training; the model is that of epoch {self._kept_epoch}. {_REMEDY}"
+                    f"The loss rose in training; the model is that of epoch {self.kept_epoch}. {_REMEDY}"
                 )
                 warnings.warn(message, SlfnWarning, stacklevel=1)

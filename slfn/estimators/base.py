@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, fields
 from functools import partial
 from numbers import Integral
@@ -14,17 +15,17 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from slfn import cluster, registry
-from slfn.algorithms.elm import ELM
 from slfn.core.checks import AUTO
+from slfn.core.parts import trait
 from slfn.core.rows.blocks import Source, chunks_of
 from slfn.core.rows.threads import use_threads
 from slfn.errors import SlfnError
 from slfn.fit.fitting import TrainingData, fit
 from slfn.fit.incremental import add_rows
-from slfn.fit.settings import Settings
+from slfn.fit.settings import Settings, Tune
 from slfn.model.model import Model
 
-KEYS = [field.name for field in fields(Settings) if field.name != "seed"]
+KEYS = [field.name for field in fields(Settings) if field.name not in ("seed", "tune")]
 _MATRIX: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}
 
 
@@ -33,7 +34,10 @@ def _is_frame(X: Any) -> bool:
 
 
 def _is_elm(estimator: "SLFN") -> bool:
-    if not (isinstance(estimator.algo, ELM) or estimator.algo == "elm"):
+    algo = estimator.algo
+    with suppress(SlfnError):  # it is for `fit` to report a wrong name
+        algo = registry.create("algo", algo)
+    if not trait(algo, "single_pass"):
         raise AttributeError("partial_fit needs algo='elm'.")
     return True
 
@@ -49,7 +53,9 @@ class SLFN(BaseEstimator):
         activation: Any = Settings.activation,
         solver: Any = Settings.solver,
         init: Any = Settings.init,
-        hidden: int = Settings.hidden,
+        loss: Any = Settings.loss,
+        metric: str = Settings.metric,
+        hidden: int | str = Settings.hidden,
         ridge: float | str = Settings.ridge,
         epochs: int | str = Settings.epochs,
         patience: int | str | None = Settings.patience,
@@ -58,6 +64,7 @@ class SLFN(BaseEstimator):
         output_bias: bool = Settings.output_bias,
         dtype: Any = Settings.dtype,
         threads: int | str = Settings.threads,
+        tune__trials: int = Tune.trials,
         random_state: Any = Settings.seed,
         image_shape: tuple[int, int] | None = None,
     ) -> None:
@@ -65,6 +72,8 @@ class SLFN(BaseEstimator):
         self.activation = activation
         self.solver = solver
         self.init = init
+        self.loss = loss
+        self.metric = metric
         self.hidden = hidden
         self.ridge = ridge
         self.epochs = epochs
@@ -74,6 +83,7 @@ class SLFN(BaseEstimator):
         self.output_bias = output_bias
         self.dtype = dtype
         self.threads = threads
+        self.tune__trials = tune__trials
         self.random_state = random_state
         self.image_shape = image_shape
 
@@ -94,6 +104,7 @@ class SLFN(BaseEstimator):
         return params
 
     def set_params(self, **params: Any) -> Self:
+        self.tune__trials = params.pop("tune__trials", self.tune__trials)
         changes: dict[str, dict[str, Any]] = {}
         for key in list(params):
             kind, _, option = key.partition("__")
@@ -182,7 +193,7 @@ class SLFN(BaseEstimator):
             seed = check_random_state(seed).randint(2**31)
         if self.dtype in (np.float32, np.float64):
             keys["dtype"] = np.dtype(self.dtype).name
-        return Settings(**keys, seed=int(seed))
+        return Settings(**keys, seed=int(seed), tune=Tune(self.tune__trials))
 
     def _apply(self, fn: Callable[..., Any], X: Any) -> Any:
         if not self.__sklearn_is_fitted__():

@@ -12,7 +12,7 @@ from slfn import cluster, registry
 from slfn.core.checks import AUTO
 from slfn.errors import SlfnError
 from slfn.estimators.base import KEYS, SLFN, _is_elm
-from slfn.fit.settings import Settings
+from slfn.fit.settings import Settings, Tune
 from slfn.model.model import Model
 from slfn.model.targets import Classes, sorted_labels
 
@@ -38,7 +38,9 @@ class SLFNClassifier(ClassifierMixin, SLFN):
         activation: Any = Settings.activation,
         solver: Any = Settings.solver,
         init: Any = Settings.init,
-        hidden: int = Settings.hidden,
+        loss: Any = Settings.loss,
+        metric: str = Settings.metric,
+        hidden: int | str = Settings.hidden,
         ridge: float | str = Settings.ridge,
         epochs: int | str = Settings.epochs,
         patience: int | str | None = Settings.patience,
@@ -47,13 +49,16 @@ class SLFNClassifier(ClassifierMixin, SLFN):
         output_bias: bool = Settings.output_bias,
         dtype: Any = Settings.dtype,
         threads: int | str = Settings.threads,
+        tune__trials: int = Tune.trials,
         random_state: Any = Settings.seed,
         image_shape: tuple[int, int] | None = None,
         class_weight: Any = None,
     ) -> None:
         given = locals()
         super().__init__(
-            **{key: given[key] for key in KEYS}, random_state=random_state, image_shape=image_shape
+            **{key: given[key] for key in (*KEYS, "tune__trials")},
+            random_state=random_state,
+            image_shape=image_shape,
         )
         self.class_weight = class_weight
 
@@ -144,6 +149,8 @@ def load(path: str | os.PathLike[str]) -> SLFNClassifier | SLFNRegressor:
 def _part(kind: str, params: dict[str, Any]) -> Any:
     """The plugin as it was set; only its name if it is at its defaults, or not installed here."""
     name = params.get(kind, getattr(Settings, kind))
+    if not registry.installed(kind, name):  # a file never names a module to import
+        return getattr(Settings, kind) if registry.is_reference(name) else name
     options = {key.partition(".")[2]: value for key, value in params.items() if key.startswith(f"{kind}.")}
     try:
         part = registry.create(kind, name, options)

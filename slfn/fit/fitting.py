@@ -2,47 +2,59 @@
 
 import time
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from slfn import registry
-from slfn.algorithms.adam import Adam
-from slfn.algorithms.lbfgs import LBFGS
 from slfn.core import kernels
-from slfn.core.checks import AUTO
-from slfn.core.linalg import sums
-from slfn.core.network import Network
-from slfn.core.passes import given_weights
-from slfn.core.protocols import Block, Point
-from slfn.core.rows import batches
-from slfn.core.rows.blocks import Chunk, LocalSource, Source
+from slfn.core.facts import Keys
+from slfn.core.metrics import Tally
+from slfn.core.rows.blocks import Chunk, Source
 from slfn.core.rows.threads import resolve_threads, use_threads
-from slfn.core.training import Clock, Epoch, Loop, Observer
-from slfn.errors import SlfnWarning
-from slfn.fit import calibration, rules, tuning
-from slfn.fit.preparation import Prepared, TrainingData, errors_on, make_problem, prepare, require_memory
+from slfn.core.training import Clock, Epoch, Observer
+from slfn.errors import SlfnError, SlfnWarning
+from slfn.fit import ladders, scoring
+from slfn.fit.compatibility import with_parts
+from slfn.fit.declarations import Freedom
+from slfn.fit.preparation import Prepared, TrainingData, prepare, require_memory, validation_split
+from slfn.fit.run import Run
+from slfn.fit.selection import Score, Search, TrialObserver, draw, select
 from slfn.fit.settings import Settings
 from slfn.model.model import Model
-from slfn.model.targets import Classes
 
-__all__ = ["Fit", "Interrupted", "Score", "TrainingData", "check", "evaluate", "fit"]
+__all__ = ["Fit", "Interrupted", "TrainingData", "check", "evaluate", "fit", "refit"]
 
 
 @dataclass(frozen=True)
 class Fit:
+    """The errors are those of the kept point; `train_error` is on a sample, and only if a run is observed."""
+
     model: Model
+    settings: Settings  # resolved
     history: list[Epoch]
     stop_reason: str
+    kept_epoch: int
     train_seconds: float
-    val_error: float | None
+    tune_seconds: float
+    search: Search | None
+    val_score: float | None  # by the metric
+
+    @property
+    def val_error(self) -> float | None:
+        return self.history[self.kept_epoch].val_error
+
+    @property
+    def train_error(self) -> float | None:
+        return self.history[self.kept_epoch].train_error
 
     @property
     def params(self) -> dict[str, Any]:
-        """Every key, resolved."""
+        """Every key that had an effect, resolved."""
         return self.model.params
 
 
@@ -54,154 +66,147 @@ class Interrupted(KeyboardInterrupt):
         self.fit = fit
 
 
-class Score(NamedTuple):
+def check(settings: Settings) -> Settings:
+    """Refuse, without any data, what cannot work. Returns the settings with their parts made."""
+    settings = replace(with_parts(settings), threads=resolve_threads(settings.threads))
+    require_memory(settings)
+    return settings
+
+
+def fit(
+    settings: Settings,
+    data: TrainingData,
+    observers: Sequence[Observer] = (),
+    on_trial: TrialObserver | None = None,
+) -> Fit:
+    settings = check(settings)
+    with _session(settings):
+        clock = Clock()
+        prepared = _prepared(settings, data, clock)
+        with clock.paused():
+            searching = Clock()
+            if settings.tune and settings.tune.trials:
+                search = _try_at_random(prepared, data, on_trial)
+            else:
+                search = ladders.climb_ladders(prepared, on_trial)
+            tune_seconds = searching.seconds
+        if search and search.kind == "trials":
+            clock = Clock()
+            prepared = _prepared(_with_keys(prepared, search.chosen), data, clock)
+        elif search:
+            prepared = replace(prepared, settings=with_parts(prepared.settings.changed(search.chosen)))
+        run = Run(ladders.with_ridge(prepared), clock, observers)
+        return _finish(run, *((search, tune_seconds) if search and search.trials else (None, 0.0)))
+
+
+def refit(done: Fit, data: TrainingData, observers: Sequence[Observer] = ()) -> Fit:
+    """The same settings on other rows, up to the same epoch: nothing is searched for, or held out."""
+    with _session(done.settings):
+        clock = Clock()
+        prepared = _prepared(replace(done.settings, patience=None), replace(data, val=None), clock)
+        stopped_early = done.settings.patience is not None and done.val_score is not None
+        again = _finish(
+            Run(prepared, clock, observers, done.kept_epoch if stopped_early else None), None, 0.0
+        )
+    again.params.update({key: done.params[key] for key in ("patience", "auto_ridge") if key in done.params})
+    return again
+
+
+@contextmanager
+def _session(settings: Settings) -> Iterator[None]:
+    try:
+        kernels.load()
+        with use_threads(settings.threads):
+            yield
+    except Interrupted:
+        raise
+    except KeyboardInterrupt:
+        raise Interrupted from None
+
+
+def _prepared(settings: Settings, data: TrainingData, clock: Clock) -> Prepared:
+    prepared = prepare(settings, data)
+    with clock.paused():
+        for kind in registry.GROUPS:
+            getattr(getattr(prepared.settings, kind), "warm_up", lambda: None)()
+    return prepared
+
+
+def _finish(run: Run, search: Search | None, tune_seconds: float) -> Fit:
+    loop = run.loop
+
+    def result(reason: str) -> Fit:
+        model, score = (
+            run.model(hurried=reason == "interrupted"),
+            loop.kept_scores and loop.kept_scores.metric,
+        )
+        seconds = loop.clock.seconds, tune_seconds
+        return Fit(model, run.resolved(), loop.history, reason, loop.kept_epoch, *seconds, search, score)
+
+    try:
+        reason = run.train()
+        if len(loop.history) > 1:
+            with loop.clock.paused():
+                run.warn_if_useless()
+        if run.prepared.asked.dtype == "float32" and run.problem.dtype != np.float32:
+            message = "Float32 could not resolve the output weights, so training went on in float64."
+            warnings.warn(f"{message} A larger ridge avoids this.", SlfnWarning, stacklevel=1)
+        return result(reason)
+    except KeyboardInterrupt:
+        raise Interrupted(result("interrupted") if len(loop.history) > loop.kept_epoch else None) from None
+
+
+def _with_keys(prepared: Prepared, keys: Keys) -> Settings:
+    """What the user asked for, and these keys. An option belongs to the part that the defaults chose."""
+    owners = {key.partition(".")[0] for key in keys if "." in key}
+    return with_parts(
+        prepared.asked.changed({kind: getattr(prepared.settings, kind) for kind in owners} | keys)
+    )
+
+
+def _try_at_random(prepared: Prepared, data: TrainingData, on_trial: TrialObserver | None) -> Search | None:
+    """`tune.trials` whole fits, each scored on the validation rows. None if the user left nothing to vary."""
+    settings, facts = prepared.settings, prepared.facts
+    space = Freedom(prepared.asked, settings, facts).space()
+    if not space:
+        return None
+    if data.val is None:
+        count = data.train.reduce(lambda chunk: len(chunk.y))
+        train, val = validation_split(data.train, count, settings.seed, facts.task == "classification")
+        data = replace(data, train=train, val=val)
+
+    def score(keys: Keys) -> Score:
+        run = Run(ladders.with_ridge(prepare(_with_keys(prepared, keys), data)), Clock())
+        if run.val is None:
+            raise SlfnError("tune.trials needs validation rows, and too few rows spare none. Set it to 0.")
+        run.train()
+        assert run.loop.kept_scores is not None
+        return Score(run.loop.kept_scores.metric, run.loop.kept_scores.loss)
+
+    return select(
+        "trials", draw(space, settings.tune.trials, settings.seed), score, settings.metric, on_trial
+    )
+
+
+class Measured(NamedTuple):
     error: float
     seconds: float
     rows: int
 
 
-def check(settings: Settings) -> None:
-    """Refuse, without any data, what cannot work."""
-    _checked(settings)
-
-
-def _checked(settings: Settings) -> Settings:
-    settings = replace(rules.with_parts(settings), threads=resolve_threads(settings.threads))
-    require_memory(settings)
-    return settings
-
-
-def fit(settings: Settings, data: TrainingData, observers: Sequence[Observer] = ()) -> Fit:
-    settings, run = _checked(settings), None
-    try:
-        kernels.load()
-        with use_threads(settings.threads):
-            clock = Clock()
-            run = _Run(prepare(settings, data), clock, observers)
-            reason = run.train()
-            if settings.dtype == "float32" and run.problem.dtype != np.float32:
-                message = "Float32 could not resolve the output weights, so training went on in float64."
-                warnings.warn(f"{message} A larger ridge avoids this.", SlfnWarning, stacklevel=1)
-            return run.result(reason)
-    except KeyboardInterrupt:
-        if run is None or run.loop.kept is None:
-            raise Interrupted from None
-        with use_threads(settings.threads):
-            raise Interrupted(run.result("interrupted")) from None
-
-
-class _Run:
-    def __init__(self, prepared: Prepared, clock: Clock, observers: Sequence[Observer]) -> None:
-        self.prepared, self.clock = prepared, clock
-        if isinstance(prepared.settings.algo, Adam):
-            with clock.paused():
-                kernels.load("adam")
-        self.settings = tuning.regularised(prepared.settings, prepared.rows, prepared.targets)
-        self.problem = make_problem(self.settings, prepared.rows)
-        with clock.paused():
-            self.val = prepared.val.cached() if prepared.val else None
-            if self.val and not self.val.reduce(lambda block: given_weights(block).sum()):
-                self.val = None
-        self.examples = batches.take(self.problem.examples, slice(calibration.ROWS))
-        self.loop = Loop(
-            clock,
-            None if rules.grows(self.settings.algo) else self.problem.epochs,
-            None if self.settings.patience is None else int(self.settings.patience),
-            self._errors_on(self.val) if self.val else None,
-            self._errors_on(LocalSource(lambda: [self.examples])),
-            observers,
-            descends=isinstance(self.settings.algo, LBFGS),
-        )
-
-    def _errors_on(self, blocks: Source) -> Any:
-        return partial(errors_on, blocks, self.problem, self.prepared.targets)
-
-    def train(self) -> str:
-        reason = self.loop.run(
-            iter(self.settings.algo.steps(self.problem, np.random.default_rng(self.settings.seed)))
-        )
-        if len(self.loop.history) > 1 and self.loop.kept is not None:
-            with self.clock.paused():
-                self._warn_if_useless(self.loop.kept)
-        return reason
-
-    def _warn_if_useless(self, point: Point) -> None:
-        rows, targets = self.examples, self.prepared.targets
-        constant = np.average(rows.T, axis=0, weights=rows.weights)
-        baseline = np.average(
-            targets.row_errors(np.broadcast_to(constant, rows.T.shape), rows.T), weights=rows.weights
-        )
-        if self.loop.sample_errors(point).error >= 0.999 * targets.error(baseline) > 0:
-            warnings.warn(
-                "The model does no better on its training rows than a constant. Either the inputs say "
-                "little about the target, or the step or a penalty is too large.",
-                SlfnWarning,
-                stacklevel=1,
-            )
-
-    def result(self, reason: str) -> Fit:
-        point, problem, targets = self.loop.kept, self.problem, self.prepared.targets
-        assert point is not None
-        network = Network(
-            problem.activation, point.W.astype(problem.dtype), point.U.astype(problem.dtype), point.link
-        )
-        if isinstance(targets, Classes) and point.link != "softmax":
-            targets = replace(
-                targets, sharpness=self._sharpness(targets, network, point, quick=reason == "interrupted")
-            )
-        kept_sums = problem._sums_at(point) if rules.is_incremental(self.settings) else None
-        network = replace(network, W=self.prepared.inputs.widened(network.W))
-        model = Model(
-            self.prepared.encoder, self.prepared.inputs, network, targets, self._params(), kept_sums
-        )
-        errors = self.loop.kept_errors
-        return Fit(model, self.loop.history, reason, self.clock.seconds, errors.error if errors else None)
-
-    def _sharpness(self, classes: Classes, network: Network, point: Point, quick: bool) -> float:
-        problem, rows = self.problem, self.examples
-        if self.val and len(self.loop.history) > 1:
-            rows = batches.join(self.val.reduce(lambda block: [block], _first_rows))
-        elif not quick and calibration.is_optimistic(problem._rows.repeats, point.W.shape[1]):
-            penalty = sums.penalties(problem.ridge, point.W.shape[1], problem.output_bias)
-            Y = calibration.left_out_outputs(network, rows, problem._sums_at(point), penalty)
-            return calibration.sharpness(classes, Y, rows)
-        return calibration.sharpness(classes, network.outputs(rows.X), rows)
-
-    def _params(self) -> dict[str, Any]:
-        problem = self.problem
-        settings = replace(self.settings, dtype=problem.dtype.name, ridge=problem._ridge or 0.0)
-        params = {}
-        for key in (field.name for field in fields(settings)):
-            value = getattr(settings, key)
-            params[key] = registry.name_of(key, value) if key in registry.GROUPS else value
-            params |= {f"{key}.{option}": setting for option, setting in registry.options(value).items()}
-        params["auto_ridge"] = self.prepared.settings.ridge == AUTO
-        return {key: _plain(value) for key, value in params.items()}
-
-
-def _plain(value: Any) -> Any:
-    value = value.item() if isinstance(value, np.generic) else value
-    return value if isinstance(value, str | int | float | None) else repr(value)
-
-
-def _first_rows(a: list[Block], b: list[Block]) -> list[Block]:
-    """Enough blocks to calibrate on, from both ends of what may be a sorted file."""
-    return [batches.take(batches.join(a + b), slice(None, None, 1 + sum(len(x.X) for x in a + b) // 8192))]
-
-
-def evaluate(model: Model, rows: Source, threads: int | str = "auto") -> Score:
+def evaluate(model: Model, rows: Source, threads: int | str = "auto") -> Measured:
     """The error on some rows, and the time that predicting them takes, reading and scoring aside."""
     kernels.load()
     with use_threads(threads):
         start = time.perf_counter()
-        error, count, predicting, busy = rows.reduce(partial(_score_chunk, model=model))
+        tally, count, predicting, busy = rows.reduce(partial(_score_chunk, model=model))
         elapsed = time.perf_counter() - start
-    return Score(model.targets.error(error / count), min(predicting, elapsed * predicting / busy), count)
+    return Measured(tally.value("error"), min(predicting, elapsed * predicting / busy), count)
 
 
-def _score_chunk(chunk: Chunk, model: Model) -> tuple[float, int, float, float]:
+def _score_chunk(chunk: Chunk, model: Model) -> tuple[Tally, int, float, float]:
     start = time.perf_counter()
-    Y = model.block_outputs(chunk.X, first_row=None)
+    Y = model.network.linked(model.block_outputs(chunk.X, first_row=None))
     predicted = time.perf_counter()
-    errors = model.targets.row_errors(Y, model.targets.encode(chunk.y, np.dtype(np.float64)))
-    return float(errors.sum()), len(Y), predicted - start, time.perf_counter() - start
+    tally = scoring.tally(model.targets, Y, model.targets.encode(chunk.y, np.dtype(np.float64)), None, ())
+    return tally, len(Y), predicted - start, time.perf_counter() - start

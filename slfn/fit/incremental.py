@@ -11,7 +11,7 @@ from slfn.core.checks import AUTO
 from slfn.core.linalg import sums
 from slfn.core.linalg.ridge import solve_at_best_ridge
 from slfn.core.network import Layer, Network
-from slfn.core.passes import Evaluation
+from slfn.core.passes import given_weights, least_squares_system
 from slfn.core.protocols import Block
 from slfn.core.rows import batches
 from slfn.core.rows.blocks import Source
@@ -43,8 +43,8 @@ def add_rows(model: Model, rows: Source, ridge: float | str, labels: list[np.nda
         raise SlfnError(f"The model was fitted on {len(targets.names)} targets. Give y as many columns.")
     prepare, size = Preparer(model.encoder, model.inputs, targets, np.float64), found.size
     W = model.network.W[model.inputs.trained_rows].astype(np.float64)
-    evaluation = Evaluation(0, Layer(model.network.activation, W, np.float64), None, None, keep_hidden=False)
-    added = rows.map(prepare).reduce(partial(_gram, evaluation, before.shift), sums.Gram.merged)
+    layer = Layer(model.network.activation, W, np.float64)
+    added = rows.map(prepare).reduce(partial(_gram, layer, before.shift), sums.Gram.merged)
     total = replace(before, gram=before.gram + added.matrix, rows=before.rows + size.repeats)
     U, ridge = _solve(total, ridge)
     network = Network(model.network.activation, W, U, model.network.link)
@@ -60,8 +60,8 @@ def add_rows(model: Model, rows: Source, ridge: float | str, labels: list[np.nda
     return Model(model.encoder, model.inputs, network, targets, params, total)
 
 
-def _gram(evaluation: Evaluation, shift: np.ndarray, block: Block) -> sums.Gram:
-    return sums.Gram.of(*evaluation.design(block, shift, output_bias=True))
+def _gram(layer: Layer, shift: np.ndarray, block: Block) -> sums.Gram:
+    return sums.Gram.of(*least_squares_system(layer, block, shift, given_weights(block)))
 
 
 def _warn_of_ignored_columns(inputs: InputMap, new: Moments) -> None:

@@ -1,33 +1,39 @@
 """From the user's rows and settings to a problem that an algorithm can work on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from slfn.algorithms.adam import Adam
-from slfn.algorithms.elm import ELM
+from slfn import registry
 from slfn.core.checks import AUTO
+from slfn.core.facts import Facts
 from slfn.core.linalg.products import MOST_MEMORY
-from slfn.core.network import Layer, is_radial, outputs
+from slfn.core.loss import AppliedLoss, coding_of, link_of
+from slfn.core.network import is_radial
+from slfn.core.newton import best_constant
+from slfn.core.output_layer import OutputLayerFitter
+from slfn.core.parts import fused, trait
 from slfn.core.passes import given_weights
-from slfn.core.problem import Problem, Rows
-from slfn.core.protocols import Block, Point
+from slfn.core.problem import Problem
+from slfn.core.protocols import Block
 from slfn.core.rows.blocks import Chunk, Source, first
 from slfn.core.rows.threads import use_threads
-from slfn.core.training import Errors
-from slfn.data.splits import hold_out
+from slfn.core.training_set import Evaluator, Image, TrainingSet
+from slfn.data.splits import hold_out, weighted
 from slfn.errors import SlfnError
-from slfn.fit import memory, rules, subspace
+from slfn.fit import auto, declarations, memory, subspace
+from slfn.fit.compatibility import check_against_data, is_open
 from slfn.fit.settings import Settings
-from slfn.fit.survey import Preparer, Size, examples, survey
+from slfn.fit.survey import Preparer, Size, Survey, examples, survey
 from slfn.model.inputs import InputMap
 from slfn.model.targets import Classes, Values, united
 
 if TYPE_CHECKING:
     from slfn.data.columns.encoding import TableEncoder
 
+_NORMAL_QUARTILE_RANGE = 1.349
 _FEWEST_TO_HOLD_OUT = 40
 _NARROW_COLUMNS = 128
 
@@ -46,39 +52,53 @@ class TrainingData:
 
 @dataclass(frozen=True)
 class Prepared:
-    settings: Settings
+    asked: Settings  # as the user gave them, but with every part chosen
+    settings: Settings  # with the defaults, before any search
+    facts: Facts
     encoder: "TableEncoder | None"
     inputs: InputMap
     targets: Classes | Values
-    rows: Rows
+    rows: TrainingSet
     val: Source | None  # of blocks, not yet computed
 
 
-def prepare(settings: Settings, data: TrainingData) -> Prepared:
-    memory.require_streaming(settings.solver, settings.hidden, data.train.place)
-    encoder = _encoder(data.train)
-    is_brief = encoder is None and data.train.place == "memory" and first(data.train, _is_narrow)
-    with use_threads(1 if is_brief else settings.threads):
-        found = survey(data.train, encoder, data.task == "classification")
+def prepare(asked: Settings, data: TrainingData) -> Prepared:
+    train, val = data.train.map(weighted), data.val.map(weighted) if data.val else None
+    memory.require_streaming(asked.solver, _width(asked), train.place)
+    encoder = _encoder(train)
+    is_small_work = encoder is None and train.place == "memory" and first(train, _is_narrow)
+    threads = 1 if is_small_work else asked.threads
+    with use_threads(threads):
+        found = survey(train, encoder, data.task == "classification")
     targets, inputs = (
-        found.targets(data.target_names, settings.scaling),
-        InputMap.fit(found.inputs, settings.scaling),
+        found.targets(data.target_names, asked.scaling),
+        InputMap.fit(found.inputs, asked.scaling),
     )
     if isinstance(targets, Classes):
         targets = _all_classes(targets, data.later_labels)
-    columns, image = len(inputs.center), _image(data.image_shape, inputs)
-    facts = rules.Facts(
-        isinstance(targets, Classes), found.size.count, columns, data.train.place, image is not None
-    )
-    settings = rules.resolve(settings, facts)
-    require_memory(settings, facts.rows, columns)
+    bounds, gaps = targets.bounds if isinstance(targets, Classes) else (), getattr(found, "gaps", False)
+    columns, image, size = len(inputs.center), _image(data.image_shape, inputs), found.size
 
-    train, val, size = data.train, data.val, found.size
+    outputs, activation = bounds[-1] if bounds else len(targets.names), auto.usual_activation()
+    facts = Facts(
+        data.task, size.count, columns, outputs, train.place, bool(image), _width(asked), activation, {}
+    )
+    settings = declarations.settle_parts(asked, facts)
+    asked = replace(asked, algo=settings.algo)
+    check_against_data(settings, facts, gaps)
+    settings = declarations.settle_preparation(settings, facts)
+    require_memory(settings, size.count, columns)
+
     if val is None and settings.patience is not None:
-        train, val, size = _hold_out(train, size, settings.seed, facts.classify)
-    with use_threads(1 if is_brief else settings.threads):
-        to_block = Preparer(encoder, inputs, targets, settings.dtype)
-        sample = examples(train, to_block, size, columns, settings.seed)
+        train, val = validation_split(train, size.count, settings.seed, bool(bounds))
+        size = train.reduce(Size.of) if val else size
+    with use_threads(threads):
+        if isinstance(targets, Values):
+            in_units = Preparer(encoder, inputs, _raw(targets), np.float64)
+            targets = _coded(targets, settings, found, lambda: examples(train, in_units, size, columns, 0).T)
+        sample = examples(
+            train, Preparer(encoder, inputs, targets, settings.dtype), size, columns, settings.seed
+        )
     basis = None
     if within := _subspace(settings.subspace, sample):
         sample, basis, inputs = within.examples, within.basis, inputs.within(within.basis)
@@ -87,63 +107,96 @@ def prepare(settings: Settings, data: TrainingData) -> Prepared:
     to_block = Preparer(encoder, inputs, targets, settings.dtype)
     folded = inputs if _folds(settings, inputs) else None
     blocks = train.map(to_block.unscaled if folded else to_block)
+    rows = TrainingSet(
+        blocks, sample, size.count, size.weight, size.repeats, bounds, gaps, image, basis, folded
+    )
     row_bytes = sample.X.itemsize * (MOST_MEMORY * columns if folded else sample.X.shape[1])
-    fits = blocks.place != "memory" or memory.can_keep_rows(size.count * row_bytes)
-    if fits and not isinstance(settings.algo, ELM):
-        blocks = blocks.cached()
-    bounds = targets.bounds if isinstance(targets, Classes) else ()
-    rows = Rows(blocks, sample, size.count, size.weight, size.repeats, bounds, image, basis, folded)
-    return Prepared(settings, encoder, inputs, targets, rows, val.map(to_block.checked) if val else None)
+    if _revisits(settings, rows) and (
+        blocks.place != "memory" or memory.can_keep_rows(size.count * row_bytes)
+    ):
+        rows = replace(rows, blocks=blocks.cached())
+
+    facts = replace(
+        facts, rows=size.count, inputs=sample.X.shape[1], penalty_unit=_penalty_unit(settings, rows)
+    )
+    settings = declarations.settle_options(settings, facts)
+    facts, val = declarations.told(facts, settings), val.map(to_block.checked) if val else None
+    return Prepared(asked, settings, facts, encoder, inputs, targets, rows, val)
+
+
+def validation_split(rows: Source, count: int, seed: int, classify: bool) -> tuple[Source, Source | None]:
+    if count < _FEWEST_TO_HOLD_OUT:
+        return rows, None
+    return hold_out(rows, 0.2 if count < 1000 else 0.1, seed, classify)
+
+
+def require_memory(settings: Settings, rows: int = 0, columns: int = 0) -> None:
+    solves = not (is_open(settings.algo) or trait(settings.algo, "mini_batches"))
+    memory.require(
+        settings.solver if solves else None, _width(settings), int(settings.threads), rows, columns
+    )
+
+
+def applied_loss(settings: Settings, rows: TrainingSet) -> AppliedLoss:
+    return AppliedLoss(settings.loss, rows.class_bounds, rows.gaps)
+
+
+def make_problem(settings: Settings, rows: TrainingSet) -> Problem:
+    dtype, hidden = np.dtype(settings.dtype), int(settings.hidden)
+    keeps = _revisits(settings, rows) and rows.blocks.place != "disk"
+    kept_units = hidden if keeps and memory.can_keep_hidden(rows.count * hidden * dtype.itemsize) else 0
+    loss, ridge = applied_loss(settings, rows), None if settings.ridge == AUTO else float(settings.ridge)
+    evaluator = Evaluator(rows, settings.activation, loss, bool(settings.output_bias), dtype, kept_units)
+    output_layer = OutputLayerFitter(evaluator, settings.solver, ridge)
+    return Problem(evaluator, output_layer, settings.init, hidden, int(settings.epochs))
+
+
+def _width(settings: Settings) -> int:
+    return auto.USUAL_HIDDEN if settings.hidden == AUTO else int(settings.hidden)
+
+
+def _revisits(settings: Settings, rows: TrainingSet) -> bool:
+    return not (trait(settings.algo, "single_pass") and applied_loss(settings, rows).least_squares)
 
 
 def _folds(settings: Settings, inputs: InputMap) -> bool:
     """Whether passes run on the user's own columns. Mini-batches and radial units need them scaled."""
-    needs_scaled = isinstance(settings.algo, Adam) or is_radial(settings.activation)
+    needs_scaled = trait(settings.algo, "mini_batches") or is_radial(settings.activation)
     mostly_constant = 2 * len(inputs.used) < len(inputs.center)  # scaling drops those columns, folding cannot
     can_fold = settings.dtype == "float32" and inputs.basis is None and inputs.folds_safely
     return can_fold and not needs_scaled and not mostly_constant
 
 
-def require_memory(settings: Settings, rows: int = 0, columns: int = 0) -> None:
-    solves = not isinstance(settings.algo, Adam) and settings.algo != AUTO
-    memory.require(settings.solver if solves else None, settings.hidden, int(settings.threads), rows, columns)
+def _raw(targets: Values) -> Values:
+    return replace(targets, center=np.zeros_like(targets.center), scale=np.ones_like(targets.scale))
 
 
-def make_problem(settings: Settings, rows: Rows) -> Problem:
-    dtype = np.dtype(settings.dtype)
-    revisits = not isinstance(settings.algo, ELM) and rows.blocks.place != "disk"
-    return Problem(
-        rows,
-        settings.activation,
-        settings.solver,
-        settings.init,
-        int(settings.hidden),
-        int(settings.epochs),
-        bool(settings.output_bias),
-        dtype,
-        None if settings.ridge == AUTO else float(settings.ridge),
-        revisits and memory.can_keep_hidden(rows.count * settings.hidden * dtype.itemsize),
-    )
+def _coded(targets: Values, settings: Settings, found: Survey, sample: Callable[[], np.ndarray]) -> Values:
+    """As the loss wants them. `sample` gives some rows' targets, in the user's units."""
+    if link_of(settings.loss) == "exp" and found.values and (found.values.low < 0).any():
+        raise SlfnError(
+            f"loss={registry.name_of('loss', settings.loss)} needs targets of at least 0, but "
+            f"{targets.names[found.values.low.argmin()]} goes down to {found.values.low.min():g}. "
+            "Use another loss."
+        )
+    if coding_of(settings.loss) == "raw":
+        return _raw(targets)
+    if coding_of(settings.loss) == "standard" or settings.scaling == "none":
+        return targets
+    low, median, high = np.nan_to_num(np.nanpercentile(sample(), [25, 50, 75], axis=0))
+    spread = np.where(high > low, (high - low) / _NORMAL_QUARTILE_RANGE, targets.scale)
+    return replace(targets, center=median, scale=spread)
 
 
-def errors_on(blocks: Source, problem: Problem, targets: Classes | Values, point: Point) -> Errors:
-    layer = Layer(problem.activation, point.W, problem.dtype)
-    score = partial(
-        _block_errors, layer=layer, U=point.U.astype(problem.dtype), link=point.link, targets=targets
-    )
-    error, loss, weight = blocks.reduce(score)
-    return Errors(targets.error(error / weight), float(loss / weight))
-
-
-def _block_errors(
-    block: Block, layer: Layer, U: np.ndarray, link: str, targets: Classes | Values
-) -> tuple[Any, ...]:
-    Y, weights = outputs(layer.forward(block.X).H, U), given_weights(block)
-    return (
-        weights @ targets.row_errors(Y, block.T),
-        weights @ targets.row_losses(Y, block.T, link),
-        weights.sum(),
-    )
+def _penalty_unit(settings: Settings, rows: TrainingSet) -> float:
+    """A penalty works against the loss's gradient, so it follows the weights' and the slope's scale."""
+    mean_weight, sample = rows.weight / rows.count, rows.examples
+    if fused(settings.loss):
+        return mean_weight
+    loss = applied_loss(settings, rows)
+    slopes = loss.slope(np.broadcast_to(best_constant(loss, sample), sample.T.shape), sample.T)
+    typical = np.sqrt(np.average((slopes**2).mean(axis=1), weights=given_weights(sample))) / 2
+    return mean_weight * (float(f"{typical:.2g}") or 1.0)
 
 
 def _is_table(chunk: Chunk) -> bool:
@@ -174,19 +227,12 @@ def _all_classes(targets: Classes, later: list[np.ndarray] | None) -> Classes:
     return replace(targets, labels=united(targets.labels, later or targets.labels))
 
 
-def _image(shape: tuple[int, int] | None, inputs: InputMap) -> tuple[tuple[int, int], np.ndarray] | None:
+def _image(shape: tuple[int, int] | None, inputs: InputMap) -> Image | None:
     if shape is not None and (np.shape(shape) != (2,) or np.prod(shape) != len(inputs.center)):
         raise SlfnError(
             f"image_shape={shape} must be a height and a width that make the {len(inputs.center)} columns."
         )
-    return None if shape is None else (shape, inputs.used)
-
-
-def _hold_out(rows: Source, size: Size, seed: int, classify: bool) -> tuple[Source, Source | None, Size]:
-    if size.count < _FEWEST_TO_HOLD_OUT:
-        return rows, None, size
-    train, val = hold_out(rows, 0.2 if size.count < 1000 else 0.1, seed, classify)
-    return train, val, train.reduce(Size.of)
+    return None if shape is None else Image(shape, inputs.used)
 
 
 def _subspace(wanted: int | str | None, sample: Block) -> subspace.Subspace | None:

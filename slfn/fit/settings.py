@@ -1,34 +1,52 @@
 """The keys that the command line and the estimators share, with their defaults."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
+from slfn import registry
+from slfn.core import metrics
 from slfn.core.checks import AUTO, check_choice, check_count, check_number
+from slfn.core.keys import key
 
 MAX_HIDDEN = 1_000_000
+MAX_TRIALS = 10_000
+MEAN_LOSS = "loss"  # as a metric: the mean of the loss in force
+
+
+@dataclass(frozen=True)
+class Tune:
+    trials: int = key(0, "settings to try on validation rows, in place of a method's own tuning")
+
+    def __post_init__(self) -> None:
+        check_count("tune.trials", self.trials, low=0, high=MAX_TRIALS)
 
 
 @dataclass
 class Settings:
-    """What to train. The four parts are plugin names or objects; `slfn.fit.rules` resolves what is `auto`."""
+    """What to train. A part is a plugin's name or an object; `slfn.fit.declarations` settles `auto`."""
 
-    algo: Any = AUTO
-    activation: Any = AUTO
-    solver: Any = "cholesky"
-    init: Any = "scaled"
-    hidden: int = 128
-    ridge: float | str = AUTO
-    epochs: int | str = AUTO
-    patience: int | str | None = AUTO
-    subspace: int | str | None = AUTO
-    scaling: str = AUTO
-    output_bias: bool = True
-    dtype: str = AUTO
-    threads: int | str = AUTO
-    seed: int = 0
+    algo: Any = key(AUTO, "how the hidden layer is trained; its options are algo.OPTION")
+    activation: Any = key(AUTO, "the hidden units' function")
+    solver: Any = key("cholesky", "how the output weights are solved for")
+    init: Any = key("scaled", "the hidden layer's starting point")
+    loss: Any = key(AUTO, "what training minimises")
+    metric: str = key(AUTO, f"what stops, tunes and ranks: {', '.join(metrics.NAMES)} or {MEAN_LOSS}")
+    hidden: int | str = key(AUTO, "the number of hidden units")
+    ridge: float | str = key(AUTO, "the penalty on the output weights")
+    epochs: int | str = key(AUTO, "the most epochs to train for")
+    patience: int | str | None = key(AUTO, "stop after this many epochs without a gain; null for never")
+    subspace: int | str | None = key(AUTO, "train in this many principal directions; null for all inputs")
+    scaling: str = key(AUTO, "of inputs and regression targets: auto, standard or none")
+    output_bias: bool = key(True, "whether the outputs have a bias")
+    dtype: str = key(AUTO, "auto, float32 or float64")
+    threads: int | str = key(AUTO, "the threads of one job")
+    seed: int = key(0, "fixes the split and the weights")
+    tune: Any = None
 
     def __post_init__(self) -> None:
-        check_count("hidden", self.hidden, high=MAX_HIDDEN)
+        check_choice("metric", self.metric, (AUTO, *metrics.NAMES, MEAN_LOSS))
+        check_count("hidden", self.hidden, high=MAX_HIDDEN, also=(AUTO,))
         check_number("ridge", self.ridge, also=(AUTO,))
         check_count("epochs", self.epochs, also=(AUTO,))
         check_count("patience", self.patience, also=(AUTO, None))
@@ -38,3 +56,27 @@ class Settings:
         check_choice("dtype", self.dtype, (AUTO, "float32", "float64"))
         check_count("threads", self.threads, high=1024, also=(AUTO,))
         check_count("seed", self.seed, low=0)
+
+    def flat(self) -> dict[str, Any]:
+        """Every key as the command line spells it, with the parts by name."""
+        keys = {}
+        for name, value in ((each.name, getattr(self, each.name)) for each in fields(self)):
+            if name in registry.GROUPS and not isinstance(value, str):
+                keys[name] = registry.name_of(name, value)
+            elif not isinstance(value, Tune):
+                keys[name] = value
+                continue
+            keys |= {f"{name}.{option}": own for option, own in registry.options(value).items()}
+        return keys
+
+    def changed(self, keys: Mapping[str, Any]) -> Self:
+        """With other values for some keys, such as `hidden`, `algo.step` or `tune.trials`."""
+        values = {name: value for name, value in keys.items() if "." not in name}
+        options: dict[str, dict[str, Any]] = {}
+        for name in keys.keys() - values.keys():
+            owner, _, option = name.partition(".")
+            options.setdefault(owner, {})[option] = keys[name]
+        for owner, own in options.items():
+            held = values.get(owner, getattr(self, owner))
+            values[owner] = replace(held, **own) if owner == "tune" else registry.create(owner, held, own)
+        return replace(self, **values)

@@ -1,16 +1,11 @@
 """Units that tell two training rows apart (McDonnell et al., PLOS ONE 2015)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from slfn.core.checks import check_number
-
-if TYPE_CHECKING:
-    from slfn.core.problem import Problem
+from slfn.toolkit import Facts, Keys, Problem, check_number
 
 _REDRAWS = 20
 _SPREAD_ROWS = 512
@@ -31,6 +26,9 @@ class Difference:
         check_number("init.gain", self.gain, positive=True)
         check_number("init.field", self.field, positive=True)
 
+    def defaults(self, facts: Facts) -> Keys:
+        return {"subspace": None} if facts.image else {}  # a rectangle is one of pixels
+
     def sample(self, problem: Problem, rng: np.random.Generator, units: int) -> np.ndarray:
         X, T = problem.examples.X, problem.examples.T
         directions, middles = np.zeros((2, units, problem.inputs))
@@ -50,7 +48,7 @@ class Difference:
         return np.vstack([directions.T, -(directions * middles).sum(axis=1)])
 
     def _masked(self, problem: Problem, rng: np.random.Generator, differences: np.ndarray) -> np.ndarray:
-        image, basis = problem._rows.image, problem._rows.basis
+        image, basis = problem.image, problem.basis
         if image is None:
             return differences
         shape, pixels = image

@@ -1,16 +1,12 @@
 """Hidden layers drawn without looking at the targets."""
 
-from __future__ import annotations
-
-from dataclasses import astuple, dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 import numpy as np
 
-from slfn.core.checks import AUTO, check_number
+from slfn.toolkit import AUTO, Facts, Keys, Problem, check_number
 
-if TYPE_CHECKING:
-    from slfn.core.problem import Problem
+_USUAL = {"init.gain": 1.0, "init.offset": 0.5}
 
 
 @dataclass
@@ -28,15 +24,15 @@ class Scaled:
         check_number("init.gain", self.gain, positive=True, also=(AUTO,))
         check_number("init.offset", self.offset, also=(AUTO,))
 
-    def completed(self, gain: float = 1.0, offset: float = 0.5) -> Scaled:
-        """With these values for whichever are `auto`."""
-        return Scaled(
-            gain if self.gain == AUTO else self.gain, offset if self.offset == AUTO else self.offset
-        )
+    def defaults(self, facts: Facts) -> Keys:
+        """The algorithm knows best how to start additive units."""
+        radial = getattr(facts.activation, "radial", False)
+        return {key: value for key, value in _USUAL.items() if radial or facts.settings[key] == AUTO}
 
     def sample(self, problem: Problem, rng: np.random.Generator, units: int) -> np.ndarray:
-        mean, variance = problem._input_moments
-        gain, offset = map(float, astuple(self.completed()))
+        mean, variance = problem.input_moments
+        given = zip((self.gain, self.offset), _USUAL.values(), strict=True)
+        gain, offset = (usual if value == AUTO else float(value) for value, usual in given)
         W = rng.standard_normal((problem.inputs + 1, units), np.float32).astype(np.float64)
         if problem.radial:
             rows = problem.examples.X[rng.permutation(units) % len(problem.examples.X)]

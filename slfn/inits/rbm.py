@@ -1,17 +1,11 @@
 """A hidden layer pre-trained as a restricted Boltzmann machine."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from slfn.activations import Sigmoid
-from slfn.core.checks import check_count, check_number
-
-if TYPE_CHECKING:
-    from slfn.core.problem import Problem
+from slfn.toolkit import Facts, Keys, Problem, check_count, check_number
 
 _MOMENTUM = 0.9
 
@@ -36,6 +30,9 @@ class RBM:
         check_number("init.step", self.step, positive=True)
         check_number("init.decay", self.decay)
         check_number("init.gain", self.gain, positive=True)
+
+    def defaults(self, facts: Facts) -> Keys:
+        return {"activation": "sigmoid", "subspace": None}  # it models the inputs one by one
 
     def sample(self, problem: Problem, rng: np.random.Generator, units: int) -> np.ndarray:
         X = problem.examples.X
@@ -68,14 +65,17 @@ class RBM:
         rng: np.random.Generator,
     ) -> tuple[np.ndarray, ...]:
         """The step towards the data's statistics and away from those of its reconstruction."""
-        sigmoid = Sigmoid().value
-        hidden = sigmoid(visible @ W + hidden_bias)
+        hidden = _sigmoid(visible @ W + hidden_bias)
         states = (rng.random(hidden.shape, np.float32) < hidden).astype(np.float32)
-        dreamt = sigmoid(states @ W.T + visible_bias)
+        dreamt = _sigmoid(states @ W.T + visible_bias)
         rate = np.float32(step / self.batch)
-        signed = rate * np.vstack([hidden, -sigmoid(dreamt @ W + hidden_bias)])
+        signed = rate * np.vstack([hidden, -_sigmoid(dreamt @ W + hidden_bias)])
         return (
             np.vstack([visible, dreamt]).T @ signed,
             signed.sum(axis=0),
             rate * (visible - dreamt).sum(axis=0),
         )
+
+
+def _sigmoid(Z: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(Z / 2)) / 2

@@ -9,6 +9,7 @@ import numpy as np
 
 from slfn import registry
 from slfn.core.linalg.sums import Sums
+from slfn.core.loss import LINKS
 from slfn.core.network import Network
 from slfn.data.columns.encoding import TableEncoder
 from slfn.errors import SlfnError
@@ -211,7 +212,7 @@ def _check_model(model: Model) -> None:
         _check_array("input_basis", inputs.basis, columns, inputs.basis.shape[-1])
     _check_array("W", network.W, (columns if inputs.basis is None else inputs.basis.shape[1]) + 1, units)
     _check_array("U", network.U, units + 1, _checked_outputs(model.targets))
-    _require(network.link in ("identity", "softmax"), "its link is unknown")
+    _require(network.link in LINKS, "its link is unknown")
     if model.encoder is not None:
         width = sum(column.width for column in model.encoder.columns)
         _require(width == columns, f"its encoder gives {width} columns, not {columns}")

@@ -36,7 +36,7 @@ class Model:
 
     def predict(self, X: Any, threads: int | str = "auto") -> np.ndarray:
         """Rows × targets."""
-        return self.targets.decode(self.outputs(X, threads))
+        return self.targets.decode(self.network.linked(self.outputs(X, threads)))
 
     def probabilities(self, X: Any, threads: int | str = "auto") -> list[np.ndarray]:
         """For each target, rows × its labels."""

@@ -2,7 +2,6 @@ import pickle
 import subprocess
 import sys
 
-import joblib
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -14,8 +13,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from slfn import SLFNClassifier, SlfnError, SLFNRegressor
 from slfn.algorithms.accelerated import WAUSA
-from slfn.fit import tuning
-from slfn.fit.survey import EXAMPLE_ROWS
 
 pytestmark = pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
 
@@ -26,29 +23,11 @@ def expected_failures(estimator):
     return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in kinds}
 
 
-@pytest.fixture(scope="module")
-def remembered_search():
-    """The checks fit the same rows many times, and most of a small fit is its search for the penalties."""
-    search, found = tuning.regularised, {}
-
-    def remembered(settings, rows, targets):
-        examples = rows.examples
-        assert len(examples.X) <= rows.count <= EXAMPLE_ROWS  # so the examples are all the rows with weight
-        key = joblib.hash((settings, examples.X, examples.T, examples.weights, rows.count, targets))
-        if key not in found:
-            found[key] = search(settings, rows, targets)
-        return found[key]
-
-    return remembered
-
-
 @parametrize_with_checks(
     [SLFNClassifier(), SLFNRegressor(), SLFNClassifier("elm"), SLFNRegressor("elm")],
     expected_failed_checks=expected_failures,
 )
-def test_scikit_learns_checks(estimator, check, remembered_search, monkeypatch):
-    if check.func.__name__ != "check_fit_idempotent":
-        monkeypatch.setattr(tuning, "regularised", remembered_search)
+def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 

@@ -4,7 +4,7 @@ import pytest
 from slfn.core import kernels
 from slfn.core.rows.blocks import chunks_of
 from slfn.core.rows.threads import use_threads
-from slfn.fit import rules
+from slfn.fit.fitting import check
 from slfn.fit.preparation import TrainingData, make_problem, prepare
 from slfn.fit.settings import Settings
 
@@ -26,7 +26,7 @@ def problem_of():
         plain = {"algo": "usa", "hidden": 6, "ridge": 0.0, "scaling": "none", "patience": None}
         plain |= {"subspace": None, "dtype": "float64", "threads": 2}
         data = TrainingData(chunks_of(X, T, weights), None, task, image_shape=image_shape)
-        prepared = prepare(rules.with_parts(Settings(**plain | keys)), data)
+        prepared = prepare(check(Settings(**plain | keys)), data)
         return make_problem(prepared.settings, prepared.rows)
 
     kernels.load()

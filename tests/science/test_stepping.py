@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy import optimize
 
 from slfn import SLFNClassifier, activations
-from slfn.algorithms import stepping
 from slfn.algorithms.adam import Adam, _cuts
+from slfn.core import stepping
 
 
 @pytest.fixture(params=["whole", "halved"])
@@ -32,8 +32,8 @@ def labelled():
 @pytest.mark.parametrize("activation", ["sigmoid", "tanh", "relu", "sine", "gaussian"])
 def test_the_gradient_matches_finite_differences(problem_of, rows, activation, task):
     X, y = rows[0][:31], rows[1][:31] if task == "regression" else np.sign(rows[1][:31] - 0.1)
-    problem = problem_of(X, y, np.linspace(0.5, 2, 31), task, activation=activation, hidden=3)
-    stepper = stepping.Stepper(problem, np.random.default_rng(0), 31, decay=0, noise=0, dropout=0)
+    problem = problem_of(X, y, np.linspace(0.5, 2, 31), task, algo="adam", activation=activation, hidden=3)
+    stepper = stepping.AdamStepper(problem, np.random.default_rng(0), 31, decay=0, noise=0, dropout=0)
     start = stepper.net.weights.copy()
 
     def loss(weights):

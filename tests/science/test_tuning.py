@@ -2,7 +2,7 @@
 
 import pytest
 
-from slfn.fit.tuning import _climb
+from slfn.fit.selection import climb
 
 
 @pytest.mark.parametrize(
@@ -15,4 +15,4 @@ from slfn.fit.tuning import _climb
     ],
 )
 def test_chance_does_not_hide_the_best_rung(losses):
-    assert _climb(losses.__getitem__, 3, len(losses)) == losses.index(min(losses))
+    assert climb(losses.__getitem__, 3, len(losses)) == losses.index(min(losses))

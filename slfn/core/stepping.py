@@ -1,11 +1,11 @@
-"""Adam's weights and moments, and its steps: compiled whole, or one by one for radial and plugin units."""
+"""Adam's weights and moments, and its steps: compiled whole, or one by one where a part has no kernel."""
 
 import numpy as np
 
 from slfn.core import kernels
 from slfn.core.kernels.steps import BETAS, IDLE, OVER, Batches, Learner, take_steps
-from slfn.core.network import Layer
-from slfn.core.passes import given_weights
+from slfn.core.network import Layer, outputs
+from slfn.core.passes import given_weights, output_gradient, times_transposed
 from slfn.core.problem import Problem
 from slfn.core.protocols import Block, Point
 from slfn.core.rows.threads import helped_by
@@ -17,37 +17,41 @@ _WORK_AT_ONCE = 2**30  # about a tenth of a second, for which Ctrl-C must wait
 _LEAST_WORK = 2**16  # however small, a step takes about this long
 
 
-class Stepper:
-    """Both layers in one vector, so that a single kernel call updates them."""
+class AdamStepper:
+    """Both layers in one vector, so that a single kernel call updates them. A batch has up to `size` rows."""
+
+    @staticmethod
+    def compile() -> None:
+        kernels.load("adam")
 
     def __init__(
         self,
         problem: Problem,
         rng: np.random.Generator,
         size: int,
-        decay: float,
-        noise: float,
-        dropout: float,
+        decay: float = 0.0,
+        noise: float = 0.0,
+        dropout: float = 0.0,
     ) -> None:
-        kernels.load("adam")
-        self.problem, self.rng, self.size = problem, rng, size
+        self.compile()
+        self.problem, self.rng, self.size, self.steps_taken = problem, rng, size, 0
         dtype, units, W = problem.dtype, problem.hidden, problem.sample(rng)
-        U = np.vstack(
-            [rng.standard_normal((units, problem.outputs)) * 0.3 / units**0.5, np.zeros(problem.outputs)]
-        )
+        # The fused losses have targets that are coded about zero; a count or a quantile may lie far from it.
+        bias = np.zeros(problem.outputs) if problem.loss.fused else problem.constant * problem.output_bias
+        U = np.vstack([rng.standard_normal((units, problem.outputs)) * 0.3 / units**0.5, bias])
         weights = np.concatenate([W.ravel(), U.ravel()]).astype(dtype)
         mean, square, pull = np.zeros((3, len(weights)), dtype)
         W_pull, U_pull = self._layers(pull)
-        W_pull[:-1] = 2 * decay / problem._rows.weight
-        U_pull[:-1] = 2 * (decay + (problem._ridge or 0)) / problem._rows.weight
+        W_pull[:-1] = 2 * decay / problem.weight
+        U_pull[:-1] = 2 * (decay + problem.ridge) / problem.weight
         trained = slice(None if problem.output_bias else -problem.outputs)
         W, U = self._layers(weights)
         layer = Layer(problem.activation, W, dtype)
-        self.compiled = layer.code != kernels.NO_KERNEL and not layer.radial
+        self.compiled = layer.code != kernels.NO_KERNEL and not layer.radial and bool(problem.loss.fused)
         parts = 1 + (self.compiled and size >= _HALVED_ROWS and size * len(weights) >= _HALVED_WORK)
         self.net = Learner(
             layer.code,
-            np.array(problem._rows.class_bounds, np.int64),
+            np.array(problem.class_bounds if problem.loss.link == "softmax" else (), np.int64),
             W,
             U,
             weights,
@@ -58,9 +62,9 @@ class Stepper:
             pull[trained],
         )
         # Each row's loss counts 1/size, so a batch's gradient estimates that of the mean loss.
-        self.share = 1 / size * problem.rows / problem._rows.weight
+        self.share = 1 / size * problem.rows / problem.weight
         # Fresh normal numbers would cost more than the step itself, so batches read a pool at random places.
-        deviation = noise * np.sqrt(problem._input_moments[1] / problem.inputs)
+        deviation = noise * np.sqrt(problem.input_moments[1] / problem.inputs)
         spare = min(_NOISE_POOL, 4 * problem.rows * problem.inputs) if deviation else 0
         normal = rng.standard_normal(size * problem.inputs + spare, np.float32)
         self.noise = (deviation * normal).astype(dtype)
@@ -82,6 +86,9 @@ class Stepper:
 
     def train(self, pool: Block, order: np.ndarray, cuts: np.ndarray, rates: np.ndarray) -> float:
         """A step at each rate, on the rows of `order` between each two cuts. Returns their loss."""
+        numbers = self.steps_taken + np.arange(1, len(rates) + 1)
+        rates = rates * ((1 - BETAS[1] ** numbers) ** 0.5 / (1 - BETAS[0] ** numbers))  # the bias correction
+        self.steps_taken += len(rates)
         weights, places, loss = self._row_weights(pool), self._places(np.diff(cuts)), 0.0
         count = max(1, _WORK_AT_ONCE // max(self.size * len(self.net.weights), _LEAST_WORK))
         for first in range(0, len(rates), count):
@@ -140,10 +147,26 @@ class Stepper:
         layer = Layer(self.problem.activation, net.W, net.W.dtype)
         hidden = layer.forward(X)
         H = np.require(hidden.H, requirements="W")
-        E, loss = kernels.output_layer(H, mask, net.U, T, weights, rows, net.bounds, U_slope)
+        if self.problem.loss.fused:
+            E, loss = kernels.output_layer(H, mask, net.U, T, weights, rows, net.bounds, U_slope)
+        else:
+            E, loss = self._output_layer(H, mask, T[rows], weights[rows], U_slope)
         W_slope[:] = layer.chain(layer.backward(X, hidden, E))
         return loss
 
+    def _output_layer(
+        self, H: np.ndarray, mask: np.ndarray, T: np.ndarray, weights: np.ndarray, U_slope: np.ndarray
+    ) -> tuple[np.ndarray, float]:
+        """What the kernel of this name does, for any loss."""
+        loss, kept = self.problem.loss, mask[: H.size].reshape(H.shape) if len(mask) else None
+        H = H if kept is None else H * kept
+        Y = outputs(H, self.net.U)
+        slopes = (weights[:, None] * loss.slope(Y, T)).astype(H.dtype)
+        U_slope[:] = output_gradient(H, slopes)
+        E = times_transposed(slopes, self.net.U[:-1])
+        return E if kept is None else E * kept, float(weights @ loss.value(Y, T))
+
     def point(self, loss: float) -> Point:
-        link = "softmax" if len(self.net.bounds) else "identity"
-        return Point(self.net.W.astype(np.float64), self.net.U.astype(np.float64), loss, link)
+        return Point(
+            self.net.W.astype(np.float64), self.net.U.astype(np.float64), loss, self.problem.loss.link
+        )

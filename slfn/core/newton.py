@@ -1,0 +1,155 @@
+"""The best U for any smooth loss: L-BFGS, preconditioned by the Gram matrix of H under the loss's curvature.
+
+With one output and a fresh matrix, a step is nearly Newton's. Every step is a pass, so it streams.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from slfn.core.linalg import sums
+from slfn.core.linalg.blas import upper_product
+from slfn.core.linalg.descent import InverseHessian, backtrack
+from slfn.core.loss import AppliedLoss
+from slfn.core.network import outputs
+from slfn.core.passes import Evaluation, given_weights, output_gradient, weighted_design
+from slfn.core.protocols import Block
+from slfn.core.training_set import Evaluator
+
+_MOST_STEPS = 300
+_MEMORY = 10
+# The share of the loss that is not worth another step, by the size of a number in bytes.
+_TOLERANCE = {4: 1e-7, 8: 1e-10}
+_DAMPING = 0.01  # keeps the matrix regular where the loss is straight
+
+Precondition = Callable[[np.ndarray], np.ndarray]
+
+
+class _Iterate(NamedTuple):
+    at: np.ndarray
+    value: float
+    gradient: np.ndarray
+
+
+def _descend(
+    evaluate: Callable[[np.ndarray], _Iterate],
+    preconditioner: Callable[[np.ndarray], Precondition],
+    here: _Iterate,
+    tolerance: float,
+    refresh: int,
+) -> _Iterate:
+    """Makes the preconditioner afresh after every `refresh` steps."""
+    inverse = InverseHessian(_MEMORY)
+
+    def along(origin: np.ndarray, direction: np.ndarray, step: float) -> tuple[float, _Iterate]:
+        return (there := evaluate(origin + step * direction)).value, there
+
+    for step in range(_MOST_STEPS):
+        if step % refresh == 0:
+            precondition = preconditioner(here.at)
+            inverse.clear()
+        direction = inverse.direction(here.gradient, precondition)
+        slope = float(np.vdot(here.gradient, direction))
+        if -slope <= tolerance * abs(here.value):
+            break
+        found = backtrack(partial(along, here.at, direction), here.value, slope)
+        if found is None:
+            break
+        inverse.update(found.at - here.at, found.gradient - here.gradient)
+        here = found
+    return here
+
+
+def _damped_curvature(loss: AppliedLoss, Y: np.ndarray, T: np.ndarray) -> np.ndarray:
+    curvature = np.maximum(loss.curvature(Y, T), 0)
+    return curvature + _DAMPING * (curvature.mean(axis=0) + np.abs(loss.slope(Y, T)).mean(axis=0)) + 1e-12
+
+
+def best_constant(loss: AppliedLoss, rows: Block) -> np.ndarray:
+    """The one row of outputs that has the least loss on these rows."""
+    weights, known = given_weights(rows), ~np.isnan(rows.T)
+    mean = weights @ np.where(known, rows.T, 0) / np.maximum(weights @ known, 1e-300)
+    if loss.least_squares:
+        return mean
+
+    def evaluate(constant: np.ndarray) -> _Iterate:
+        Y = np.broadcast_to(constant, rows.T.shape)
+        return _Iterate(constant, float(weights @ loss.value(Y, rows.T)), weights @ loss.slope(Y, rows.T))
+
+    def preconditioner(constant: np.ndarray) -> Precondition:
+        curvature = weights @ _damped_curvature(loss, np.broadcast_to(constant, rows.T.shape), rows.T)
+        return lambda gradient: gradient / curvature
+
+    start = np.log(np.maximum(mean, 1e-6)) if loss.link == "exp" else mean
+    return _descend(evaluate, preconditioner, evaluate(start), _TOLERANCE[4], refresh=5).at
+
+
+@dataclass(frozen=True)
+class _Layer:
+    """What the passes compute for one hidden layer. Their solutions are for the design [1, H − shift]."""
+
+    evaluation: Evaluation
+    loss: AppliedLoss
+    shift: np.ndarray
+    output_bias: bool
+
+    def weights_of(self, solution: np.ndarray) -> np.ndarray:
+        return sums.unshifted(solution, self.shift, self.output_bias)
+
+    def solution_of(self, U: np.ndarray) -> np.ndarray:
+        return np.vstack([U[-1] + self.shift @ U[:-1], U[:-1]]) if self.output_bias else U[:-1]
+
+    def value_and_gradient(self, U: np.ndarray, block: Block) -> tuple[float, np.ndarray]:
+        weights, H = self.evaluation.weights(block), self.evaluation.hidden(block).H
+        Y = outputs(H, U.astype(H.dtype))
+        with np.errstate(all="ignore"):
+            slopes = (weights[:, None] * self.loss.slope(Y, block.T)).astype(H.dtype)
+            return float(self.loss.value(Y, block.T) @ weights), output_gradient(H, slopes)
+
+    def curved_gram(self, U: np.ndarray, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        """The Gram matrix under each row's mean curvature, and each output's total curvature."""
+        weights, H = self.evaluation.weights(block), self.evaluation.hidden(block).H
+        curvature = weights[:, None] * _damped_curvature(self.loss, outputs(H, U.astype(H.dtype)), block.T)
+        roots = np.sqrt(curvature.mean(axis=1)).astype(H.dtype)
+        return upper_product(weighted_design(H, self.shift, roots, self.output_bias)), curvature.sum(axis=0)
+
+
+def minimise(
+    evaluator: Evaluator,
+    evaluation: Evaluation,
+    shift: np.ndarray,
+    ridge: float,
+    starts: Sequence[np.ndarray],
+) -> tuple[np.ndarray, float] | None:
+    """U and its loss, from the best of these starts; None if the loss is finite at none."""
+    blocks, output_bias, units = evaluator.rows.blocks, evaluator.output_bias, len(shift)
+    layer = _Layer(evaluation, evaluator.loss, shift, output_bias)
+    penalty = sums.penalties(ridge, units, output_bias)
+
+    def evaluate(solution: np.ndarray) -> _Iterate:
+        value, gradient = blocks.reduce(partial(layer.value_and_gradient, layer.weights_of(solution)))
+        if output_bias:
+            gradient = np.vstack([gradient[-1], gradient[:-1] - np.outer(shift, gradient[-1])])
+        shrinkage = penalty[:, None] * solution
+        value += float(np.vdot(shrinkage, solution))
+        return _Iterate(solution, value, gradient[: len(penalty)] + 2 * shrinkage)
+
+    def preconditioner(solution: np.ndarray) -> Precondition:
+        matrix, totals = blocks.reduce(partial(layer.curved_gram, layer.weights_of(solution)))
+        gram = sums.Gram(matrix, float(np.finfo(evaluator.dtype).eps))
+        diagonal = np.maximum(2 * penalty, sums.smallest_ridge(gram, units, output_bias))
+        factor = lapack.dpotrf(matrix.T + np.diag(diagonal), lower=True, overwrite_a=True)[0]
+        return lambda gradient: lapack.dpotrs(factor, gradient, lower=True)[0] * (totals.mean() / totals)
+
+    tried = [here for U in starts if np.isfinite((here := evaluate(layer.solution_of(U))).value)]
+    if not tried:
+        return None
+    # The matrix costs about as much as units/32 gradients, and is only a rough guide for several outputs.
+    refresh = 3 * starts[0].shape[1] + units // 32
+    start, tolerance = min(tried, key=lambda here: here.value), _TOLERANCE[evaluator.dtype.itemsize]
+    best = _descend(evaluate, preconditioner, start, tolerance, refresh)
+    return layer.weights_of(best.at), best.value

@@ -1,0 +1,62 @@
+"""Making the parts, and refusing those that do not fit each other or the data. A refusal names both."""
+
+from dataclasses import replace
+
+from slfn import registry
+from slfn.core.checks import AUTO
+from slfn.core.facts import Facts
+from slfn.core.loss import is_squared, task_of
+from slfn.core.parts import trait
+from slfn.errors import SlfnError
+from slfn.fit.settings import Settings
+
+
+def is_open(part: object) -> bool:
+    return isinstance(part, str) and part == AUTO
+
+
+def _named(settings: Settings, kind: str) -> str:
+    return f"{kind}={registry.name_of(kind, getattr(settings, kind))}"
+
+
+def with_parts(settings: Settings) -> Settings:
+    """With objects for the plugins' names. `auto` stays."""
+    given = {kind: getattr(settings, kind) for kind in registry.GROUPS}
+    made = {
+        kind: registry.create(kind, part)
+        for kind, part in given.items()
+        if not (kind in registry.AUTOMATIC and is_open(part))
+    }
+    settings = replace(settings, **made)
+    if trait(settings.activation, "radial") and trait(settings.init, "additive_only"):
+        raise SlfnError(
+            f"{_named(settings, 'init')} draws additive units, but {_named(settings, 'activation')} is "
+            "radial. Use init=scaled, or another activation."
+        )
+    if not is_open(settings.loss) and not is_squared(settings.loss):
+        _refuse_least_squares(settings, _named(settings, "loss"), "Use loss=squared")
+    return settings
+
+
+def _refuse_least_squares(settings: Settings, cause: str, remedy: str) -> None:
+    for kind, name in ("algo", "least_squares_only"), ("solver", "own_penalty"):
+        if trait(getattr(settings, kind), name):
+            raise SlfnError(
+                f"{_named(settings, kind)} rests on least squares, so it cannot work with {cause}. "
+                f"{remedy}, or another {kind}."
+            )
+
+
+def check_against_data(settings: Settings, facts: Facts, gaps: bool) -> None:
+    if (task := task_of(settings.loss)) not in (None, facts.task):
+        raise SlfnError(
+            f"{_named(settings, 'loss')} is for {task}, but the task is {facts.task}. "
+            "Leave loss at auto, or change the task."
+        )
+    if gaps:
+        _refuse_least_squares(settings, "gaps in some of the targets", "Fit one target at a time")
+    if facts.place == "cluster" and trait(settings.algo, "mini_batches"):
+        raise SlfnError(
+            f"{_named(settings, 'algo')} cannot run on a Dask cluster, because each mini-batch needs the "
+            "step before. Choose a full-batch algorithm, such as lbfgs or wa_usa, or stream from a file."
+        )

@@ -1,0 +1,154 @@
+"""One run of an algorithm, on prepared rows with every key settled, and the model that it leaves."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from slfn.core.checks import AUTO
+from slfn.core.linalg import sums
+from slfn.core.network import Network
+from slfn.core.parts import trait
+from slfn.core.protocols import Block, Point
+from slfn.core.rows import batches
+from slfn.core.rows.blocks import LocalSource
+from slfn.core.training import Clock, Loop, Observer, Scores
+from slfn.errors import SlfnWarning
+from slfn.fit import calibration
+from slfn.fit.compatibility import is_open
+from slfn.fit.preparation import Prepared, make_problem
+from slfn.fit.scoring import Scorer, network_at
+from slfn.fit.settings import Settings
+from slfn.model.model import Model
+from slfn.model.targets import Classes
+
+
+class Run:
+    """`last_epoch` ends it early, and leaves the algorithm's budget and schedule as they are."""
+
+    def __init__(
+        self,
+        prepared: Prepared,
+        clock: Clock,
+        observers: Sequence[Observer] = (),
+        last_epoch: int | None = None,
+    ) -> None:
+        self.prepared, settings = prepared, prepared.settings
+        self.problem = make_problem(settings, prepared.rows)
+        self.scorer = Scorer(prepared.targets, self.problem.loss, settings.metric)
+        self.examples = batches.take(self.problem.examples, slice(calibration.ROWS))
+        with clock.paused():
+            self.val = prepared.val.cached() if prepared.val else None
+            if self.val and not self.val.reduce(lambda block: len(block.T)):
+                self.val = None
+        budget = None if trait(settings.algo, "grows") else self.problem.epochs
+        self.loop = Loop(
+            clock,
+            budget if last_epoch is None else last_epoch,
+            None if settings.patience is None else int(settings.patience),
+            self._validate if self.val else None,
+            self._score_examples,
+            observers,
+            descends=trait(settings.algo, "descends"),
+        )
+
+    def train(self) -> str:
+        """Returns why it stopped."""
+        settings = self.prepared.settings
+        return self.loop.run(iter(settings.algo.steps(self.problem, np.random.default_rng(settings.seed))))
+
+    @property
+    def kept(self) -> Point:
+        assert self.loop.kept is not None
+        return self.loop.kept
+
+    def _validate(self, point: Point) -> Scores:
+        assert self.val is not None
+        return self.scorer.on_rows(network_at(self.problem, point), self.val, lambda: self._val_sample)
+
+    @cached_property
+    def _val_sample(self) -> Block:
+        assert self.val is not None
+        return batches.join(self.val.reduce(lambda block: [block], _thinned))
+
+    def _score_examples(self, point: Point) -> Scores:
+        scorer, rows = replace(self.scorer, metric="error"), LocalSource(lambda: [self.examples])
+        return scorer.on_rows(network_at(self.problem, point), rows, lambda: self.examples)
+
+    def warn_if_useless(self) -> None:
+        rows, scorer = self.examples, replace(self.scorer, metric="error")
+        constant = np.broadcast_to(self.problem.constant, rows.T.shape)
+        both = (
+            self._score_examples(self.kept),
+            scorer.on_outputs(network_at(self.problem, self.kept), constant, rows),
+        )
+        ours, baseline = (each.error if self.problem.class_bounds else each.loss for each in both)
+        if ours >= 0.999 * baseline > 0:
+            warnings.warn(
+                "The model does no better on its training rows than a constant. Either the inputs say "
+                "little about the target, or the step or a penalty is too large.",
+                SlfnWarning,
+                stacklevel=1,
+            )
+
+    def resolved(self) -> Settings:
+        """The settings, with what training itself chose."""
+        ridge = self.problem.output_layer.ridge
+        return replace(
+            self.prepared.settings, dtype=self.problem.dtype.name, ridge=AUTO if ridge is None else ridge
+        )
+
+    def model(self, hurried: bool = False) -> Model:
+        prepared, point = self.prepared, self.kept
+        network, targets = network_at(self.problem, point), prepared.targets
+        if isinstance(targets, Classes) and network.link != "softmax":
+            targets = replace(targets, sharpness=self._sharpness(targets, network, hurried))
+        kept_sums = self.problem.output_layer.sums_at(point) if self._can_add_rows else None
+        network = replace(network, W=prepared.inputs.widened(network.W))
+        return Model(prepared.encoder, prepared.inputs, network, targets, self._params(), kept_sums)
+
+    @property
+    def _can_add_rows(self) -> bool:
+        """Whether U follows from sums over the rows alone, to which `partial_fit` can add."""
+        settings = self.prepared.settings
+        solved = self.problem.loss.least_squares and not trait(settings.solver, "own_penalty")
+        return solved and trait(settings.algo, "single_pass") and settings.output_bias
+
+    def _sharpness(self, classes: Classes, network: Network, hurried: bool) -> float:
+        problem, rows, units = self.problem, self.examples, network.W.shape[1]
+        if self.val and len(self.loop.history) > 1:
+            rows = self._val_sample
+        elif not hurried and calibration.is_optimistic(self.prepared.rows.repeats, units):
+            penalty = sums.penalties(problem.ridge, units, problem.output_bias)
+            Y = calibration.left_out_outputs(network, rows, problem.output_layer.sums_at(self.kept), penalty)
+            return calibration.sharpness(classes, Y, rows)
+        return calibration.sharpness(classes, network.outputs(rows.X), rows)
+
+    def _params(self) -> dict[str, Any]:
+        """What had an effect. An option that stays `auto`, such as a step that adapts, has no one value."""
+        settings = self.resolved()
+        one_way = trait(settings.algo, "single_pass") or trait(settings.algo, "grows")
+        used = {"solver": self.problem.output_layer.used_solver, "init": self.problem.used_init}
+        used |= dict.fromkeys(("epochs", "patience"), not one_way)
+        keys = settings.flat() | {
+            "hidden": self.kept.W.shape[1],
+            "auto_ridge": is_open(self.prepared.asked.ridge),
+        }
+        return {
+            key: _plain(value)
+            for key, value in keys.items()
+            if used.get(key.partition(".")[0], True) and not is_open(value)
+        }
+
+
+def _plain(value: object) -> object:
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float | None) else repr(value)
+
+
+def _thinned(a: list[Block], b: list[Block]) -> list[Block]:
+    """Enough blocks to calibrate on, from both ends of what may be a sorted file."""
+    return [batches.take(batches.join(a + b), slice(None, None, 1 + sum(len(x.X) for x in a + b) // 8192))]

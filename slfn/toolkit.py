@@ -1,0 +1,38 @@
+"""All that a plugin may import from slfn, and all that the built-ins do. `docs/plugins.md` explains each."""
+
+from slfn.core.checks import AUTO, check_choice, check_count, check_number
+from slfn.core.facts import Facts, Keys, LogUniform
+from slfn.core.linalg.descent import InverseHessian, backtrack, natural_step
+from slfn.core.linalg.sums import Gram, rounding_noise, unshifted, warn_singular
+from slfn.core.linalg.sums import solve as solve_gram
+from slfn.core.passes import Design, given_weights
+from slfn.core.problem import Problem
+from slfn.core.protocols import Block, Point, RowWeights
+from slfn.core.stepping import AdamStepper
+from slfn.errors import SlfnError
+
+__all__ = [
+    "AUTO",
+    "AdamStepper",
+    "Block",
+    "Design",
+    "Facts",
+    "Gram",
+    "InverseHessian",
+    "Keys",
+    "LogUniform",
+    "Point",
+    "Problem",
+    "RowWeights",
+    "SlfnError",
+    "backtrack",
+    "check_choice",
+    "check_count",
+    "check_number",
+    "given_weights",
+    "natural_step",
+    "rounding_noise",
+    "solve_gram",
+    "unshifted",
+    "warn_singular",
+]
