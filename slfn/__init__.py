@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from slfn.core.protocols import Point
     from slfn.errors import SlfnError, SlfnWarning
     from slfn.estimators import SLFNClassifier, SLFNRegressor, load
+    from slfn.experiment.report.assembly import report
     from slfn.experiment.report.sources import results
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "SlfnError",
     "SlfnWarning",
     "load",
+    "report",
     "results",
 ]
 
@@ -26,6 +28,7 @@ _HOMES = {
     "Problem": "core.problem",
     "SlfnError": "errors",
     "SlfnWarning": "errors",
+    "report": "experiment.report.assembly",
     "results": "experiment.report.sources",
 }
 

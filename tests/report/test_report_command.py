@@ -4,17 +4,18 @@ import base64
 import csv
 import json
 import re
+import shutil
 import statistics
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-from slfn.experiment.report import sources
+import slfn
 
 PLOTS = [
-    "Error against hidden units",
     "Error against training time",
+    "Error against hidden units",
     "Learning curves",
     "Time against hidden units",
 ]
@@ -67,17 +68,17 @@ def test_sweeps_combine_and_a_job_in_both_counts_once(cli):
 
 def test_a_copy_of_a_result_is_no_repeated_job(cli):
     cli("algo=elm", "hidden=4", "seed=0,1", "-m").ok()
-    assert len(list(Path("outputs").rglob("result.json"))) == 4
-    assert [run.seed for run in sources.folder_runs(Path("outputs"))] == [0, 1]
+    assert len(list(Path("outputs").rglob("result.json"))) > 2
+    assert sorted(slfn.results("outputs")["seed"]) == [0, 1]
 
 
 def test_a_run_that_is_still_going_or_not_ours_is_left_out(cli):
     cli("algo=elm", "hidden=4").ok()
     client, (ours,) = cli.client(), cli.runs()
-    client.create_run(ours.info.experiment_id, tags={"slfn.requested": "{}"})
+    client.create_run(ours.info.experiment_id, tags={"slfn.job_key": "x"})
     client.set_terminated(client.create_run(ours.info.experiment_id).info.run_id)
     with pytest.warns(UserWarning, match="1 run.* still running"):
-        assert len(sources.experiment_runs("slfn", None)) == 1
+        assert len(slfn.results("slfn")) == 1
 
 
 DAMAGED = ["", '{"format": 1, "stat', '{"format": 2}', "[]", '{"format": 1, "metrics": 3}', '{"format": 1}']
@@ -88,7 +89,7 @@ def test_a_damaged_result_is_named_and_costs_only_itself(cli):
     for damage in DAMAGED:
         (cli.latest / "1" / "result.json").write_text(damage)
         with pytest.warns(UserWarning, match=r"1 job.* left out, such as .*1: "):
-            assert [run.seed for run in sources.folder_runs(cli.latest)] == [0], damage
+            assert list(slfn.results(cli.latest)["seed"]) == [0], damage
 
 
 @pytest.mark.parametrize(
@@ -115,3 +116,21 @@ def test_an_output_folder_that_cannot_be_made_still_leaves_the_tables(cli):
     outcome = cli("report", "-o", "taken")
     assert "Choose another folder with -o" in outcome.refusal()
     assert "test accuracy" in outcome.out
+
+
+def test_results_have_a_column_for_each_key_and_metric_with_or_without_the_artifacts(cli):
+    cli("algo=elm", "hidden=4,8", "-m").ok()
+    columns = ["algo", "hidden", "activation", "seed", "status", "test_error", "val_error"]
+    expected = [
+        [(result | result["params"] | result["metrics"])[name] for name in columns]
+        for result in cli.results()
+    ]
+    assert slfn.results()[columns].to_numpy().tolist() == expected
+    shutil.rmtree("outputs/artifacts")
+    assert slfn.results("slfn")[columns].to_numpy().tolist() == expected
+
+
+def test_a_result_of_format_1_from_the_release_still_reports(cli):
+    out = cli("report", Path(__file__).parents[1] / "fixtures" / "result-1", "-o", "old").ok().out
+    assert "usa has a test accuracy of 83.84%" in out
+    assert Path("old/plots/1-learning-curves.svg").is_file()

@@ -1,104 +1,101 @@
-"""A whole report: for the terminal, and as the files of a folder."""
+"""A report's sections as a whole document: for the terminal, Markdown, HTML or LaTeX."""
 
+import math
 from base64 import b64encode
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.resources import files
-from pathlib import Path
 
 from jinja2 import Template
 
-from slfn.errors import SlfnError
-from slfn.experiment.report import records
-from slfn.experiment.report.comparison_tables import matches_table, pairs_table
-from slfn.experiment.report.formats import Table, as_csv, as_markdown, as_text, markdown_text
-from slfn.experiment.report.groups import group_runs, tasks_of
-from slfn.experiment.report.plots import Plot, plots_of
-from slfn.experiment.report.runs import Run
-from slfn.experiment.report.tables import published_tables, results_table, settings_table
-from slfn.files import atomic_write
-from slfn.registry import GROUPS
+from slfn.experiment.report.canvas import Plot
+from slfn.experiment.report.formats import (
+    Table,
+    as_markdown,
+    as_paragraph,
+    as_text,
+    markdown_code,
+    markdown_text,
+    one_line,
+)
+from slfn.experiment.report.latex import latex_document, latex_figure, latex_text
+
+_WIDTH_STEP, _WIDEST = 100, 1300  # pixels
 
 
 @dataclass
-class Report:
-    source: str
-    runs: list[Run]
+class Section:
+    title: str
+    paragraphs: list[str] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    plots: list[Plot] = field(default_factory=list)
+    commands: list[str] = field(default_factory=list)
 
-    def __post_init__(self) -> None:
-        self.title = f"slfn report: {self.source}"
-        self.groups = group_runs(self.runs)
-        self.tasks = tasks_of(self.groups)
-        self.tables = [
-            results_table(self.groups),
-            *published_tables(self.groups),
-            *_filled(matches_table(self.tasks)),
-        ]
-        self.pairs = _filled(pairs_table(self.tasks))
-        self.appendix = [*self.pairs, settings_table(self.groups)]
 
-    def overview(self) -> str:
-        finished = sum(len(group.finished) for group in self.groups)
-        failed = sum(len(group.failed) for group in self.groups)
-        repeats = len(self.runs) - finished - failed
-        text = f"Runs: {finished} finished, {failed} failed or killed."
-        if repeats:
-            text += f" A repeated job counts once, by its newest finished run: {repeats} left out."
-        if changed := self._changed_versions():
-            text += f" The runs come from more than one version of: {', '.join(changed)}."
-        return text
+@dataclass
+class Document:
+    title: str
+    answer: list[str]
+    overview: str
+    sections: list[Section]
 
-    def _changed_versions(self) -> list[str]:
-        runs = [run for group in self.groups for run in group.finished]
-        seen = {item for run in runs for item in run.versions.items() if item[0] not in GROUPS}
-        return sorted(name for name, count in Counter(name for name, _ in seen).items() if count > 1)
+    def text(self, minor_tables: bool) -> str:
+        parts = [f"{as_paragraph(line)}\n" for line in (self.title, *self.answer, self.overview)]
+        for section in self.sections:
+            parts += [f"{as_paragraph(line)}\n" for line in section.paragraphs]
+            parts += [f"    {one_line(command)}\n" for command in section.commands]
+            parts += [as_text(table) for table in section.tables if minor_tables or not table.minor]
+        return "\n".join(parts)
 
-    def text(self) -> str:
-        return "\n".join([f"{self.title}\n{self.overview()}\n", *map(as_text, self.tables + self.pairs)])
+    def markdown(self) -> str:
+        parts = [f"# {markdown_text(self.title)}\n"]
+        parts += [f"{markdown_text(line)}\n" for line in (*self.answer, self.overview)]
+        for section in self.sections:
+            parts += [
+                f"## {markdown_text(section.title)}\n",
+                *(f"{markdown_text(p)}\n" for p in section.paragraphs),
+            ]
+            parts += [markdown_code(section.commands)] if section.commands else []
+            parts += [as_markdown(table) for table in section.tables if not table.minor]
+            for plot in section.plots:
+                parts.append(
+                    f"![{markdown_text(plot.title)}](plots/{plot.name}.svg)\n\n{markdown_text(plot.caption)}\n"
+                )
+            parts += [as_markdown(table) for table in section.tables if table.minor]
+        return "\n".join(parts)
 
-    def markdown(self, plots: list[list[Plot]]) -> str:
-        parts = [f"# {markdown_text(self.title)}\n", f"{self.overview()}\n", *map(as_markdown, self.tables)]
-        for number, task in enumerate(self.tasks):
-            parts.append(f"## Plots: {markdown_text(task.name)}\n")
-            parts += [f"![{p.title}]({_plot_path(number, p)})\n\n{p.caption}\n" for p in plots[number]]
-        return "\n".join([*parts, *map(as_markdown, self.appendix)])
-
-    def html(self, plots: list[list[Plot]]) -> str:
+    def html(self, whole_page: bool) -> str:
         source = files(__package__).joinpath("page.html").read_text("utf-8")
-        return Template(source, autoescape=True, trim_blocks=True).render(
-            title=self.title,
-            overview=self.overview(),
-            tables=self.tables,
-            appendix=self.appendix,
-            plots_by_task=zip((task.name for task in self.tasks), plots, strict=True),
+        return Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
+            document=self,
+            whole_page=whole_page,
             base64=b64encode,
+            width_of=_width,
+            widths=range(_WIDTH_STEP * 3, _WIDEST + 1, _WIDTH_STEP),
         )
 
-    def write(self, folder: Path) -> None:
-        try:
-            (folder / "plots").mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise SlfnError(
-                f"Cannot write the report to {folder}: {error.strerror}. Choose another folder with -o."
-            ) from error
-        plots = [plots_of(task) for task in self.tasks]
-        texts = {
-            "report.html": self.html(plots),
-            "report.md": self.markdown(plots),
-            "report.csv": as_csv(records.result_records(self.groups)),
-            "matches.csv": as_csv(records.match_records(self.tasks)),
-            "pairs.csv": as_csv(records.pair_records(self.tasks)),
-        }
-        contents = {name: text.encode(errors="replace") for name, text in texts.items()}
-        contents |= {_plot_path(number, plot): plot.svg for number, its in enumerate(plots) for plot in its}
-        for name, content in contents.items():
-            with atomic_write(folder / name) as file:
-                file.write(content)
+    def latex(self) -> str:
+        parts = [rf"\section*{{{latex_text(self.title)}}}"]
+        parts += [f"{latex_text(line)}\n" for line in (*self.answer, self.overview)]
+        for number, section in enumerate(self.sections):
+            parts += [r"\clearpage"] * bool(number) + [rf"\subsection*{{{latex_text(section.title)}}}"]
+            parts += [f"{latex_text(line)}\n" for line in section.paragraphs]
+            parts += [f"\\texttt{{{latex_text(command)}}}\n" for command in section.commands]
+            parts += [
+                rf"\input{{tables/{table.name}}}"
+                for table in section.tables
+                if table.rows and not table.minor
+            ]
+            parts += [latex_figure(f"plots/{p.name}.pdf", f"{p.title}. {p.caption}") for p in section.plots]
+        return latex_document(parts)
 
 
-def _filled(table: Table) -> list[Table]:
-    return [table] if table.rows else []
-
-
-def _plot_path(task_number: int, plot: Plot) -> str:
-    return f"plots/{task_number + 1}-{plot.name}.svg"
+def _width(table: Table) -> int:
+    """About the pixels that a table needs. In less, the page stacks each row's cells."""
+    letters = (
+        max(
+            24 if heading in table.prose_columns else table.longest(heading),
+            *map(len, heading.split() or [""]),
+        )
+        for heading in table.columns
+    )
+    return min(_WIDEST, _WIDTH_STEP * math.ceil(sum(7.6 * count + 16 for count in letters) / _WIDTH_STEP))

@@ -1,72 +1,97 @@
-"""A table as terminal text, Markdown or CSV. What the user wrote stays text in each."""
+"""A report's parts as terminal text, Markdown or CSV. What the user wrote stays text in each."""
 
-import csv
-import io
 import re
 import textwrap
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
 
-_NOTE_WIDTH = 100
+import pandas as pd
+
+_TEXT_WIDTH = 100
+_PROSE_FROM = 45  # characters: a column with longer cells is wrapped
 
 
 @dataclass
 class Table:
     """Rows of text by column heading, which may have one line break. An empty column is not shown."""
 
+    name: str  # of its LaTeX file
     title: str
     rows: list[dict[str, str]]
     notes: list[str] = field(default_factory=list)
+    bold: set[tuple[int, str]] = field(default_factory=set)  # by row and heading
+    minor: bool = False  # folded away on the page
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
-        headings = dict.fromkeys(heading for row in self.rows for heading in row)
-        return [heading for heading in headings if any(row.get(heading) for row in self.rows)]
+        filled = {heading for row in self.rows for heading, cell in row.items() if cell}
+        return [
+            heading for heading in dict.fromkeys(h for row in self.rows for h in row) if heading in filled
+        ]
 
-    def grid(self) -> list[list[str]]:
-        """The headings, then the rows."""
-        columns = self.columns
-        return [columns, *([row.get(heading, "") for heading in columns] for row in self.rows)]
+    def longest(self, heading: str) -> int:
+        return max(len(row.get(heading, "")) for row in self.rows)
+
+    @cached_property
+    def prose_columns(self) -> set[str]:
+        return {heading for heading in self.columns if self.longest(heading) >= _PROSE_FROM}
+
+    def cells(self) -> list[list[tuple[str, bool]]]:
+        """Each cell's text, and whether it is bold."""
+        return [
+            [(row.get(heading, ""), (at, heading) in self.bold) for heading in self.columns]
+            for at, row in enumerate(self.rows)
+        ]
+
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.rows, columns=self.columns).fillna("").rename(columns=one_line)
 
 
-def _one_line(text: str) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in text)
+def one_line(text: str) -> str:
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+
+
+def as_paragraph(text: str) -> str:
+    return textwrap.fill(one_line(text), _TEXT_WIDTH, break_long_words=False, break_on_hyphens=False)
 
 
 def as_text(table: Table) -> str:
     """Padded columns, never cut to the terminal's width: a clipped number is a wrong number."""
-    heading, *cells = table.grid()
-    rows = [list(map(_one_line, row)) for row in cells]
-    upper, lower = ([text.rpartition("\n")[part] for text in heading] for part in (0, 2))
+    rows = [[one_line(text) for text, _ in row] for row in table.cells()]
+    upper, lower = ([one_line(text.rpartition("\n")[part]) for text in table.columns] for part in (0, 2))
     head = [upper, lower] if any(upper) else [lower]
     widths = [max(map(len, column)) for column in zip(*head, *rows, strict=True)]
-    grid = [*head, ["-" * width for width in widths], *rows]
+    grid = [*head, ["-" * min(width, _TEXT_WIDTH) for width in widths], *rows]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in grid if rows]
-    notes = [textwrap.fill(_one_line(note), _NOTE_WIDTH, break_long_words=False) for note in table.notes]
-    return "\n".join([_one_line(table.title), *lines, *notes]) + "\n"
+    return "\n".join([one_line(table.title), *lines, *map(as_paragraph, table.notes)]) + "\n"
 
 
 def markdown_text(text: str) -> str:
     # An underscore inside a word, as in wa_usa, is not emphasis.
-    return re.sub(r"([\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", _one_line(text))
+    text = re.sub(r"([\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", one_line(text))
+    return re.sub(r"^\s*(\d*)([-+.)])(?=\s)", r"\1\\\2", text)  # nor does a name start a list
+
+
+def markdown_code(lines: list[str]) -> str:
+    return "".join(f"    {one_line(line)}\n" for line in lines)
 
 
 def as_markdown(table: Table) -> str:
-    heading, *rows = [list(map(markdown_text, row)) for row in table.grid()]
+    heading = list(map(markdown_text, table.columns))
+    rows = [
+        [f"**{markdown_text(t)}**" if bold else markdown_text(t) for t, bold in row] for row in table.cells()
+    ]
     lines = [f"| {' | '.join(row)} |" for row in (heading, ["---"] * len(heading), *rows)]
     body = ["\n".join(lines)] if rows else []
-    parts = [f"## {markdown_text(table.title)}", *body, *map(markdown_text, table.notes)]
+    parts = [f"### {markdown_text(table.title)}", *body, *map(markdown_text, table.notes)]
     return "\n\n".join(parts) + "\n"
 
 
-def _cell(value: Any) -> Any:
+def _inert(value: object) -> object:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
 
 
-def as_csv(records: list[dict[str, Any]]) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for record in records for key in record)))
-    writer.writeheader()
-    writer.writerows({key: _cell(value) for key, value in record.items()} for record in records)
-    return text.getvalue()
+def as_csv(frame: pd.DataFrame) -> str:
+    texts = frame.select_dtypes(exclude="number")
+    return frame.assign(**texts.map(_inert)).to_csv(index=False) if len(frame) else ""

@@ -1,246 +1,297 @@
-"""One data set's plots, as SVG. A method keeps its colour and marker in all of them."""
+"""Plots that compare methods. A line keeps its colour, marker and dashes in all of them."""
 
-import io
 import math
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import cycle, pairwise
-from typing import Any
+from functools import cached_property
+from itertools import islice
 
-import matplotlib as mpl
+import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from slfn.experiment.report.groups import Group, Spread, Task
+from slfn.experiment.report.canvas import (
+    MAX_LINES,
+    WIDTH,
+    Plot,
+    Style,
+    canvas,
+    scale,
+    shortened,
+    style,
+    time_scale,
+)
+from slfn.experiment.report.data_sets import DataSet
 from slfn.experiment.report.published import paper_of
-from slfn.experiment.report.runs import Run
+from slfn.experiment.report.ranking import MAX_TESTED, Ranking
+from slfn.experiment.report.significance import LEVEL, best_trade_offs
+from slfn.experiment.report.wording import listed
 
-MAX_METHODS = 10
-_MAX_CURVES_EACH = 10
-_MAX_WIDTH_TICKS = 9
-_MAX_PANELS = 12
-_LOG_FROM_RATIO = 20
-_STYLE: Any = {
-    "text.parse_math": False,  # a dollar sign in a file's name is not a formula
-    "svg.hashsalt": "slfn",  # the same results give the same file
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "grid.alpha": 0.3,
-    "lines.markersize": 5,
-    "figure.constrained_layout.use": True,
-}
+Drawn = tuple[Figure, str] | None  # with its caption; None where the plot does not apply
+_MAX_CURVES_EACH = 3
+_MAX_WIDTH_TICKS = 6
+_RING = {"marker": "o", "markersize": 12, "fillstyle": "none", "color": "black", "linestyle": ""}
+_BARS = "Means, with bars of one standard deviation."
 
 
 @dataclass
-class Plot:
-    name: str
-    title: str
-    caption: str
-    svg: bytes
+class _Lines:
+    """The variants of a data set that are drawn: each method's chosen one first, then by validation."""
+
+    data_set: DataSet
+    everywhere: list[str]  # the variants of the whole report
+
+    @cached_property
+    def styles(self) -> dict[str, Style]:
+        scored = self.data_set.scored
+        ranked = pd.concat([self.data_set.methods["variant"], self.data_set.by_validation(scored)["variant"]])
+        best = set(ranked.unique()[:MAX_LINES])
+        shown = [variant for variant in scored["variant"].unique() if variant in best]
+        order = self.everywhere if len(self.everywhere) <= MAX_LINES else shown
+        return {variant: style(order.index(variant)) for variant in shown}
+
+    def __iter__(self) -> Iterator[tuple[pd.DataFrame, Style]]:
+        """Each variant's settings, from narrow to wide."""
+        scored = self.data_set.scored.sort_values("width_mean", kind="stable")
+        return ((scored[scored["variant"] == variant], look) for variant, look in self.styles.items())
+
+    @property
+    def sweeps_widths(self) -> bool:
+        return bool(self.data_set.scored["variant"].duplicated().any())
+
+    def chosen_jobs(self) -> Iterator[tuple[str, pd.DataFrame]]:
+        """For each variant, the jobs at the width that validation chose."""
+        jobs, chosen = self.data_set.jobs, self.data_set.by_validation(self.data_set.scored)
+        for variant in self.styles:
+            setting = chosen.index[chosen["variant"] == variant][0]
+            yield variant, jobs[(jobs["setting"] == setting) & jobs["finished"]]
 
 
-@dataclass
-class _Series:
-    name: str
-    groups: list[Group]
-    color: str
-    marker: str
-    nudge: float  # sideways, so that methods of one and the same width do not hide each other
-
-    def width(self, group: Group) -> float:
-        return group.hidden + self.nudge
-
-    def train_seconds(self, group: Group) -> float:
-        return group.mean("train_seconds")
+def _points(look: Style) -> Style:
+    return look | {"linestyle": ""}
 
 
-def _series(task: Task) -> list[_Series]:
-    methods = task.methods()
-    best = sorted(methods, key=lambda groups: min(group.mean("test_error") for group in groups))[:MAX_METHODS]
-    shown = [groups for groups in methods if groups in best]
-    gap = 0.08 if len(task.widths()) == 1 else 0
-    return [
-        _Series(task.method(groups[0]), groups, f"C{index}", marker, gap * (index - (len(shown) - 1) / 2))
-        for index, (groups, marker) in enumerate(zip(shown, cycle("osD^vPX")))
-    ]
+def _mark_trade_offs(axes: Axes, seconds: pd.Series, values: pd.Series, sign: int = 1) -> list[str]:
+    best = best_trade_offs(seconds.to_numpy(), sign * values.to_numpy())
+    axes.plot(
+        seconds.iloc[best], values.iloc[best], drawstyle="steps-post", color="0.45", linewidth=0.8, zorder=1
+    )
+    axes.plot(seconds.iloc[best], values.iloc[best], **_RING)
+    axes.margins(0.08)
+    time_scale(axes, "x", list(seconds))
+    return list(seconds.index[best])
 
 
-def _fit_scale(axes: Axes, name: str, values: list[float], log_from: float = _LOG_FROM_RATIO) -> None:
-    """Logarithmic where the values span enough for it, and labelled in plain numbers."""
-    low, high = min(values, default=0), max(values, default=0)
-    if low > 0 and high >= low * log_from:
-        axes.set(**{f"{name}scale": "log"})
-        axis = getattr(axes, f"{name}axis")
-        steps = (1, 2, 3, 5, 7) if high < low * 20 else (1, 2, 5) if high < low * 300 else (1,)
-        axis.set_major_locator(LogLocator(subs=steps))
-        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axis.set_minor_formatter(NullFormatter())
+def _error_by_time(lines: _Lines) -> Drawn:
+    metric, timed = lines.data_set.metric, lines.data_set.scored.dropna(subset="seconds_mean")
+    if len(timed) < 2:
+        return None
+    legend = (
+        lines.styles if lines.sweeps_widths else {name: _points(look) for name, look in lines.styles.items()}
+    )
+    figure, (axes,) = canvas(legend | {"best trade-off": _RING | {"markersize": 9}})
+    others = timed[~timed["variant"].isin(lines.styles)]
+    axes.plot(others["seconds_mean"], others["score_mean"] * metric.factor, ".", color="0.7")
+    for rows, look in lines:
+        axes.plot(rows["seconds_mean"], rows["score_mean"] * metric.factor, **look)
+    scores = timed["score_mean"] * metric.factor
+    best = _mark_trade_offs(axes, timed["seconds_mean"], scores, metric.sign)
+    scale(axes, "y", list(scores))
+    axes.set(xlabel="training time with any search, s", ylabel=f"test {metric.axis_label}")
+    joined = " A line joins one method's widths." * lines.sweeps_widths
+    return figure, f"Nothing is both quicker and better than a ringed point: {listed(best)}.{joined}"
 
 
-def _time_axis(axes: Axes, name: str, seconds: list[float]) -> None:
-    """A linear one starts at zero, or a difference of a few percent would fill the plot."""
-    _fit_scale(axes, name, seconds)
-    if getattr(axes, f"get_{name}scale")() == "linear":
-        axes.set(**{f"{name}lim": (0, 1.05 * getattr(axes, f"get_{name}lim")()[1])})
-
-
-def _width_axis(axes: Axes, task: Task, ticks: int = _MAX_WIDTH_TICKS) -> None:
-    widths = [groups[0].hidden for groups in task.widths()]
-    if len({wider - width for width, wider in pairwise(widths)}) > 1:  # not evenly spaced
-        _fit_scale(axes, "x", list(widths), log_from=4)
-    if len(widths) == 1:
-        axes.set_xlim(widths[0] - 0.5, widths[0] + 0.5)
-    axes.set_xticks(widths[:: math.ceil(len(widths) / ticks)])
-    axes.set_xticks([], minor=True)
+def _width_axis(axes: Axes, widths: pd.Series) -> None:
+    distinct = np.unique(widths.dropna())
+    uneven = len(set(np.diff(distinct))) > 1
+    scale(axes, "x", list(distinct), log_from=4 if uneven else math.inf)
+    if widths.isin(np.round(distinct)).all() and np.all(np.diff(distinct) > 0.2 * distinct[:-1]):
+        axes.set_xticks(distinct[:: math.ceil(len(distinct) / _MAX_WIDTH_TICKS)])
     axes.set_xlabel("hidden units")
 
 
-def _error_unit(task: Task) -> tuple[float, str]:
-    return (100, "error, % misclassified") if task.classifies else (1, "RMSE")
-
-
-def _draw_means(
-    axes: Axes, series: list[_Series], x: Callable[[_Series, Group], float], metric: str, factor: float = 1
-) -> list[float]:
-    """A line with bars of one standard deviation for each method. Returns the means."""
+def _by_width(axes: Axes, lines: _Lines, column: str, factor: float = 1) -> list[float]:
+    """A method with no width is a level. Returns the means."""
     drawn = []
-    for one in series:
-        spreads = [group.spread(metric) or Spread(math.nan, None) for group in one.groups]
-        means = [spread.mean * factor for spread in spreads]
-        bars = [(spread.sd or 0) * factor for spread in spreads]
-        axes.errorbar(
-            [x(one, group) for group in one.groups], means, bars, color=one.color, marker=one.marker
-        )
-        drawn += [mean for mean in means if math.isfinite(mean)]
-    return drawn
-
-
-def _published_errors(one: _Series) -> Iterator[tuple[float, float]]:
-    for group in one.groups:
-        figures = paper.figures(group) if (paper := paper_of(group)) else {}
-        if "test_accuracy" in figures:
-            yield one.width(group), 100 - figures["test_accuracy"].mean
-        if "test_rmse" in figures:
-            yield one.width(group), figures["test_rmse"].mean
-
-
-def _error_by_units(figure: Figure, task: Task, series: list[_Series]) -> str:
-    axes, (factor, unit) = figure.subplots(), _error_unit(task)
-    errors = _draw_means(axes, series, _Series.width, "test_error", factor)
-    caption = "Means over seeds, with bars of one standard deviation."
-    references = [(one, points) for one in series if (points := list(_published_errors(one)))]
-    for one, points in references:
-        widths, published = zip(*points, strict=True)
-        axes.plot(widths, published, ":", color=one.color, marker=one.marker, fillstyle="none", markersize=7)
-        errors += published
-    if references:
-        caption += " Hollow markers are the published figures: reference data."
-    _fit_scale(axes, "y", errors, log_from=5)
-    _width_axis(axes, task)
-    axes.set_ylabel(f"test {unit}")
-    return caption
-
-
-def _error_by_time(figure: Figure, task: Task, series: list[_Series]) -> str:
-    axes, (factor, unit) = figure.subplots(), _error_unit(task)
-    errors = _draw_means(axes, series, _Series.train_seconds, "test_error", factor)
-    _time_axis(axes, "x", [group.mean("train_seconds") for one in series for group in one.groups])
-    _fit_scale(axes, "y", errors, log_from=5)
-    for one in series:
-        widest = one.groups[-1]
-        place = widest.mean("train_seconds"), widest.mean("test_error") * factor
-        axes.annotate(str(widest.hidden), place, (5, 3), textcoords="offset points", color=one.color)
-    axes.set(xlabel="training time, s", ylabel=f"test {unit}")
-    return "One marker for each width, joined in order; the widest is labelled. Lower left is better."
-
-
-def _time_by_units(figure: Figure, task: Task, series: list[_Series]) -> str:
-    for axes, (metric, name) in zip(
-        figure.subplots(1, 2), (("train_seconds", "training"), ("test_seconds", "test")), strict=True
-    ):
-        _time_axis(axes, "y", _draw_means(axes, series, _Series.width, metric))
-        _width_axis(axes, task, _MAX_WIDTH_TICKS // 2)
-        axes.set_ylabel(f"{name} time, s")
-    return "Means over seeds, with bars of one standard deviation."
-
-
-def _curve(run: Run, metric: str) -> list[tuple[int, float]]:
-    return [(epoch["epoch"], epoch[metric]) for epoch in run.history if epoch.get(metric) is not None]
-
-
-def _widths_with_curves(series: list[_Series], metric: str) -> list[int]:
-    groups = (group for one in series for group in one.groups)
-    return sorted({g.hidden for g in groups if any(len(_curve(run, metric)) > 1 for run in g.finished)})
-
-
-def _draw_curves(axes: Axes, group: Group, metric: str, factor: float, color: str) -> list[float]:
-    drawn = []
-    runs = group.finished[:_MAX_CURVES_EACH]
-    style: Any = {"color": color, "linewidth": 1.2, "alpha": max(0.4, 1 / math.sqrt(len(runs)))}
-    for curve in filter(None, (_curve(run, metric) for run in runs)):
-        errors = [error * factor for _, error in curve]
-        if len(curve) == 1:
-            axes.axhline(errors[0], linestyle="--", **style)
+    for rows, look in lines:
+        means, bars = (rows[f"{column}_{what}"] * factor for what in ("mean", "sd"))
+        if rows["width_mean"].notna().any():
+            axes.plot(rows["width_mean"], means, **look)
+            axes.vlines(rows["width_mean"], means - bars, means + bars, look["color"], linewidth=1)
         else:
-            axes.plot([epoch for epoch, _ in curve], errors, **style)
-        drawn += errors
+            axes.plot(
+                [0, 0.5, 1], [means.iloc[0]] * 3, transform=axes.get_yaxis_transform(), markevery=[1], **look
+            )
+        drawn += list(means)
+    _width_axis(axes, lines.data_set.scored["width_mean"].dropna())
     return drawn
 
 
-def _learning_curves(figure: Figure, task: Task, series: list[_Series]) -> str | None:
-    metric = "val_error" if _widths_with_curves(series, "val_error") else "train_error"
-    if not (widths := _widths_with_curves(series, metric)):
+def _published_errors(rows: pd.DataFrame) -> Iterator[tuple[float, float]]:
+    for preset, asked, width in zip(rows["preset"], rows["asked"], rows["width_mean"], strict=True):
+        figures = paper.figures(asked) if (paper := paper_of(preset)) else {}
+        if "test_accuracy" in figures:
+            yield width, 100 - figures["test_accuracy"].mean
+        if "test_rmse" in figures:
+            yield width, figures["test_rmse"].mean
+
+
+def _error_by_units(lines: _Lines) -> Drawn:
+    metric, scored = lines.data_set.metric, lines.data_set.scored
+    references = []
+    if metric.noun == lines.data_set.error.noun and scored["preset"].notna().any():
+        references = [(points, look) for rows, look in lines if (points := list(_published_errors(rows)))]
+    if scored["width_mean"].isna().all() or not (lines.sweeps_widths or references):
         return None
-    factor, unit = _error_unit(task)
-    widths = widths[:: math.ceil(len(widths) / _MAX_PANELS)]
-    columns = min(3, math.ceil(math.sqrt(len(widths))))
-    rows = math.ceil(len(widths) / columns)
-    figure.set_figheight(max(figure.get_figheight(), 2.4 * rows + 1))
-    for place, width in enumerate(widths, start=1):
-        axes, errors = figure.add_subplot(rows, columns, place), []
-        for one in series:
-            for group in (group for group in one.groups if group.hidden == width):
-                errors += _draw_curves(axes, group, metric, factor, one.color)
-        _fit_scale(axes, "y", errors, log_from=5)
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-        axes.set(title=f"{width} units", xlabel="epoch")
-    figure.supylabel(f"{'validation' if metric == 'val_error' else 'training'} {unit}", fontsize="medium")
-    return f"One line for each seed, up to {_MAX_CURVES_EACH}. A dashed level is a run of a single step."
+    figure, (axes,) = canvas(lines.styles)
+    errors = _by_width(axes, lines, "score", metric.factor)
+    for points, look in references:
+        widths, published = zip(*points, strict=True)
+        axes.plot(widths, published, **look | {"fillstyle": "none", "markersize": 8, "linestyle": ""})
+        errors += published
+    scale(axes, "y", errors)
+    axes.set_ylabel(f"test {metric.axis_label}")
+    levels = " A level is a method with no width." * bool(scored["width_mean"].isna().any())
+    return figure, _BARS + levels + " Hollow markers are the published figures: reference data." * bool(
+        references
+    )
 
 
-_PLOTS = {
-    "error-units": ("Error against hidden units", _error_by_units),
+def _time_by_units(lines: _Lines) -> Drawn:
+    if not lines.sweeps_widths or lines.data_set.scored["width_mean"].isna().all():
+        return None
+    figure, panels = canvas(lines.styles, panels=2, height=1.35)
+    for axes, (column, name) in zip(
+        panels, {"train_seconds": "training", "test_seconds": "test"}.items(), strict=True
+    ):
+        time_scale(axes, "y", _by_width(axes, lines, column))
+        axes.set_ylabel(f"{name} time, s")
+    return figure, _BARS
+
+
+def _curves(lines: _Lines, name: str) -> dict[str, list[np.ndarray]]:
+    """By variant, epochs × (epoch, value) for its first jobs."""
+    found = {}
+    for variant, jobs in lines.chosen_jobs():
+        histories = (history for history in jobs["history"][:_MAX_CURVES_EACH] if isinstance(history, list))
+        points = (
+            [(e["epoch"], e[name]) for e in history if e.get(name) is not None] for history in histories
+        )
+        if curves := [np.array(curve) for curve in points if curve]:
+            found[variant] = curves
+    return found if any(len(curve) > 1 for curves in found.values() for curve in curves) else {}
+
+
+def _learning_curves(lines: _Lines) -> Drawn:
+    validated = _curves(lines, "val_error")
+    if not (found := validated or _curves(lines, "train_error")):
+        return None
+    error, last = lines.data_set.error, max(curve[-1, 0] for curves in found.values() for curve in curves)
+    figure, (axes,) = canvas({variant: lines.styles[variant] for variant in found})
+    for variant, curves in found.items():
+        for number, curve in enumerate(curves):
+            epochs, errors = curve.T if len(curve) > 1 else ([0, last], curve[[0, 0], 1])
+            faint = {"alpha": 0.35, "marker": "", "linewidth": 0.9} if number else {"markevery": 0.2}
+            axes.plot(epochs, errors * error.factor, **lines.styles[variant] | faint)
+    scale(axes, "y", list(np.vstack([c for curves in found.values() for c in curves])[:, 1] * error.factor))
+    axes.locator_params("x", nbins=5, integer=True)
+    axes.set(xlabel="epoch", ylabel=f"{'validation' if validated else 'training'} {error.axis_label}")
+    return (
+        figure,
+        f"Up to {_MAX_CURVES_EACH} runs of each, at its chosen width. A level is a run of a single step.",
+    )
+
+
+def _widths_tried(lines: _Lines) -> Drawn:
+    tried = {}
+    for variant, jobs in lines.chosen_jobs():
+        if searched := [job for job in jobs.itertuples() if isinstance(job.widths, list) and job.widths]:
+            tried[variant] = pd.DataFrame(searched[0].widths).sort_values("hidden"), searched[0].width
+    if not tried:
+        return None
+    metric, legend = lines.data_set.metric, {variant: lines.styles[variant] for variant in tried}
+    figure, panels = canvas(legend | {"chosen": _RING | {"markersize": 9}}, panels=2, height=1.5)
+    every = pd.concat(widths for widths, _ in tried.values())
+    for axes, (size, label) in zip(panels, {"hidden": "hidden units", "bytes": "bytes"}.items(), strict=True):
+        for variant, (widths, chosen) in tried.items():
+            scores, kept = widths["val_score"].astype(float) * metric.factor, widths["hidden"] == chosen
+            axes.plot(widths[size], scores, **legend[variant])
+            axes.plot(widths[size][kept], scores[kept], **_RING)
+        axes.margins(0.1)
+        scale(axes, "x", list(every[size]))
+        scale(axes, "y", list(every["val_score"].astype(float) * metric.factor))
+        axes.set(xlabel=label, ylabel=f"validation {metric.axis_label.replace(', % misclassified', ', %')}")
+    return figure, "The widths that hidden=smallest tried, in the first job of each method."
+
+
+_PLOTS: dict[str, tuple[str, Callable[[_Lines], Drawn]]] = {
     "error-time": ("Error against training time", _error_by_time),
+    "error-units": ("Error against hidden units", _error_by_units),
+    "error-size": ("Error against units and bytes", _widths_tried),
     "learning-curves": ("Learning curves", _learning_curves),
     "time-units": ("Time against hidden units", _time_by_units),
 }
+KINDS = len(_PLOTS)
 
 
-def _svg(figure: Figure, series: list[_Series]) -> bytes:
-    handles = [Line2D([], [], color=one.color, marker=one.marker) for one in series]
-    columns = max(1, min(len(series), 90 // (max(len(one.name) for one in series) + 8)))
-    figure.legend(
-        handles, [one.name for one in series], loc="outside upper center", ncols=columns, frameon=False
+def plots_of(data_set: DataSet, number: int, variants: list[str], most: int) -> list[Plot]:
+    """The first `most` that apply. `variants` are those of all the data sets."""
+    lines, count = _Lines(data_set, variants), data_set.scored["variant"].nunique()
+    left_out = f" The best {MAX_LINES} of {count} are named." * (count > MAX_LINES)
+    drawn = ((name, title, draw(lines)) for name, (title, draw) in _PLOTS.items() if count)
+    plots = (Plot(f"{number}-{name}", title, it[1] + left_out, it[0]) for name, title, it in drawn if it)
+    return list(islice(plots, most))
+
+
+def critical_differences(ranking: Ranking) -> Plot:
+    from scikit_posthocs import critical_difference_diagram
+
+    ranks = ranking.methods["mean_rank"][:MAX_TESTED]
+    p = pd.DataFrame(1.0, ranks.index, ranks.index)
+    for pair in ranking.pairs.itertuples() if ranking.methods_differ else ():
+        p.loc[pair.a, pair.b] = p.loc[pair.b, pair.a] = pair.p_holm
+    figure = Figure()
+    axes, black = figure.add_subplot(), {"color": "black"}
+    drawn = critical_difference_diagram(
+        ranks,
+        p,
+        ax=axes,
+        left_only=True,
+        elbow_props=black | {"linewidth": 0.7},
+        crossbar_props={"linewidth": 3},
     )
-    figure.set_figheight(figure.get_figheight() + 0.22 * math.ceil(len(series) / columns))
-    file = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables spell the name in full
-        figure.savefig(file, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return file.getvalue()
+    for label, (method, rank) in zip(drawn["labels"], ranks.sort_values().items(), strict=True):
+        label.set_text(f"{shortened(method, 22)}  {rank:.2f} ")
+    left = 0.25 + 0.075 * max(len(label.get_text()) for label in drawn["labels"])
+    lowest = min(label.get_position()[1] for label in drawn["labels"])
+    height = 0.6 - 0.19 * lowest
+    figure.set_size_inches(WIDTH, height)
+    axes.set_position((left / WIDTH, 0.05 / height, 1 - (left + 0.2) / WIDTH, 1 - 0.55 / height))
+    axes.set(xlim=(ranks.min() - 0.05, max(ranks.max(), ranks.min() + 0.5) + 0.05), ylim=(lowest - 0.5, 0))
+    for marker in drawn["markers"]:
+        marker.set_clip_on(False)
+    axes.locator_params("x", nbins=5, steps=[1, 2, 5, 10])
+    axes.grid(False)
+    axes.xaxis.set_label_position("top")
+    axes.set_xlabel("mean rank; lower is better")
+    caption = f"A thick bar joins methods that the tests do not tell apart at {LEVEL:.0%}."
+    return Plot("critical-difference", "Critical differences", caption, figure)
 
 
-def plots_of(task: Task) -> list[Plot]:
-    series, plots = _series(task), []
-    count = len(task.methods())
-    left_out = f" The best {len(series)} of {count} methods are shown." if count > len(series) else ""
-    with mpl.rc_context(_STYLE):
-        for name, (title, draw) in _PLOTS.items():
-            figure = Figure(figsize=(8, 4.2))
-            if caption := draw(figure, task, series):
-                plots.append(Plot(name, title, caption + left_out, _svg(figure, series)))
-    return plots
+def rank_by_time(ranking: Ranking, variants: list[str]) -> list[Plot]:
+    methods = ranking.methods.dropna(subset="seconds")
+    if len(methods) < 2:
+        return []
+    named = list(methods.index[:MAX_LINES])
+    order = variants if len(variants) <= MAX_LINES and set(named) <= set(variants) else named
+    legend = {method: _points(style(order.index(method))) for method in named}
+    figure, (axes,) = canvas(legend | {"best trade-off": _RING | {"markersize": 9}})
+    axes.plot(methods["seconds"][MAX_LINES:], methods["mean_rank"][MAX_LINES:], ".", color="0.7")
+    for method, look in legend.items():
+        axes.plot(*methods.loc[method, ["seconds", "mean_rank"]], **look)
+    best = _mark_trade_offs(axes, methods["seconds"], methods["mean_rank"])
+    axes.set(xlabel="geometric mean of training time, s", ylabel="mean rank")
+    caption = f"Nothing is both quicker and better than a ringed point: {listed(best)}."
+    return [Plot("rank-time", "Rank against training time", caption, figure)]

@@ -1,4 +1,4 @@
-"""The papers' figures, and which groups of runs they may stand beside."""
+"""The papers' figures, and which settings they may stand beside."""
 
 import tomllib
 from contextlib import nullcontext
@@ -13,7 +13,7 @@ from omegaconf import open_dict
 
 from slfn.experiment.config.adapter import ROOT, open_hydra
 from slfn.experiment.config.request import requested
-from slfn.experiment.report.groups import Group
+from slfn.experiment.report.jobs import Keys
 
 _SAME_RESULT = ("threads", "data.stream")
 
@@ -37,24 +37,24 @@ class Paper:
     metrics: list[str]
     rows: list[list[Any]]
 
-    def changed_keys(self, group: Group) -> list[str]:
-        """The keys in which a group departs from the preset, if the paper has a row for it."""
-        if self._row(group) is None:
+    def changed_keys(self, asked: Keys) -> list[str]:
+        """The keys in which a setting departs from the preset, if the paper has a row for it."""
+        if self._row(asked) is None:
             return []
-        parts = tuple(f"{key}={group.settings[key]}" for key in self.keys if key in ("algo", "solver"))
+        parts = tuple(f"{key}={asked[key]}" for key in self.keys if key in ("algo", "solver"))
         pinned = preset_settings(self.preset, parts)
-        compared = pinned.keys() & group.settings.keys() - {*self.keys, *_SAME_RESULT}
-        return sorted(key for key in compared if pinned[key] != group.settings[key])
+        compared = pinned.keys() & asked.keys() - {*self.keys, *_SAME_RESULT}
+        return sorted(key for key in compared if pinned[key] != asked[key])
 
-    def figures(self, group: Group) -> dict[str, Figure]:
-        """What the paper prints for this group's setting, by metric."""
-        row = self._row(group)
-        if row is None or self.changed_keys(group):
+    def figures(self, asked: Keys) -> dict[str, Figure]:
+        """What the paper prints for this setting, by metric."""
+        row = self._row(asked)
+        if row is None or self.changed_keys(asked):
             return {}
         return dict(zip(self.metrics, map(Figure, row[len(self.keys) :]), strict=True))
 
-    def _row(self, group: Group) -> list[Any] | None:
-        cell = [group.settings.get(key) for key in self.keys]
+    def _row(self, asked: Keys) -> list[Any] | None:
+        cell = [asked.get(key) for key in self.keys]
         return next((row for row in self.rows if row[: len(cell)] == cell), None)
 
 
@@ -87,5 +87,5 @@ def papers() -> dict[str, Paper]:
     }
 
 
-def paper_of(group: Group) -> Paper | None:
-    return next((papers()[run.preset] for run in group.runs if run.preset in papers()), None)
+def paper_of(preset: object) -> Paper | None:
+    return papers().get(preset) if isinstance(preset, str) else None

@@ -1,75 +1,80 @@
-"""The report's numbers at full precision, as rows for CSV files."""
+"""The report's numbers at full precision, by the name of their CSV file."""
 
-from typing import Any
+import pandas as pd
 
-from slfn.experiment.report.comparisons import matches, pairs
-from slfn.experiment.report.groups import Group, Task, ordered_keys, spelt
+from slfn.experiment.report.data_sets import DataSet
+from slfn.experiment.report.jobs import REPEAT_KEYS, Keys, key_order
 from slfn.experiment.report.published import paper_of
-from slfn.experiment.report.tables import key_columns
-
-_METRICS = ("test_error", "test_accuracy", "val_error", "train_error", "train_seconds", "test_seconds")
-
-Record = dict[str, Any]
+from slfn.experiment.report.ranking import Ranking
+from slfn.experiment.report.wording import spelt
 
 
-def _measured(group: Group) -> Record:
-    record: Record = {"runs": len(group.finished), "failed": len(group.failed)}
-    for metric in _METRICS:
-        record[f"{metric}_mean"], record[f"{metric}_sd"] = group.spread(metric) or (None, None)
-    return record
+def _keys(asked: Keys) -> dict[str, object]:
+    keys = sorted((key for key in asked if key not in REPEAT_KEYS), key=key_order)
+    return {key: spelt(asked[key]) if isinstance(asked[key], bool | None) else asked[key] for key in keys}
 
 
-def _published(group: Group) -> Record:
-    paper = paper_of(group)
-    figures = paper.figures(group) if paper else {}
+def _published(preset: object, asked: Keys) -> dict[str, object]:
+    figures = paper.figures(asked) if (paper := paper_of(preset)) else {}
     return {
-        f"published_{metric.replace('accuracy', 'accuracy_percent')}": figure.text
-        for metric, figure in figures.items()
+        f"published_{name.replace('accuracy', 'accuracy_percent')}": f.text for name, f in figures.items()
     }
 
 
-def _settings(group: Group, keys: list[str]) -> Record:
-    values = ((key, group.settings.get(key, "")) for key in keys)
-    return {key: spelt(value) if isinstance(value, bool | None) else value for key, value in values}
-
-
-def result_records(groups: list[Group]) -> list[Record]:
-    """What varied, the measurements, the other settings, then any published figures."""
-    varied, every = key_columns(groups), ordered_keys(groups)
-    return [
-        _settings(group, varied) | _measured(group) | _settings(group, every) | _published(group)
-        for group in groups
+def _settings(data_set: DataSet) -> pd.DataFrame:
+    """What varied, the measurements, the other keys, then any published figures."""
+    rows = data_set.settings.reset_index()
+    given = zip(rows["asked"], rows["preset"], strict=True)
+    keys = pd.DataFrame([_keys(asked) | _published(preset, asked) for asked, preset in given], dtype=object)
+    first = sorted({"data", "hidden"}.union(*rows["swept"]) & set(keys), key=key_order)
+    measured = [
+        "runs",
+        "failed",
+        *(f"{name}_{what}" for name in data_set.measured for what in ("mean", "sd")),
     ]
+    chosen = rows["setting"].isin(data_set.methods.index)
+    place = rows[["method"]].assign(data_set=data_set.name, chosen=chosen)
+    return pd.concat([keys[first], rows[measured], place, keys.drop(columns=first)], axis=1)
 
 
-def match_records(tasks: list[Task]) -> list[Record]:
-    return [
-        {
-            "data": task.name,
-            "method": task.method(match.group),
-            "hidden": match.group.hidden if match.reached else None,
-            "best_elm": task.method(match.elm),
-            "best_elm_hidden": match.elm.hidden,
-            "size_ratio": match.size_ratio if match.reached else None,
-            "test_time_ratio": match.test_time_ratio if match.reached else None,
-        }
-        for task in tasks
-        for match in matches(task)
+def _methods(data_set: DataSet) -> pd.DataFrame:
+    names = {"choice": "chosen", "score_mean": "test_mean", "score_sd": "test_sd", "seconds_mean": "seconds"}
+    rows = data_set.methods[
+        ["method", "choice", "runs", "score_mean", "score_sd", "val_mean", "seconds_mean"]
     ]
+    rows = rows.rename(columns=names).assign(metric=data_set.metric.name)
+    if len(rows) > 1:
+        rows = rows.join(data_set.behind.rename(columns={"difference": "behind_by", "p": "p_holm"}))
+    return rows
 
 
-def pair_records(tasks: list[Task]) -> list[Record]:
-    return [
-        {
-            "data": task.name,
-            "hidden": pair.first.hidden,
-            "a": task.method(pair.first),
-            "b": task.method(pair.second),
-            "seeds": pair.seeds,
-            "difference": pair.difference,
-            **dict(zip(("low", "high"), pair.interval or (None, None), strict=True)),
-            "train_time_ratio": pair.train_time_ratio,
-        }
-        for task in tasks
-        for pair in pairs(task)
-    ]
+def _matches(data_set: DataSet) -> pd.DataFrame:
+    if data_set.matches.empty:
+        return pd.DataFrame()
+    elm, rows = data_set.matches.iloc[0], data_set.matches[1:]
+    reached = rows[rows["reached"]]
+    return pd.DataFrame({"method": rows["variant"]}).assign(
+        hidden=reached["width_mean"].convert_dtypes(),
+        best_elm=elm["variant"],
+        best_elm_hidden=data_set.matches["width_mean"].convert_dtypes().iloc[0],
+        size_ratio=reached["size_ratio"],
+        test_time_ratio=reached["test_time_ratio"],
+    )
+
+
+def _pairs(data_set: DataSet) -> pd.DataFrame:
+    return data_set.pairs.rename(columns={"repeats": "seeds"})
+
+
+def records(data_sets: list[DataSet], ranking: Ranking | None) -> dict[str, pd.DataFrame]:
+    found = {"report": pd.concat(map(_settings, data_sets), ignore_index=True)}
+    for name, rows_of in {"methods": _methods, "matches": _matches, "pairs": _pairs}.items():
+        parts = {one.name: rows for one in data_sets if len(rows := rows_of(one))}
+        found[name] = pd.DataFrame()
+        if parts:
+            found[name] = pd.concat(parts, names=["data"]).reset_index("data").reset_index(drop=True)
+    if ranking:
+        statistic, p = ranking.friedman
+        found["ranks"] = ranking.methods.reset_index().assign(friedman=statistic, friedman_p=p)
+        found["wilcoxon"] = ranking.pairs
+    return found

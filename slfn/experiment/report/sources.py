@@ -20,6 +20,8 @@ from slfn.experiment.config.keys import Tracking
 from slfn.experiment.report.frame import frame_of
 from slfn.experiment.run.result import RESULT, Result
 from slfn.experiment.tracking import store
+from slfn.experiment.tracking.entities import CURVES
+from slfn.experiment.tracking.tracker import fetch
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -118,7 +120,7 @@ def _from_record(run: "Run") -> Result:
         run_id=run.info.run_id,
         name=run.info.run_name,
         params=params or requested,
-        metrics={name: value for name, value in metrics.items() if name not in ("loss", "seconds")},
+        metrics={name: value for name, value in metrics.items() if name not in CURVES.values()},
         requested=requested,
         preset=tags.get("slfn.preset"),
         sweep=tags.get("slfn.sweep", ""),
@@ -136,7 +138,7 @@ def _tracked(client: "MlflowClient", run: "Run") -> _Found:
     result = _read(folder) if folder else None
     if result is None:
         with tempfile.TemporaryDirectory(prefix="slfn-") as scratch, suppress(MlflowException, OSError):
-            client.download_artifacts(run.info.run_id, RESULT, scratch)
+            fetch(client, run.info.artifact_uri, RESULT, Path(scratch))
             result = _read(Path(scratch))
     result = result or _from_record(run)
     result.status = run.info.status.lower()

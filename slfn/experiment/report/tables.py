@@ -1,131 +1,241 @@
-"""The tables of results: ours over seeds, and beside the published figures."""
+"""The tables of results: for each data set, across them, and beside the published figures."""
 
 import math
 from collections import Counter
+from collections.abc import Mapping
+from typing import Any
 
-from slfn.experiment.config.keys import defaults
-from slfn.experiment.report import published
+import pandas as pd
+
+from slfn.experiment.report.data_sets import MAX_PAIRED_FREELY, DataSet
 from slfn.experiment.report.formats import Table
-from slfn.experiment.report.groups import (
-    Group,
-    Spread,
-    keys_following_algo,
-    label,
-    ordered_keys,
-    split,
-    split_by,
-    varied_keys,
-    varies_within,
-)
+from slfn.experiment.report.jobs import key_order
+from slfn.experiment.report.published import paper_of
+from slfn.experiment.report.ranking import MAX_TESTED, Ranking
+from slfn.experiment.report.significance import LEVEL, MIN_REPEATS
+from slfn.experiment.report.wording import Metric, figure, p_is, p_value, spelt
 
-HEADINGS = {
-    "test_accuracy": "test accuracy %",
-    "test_rmse": "test RMSE",
-    "val_accuracy": "val accuracy %",
-    "val_rmse": "val RMSE",
-    "train_accuracy": "train accuracy %",
-    "train_rmse": "train RMSE",
-    "train_seconds": "train s",
-    "test_seconds": "test s",
-}
-BRIEF = ("test_accuracy", "test_rmse", "train_seconds", "test_seconds")
+Row = Mapping[str, Any]  # of a DataFrame
+_INTERVAL = f"{1 - LEVEL:.0%} interval"
+_TIMES = {"train_seconds": "train s", "tune_seconds": "search s", "test_seconds": "test s"}
 _MAX_CAUSES = 5
+_MAX_SCORE_COLUMNS = 10
 
 
-def spread_text(metric: str, spread: Spread | None) -> str:
-    """Accuracy in percent to two decimals; otherwise the deviation has the decimals that the mean needs."""
-    if spread is None:
-        return ""
-    factor, form = 100, ".2f"
-    if not metric.endswith("accuracy"):
-        factor, form = 1, _form(spread.mean, digits=3 if metric.endswith("seconds") else 4)
-    return " ± ".join(format(value * factor, form) for value in spread if value is not None)
+def _spread(row: Row, name: str) -> tuple[float, float]:
+    return row[f"{name}_mean"], row[f"{name}_sd"]
 
 
-def _form(value: float, digits: int) -> str:
-    if not 1e-5 <= abs(value) < 1e9:
-        return f".{digits}g"
-    return f".{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f"
+def _counts(row: Row, failures: bool) -> dict[str, str]:
+    return {"runs": str(row["runs"]), "failed": str(row["failed"]) if failures else ""}
 
 
-def key_columns(groups: list[Group]) -> list[str]:
+def _scores(data_set: DataSet, row: Row, brief: bool = False) -> dict[str, str]:
+    metric, error = data_set.metric, data_set.error
+    columns = [("test", metric, "score"), ("val", metric, "val"), ("test", error, "test_error")]
+    if not brief:
+        columns.append(("train", error, "train_error"))
+    # Reversed, so that the metric's own figure stands where it and the error share a heading.
+    cells = {f"{part} {how.heading}": how.cell(*_spread(row, name)) for part, how, name in columns[::-1]}
+    return {heading: cells[heading] for part, how, _ in columns if (heading := f"{part} {how.heading}")}
+
+
+def _times(row: Row) -> dict[str, str]:
+    return {
+        heading: figure(*_spread(row, name)) if row[f"{name}_mean"] else ""
+        for name, heading in _TIMES.items()
+    }
+
+
+def _width(row: Row) -> str:
+    return "" if math.isnan(width := row["width_mean"]) else f"{round(width, 1):.10g}"
+
+
+def _swept_keys(settings: pd.DataFrame) -> list[str]:
+    return sorted({"hidden"}.union(*settings["swept"]), key=key_order)
+
+
+def _key_cells(row: Row, keys: list[str]) -> dict[str, str]:
     """What varied; always the algorithm and the width, so that a single row says what it is."""
-    shown = {"algo", "hidden", *varied_keys(groups)}
-    return [key for key in ordered_keys(groups) if key in shown]
+    cells = {key: spelt(row["swept"][key]) if key in row["swept"] else "" for key in keys}
+    asked, width = cells["hidden"], _width(row)
+    return cells | {"hidden": f"{asked} ({width})" if width and asked not in ("", width) else width or asked}
 
 
-def results_table(groups: list[Group], metrics: tuple[str, ...] = tuple(HEADINGS)) -> Table:
-    keys = key_columns(groups)
-    rows = [
-        {key: group.shown(key) for key in keys}
-        | {"runs": str(len(group.finished)), "failed": str(len(group.failed))}
-        | {HEADINGS[metric]: spread_text(metric, group.spread(metric)) for metric in metrics}
-        for group in groups
-    ]
-    where = "" if "data" in keys else f" on {groups[0].shown('data')}"
-    notes = [*_following_notes(groups), *_failure_notes(groups)]
-    return Table(f"Results{where}: mean ± standard deviation over seeds", rows, notes)
-
-
-def _following_notes(groups: list[Group]) -> list[str]:
-    notes = []
-    for key in keys_following_algo(groups):
-        having = [part[0] for part in split_by(groups, lambda k: k == "algo") if key in part[0].settings]
-        values = (
-            f"{alike[0].shown(key)} for {', '.join(group.shown('algo') for group in alike)}"
-            for alike in split_by(having, key.__eq__)
-        )
-        notes.append(f"The key {key} is {'; '.join(values)}.")
-    return notes
-
-
-def _failure_notes(groups: list[Group]) -> list[str]:
-    causes = Counter(run.error or run.status for group in groups for run in group.failed)
+def _failure_notes(data_set: DataSet) -> list[str]:
+    failed = data_set.jobs[~data_set.jobs["finished"]]
+    causes = Counter(
+        e if isinstance(e, str) else s for e, s in zip(failed["error"], failed["status"], strict=True)
+    )
     notes = [f"Left out of the means, {count} failed: {cause}" for cause, count in causes.most_common()]
     if len(notes) > _MAX_CAUSES:
         notes[_MAX_CAUSES:] = [f"Other causes of failure: {len(notes) - _MAX_CAUSES}."]
     return notes
 
 
-def _unused_data_keys(groups: list[Group]) -> list[str]:
-    options = {key: value for key, value in defaults().items() if key.startswith("data.")}
-    return [key for key, value in options.items() if all(g.settings.get(key) == value for g in groups)]
+def settings_table(data_set: DataSet, name: str, brief: bool = False) -> Table:
+    settings = data_set.settings
+    keys, failures = _swept_keys(settings), settings["failed"].any()
+    rows = [
+        _key_cells(row, keys) | _counts(row, failures) | _scores(data_set, row, brief) | _times(row)
+        for row in settings.to_dict("records")
+    ]
+    title = f"{'Results' if brief else 'Every setting'} on {data_set.name}: mean ± standard deviation"
+    return Table(name, title, rows, _failure_notes(data_set) if brief else [], minor=True)
 
 
-def settings_table(groups: list[Group]) -> Table:
-    """What did not vary. A plugin's option is named with its plugin where several plugins ran."""
-    skipped = {*key_columns(groups), *keys_following_algo(groups), *_unused_data_keys(groups)}
-    rows = []
-    for key in ordered_keys(groups):
-        if key not in skipped:
-            owner = key.rpartition(".")[0]
-            owners = [owner] if varies_within(owner, [groups]) else []
-            having = [group for group in groups if key in group.settings]
-            for alike in split_by(having, {key, *owners}.__contains__):
-                rows.append({"key": key, "value": alike[0].shown(key), "for": label(alike[0], owners)})
-    return Table("Settings that did not vary", rows)
+def _interval(metric: Metric, test: Row) -> str:
+    if math.isnan(test["low"]):
+        return f"needs {MIN_REPEATS} runs" if test["repeats"] < MIN_REPEATS else "no spread"
+    return f"{metric.difference(test['low'])} to {metric.difference(test['high'])}"
 
 
-def published_tables(groups: list[Group]) -> list[Table]:
-    """One table for each preset, with a row for each group that ran as the preset has it."""
-    keys, tables = key_columns(groups), []
-    with_paper = [(group, paper) for group in groups if (paper := published.paper_of(group))]
-    for part in split(with_paper, lambda pair: pair[1].preset):
-        paper = part[0][1]
-        changed = {group: paper.changed_keys(group) for group, _ in part}
-        rows = [_beside(group, keys, paper) for group in changed if paper.figures(group)]
-        notes = [f"Published figures are reference data, not measured here. Source: {paper.credit}"]
-        notes += paper.notes
-        if any(changed.values()):
-            keys_changed = ", ".join(sorted({key for keys in changed.values() for key in keys}))
-            notes.append(f"No published figure stands beside runs that change the preset's {keys_changed}.")
-        tables.append(Table(f"Ours beside the published figures ({paper.preset})", rows, notes))
-    return tables
+def methods_table(data_set: DataSet, name: str) -> Table:
+    """The leader first, and last any method of which no job has a score."""
+    metric, methods, settings = data_set.metric, data_set.methods, data_set.settings
+    behind = data_set.behind.to_dict("index") if len(methods) > 1 else {}
+    unscored = (
+        settings[~settings["method"].isin(methods["method"])].drop_duplicates("method").assign(choice="")
+    )
+    failed = settings.groupby("method")["failed"].sum().to_dict()
+    test_heading, rows = f"test {metric.heading}", []
+    for setting, row in (methods.to_dict("index") | unscored.to_dict("index")).items():
+        scores, test = _scores(data_set, row), behind.get(setting)
+        rows.append(
+            {"method": row["method"], "chosen": row["choice"], test_heading: scores[test_heading]}
+            | {"behind by": metric.difference(test["difference"]) if test else ""}
+            | {_INTERVAL: _interval(metric, test) if test else "", "p": p_value(test["p"]) if test else ""}
+            | scores
+            | {heading: cell.partition(" ")[0] for heading, cell in _times(row).items()}
+            | _counts(row | {"failed": failed[row["method"]]}, any(failed.values()))
+        )
+    leaders = range((methods["cost"] == methods["cost"].min()).sum() if behind else 0)
+    bold = {(at, heading) for at in leaders for heading in ("method", test_heading)}
+    title = f"Results on {data_set.name}" + (
+        ": mean ± standard deviation" if settings["runs"].max() > 1 else ""
+    )
+    return Table(name, title, rows, _failure_notes(data_set), bold)
 
 
-def _beside(group: Group, keys: list[str], paper: published.Paper) -> dict[str, str]:
-    row = {key: group.shown(key) for key in keys} | {"runs": str(len(group.finished))}
-    for metric, figure in paper.figures(group).items():
-        row[HEADINGS[metric]] = spread_text(metric, group.spread(metric))
-        row[f"published\n{HEADINGS[metric]}"] = figure.text
-    return row
+def _fraction(ratio: float) -> str:
+    if not math.isfinite(ratio):
+        return ""
+    return f"1/{round(1 / ratio, 1):g}" if 0 < ratio < 0.5 + 1e-9 else f"{ratio:.3g}"
+
+
+def matches_table(data_set: DataSet, name: str) -> Table:
+    metric = data_set.metric
+    rows = [
+        {
+            "method": row["variant"] + ("" if at else " (to match)"),
+            "hidden": _width(row) if row["reached"] else f"no match; closest at {_width(row)}",
+            f"val {metric.heading}": metric.cell(*_spread(row, "val")),
+            f"test {metric.heading}": metric.cell(*_spread(row, "score")),
+            "size ratio": _fraction(row["size_ratio"]) if row["reached"] else "",
+            "test time ratio": _fraction(row["test_time_ratio"]) if row["reached"] else "",
+        }
+        for at, row in enumerate(data_set.matches.to_dict("records"))
+    ]
+    note = f"Among the widths that ran, by mean validation {metric.noun}. Ratios are to that ELM."
+    return Table(name, f"Fewest units that match the best ELM on {data_set.name}", rows, [note], minor=True)
+
+
+def pairs_table(data_set: DataSet, name: str) -> Table:
+    error = data_set.error
+    rows = [
+        {"hidden": spelt(pair["hidden"]), "A": pair["a"], "B": pair["b"], "runs": str(pair["repeats"])}
+        | {"test error, B - A": error.difference(pair["difference"]) + " points" * error.in_percent}
+        | {_INTERVAL: _interval(error, pair), "train time, B / A": figure(pair["train_time_ratio"])}
+        for pair in data_set.pairs.to_dict("records")
+    ]
+    notes = [
+        "Below zero, B has the smaller error. Each interval is Nadeau and Bengio's, for that pair alone."
+    ]
+    if data_set.scored["variant"].nunique() > MAX_PAIRED_FREELY:
+        notes.append("Among so many, each is paired only with the first that differs from it in one plugin.")
+    return Table(name, f"Paired differences on {data_set.name}", rows, notes, minor=True)
+
+
+def ranks_table(ranking: Ranking) -> Table:
+    rows = [
+        {"method": method, "mean rank": f"{row['mean_rank']:.2f}", "first on": str(row["firsts"])}
+        | {"won, tied, lost": "{wins:.0f}, {ties:.0f}, {losses:.0f}".format(**row) if at else ""}
+        | {"p": p_value(row["p_holm"]), "time s": figure(row["seconds"])}
+        for at, (method, row) in enumerate(ranking.methods.to_dict("index").items())
+    ]
+    notes = [
+        f"Wins, ties, losses and p are against {ranking.leader}; p is Wilcoxon's signed-rank test, with "
+        "Holm's correction for all pairs. Time is the geometric mean, with any search."
+    ]
+    statistic, p = ranking.friedman
+    if not math.isnan(p):
+        notes.insert(
+            0, f"Friedman's test: χ² = {statistic:.2f}, {len(rows) - 1} degrees of freedom, {p_is(p)}."
+        )
+    if len(rows) > MAX_TESTED:
+        notes.append(f"Only the first {MAX_TESTED} methods are tested.")
+    if ranking.left_out:
+        notes.append(f"Left out for missing scores: {', '.join(ranking.left_out)}.")
+    return Table("ranks", f"Ranks on {len(ranking.data_sets)} data sets", rows, notes, {(0, "method")})
+
+
+def scores_table(data_sets: list[DataSet], ranking: Ranking) -> Table:
+    """Data sets × methods, as a paper prints them."""
+    ranks = ranking.methods["mean_rank"][:_MAX_SCORE_COLUMNS]
+    rows, bold = [], set()
+    for at, one in enumerate(data_sets):
+        methods = one.methods.set_index("method").reindex(ranks.index)
+        cells = {method: one.metric.cell(score) for method, score in methods["score_mean"].items()}
+        rows.append({"data set": one.name, "test metric": one.metric.heading} | cells)
+        bold |= {(at, method) for method in methods.index[methods["cost"] == one.methods["cost"].min()]}
+    rows.append({"data set": "mean rank"} | {method: f"{rank:.2f}" for method, rank in ranks.items()})
+    notes = [f"The best {len(ranks)} of {len(ranking.methods)} methods."] * (
+        len(ranks) < len(ranking.methods)
+    )
+    return Table("scores", "Mean test scores, each method at its chosen settings", rows, notes, bold)
+
+
+def wilcoxon_table(ranking: Ranking) -> Table:
+    rows = [
+        {"A": pair["a"], "B": pair["b"], "A won, tied, lost": "{wins}, {ties}, {losses}".format(**pair)}
+        | {"p": p_value(pair["p"]), "p, Holm": p_value(pair["p_holm"])}
+        for pair in ranking.pairs.to_dict("records")
+    ]
+    notes = []
+    if any(one.metric.has_units for one in ranking.data_sets):
+        notes.append("An RMSE or MAE counts as a share of its data set's mean over the methods.")
+    return Table("wilcoxon", "Wilcoxon's test for each pair", rows, notes, minor=True)
+
+
+def _measured(data_set: DataSet, row: Row, name: str) -> tuple[str, str]:
+    """The heading and the cell of a figure that a paper prints, such as `train_accuracy`."""
+    if name in _TIMES:
+        return _TIMES[name], figure(*_spread(row, name))
+    part = name.partition("_")[0]
+    return f"{part} {data_set.error.heading}", data_set.error.cell(*_spread(row, f"{part}_error"))
+
+
+def published_tables(data_sets: list[DataSet]) -> list[Table]:
+    """One table for each preset, with a row for each setting that ran as the preset has it."""
+    tables: dict[str, Table] = {}
+    changed: dict[str, set[str]] = {}
+    for one in data_sets:
+        keys = _swept_keys(one.settings)
+        for row in one.settings.dropna(subset="preset").to_dict("records"):
+            if not (paper := paper_of(row["preset"])):
+                continue
+            notes = [f"Published figures are reference data, not measured here. Source: {paper.credit}"]
+            title = f"Ours beside the published figures ({paper.preset})"
+            table = tables.setdefault(paper.preset, Table(paper.preset, title, [], notes + paper.notes))
+            changed.setdefault(paper.preset, set()).update(paper.changed_keys(row["asked"]))
+            cells = {"data": one.name * (len(data_sets) > 1)} | _key_cells(row, keys) | _counts(row, False)
+            for name, printed in (figures := paper.figures(row["asked"])).items():
+                heading, ours = _measured(one, row, name)
+                cells |= {heading: ours, f"published\n{heading}": printed.text}
+            table.rows += [cells] if figures else []
+    for preset in filter(changed.get, changed):
+        named = ", ".join(sorted(changed[preset]))
+        tables[preset].notes.append(
+            f"No published figure stands beside runs that change the preset's {named}."
+        )
+    return list(tables.values())
