@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from slfn.core.checks import AUTO, check_choice, check_count, check_number
+from slfn.core.keys import key
 from slfn.errors import SlfnError
 
 CLASSIFICATION, REGRESSION = "classification", "regression"
@@ -11,6 +12,15 @@ PAPER_REGRESSION_SETS = ("abalone", "airplane", "boston", "census", "elevators")
 NAMES = ("digits", "diabetes", "mnist", "magic", *PAPER_REGRESSION_SETS, "file")
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
+FORMATS = {
+    "csv": (".csv", ".tsv"),
+    "parquet": (".parquet", ".parq", ".pq"),
+    "excel": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+    "arff": (".arff",),
+    "libsvm": (".libsvm", ".svm", ".svmlight"),
+    "npy": (".npy",),
+    "npz": (".npz",),
+}
 
 
 def as_list(value: Any) -> list[Any]:
@@ -24,13 +34,15 @@ def as_list(value: Any) -> list[Any]:
 class ReadingOptions:
     """The keys that settle an ambiguous file, in training and in prediction."""
 
-    separator: str = AUTO  # a name in SEPARATORS, or one character
-    decimal: str = AUTO  # point or comma
-    header: bool | str = AUTO
-    skip_rows: int | str = AUTO  # lines above the table
-    date_order: str = AUTO  # dmy or mdy
-    sheet: Any = None  # of a workbook: a name, or a position from 0
-    missing: Any = None  # more words that mean a gap
+    format: str = key(AUTO, f"{', '.join(FORMATS)}; auto goes by the extension")
+    encoding: str = key("utf-8", "of a text file, such as cp1252 or utf-16")
+    separator: str = key(AUTO, f"{', '.join(SEPARATORS)} or one character")
+    decimal: str = key(AUTO, "point or comma")
+    header: bool | str = key(AUTO, "whether the first row names the columns")
+    skip_rows: int | str = key(AUTO, "lines above the table")
+    date_order: str = key(AUTO, "dmy, mdy or ymd")
+    sheet: Any = key(None, "of a workbook: a name, or a position from 0")
+    missing: Any = key(None, "more words or numbers that mean a gap")
 
     def __post_init__(self) -> None:
         if len(str(self.separator)) != 1 or self.separator in '"\r\n':
@@ -38,7 +50,18 @@ class ReadingOptions:
         check_choice("data.decimal", self.decimal, (AUTO, "point", "comma"))
         check_choice("data.header", self.header, (AUTO, True, False))
         check_count("data.skip_rows", self.skip_rows, low=0, also=(AUTO,))
-        check_choice("data.date_order", self.date_order, (AUTO, "dmy", "mdy"))
+        check_choice("data.date_order", self.date_order, (AUTO, "dmy", "mdy", "ymd"))
+        check_choice("data.format", self.format, (AUTO, *FORMATS))
+        try:
+            "".encode(self.encoding)
+        except (LookupError, TypeError) as error:
+            raise SlfnError(
+                f"data.encoding={self.encoding} is not an encoding. Give one such as utf-8, cp1252 or utf-16."
+            ) from error
+
+    def given(self, option: str) -> str | None:
+        """An option's value, unless it is left to slfn."""
+        return None if (value := getattr(self, option)) == AUTO else value
 
     @property
     def skipped(self) -> int:
@@ -51,18 +74,19 @@ class ReadingOptions:
 
 @dataclass
 class DataConfig(ReadingOptions):
-    """Which rows to train on. `target`, `categorical` and `ignore` take a name, a position or a list."""
+    """Which rows to train on. The keys for columns take a name, a position or a list."""
 
     name: str = "digits"
-    path: str | None = None
-    test_path: str | None = None
-    target: Any = None  # None: the last column
-    task: str = AUTO
-    categorical: Any = None
-    ignore: Any = None
-    stream: bool | str = AUTO
-    validation: Any = AUTO  # a share of the rows; 0 for none
-    paper_scaling: bool = False
+    path: str | None = key(None, "with data=file: the table to train on")
+    test_path: str | None = key(None, "a table to test on, in place of held-out rows")
+    target: Any = key(None, "a column's name, or position from 0, or [A,B]; null for the last")
+    task: str = key(AUTO, "auto, classification or regression")
+    categorical: Any = key(None, "columns to read as categories, every spelling as it is")
+    ignore: Any = key(None, "columns to leave out")
+    keep: Any = key(None, "columns to use, though they look like identifiers")
+    stream: bool | str = key(AUTO, "read the file block by block: auto, true or false")
+    validation: Any = key(AUTO, "the share of rows to validate on; 0 for none")
+    paper_scaling: bool = key(False, "scale a named regression set as Chen, Pung and Long do")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -81,6 +105,6 @@ class DataConfig(ReadingOptions):
             self._refuse_file_keys()
 
     def _refuse_file_keys(self) -> None:
-        for key, value in vars(self).items():
-            if key not in ("name", "validation", "paper_scaling") and value != getattr(DataConfig, key):
-                raise SlfnError(f"data.{key} is for your own file: add data=file, or remove data.{key}.")
+        for name, value in vars(self).items():
+            if name not in ("name", "validation", "paper_scaling") and value != getattr(DataConfig, name):
+                raise SlfnError(f"data.{name} is for your own file: add data=file, or remove data.{name}.")

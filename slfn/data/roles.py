@@ -1,19 +1,12 @@
-"""Which of a file's columns are targets, and taking them out of its chunks."""
+"""What the user's keys make of a file's columns: targets, categories, groups and so on."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
-import numpy as np
-import pandas as pd
-
-from slfn.core.rows.blocks import Chunk
-from slfn.data.columns.cells import Origin
-from slfn.data.columns.encoding import find_columns, listed, loose_name
-from slfn.data.columns.kinds import without_words
+from slfn.data.columns.names import listed, loose_name, refuse_repeated
+from slfn.data.columns.origin import DECLARED_CATEGORY, Reading
 from slfn.data.config import DataConfig, as_list
-from slfn.data.readers.matrices import check_finite
-from slfn.data.readers.table import Table
-from slfn.data.target_columns import Target
+from slfn.data.readers.data_file import DataFile
+from slfn.data.splits import SplitConfig
 from slfn.errors import SlfnError
 
 
@@ -21,144 +14,83 @@ from slfn.errors import SlfnError
 class Roles:
     """Columns by position. `targets` is empty where the format keeps them apart."""
 
-    names: list[str]
     target_names: list[str]
-    targets: tuple[int, ...]
-    categorical: tuple[int, ...]
-    ignored: tuple[int, ...]
-    origin: Origin
+    targets: tuple[int, ...] = ()
+    categorical: tuple[int, ...] = ()
+    ignored: tuple[int, ...] = ()
+    kept: tuple[int, ...] = ()
+    group: int | None = None
+    time: int | None = None
 
-    def check(self, table: Table, chunk: Chunk) -> None:
-        if table.matrix:
-            check_finite(table, chunk, self.targets)
+    @property
+    def as_spelt(self) -> frozenset[int]:
+        return frozenset({*self.targets, *self.categorical, *as_list(self.group)})
 
-    def target_columns(self, chunk: Chunk) -> list[pd.Series]:
-        if not isinstance(chunk.X, pd.DataFrame):
-            rows = pd.RangeIndex(chunk.start, chunk.start + len(chunk.y))
-            pairs = zip(self._target_arrays(chunk), self.target_names, strict=True)
-            return [pd.Series(values, rows, name=name) for values, name in pairs]
-        columns = [chunk.X[self.names[index]] for index in self.targets]
-        if not self.origin.missing:
-            return columns
-        return [without_words(column.to_frame(), self.origin.missing).iloc[:, 0] for column in columns]
-
-    def _target_arrays(self, chunk: Chunk) -> np.ndarray:
-        values = chunk.X[:, list(self.targets)] if self.targets else chunk.y
-        return (values.astype(np.float32) if values.dtype == np.float16 else values).T
-
-    def size(self, chunk: Chunk, targets: list[Target]) -> list[tuple[int, int]]:
-        return [(chunk.start, int(self._read_targets(chunk, targets)[1].sum()))]
-
-    def separate(self, chunk: Chunk, targets: list[Target]) -> Chunk | None:
-        """The inputs and the targets of the rows that have every target."""
-        y, present = self._read_targets(chunk, targets)
-        labelled = Chunk(chunk.start, self._inputs(chunk.X), y)
-        if present.all():
-            return labelled
-        return labelled.take(present.nonzero()[0]) if present.any() else None
-
-    def _read_targets(self, chunk: Chunk, targets: list[Target]) -> tuple[np.ndarray, np.ndarray]:
-        # A streamed matrix comes this way on every pass, and pandas would cost as much as the training.
-        columns = (
-            self.target_columns(chunk) if isinstance(chunk.X, pd.DataFrame) else self._target_arrays(chunk)
-        )
-        pairs = zip(targets, columns, strict=True)
-        values, present = zip(*(target.read(column, self.origin) for target, column in pairs), strict=True)
-        mixed = len({column.dtype.kind for column in values}) > 1
-        y = np.column_stack([column.astype(object) if mixed else column for column in values])
-        return y, np.all(present, axis=0)
-
-    def _inputs(self, X: Any) -> Any:
-        if not isinstance(X, pd.DataFrame):
-            return without_columns(X, self.targets)
-        frame = X.iloc[:, np.delete(np.arange(X.shape[1]), self.targets)]
-        changed = {self.names[index]: X.iloc[:, index].astype("category") for index in self.categorical}
-        changed |= {self.names[index]: np.nan for index in self.ignored}
-        return self.origin.mark(frame.assign(**changed) if changed else frame)
+    def readings(self, names: list[str]) -> dict[str, Reading]:
+        """Those that the keys declare."""
+        readings = {names[index]: DECLARED_CATEGORY for index in self.categorical}
+        for key, columns in (("split.group", as_list(self.group)), ("data.ignore", self.ignored)):
+            readings |= {names[index]: Reading("ignored", reason=f"{key} names it") for index in columns}
+        return readings
 
 
-def without_columns(X: Any, columns: tuple[int, ...]) -> Any:
-    """The other columns of a matrix: a view if they are side by side."""
-    if not columns:
-        return X
-    kept = np.delete(np.arange(X.shape[1]), columns)
-    return X[:, kept[0] : kept[-1] + 1] if kept[-1] - kept[0] + 1 == len(kept) else X[:, kept]
-
-
-def origin_of(table: Table, options: Any) -> Origin:
-    order = options.date_order if options.date_order in ("dmy", "mdy") else None
-    return Origin(str(table.path), order, options.missing_words)
-
-
-def assign_roles(table: Table, config: DataConfig) -> Roles:
-    origin = origin_of(table, config)
-    if table.matrix and (config.categorical is not None or config.ignore is not None or origin.missing):
+def assign_roles(file: DataFile, config: DataConfig, split: SplitConfig) -> Roles:
+    keys = {f"data.{key}": getattr(config, key) for key in ("categorical", "ignore", "keep", "missing")}
+    keys |= {"split.group": split.group, "split.time": split.time}
+    if file.matrix and (given := [key for key, value in keys.items() if value is not None]):
         raise SlfnError(
-            f"data.categorical, data.ignore and data.missing need a table, and {table.path} is a matrix. "
-            "Remove them, or save it as CSV or Parquet."
+            f"{given[0]} needs a table, and {file.path} is a matrix. Remove it, or save it as CSV or Parquet."
         )
-    if table.labels:
-        if config.target is not None and config.target not in (
-            table.labels[0],
-            table.labels[0].removesuffix("_0"),
-        ):
-            raise SlfnError(f"The target of {table.path} is {listed(table.labels)}. Leave data.target unset.")
-        return Roles(table.names, table.labels, (), (), (), origin)
-    targets = _positions(table, "target", as_list(config.target) or [-1])
-    if len(targets) == len(table.names):
+    if file.labels:
+        if config.target not in (None, file.labels[0], file.labels[0].removesuffix("_0")):
+            raise SlfnError(f"The target of {file.path} is {listed(file.labels)}. Leave data.target unset.")
+        return Roles(file.labels)
+    if len(file.names) < 2 or len(targets := _positions(file, "data.target", _or_last(config.target))) == len(
+        file.names
+    ):
+        apart = " or, if the columns were not told apart, set data.separator" * (
+            "separated" in file.description
+        )
         raise SlfnError(
-            f"{table.path} has no column besides the target ({table.description}). "
-            "Add inputs or, if the columns were not told apart, set data.separator."
+            f"{file.path} has no column besides the target ({file.description}). Add inputs{apart}."
         )
-    target_names = [table.names[index] for index in targets]
-    find_columns(target_names, table.names, origin)  # refuses a name that two columns have
-    categorical = _positions(table, "categorical", as_list(config.categorical))
-    ignored = _positions(table, "ignore", as_list(config.ignore))
-    if both := [table.names[index] for index in targets if index in categorical + ignored]:
-        raise SlfnError(
-            f"{listed(both)} is the target. Take it out of data.categorical and data.ignore, "
-            "or set data.target."
-        )
-    origin = replace(origin, ignored=tuple(table.names[index] for index in ignored))
-    return Roles(table.names, target_names, targets, categorical, ignored, origin)
+    categorical, ignored, kept, group, time = (
+        _positions(file, key, keys[key])
+        for key in ("data.categorical", "data.ignore", "data.keep", "split.group", "split.time")
+    )
+    for key, columns in (("data.ignore", ignored), ("split.group", group), ("split.time", time)):
+        if both := [file.names[index] for index in targets if index in columns]:
+            raise SlfnError(f"{listed(both)} is the target. Take it out of {key}, or set data.target.")
+        if len(columns) > 1 and key != "data.ignore":
+            raise SlfnError(f"{key} takes one column, and not {listed([file.names[at] for at in columns])}.")
+    used = [name for index, name in enumerate(file.names) if index not in ignored]
+    refuse_repeated([*used, *{file.names[index] for index in ignored}], str(file.path))
+    names = [file.names[index] for index in targets]
+    return Roles(names, targets, categorical, ignored, kept, next(iter(group), None), next(iter(time), None))
 
 
-def _positions(table: Table, key: str, columns: list[Any]) -> tuple[int, ...]:
-    return tuple(dict.fromkeys(_position(table, key, column) for column in columns))
+def _or_last(target: object) -> list[object]:
+    return as_list(target) or [-1]
 
 
-def _position(table: Table, key: str, column: Any) -> int:
+def _positions(file: DataFile, key: str, columns: object) -> tuple[int, ...]:
+    return tuple(
+        dict.fromkeys(index for column in as_list(columns) for index in _named(file, key, str(column)))
+    )
+
+
+def _named(file: DataFile, key: str, column: str) -> list[int]:
     """A name comes first: a column called 2024 is not the 2,025th."""
-    names, text = table.names, str(column)
-    alike = [index for index, name in enumerate(names) if loose_name(name) == loose_name(text)]
-    if text in names or len(alike) == 1:
-        return names.index(text) if text in names else alike[0]
-    if text.removeprefix("-").isdecimal() and -len(names) <= int(text) < len(names):
-        return int(text) % len(names)
+    names = file.names
+    alike = (
+        [column] if column in names else {name for name in names if loose_name(name) == loose_name(column)}
+    )
+    if len(alike) == 1:
+        return [index for index, name in enumerate(names) if name in alike]
+    if column.removeprefix("-").isdecimal() and -len(names) <= int(column) < len(names):
+        return [int(column) % len(names)]
     positions = f"a position from 0 to {len(names) - 1}"
     choices = (
-        f"one of {listed(names)}, or {positions}" if table.named else f"{positions}: the file has no header"
+        f"one of {listed(names)}, or {positions}" if file.named else f"{positions}: the file has no header"
     )
-    raise SlfnError(f"{table.path} has no column {column!r}. Set data.{key} to {choices}.")
-
-
-def roles_in_test_file(main: Table, roles: Roles, test: Table) -> tuple[Table, Roles]:
-    """The same columns, by name; or by position where either file has no header."""
-    origin = replace(roles.origin, file=str(test.path))
-    by_position = not (main.named and test.named)
-    if (test.matrix, len(test.labels)) != (main.matrix, len(main.labels)) or (
-        by_position and len(test.names) != len(main.names)
-    ):
-        raise SlfnError(
-            f"{test.path} ({test.description}; {len(test.names)} columns) does not match {main.path} "
-            f"({main.description}; {len(main.names)} columns). Save them in the same way."
-        )
-    if by_position:
-        return test.renamed(main.names), replace(roles, origin=origin)
-
-    def moved(indices: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(find_columns([main.names[index] for index in indices], test.names, origin))
-
-    return test, Roles(
-        test.names, roles.target_names, moved(roles.targets), moved(roles.categorical), (), origin
-    )
+    raise SlfnError(f"{file.path} has no column {column!r}. Set {key} to {choices}.")

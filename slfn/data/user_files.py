@@ -1,34 +1,38 @@
-"""A user's own file as labelled rows."""
+"""A user's own file, and its test file, as labelled rows. A sweep reads them once."""
 
 import hashlib
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
-
-import numpy as np
 
 from slfn.core.checks import AUTO
 from slfn.core.machine import total_memory
-from slfn.core.rows.blocks import Chunk, LocalSource, Source
-from slfn.data.columns.encoding import TableEncoder, listed
+from slfn.core.rows.blocks import LocalSource, first
+from slfn.data.columns.names import find_columns, listed
+from slfn.data.columns.origin import NUMBER, Reading
+from slfn.data.columns.readings import readings_for
 from slfn.data.config import DataConfig, as_list
 from slfn.data.dataset import Labelled
-from slfn.data.readers.formats import open_table
-from slfn.data.readers.opening import existing, files_in, reading
-from slfn.data.readers.table import Known, Request, Table, kept_on_disk
-from slfn.data.roles import Roles, assign_roles, roles_in_test_file
+from slfn.data.labelling import Scan
+from slfn.data.readers.data_file import DataFile, Expected, Request
+from slfn.data.readers.formats import open_file
+from slfn.data.readers.opening import existing, files_in, naming_faults
+from slfn.data.roles import assign_roles
 from slfn.data.splits import SplitConfig
-from slfn.data.target_columns import Target, TargetSurvey, choose_targets
+from slfn.data.targets import Target, choose_targets
 from slfn.errors import SlfnError
 
 MEMORY_SHARE = 1 / 8  # training in memory holds several copies of the rows
+_ADVICE = " If the column holds codes or labels, name it in data.categorical."
 
 Stamp = tuple[tuple[Path, int, int], ...]
 
 
 def read_file(config: DataConfig, split: SplitConfig) -> Labelled:
     stamps = tuple(_stamp(path) for path in (config.path, config.test_path) if path)
-    return _read(_Key(replace(config, validation=AUTO)), stamps)
+    return _read(
+        _Keys(replace(config, validation=AUTO), SplitConfig(group=split.group, time=split.time)), stamps
+    )
 
 
 def file_digest(name: str) -> str:
@@ -38,7 +42,7 @@ def file_digest(name: str) -> str:
 def _stamp(name: str) -> Stamp:
     """Changes when the file does."""
     path = existing(name).absolute()
-    with reading(path, "data"):
+    with naming_faults(path, "data"):
         return tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in files_in(path))
 
 
@@ -46,7 +50,7 @@ def _stamp(name: str) -> Stamp:
 def _digest(path: Path, stamp: Stamp) -> str:
     digests = []
     for file, _, _ in stamp:
-        with reading(file, "data"), file.open("rb") as content:
+        with naming_faults(file, "data"), file.open("rb") as content:
             # A partition's folder name is data too.
             digests.append(
                 f"{file.relative_to(path).parent} {hashlib.file_digest(content, 'sha256').hexdigest()}"
@@ -55,136 +59,112 @@ def _digest(path: Path, stamp: Stamp) -> str:
 
 
 @dataclass
-class _Key:
+class _Keys:
     config: DataConfig
+    split: SplitConfig
 
     def __hash__(self) -> int:
-        return hash(repr(self.config))
+        return hash(repr(self))
 
 
 @lru_cache(maxsize=3)
-def _read(key: _Key, stamps: tuple[Stamp, ...]) -> Labelled:
-    config = key.config
-    table = open_table(str(config.path), config, Known(tuple(map(str, as_list(config.target)))))
-    stream = _should_stream(table, config)
-    files = [_File.read(table, assign_roles(table, config), stream)]
-    if config.test_path:
-        files.append(_read_test_file(files[0], config))
-    names = files[0].roles.target_names
-    surveys = {name: sum((file.surveys[i] for file in files), TargetSurvey()) for i, name in enumerate(names)}
-    task, targets, task_notes = choose_targets(str(table.path), surveys, config.task, table.parsed)
-    labelled = [file.labelled(targets) for file in files]
-    notes = [
-        f"File: {file.table.path} ({file.table.description}{', streamed' * file.streamed})" for file in files
-    ]
-    notes += task_notes + (_unseen_labels(files[0], files[1], targets) if config.test_path else [])
-    for file in files:
-        sizes = file.brief.reduce(partial(file.roles.size, targets=targets))
-        if dropped := file.count - sum(rows for _, rows in sizes):
-            notes.append(
-                f"Left out {dropped:,} of {file.count:,} rows of {file.table.path}, whose target is a gap"
-            )
-    if not table.matrix and (table.parsed or not stream):
-        _check_cells(labelled)
+def _read(keys: _Keys, stamps: tuple[Stamp, ...]) -> Labelled:
+    config, main = keys.config, _scan(keys.config, keys.split)
+    readings = main.input_readings()
+    test = _scan_test_file(config, main, readings) if config.test_path else None
+    task, targets, task_notes = choose_targets(main.candidates(test), config.task)
+    readings |= {target.name: Reading("category") if target.labels else NUMBER for target in targets}
+    scans = [main, test] if test else [main]
+    notes = [f"File: {own.file.path} ({own.file.description}{', streamed' * own.streamed})" for own in scans]
+    notes += task_notes + (_unseen_labels(main, test, targets) if test else [])
+    sources = []
+    for scan in scans:
+        origin = scan.survey.origin.with_readings(readings_for(readings, scan.survey))
+        sources.append(rows := scan.labelled(targets, replace(origin, advice=_ADVICE)))
+        notes += _left_out(scan, rows) if any(target.gapped for target in targets) else []
     return Labelled(
-        labelled[0], labelled[1] if config.test_path else None, task, names, table.image_shape, notes
+        sources[0], sources[1] if test else None, task, main.roles.target_names, main.file.image_shape, notes
     )
 
 
-def _should_stream(table: Table, config: DataConfig) -> bool:
-    if config.stream is True and table.size is None:
+def _scan(config: DataConfig, split: SplitConfig) -> Scan:
+    file = open_file(str(config.path), config, Expected(tuple(map(str, as_list(config.target)))))
+    if config.stream is True and file.size is None:
         raise SlfnError(
-            f"{table.path} cannot be streamed. Save it as Parquet, CSV or .npy, or leave data.stream unset."
+            f"{file.path} cannot be streamed. Save it as Parquet, CSV or .npy, or leave data.stream unset."
         )
-    if config.stream == AUTO:
-        return (table.size or 0) > MEMORY_SHARE * total_memory()
-    return bool(config.stream)
+    roles = assign_roles(file, config, split)
+    readings = file.declared | roles.readings(file.names)
+    if roles.time in roles.ignored:  # it is read for the split, and only then left out
+        del readings[file.names[roles.time]]
+    origin = replace(file.origin(config), readings=readings, kept=tuple(file.names[at] for at in roles.kept))
+    return Scan.of(file, roles, origin, Request(roles.as_spelt, _should_stream(file, config)))
 
 
-@dataclass(frozen=True)
-class _File:
-    """A file after one pass over its targets. `brief` holds the same rows as `rows`, maybe without inputs."""
-
-    table: Table
-    roles: Roles
-    rows: LocalSource
-    brief: LocalSource
-    surveys: tuple[TargetSurvey, ...]
-    count: int
-    width: int
-
-    @property
-    def streamed(self) -> bool:
-        return self.rows.place == "disk"
-
-    @classmethod
-    def read(cls, table: Table, roles: Roles, stream: bool) -> "_File":
-        request = Request(frozenset(roles.targets + roles.categorical), lean=stream)
-        rows = brief = table.read(request)
-        if not stream:
-            chunks = (
-                [_unmapped(chunk) for chunk in rows.results()]
-                if rows.place == "disk"
-                else list(rows.results())
-            )
-            rows = brief = LocalSource(partial(iter, chunks))
-        elif table.parsed:
-            rows = brief = LocalSource(kept_on_disk(rows), "disk")  # text is parsed only once
-        else:
-            brief = table.read(replace(request, only=roles.targets))
-
-        def survey(chunk: Chunk) -> tuple[tuple[TargetSurvey, ...], int, int]:
-            roles.check(table, chunk)
-            found = tuple(TargetSurvey.of(column, roles.origin) for column in roles.target_columns(chunk))
-            return (
-                found,
-                len(chunk.y),
-                0 if chunk.start else chunk.X.shape[1] - len(roles.targets + roles.ignored),
-            )
-
-        surveyed = brief.reduce(survey)
-        if surveyed is None:
-            raise SlfnError(f"{table.path} has no rows of data ({table.description}). Give a file with rows.")
-        return cls(table, roles, rows, brief, *surveyed)
-
-    def labelled(self, targets: list[Target]) -> Source:
-        rows = self.rows.map(partial(self.roles.separate, targets=targets))
-        return rows if self.streamed else rows.cached()
+def _should_stream(file: DataFile, config: DataConfig) -> bool:
+    if file.size is None or config.stream != AUTO:
+        return file.size is not None and bool(config.stream)
+    return file.size > MEMORY_SHARE * total_memory()
 
 
-def _unmapped(chunk: Chunk) -> Chunk:
-    return replace(chunk, X=chunk.X.copy()) if isinstance(chunk.X, np.ndarray) else chunk
-
-
-def _read_test_file(main: _File, config: DataConfig) -> _File:
-    known = [*main.table.names, *main.table.labels] if main.table.named else main.table.labels
-    table = open_table(str(config.test_path), config, Known(tuple(known), main.width))
-    table, roles = roles_in_test_file(main.table, main.roles, table)
-    test = _File.read(table, roles, table.size is not None and _should_stream(table, config))
-    if table.matrix and test.width != main.width:
+def _scan_test_file(config: DataConfig, main: Scan, readings: dict[str, Reading]) -> Scan:
+    """With the training file's columns, found by name, or by position where either has no header."""
+    names, width = main.file.names, _width(main)
+    known = [*names, *main.file.labels] if main.file.named else main.file.labels
+    file = open_file(str(config.test_path), config, Expected(tuple(known), width))
+    by_name = main.file.named and file.named
+    if (file.matrix, len(file.labels)) != (main.file.matrix, len(main.file.labels)) or not (
+        by_name or len(file.names) == len(names)
+    ):
         raise SlfnError(
-            f"{table.path} has {test.width} inputs, and {main.table.path} has {main.width}. Make them agree."
+            f"{file.path} ({file.description}; {len(file.names)} columns) does not match {main.file.path} "
+            f"({main.file.description}; {len(names)} columns). Save them in the same way."
+        )
+    positions = list(range(len(names)))
+    if by_name:
+        used = [name for name in names if readings.get(name, NUMBER).kind != "ignored"]
+        found = dict(zip(used, find_columns(used, file.names, str(file.path)), strict=True))
+        positions = [found.get(name, 0) for name in names]  # any column stands in for an ignored one
+    as_spelt = {
+        *main.roles.targets,
+        *(at for at, name in enumerate(names) if readings.get(name, NUMBER).kind == "category"),
+    }
+    origin = replace(file.origin(config), readings=readings)
+    request = Request(frozenset(as_spelt), _should_stream(file, config))
+    test = Scan.of(
+        file if file.matrix else file.with_columns(positions, names),
+        replace(main.roles, group=None, time=None),
+        origin,
+        request,
+    )
+    if _width(test) != width:
+        raise SlfnError(
+            f"{file.path} has {_width(test)} inputs, and {main.file.path} has {width}. Make them agree."
         )
     return test
 
 
-def _unseen_labels(main: _File, test: _File, targets: list[Target]) -> list[str]:
+def _width(scan: Scan) -> int:
+    return first(scan.records, lambda chunk: chunk.X.shape[1]) - len(scan.roles.targets)
+
+
+def _left_out(scan: Scan, rows: LocalSource) -> list[str]:
+    if not (kept := rows.reduce(lambda chunk: len(chunk.y))):
+        raise SlfnError(f"{scan.file.path}: the target is a gap in every row. Give a file that has it.")
+    count = scan.survey.rows
+    return [f"Left out {count - kept:,} of {count:,} rows of {scan.file.path}, whose target is a gap"] * (
+        kept < count
+    )
+
+
+def _unseen_labels(main: Scan, test: Scan, targets: list[Target]) -> list[str]:
     notes = []
-    for target, trained, tested in zip(targets, main.surveys, test.surveys, strict=True):
+    for target, *tallies in zip(targets, main.tallies, test.tallies, strict=True):
         labels = target.labels or {}
-        seen, asked = (
-            {labels[text] for text in s.spellings or () if text in labels} for s in (trained, tested)
-        )
+        seen, asked = ({labels[text] for text in own.spellings or () if text in labels} for own in tallies)
         if unseen := listed(sorted(map(str, asked - seen))):
-            note = f"{test.table.path} has labels that {main.table.path} lacks: {unseen}"
+            note = f"{test.file.path} has labels that {main.file.path} lacks: {unseen}"
             if not asked & seen:
                 raise SlfnError(f"{note}. Spell them the same way in both files.")
             notes.append(f"{note}. Their rows count as errors")
     return notes
-
-
-def _check_cells(files: list[Source]) -> None:
-    """Refuse a bad cell in the test rows now, and not after training. This encoder is not kept."""
-    encoder = TableEncoder.fit(files[0])
-    for file in files[1:]:
-        file.reduce(lambda chunk: len(encoder.transform(chunk.X)))

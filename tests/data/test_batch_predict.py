@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
-from slfn.commands.predict import predict_file
+from slfn.commands.predict import main
 from slfn.core.rows.blocks import CHUNK_ROWS
 from slfn.errors import SlfnError, SlfnWarning
 from slfn.fit.fitting import TrainingData, fit
@@ -25,11 +25,9 @@ def train(read, tmp_path):
 
 @pytest.fixture
 def predict(tmp_path):
-    def predict(path, **options):
-        count = predict_file(tmp_path / "model.npz", path, tmp_path / "out.csv", **options)
-        frame = pd.read_csv(tmp_path / "out.csv")
-        assert count == len(frame)
-        return frame
+    def predict(path, *flags, output="out.csv"):
+        main([str(tmp_path / "model.npz"), str(path), "-o", str(tmp_path / output), *flags])
+        return (pd.read_csv if output == "out.csv" else pd.read_parquet)(tmp_path / output)
 
     return predict
 
@@ -51,7 +49,7 @@ def test_predictions_are_the_models_however_the_input_is_laid_out(train, predict
 def test_probabilities_over_many_chunks(train, predict, save, orders):
     model = train(save(orders.to_csv(index=False)))
     many = orders.sample(3 * CHUNK_ROWS + 1, replace=True, random_state=0)
-    written = predict(save(many.to_csv(index=False), "many.csv"), probabilities=True)
+    written = predict(save(many.to_csv(index=False), "many.csv"), "--probabilities")
     assert list(written) == ["prediction", "probability_no", "probability_yes"]
     assert written["prediction"].tolist() == model.predict(many)[:, 0].tolist()
     np.testing.assert_allclose(written.iloc[:, 1:], model.probabilities(many)[0], atol=1e-9)
@@ -108,16 +106,16 @@ def test_a_refusal_loses_nothing(train, predict, save, orders, tmp_path):
     path, output = save(text := orders.to_csv(index=False)), save("earlier", "out.csv")
     train(path, target="price [€]")
     bad = save(text + text.split("\n", 1)[1] * 30 + "A,2024-01-01,oops,1,Oslo,01,no\n", "bad.csv")
-    for source, options, message in [
-        (bad, {}, "bad.csv, row 2482, column 'change': 'oops' is not a number.*--missing"),
-        (save(orders.drop(columns="city").to_csv(), "a.csv"), {}, "lacks the column 'city'"),
-        (save(orders.to_csv(index=False, header=False), "b.csv"), {}, "has no header.*--header"),
-        (path, {"probabilities": True}, "regression model"),
+    for source, flags, message in [
+        (bad, [], "bad.csv, row 2482, column 'change': 'oops' is not a number.*--missing"),
+        (save(orders.drop(columns="city").to_csv(), "a.csv"), [], "lacks the column 'city'"),
+        (save(orders.to_csv(index=False, header=False), "b.csv"), [], "has no header.*--header"),
+        (path, ["--probabilities"], "regression model"),
     ]:
         with pytest.raises(SlfnError, match=message):
-            predict(source, **options)
+            predict(source, *flags)
     for precious in (path, tmp_path / "model.npz"):
         with pytest.raises(SlfnError, match="would replace"):
-            predict_file(tmp_path / "model.npz", path, precious)
+            predict(path, output=precious)
     assert (output.read_text(), path.read_text()) == ("earlier", text)
-    assert len(predict(bad, missing=["oops"])) == 2481
+    assert len(predict(bad, "--missing", "oops")) == 2481

@@ -1,116 +1,141 @@
-"""What a cell of text means: a gap, a number or a date. Every function takes a whole column at once."""
+"""A column's cells as text, and which of them are gaps or numbers. Every function takes many at once."""
 
-import re
-import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from datetime import timedelta
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from slfn.errors import SlfnError
+from slfn.data.columns.origin import Origin
 
-GAPS = ("", "?", "na", "n/a", "nan", "nat", "null", "<na>", "#n/a")
-# Gaps among numbers and dates; among words they are ordinary categories.
-PLACEHOLDERS = ("-", "--", "–", "—", ".", "none")
-NUMBER = r"^[+-]?(\d+\.?\d*(e[+-]?\d+)?|\.\d+(e[+-]?\d+)?|inf|infinity)$"
+# How programs write a gap. Among words these are words: NA is also Namibia.
+GAP_WORDS = ("?", "NA", "N/A", "na", "n/a", "NaN", "nan", "NaT", "null", "NULL", "<NA>", "#N/A")
+# Gaps among numbers, dates and times, in any case.
+BLANKS = ("", *map(str.lower, GAP_WORDS), "-", "--", "–", "—", ".", "none")
 
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = r"\d{1,2}(st|nd|rd|th)?"
-_TIME = r"(,?[ t]+\d{1,2}:\d\d.*)?$"
-_YEAR_FIRST = rf"^\d{{4}}([-/.](0?[1-9]|1[0-2])[-/.]\d{{1,2}}{_TIME}|-(0[1-9]|1[0-2])$)"
-_NAMED_MONTH = rf"^([a-z]+,? )?({_DAY}\.?[ -]{_MONTH}|{_MONTH} {_DAY}),?[ -](\d{{4}}|\d\d){_TIME}"
-DATE_LIKE = rf"{_YEAR_FIRST}|{_NAMED_MONTH}|^\d\d?[-/.]\d\d?[-/.]\d\d"
+PLAIN_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+PADDED_NUMBER = r"^-?0\d|\.\d*[1-9]0+$"  # 010 and 3.10, which as codes are not 10 and 3.1
+_SPACES = " '\u00a0\u202f\u2019"
+# For each decimal mark, a number spelt with it, and the thousands separators that go with it.
+DECIMAL_MARKS = {
+    "point": (
+        rf"^[-+−]?((\d+|[1-9]\d?\d?([,{_SPACES}]\d{{3}})+)(\.\d*)?|\.\d+)(e[-+]?\d+)?$",
+        f"[,{_SPACES}]",
+    ),
+    "comma": (rf"^[-+−]?((\d+|[1-9]\d?\d?([.{_SPACES}]\d{{3}})+)(,\d+)?|,\d+)(e[-+]?\d+)?$", f"[.{_SPACES}]"),
+}
+ANY_NUMBER = "|".join([PLAIN_NUMBER, *(pattern for pattern, _ in DECIMAL_MARKS.values())])
+DOUBTFUL_NUMBER = r"^[-+−]?[1-9]\d?\d?[.,]\d{3}$"  # the one spelling whose value depends on the mark
+# $12 or (3) or 4 kg: a number to a person, so never an identifier or a category.
+DRESSED_NUMBER = (
+    r"^[-+(<>~]?[$€£¥]? ?-?\d+([,. ']\d{3})*([.,]\d+)?( ?[%$€£¥]| [a-z°/²³]{1,5}|(?-i:[a-z]{2,3}))?[-)]?$"
+)
 
 
-@dataclass(frozen=True)
-class Origin:
-    """What a reader knows about a frame's file. It travels in the frame's `attrs`."""
-
-    file: str | None = None
-    date_order: str | None = None
-    missing: tuple[str, ...] = ()
-    ignored: tuple[str, ...] = ()
-
-    @staticmethod
-    def of(frame: pd.DataFrame) -> "Origin":
-        return frame.attrs.get("slfn", Origin())
-
-    def mark(self, frame: pd.DataFrame) -> pd.DataFrame:
-        frame.attrs["slfn"] = self
-        return frame
-
-    def error(self, row: Any, column: str, problem: str) -> SlfnError:
-        place = f"{self.file}, row" if self.file else "Row"
-        return SlfnError(f"{place} {row}, column {column!r}: {problem}")
+def text_array(texts: Sequence[str]) -> pa.Array:
+    return pa.array(texts, pa.large_string())
 
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
-    found = pc.match_substring_regex(text, pattern, ignore_case=True)
-    return found.fill_null(False).to_numpy(zero_copy_only=False)
+    return pc.match_substring_regex(text, pattern, ignore_case=True).to_numpy(zero_copy_only=False)
 
 
-def among(text: pa.Array, words: tuple[str, ...]) -> np.ndarray:
-    """Which cells are one of these lower-case words."""
-    return pc.is_in(pc.utf8_lower(text), pa.array(words, text.type)).to_numpy(zero_copy_only=False)
-
-
-def to_text(column: pd.Series) -> pa.Array:
-    """Any column as trimmed text, with every gap empty."""
-    text = pa.array(column.astype("string[pyarrow]"), pa.large_string())
-    text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
-    text = pc.utf8_trim_whitespace(text.fill_null(""))
-    return pc.if_else(among(text, GAPS), "", text)
-
-
-def same_level(text: str) -> str:
-    """Spellings with one key are one category or label. Case tells short codes apart (Aa, aa), not words."""
-    text = " ".join(unicodedata.normalize("NFKC", text).split())
-    text = re.sub(r"^(-?\d+)\.0*$|^(-?\d+\.\d*[1-9])0+$", r"\1\2", text)
-    text = text.rstrip(".") or text
-    return text.casefold() if len(text) > 2 or text.casefold() == "no" else text
+def among(text: pa.Array, words: Sequence[str]) -> np.ndarray:
+    return pc.is_in(text, text_array(words)).to_numpy(zero_copy_only=False)
 
 
 def is_blank(text: pa.Array) -> np.ndarray:
-    """Which cells would be gaps in a column of numbers or dates."""
-    return among(text, GAPS + PLACEHOLDERS)
+    return among(pc.utf8_lower(text), BLANKS)
 
 
-def to_numbers(text: pa.Array) -> np.ndarray:
-    """The cells' values, with true and false as 1 and 0, and NaN for anything else."""
-    values = pc.if_else(matches(text, NUMBER), text, None).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return np.select([among(text, ("true",)), among(text, ("false",))], [1.0, 0.0], values)
+def plain_numbers(text: pa.Array) -> np.ndarray:
+    """The numbers that are spelt as programs spell them, and NaN for anything else."""
+    numbers = pc.if_else(matches(text, PLAIN_NUMBER), text, None).cast(pa.float64())
+    return numbers.to_numpy(zero_copy_only=False, writable=True)
 
 
-def seconds_of(dates: pd.Series) -> np.ndarray:
-    """Seconds since 1970, in UTC where there is a time zone."""
-    moments = pd.to_datetime(dates, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
-    return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+def to_numbers(text: pa.Array, decimal: str = "point") -> np.ndarray:
+    """With true and false as 1 and 0, and NaN for what is no number. `decimal` says how to read 1.234."""
+    values = plain_numbers(text)
+    if decimal == "point" and not np.isnan(values).any():
+        return values
+    for mark in sorted(DECIMAL_MARKS, key=lambda mark: mark == decimal):  # the last one wins
+        pattern, separators = DECIMAL_MARKS[mark]
+        if (fits := matches(text, pattern)).any():
+            plain = pc.replace_substring_regex(text.filter(fits), separators, "")
+            values[fits] = plain_numbers(
+                pc.replace_substring(pc.replace_substring(plain, ",", "."), "−", "-")
+            )
+    lower = pc.utf8_lower(text)
+    return np.select([among(lower, ["true"]), among(lower, ["false"])], [1.0, 0.0], values)
 
 
-def to_seconds(text: pa.Array, order: str) -> np.ndarray:
-    """The cells as dates, NaN for anything else. `order`, dmy or mdy, says how to read 01/02/2024."""
-    distinct = text.dictionary_encode()
-    spelt = _year_first(distinct.dictionary, order)
-    shaped = matches(spelt, _YEAR_FIRST) | matches(spelt, _NAMED_MONTH)
-    seconds = np.full(len(spelt), np.nan)
-    for form in ("ISO8601", "mixed"):  # the second is general, and a hundred times slower
-        left = shaped & np.isnan(seconds)
-        if left.any():
-            dates = pd.to_datetime(spelt.filter(left).to_pandas(), format=form, utc=True, errors="coerce")
-            seconds[left] = seconds_of(dates)
-    return seconds[distinct.indices.to_numpy()]
+def missing_numbers(missing: Sequence[str]) -> np.ndarray:
+    """The values that these words spell, and what a column of single precision makes of them."""
+    values = plain_numbers(text_array(missing))
+    values = values[~np.isnan(values)]
+    with np.errstate(over="ignore"):
+        return np.union1d(values, values.astype(np.float32))
 
 
-def _year_first(text: pa.Array, order: str) -> pa.Array:
-    rewrites = [
-        (r"^(\d\d?[-/]\d\d?[-/]|\d\d\.\d\d\.)([0-5]\d|6[0-8])( |$)", r"\120\2\3"),  # POSIX's century
-        (r"^(\d\d?[-/]\d\d?[-/]|\d\d\.\d\d\.)(\d\d)( |$)", r"\119\2\3"),
-        (r"^(\d\d?)\.(\d\d?)\.(\d{4})", r"\3-\2-\1"),  # dots are written only with the day first
-        (r"^(\d\d?)[-/](\d\d?)[-/](\d{4})", r"\3-\2-\1" if order == "dmy" else r"\3-\1-\2"),
+def missing_spellings(missing: Sequence[str]) -> list[str]:
+    """These words and, for the numbers among them, the usual spellings of each."""
+    values = plain_numbers(text_array(missing))
+    marks = ("", ".0", ".00", ",0", ",00")
+    whole = [
+        f"{value:.0f}{mark}" for value in values[np.isfinite(values)] if value.is_integer() for mark in marks
     ]
-    for pattern, replacement in rewrites:
-        text = pc.replace_substring_regex(text, pattern, replacement)
-    return text
+    return [*missing, *whole]
+
+
+def spelt(value: object) -> str:
+    """A typed value as a text file would have it."""
+    if isinstance(value, float | np.floating):
+        return str(int(value)) if float(value).is_integer() else str(value)
+    if isinstance(value, timedelta):
+        return str(timedelta(seconds=value.total_seconds()))
+    return str(value)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A column as its distinct spellings, which are far fewer to parse than its rows. A gap is empty."""
+
+    column: pd.Series
+    spellings: pa.Array  # without the spaces around them
+    index: np.ndarray  # each row's place among the spellings
+
+    @classmethod
+    def of(cls, column: pd.Series, missing: Sequence[str] = ()) -> "Cells":
+        try:
+            index, distinct = pd.factorize(column)
+        except TypeError:  # lists and the like cannot be hashed
+            index, distinct = pd.factorize(column.map(str, na_action="ignore"))
+        if isinstance(distinct.dtype, pd.StringDtype):
+            texts = pa.chunked_array(pa.array(distinct.array, pa.large_string())).chunks
+        else:
+            values = distinct.to_numpy() if distinct.dtype.kind == "f" else distinct.tolist()
+            texts = [text_array([spelt(value) for value in values])]
+        spellings = pc.utf8_trim(pa.concat_arrays([*texts, text_array([""])]), " ")
+        if missing:
+            spellings = pc.if_else(among(spellings, missing_spellings(missing)), "", spellings)
+        return cls(column, spellings, index % len(spellings))
+
+    @cached_property
+    def text(self) -> pa.Array:
+        """The spellings, without tabs and other blank characters around them either."""
+        return pc.utf8_trim_whitespace(self.spellings)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.index, minlength=len(self.spellings))
+
+    def refuse(self, wrong: np.ndarray, origin: Origin, problem: str) -> None:
+        """Name the first row that has one of these spellings, if any has."""
+        for row in np.flatnonzero(wrong[self.index])[:1]:
+            text = self.text[self.index[row]].as_py()[:40]
+            raise origin.error(self.column.index[row], self.column.name, f"{text!r} {problem}")

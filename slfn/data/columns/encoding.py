@@ -1,30 +1,34 @@
 """Turning a table of numbers, categories, dates and gaps into a matrix."""
 
-import unicodedata
-from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from slfn.core.rows.blocks import Chunk, Source
-from slfn.data.columns.cells import Origin
-from slfn.data.columns.kinds import (
-    KINDS,
-    Category,
-    Column,
-    Date,
-    Ignored,
-    Number,
-    read_numbers,
-    without_words,
-)
-from slfn.data.columns.survey import column_names, survey_columns
+from slfn.core.rows.blocks import Source
+from slfn.data.columns import cells
+from slfn.data.columns.format1 import LOOSE_CATEGORY, LooseCategory
+from slfn.data.columns.kinds import NEW_GAP, Category, Column, Date, Ignored, Input, Number, Time
+from slfn.data.columns.names import find_columns, names_of
+from slfn.data.columns.origin import Origin, Reading
+from slfn.data.columns.parsing import columns_at, is_typed, numbers_of, parsed
+from slfn.data.columns.readings import readings_for
+from slfn.data.columns.statistics import fit_columns
+from slfn.data.columns.survey import Survey
 from slfn.data.frames import as_frame
 from slfn.data.surprises import Surprises
 from slfn.errors import SlfnError
+
+_KINDS: dict[str, type[Column]] = {
+    "number": Number,
+    "category": Category,
+    LOOSE_CATEGORY: LooseCategory,
+    "date": Date,
+    "time": Time,
+    "ignored": Ignored,
+}
 
 
 @dataclass
@@ -36,11 +40,11 @@ class TableEncoder:
 
     @classmethod
     def fit(cls, rows: Source) -> "TableEncoder":
-        columns, origin = survey_columns(rows.map(_frame_of))
+        columns, origin = fit_columns(rows)
         encoder = cls(columns, list(origin.missing))
         if not encoder.width:
             found = "; ".join(encoder.describe()[:5]) or "there are no input columns"
-            raise SlfnError(f"{origin.file or 'The table'} has nothing to learn from ({found}). Add inputs.")
+            raise SlfnError(f"{origin.table} has nothing to learn from ({found}). Add inputs.")
         return encoder
 
     @cached_property
@@ -48,48 +52,73 @@ class TableEncoder:
         """The columns of the training table, in order, ignored ones included."""
         return [column.name for column in self.columns]
 
+    @cached_property
+    def used(self) -> list[Input]:
+        return [column for column in self.columns if not isinstance(column, Ignored)]
+
+    @cached_property
+    def readings(self) -> dict[str, Reading]:
+        return {column.name: column.reading for column in self.used}
+
     @property
     def width(self) -> int:
         return int(self._starts[-1])
 
     @cached_property
-    def sources(self) -> list[Column]:
+    def sources(self) -> list[Input]:
         """For each encoded input, the column that it comes from."""
-        return [column for column in self.columns for _ in range(column.width)]
+        return [column for column in self.used for _ in range(column.width)]
 
     @cached_property
     def measured(self) -> np.ndarray:
-        """Which encoded inputs are a column's own value, and not a wave or a mark of 0 or 1."""
-        own = [isinstance(c, Number | Date) and not at for c in self.columns for at in range(c.width)]
+        """Which encoded inputs are a column's own value, and not a wave, a mark or a level."""
+        own = [isinstance(c, Number | Date) and not at for c in self.used for at in range(c.width)]
         return np.array(own, bool)
 
-    def read(self, table: object) -> pd.DataFrame:
-        """The model's columns of a whole table, whose blocks of rows can then be encoded apart."""
-        return as_frame(table)
+    @cached_property
+    def levels(self) -> dict[int, int]:
+        """For each encoded input that is an indexed category, its number of levels."""
+        return {at: c.levels for at, c in enumerate(self.sources) if isinstance(c, Category) and c.indexed}
 
-    def surprises(self, frame: pd.DataFrame) -> Surprises:
-        """Of a frame that `read` gave."""
-        return Surprises()
+    def indexed(self) -> "TableEncoder":
+        """With an index in place of every one-hot code."""
+        return replace(
+            self, columns=[replace(c, indexed=True) if isinstance(c, Category) else c for c in self.columns]
+        )
+
+    @property
+    def missing_numbers(self) -> np.ndarray:
+        """The values that are gaps in a column of numbers."""
+        return cells.missing_numbers(self.missing)
+
+    def spellings(self, column: Category) -> dict[str, int]:
+        """Every text that has a code in this column, once the spaces around it are stripped."""
+        gap = column.spellings.get("", -1)
+        return column.spellings | dict.fromkeys(cells.missing_spellings(self.missing), gap)
 
     def describe(self) -> list[str]:
         """How each column was read. In a wide table the plain numbers share one line."""
-        plain = [column.name for column in self.columns if column.describe() == "number"]
-        lines = [f"{column.name}: {column.describe()}" for column in self.columns]
-        if len(plain) <= 30:
-            return lines
-        rest = [
-            line for line, column in zip(lines, self.columns, strict=True) if column.describe() != "number"
-        ]
-        return [f"{plain[0]}, {plain[1]}, ..., {plain[-1]} ({len(plain):,} columns): number", *rest]
+        lines = [(column.name, column.describe()) for column in self.columns]
+        if len(plain := [name for name, kind in lines if kind == "number"]) > 30:
+            shared = f"{plain[0]}, {plain[1]}, ..., {plain[-1]} ({len(plain):,} columns)"
+            lines = [(shared, "number"), *(line for line in lines if line[1] != "number")]
+        return [f"{name}: {kind}" for name, kind in lines]
 
-    def transform(self, frame: pd.DataFrame) -> np.ndarray:
-        origin, positions = Origin.of(frame), self._positions(frame)
-        if not len(frame):
-            return np.zeros((0, self.width))
-        frame = without_words(frame, (*self.missing, *origin.missing))
+    def read(self, table: object) -> pd.DataFrame:
+        """The used columns of a whole table, typed, so that blocks of its rows can be encoded apart."""
+        frame, wanted = as_frame(table), list(self.readings)
+        origin, present = Origin.of(frame), names_of(frame)
+        if present != wanted:
+            frame = frame.iloc[:, find_columns(wanted, present, origin.table)].set_axis(wanted, axis=1)
+        if all(map(is_typed, frame.dtypes.tolist(), self.readings.values())):
+            return frame
+        origin = replace(origin, missing=tuple(self.missing), readings=self.readings)
+        return parsed(frame, origin.with_readings(readings_for(self.readings, Survey.of(origin.mark(frame)))))
+
+    def transform(self, table: object) -> np.ndarray:
+        frame = self.read(table)
         indices, fills, flagged = self._numbers
-        whole = np.array_equal(positions[indices], np.arange(frame.shape[1]))
-        values = read_numbers(frame if whole else frame.iloc[:, positions[indices]], origin)
+        values = self._values(frame)
         gaps = np.isnan(values)
         values = np.where(gaps, fills, values) if gaps.any() else values
         if len(indices) == self.width:
@@ -97,74 +126,60 @@ class TableEncoder:
         matrix = np.empty((len(frame), self.width))
         matrix[:, self._starts[indices]] = values
         matrix[:, self._starts[indices[flagged]] + 1] = gaps[:, flagged]
-        for column, position, start in zip(self.columns, positions, self._starts, strict=False):
-            if isinstance(column, Category | Date):
-                matrix[:, start : start + column.width] = column.encode(frame.iloc[:, position], origin)
+        for index, column in self._others:
+            numbers = column.numbers(frame.iloc[:, index], self.missing)
+            matrix[:, self._starts[index] : self._starts[index + 1]] = column.encode(numbers)
         return matrix
 
+    def numbers(self, table: object) -> np.ndarray:
+        """One for each used column: a value, or seconds, with NaN in a gap; or a level's code, or -1."""
+        frame = self.read(table)
+        numbers = np.empty(frame.shape)
+        numbers[:, self._numbers[0]] = self._values(frame)
+        for index, column in self._others:
+            numbers[:, index] = column.numbers(frame.iloc[:, index], self.missing)
+        return numbers
+
+    def surprises(self, frame: pd.DataFrame) -> Surprises:
+        """Of a frame that `read` gave."""
+        indices, _, flagged = self._numbers
+        gaps = np.isnan(self._values(frame)).sum(axis=0) * ~flagged
+        found = Surprises(
+            {(self.used[indices[at]].name, NEW_GAP): int(gaps[at]) for at in np.flatnonzero(gaps)}
+        )
+        for index, column in self._others:
+            for matter, rows in column.surprises(frame.iloc[:, index], self.missing).items():
+                found[column.name, matter] = rows
+        return +found
+
     def to_json(self) -> dict[str, Any]:
-        kind_of = {kind: name for name, kind in KINDS.items()}
+        kind_of = {kind: name for name, kind in _KINDS.items()}
         columns = [{"kind": kind_of[type(column)], **asdict(column)} for column in self.columns]
         return {"columns": columns, "missing": self.missing}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "TableEncoder":
         columns = [
-            KINDS[column["kind"]](**{key: value for key, value in column.items() if key != "kind"})
+            _KINDS[column["kind"]](**{key: value for key, value in column.items() if key != "kind"})
             for column in stored["columns"]
         ]
         return cls(columns, stored["missing"])
 
     @cached_property
     def _starts(self) -> np.ndarray:
-        return np.cumsum([0, *(column.width for column in self.columns)])
+        return np.cumsum([0, *(column.width for column in self.used)])
 
     @cached_property
     def _numbers(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The number columns' indices, fills and flags, so that a wide table is encoded in one step."""
-        numbers = {index: column for index, column in enumerate(self.columns) if isinstance(column, Number)}
+        numbers = {index: column for index, column in enumerate(self.used) if isinstance(column, Number)}
         fills = np.array([column.fill for column in numbers.values()])
         return np.array(list(numbers), int), fills, np.array([c.flag_gaps for c in numbers.values()], bool)
 
-    def _positions(self, frame: pd.DataFrame) -> np.ndarray:
-        """Where each column is in this frame; -1 for an ignored one."""
-        present = column_names(frame)
-        if present[: len(self.names)] == self.names and len(set(present)) == len(present):
-            return np.arange(len(self.names))
-        found = [None if isinstance(c, Ignored) else c.name for c in self.columns]
-        positions = iter(
-            find_columns([name for name in found if name is not None], present, Origin.of(frame))
-        )
-        return np.array([-1 if name is None else next(positions) for name in found])
+    @cached_property
+    def _others(self) -> list[tuple[int, Category | Date]]:
+        return [(index, column) for index, column in enumerate(self.used) if not isinstance(column, Number)]
 
-
-def loose_name(name: str) -> str:
-    return "_".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def find_columns(wanted: list[str], present: list[str], origin: Origin) -> list[int]:
-    """Positions by name: the exact name or, failing that, the only one that differs in case or spacing."""
-    exact, times = {name: index for index, name in enumerate(present)}, Counter(present)
-    taken = set(wanted)
-    spare = [(loose_name(name), index) for index, name in enumerate(present) if name not in taken]
-    spare_times = Counter(name for name, _ in spare)
-    loose = {name: index for name, index in spare if spare_times[name] == 1}
-    positions = [exact[name] if name in exact else loose.pop(loose_name(name), -1) for name in wanted]
-    table = origin.file or "The table"
-    if lacking := [name for name, position in zip(wanted, positions, strict=True) if position < 0]:
-        raise SlfnError(
-            f"{table} lacks the column{'s' * (len(lacking) > 1)} {listed(lacking)}, which the model needs. "
-            f"It has {listed(present)}."
-        )
-    if doubled := [name for name in wanted if times[name] > 1]:
-        raise SlfnError(f"{table} has more than one column called {listed(doubled)}. Keep one.")
-    return positions
-
-
-def listed(names: list[str], most: int = 12) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(repr(name[:60]) for name in names[:most]) + more
-
-
-def _frame_of(chunk: Chunk) -> pd.DataFrame | None:
-    return without_words(chunk.X, Origin.of(chunk.X).missing) if len(chunk.X) else None
+    def _values(self, frame: pd.DataFrame) -> np.ndarray:
+        origin = replace(Origin.of(frame), missing=tuple(self.missing))
+        return numbers_of(columns_at(frame, self._numbers[0]), origin)

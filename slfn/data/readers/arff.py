@@ -1,60 +1,133 @@
-"""ARFF files as rows of text."""
+"""Weka's ARFF, with its declared types, date formats and row weights."""
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
+from itertools import count, islice
 from pathlib import Path
 
 import arff
+import numpy as np
 
-from slfn.data.readers.opening import lines_of
+from slfn.core.rows.blocks import Chunk, LocalSource
+from slfn.data.columns.origin import DECLARED_CATEGORY, NUMBER, Reading
+from slfn.data.config import ReadingOptions
+from slfn.data.readers.data_file import DataFile, Expected, Request, check_width, chunk_rows, unlabelled
+from slfn.data.readers.grid import frame_of
+from slfn.data.readers.opening import lines_of, size_in_memory
 from slfn.errors import SlfnError
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
+_BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%]|(?<=\w)%(?=[,}}]|\S*,|$))*")  # 5% is a value
+_WEIGHT = re.compile(r"[,\s]\s*\{\s*(\d*\.?\d+(?:e[-+]?\d+)?)\s*\}$", re.IGNORECASE)
 _TOKEN = re.compile(rf"{_QUOTED}|\S+")
 _NUMERIC = ("numeric", "real", "integer")
+# Java's letters for the parts of a date, as strptime's. Longer runs come first.
+_DATE_CODES = {
+    **{"yyy+|y(?!y)": "%Y", "yy": "%y", "MMMM+": "%B", "MMM": "%b", "M+": "%m", "d+": "%d", "D+": "%j"},
+    **{"EEEE+": "%A", "E+": "%a", "H+": "%H", "h+": "%I", "m+": "%M", "s+": "%S", "S+": "%f", "a+": "%p"},
+    **{"[XZ]+": "%z", "z+": "%Z"},
+}
+_DATE_PART = re.compile("|".join(f"({letters})" for letters in [*_DATE_CODES, "'[^']*'"]))
 
 
-def _as_text(kind: str) -> str:
-    """The parser has no dates, and truncates an `integer` such as 2.5."""
-    return "string" if kind.lower().startswith((*_NUMERIC, "date", "string")) else kind[: kind.rfind("}") + 1]
+def open_arff(path: Path, options: ReadingOptions, expected: Expected) -> DataFile:
+    header = ArffRows(path, options.encoding)
+    names = header.names
+    check_width(path, len(names))
+    declared = {
+        name: reading for name, kind in zip(names, header.kinds, strict=True) if (reading := _reading(kind))
+    }
+    nominal = {index for index, name in enumerate(names) if declared.get(name) == DECLARED_CATEGORY}
+
+    def chunks(request: Request) -> Iterator[Chunk]:
+        rows, size = iter(ArffRows(path, options.encoding)), chunk_rows(len(names))
+        for start in count(0, size):
+            if not (batch := list(islice(rows, size))):
+                return
+            frame = frame_of([(number, row) for number, row, _ in batch], names, request.as_spelt | nominal)
+            yield unlabelled(start, frame, np.array([weight for _, _, weight in batch]))
+
+    def read(request: Request) -> LocalSource:
+        return LocalSource(lambda: chunks(request), "disk")
+
+    return DataFile(
+        path, "ARFF", names, read, size_in_memory(path), textual=True, declared=declared, decimal="point"
+    )
 
 
-class ArffFile:
-    """One reading of a file: `names`, the positions of the `nominal` and `numeric` columns, and `rows()`."""
+def _reading(kind: str) -> Reading | None:
+    """None for a string, which may hold anything."""
+    if kind.startswith("{"):
+        return DECLARED_CATEGORY
+    return NUMBER if kind.lower().startswith(_NUMERIC) else Reading("date") if _is_date(kind) else None
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._line, self.names = path, 0, list[str]()
-        self._kinds: list[str] = []
+
+def _is_date(kind: str) -> bool:
+    return kind.lower().startswith("date")
+
+
+def _date_format(kind: str) -> str:
+    """For strptime; empty if none is declared, which means ISO's."""
+    java = kind[len("date") :].strip()
+    java = java[1:-1].replace("\\'", "'") if re.fullmatch(_QUOTED, java) else java
+    codes = [*_DATE_CODES.values(), None]
+    return _DATE_PART.sub(lambda part: codes[(part.lastindex or 0) - 1] or part[0].strip("'"), java)
+
+
+class ArffRows:
+    """One pass over a file: each row's line, its cells as text, and its weight."""
+
+    def __init__(self, path: Path, encoding: str = "utf-8") -> None:
+        self._path, self._line, self._weight = path, 0, 1.0
+        self.names, self.kinds = list[str](), list[str]()
         try:
-            parsed = arff.load(self._lines(), return_type=arff.DENSE_GEN)
+            parsed = arff.load(self._lines(encoding), return_type=arff.DENSE_GEN)
         except (arff.ArffException, ValueError, IndexError) as error:
             raise self._refusal(error) from error
-        self.names = [name for name, _ in parsed["attributes"]]
-        self.nominal = [index for index, kind in enumerate(self._kinds) if kind.startswith("{")]
-        self.numeric = [index for index, kind in enumerate(self._kinds) if kind.startswith(_NUMERIC)]
-        self._data = parsed["data"]
+        self.names, self._data = [name for name, _ in parsed["attributes"]], parsed["data"]
 
-    def rows(self) -> Iterator[tuple[int, list[str]]]:
+    def __iter__(self) -> Iterator[tuple[int, list[str], float]]:
+        formats = {at: _date_format(kind) for at, kind in enumerate(self.kinds) if _is_date(kind)}
         try:
             for row in self._data:
-                yield self._line, [cell or "" for cell in row]
+                for at, form in formats.items():
+                    row[at] = self._iso(row[at], form, self.names[at]) if row[at] and form else row[at]
+                yield self._line, [cell or "" for cell in row], self._weight
         except (arff.ArffException, ValueError, IndexError) as error:
             raise self._refusal(error) from error
 
-    def _lines(self) -> Iterator[str]:
+    def _iso(self, cell: str, form: str, name: str) -> str:
+        try:
+            return datetime.strptime(cell, form).isoformat()
+        except (ValueError, re.error) as error:
+            raise SlfnError(
+                f"{self._path}, row {self._line}, column {name!r}: {cell[:40]!r} is not a date in the format "
+                "that its @attribute line gives. Correct one of them."
+            ) from error
+
+    def _lines(self, encoding: str) -> Iterator[str]:
         """The lines, in the subset of ARFF that the parser knows."""
-        for number, raw in enumerate(lines_of(self._path), 1):
-            self._line, line = number, raw.strip()
-            if attribute := _ATTRIBUTE.match(line):
+        for number, raw in enumerate(lines_of(self._path, encoding), 1):
+            self._line, line = number, (_BEFORE_COMMENT.findall(raw)[0] if "%" in raw else raw).strip()
+            if self.names:
+                line = self._plain_row(line)
+            elif attribute := _ATTRIBUTE.match(line):
                 name, kind = attribute.groups()
-                self._kinds.append(kind.lower())
-                line = f"@attribute {name} {_as_text(kind)}"
+                self.kinds.append(kind)
+                # It has no dates, and truncates an `integer` such as 2.5.
+                is_text = kind.lower().startswith((*_NUMERIC, "date", "string"))
+                line = f"@attribute {name} {'string' if is_text else kind[: kind.rfind('}') + 1]}"
             elif line.lower().startswith("@relation"):
                 line = "@relation table"
-            elif self.names and "," not in line and not line.startswith(("%", "{")):
-                line = ",".join(_TOKEN.findall(line))
             yield line
+
+    def _plain_row(self, line: str) -> str:
+        weight = _WEIGHT.search(line) if line.endswith("}") else None
+        self._weight = float(weight[1]) if weight else 1.0
+        line = line[: weight.start() if weight else None].rstrip(", \t")
+        return line if "," in line or line.startswith("{") else ",".join(_TOKEN.findall(line))
 
     def _refusal(self, error: Exception) -> SlfnError:
         if isinstance(error, SlfnError):

@@ -1,52 +1,58 @@
-"""Choosing the reader for a file."""
+"""Choosing the reader for a file, by its extension."""
 
-from itertools import islice
 from pathlib import Path
 
-from slfn.data.config import ReadingOptions
-from slfn.data.readers import matrices, text_tables
-from slfn.data.readers.opening import existing, format_suffix, lines_of, open_bytes, reading
+from slfn.data.config import FORMATS, ReadingOptions
+from slfn.data.readers.arff import open_arff
+from slfn.data.readers.arrays import open_npy, open_npz
+from slfn.data.readers.data_file import DataFile, Expected
+from slfn.data.readers.delimited import open_delimited
+from slfn.data.readers.libsvm import open_libsvm, starts_like_libsvm
+from slfn.data.readers.opening import existing, format_suffix
 from slfn.data.readers.parquet import open_parquet
-from slfn.data.readers.table import Known, Table
+from slfn.data.readers.workbook import open_workbook
 from slfn.errors import SlfnError
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-UNSUPPORTED = (".json", ".jsonl", ".xml", ".html", ".zip", ".tar", ".pkl", ".h5", ".hdf5", ".feather", ".mat")
+_READERS = {
+    "csv": open_delimited,
+    "parquet": open_parquet,
+    "excel": open_workbook,
+    "arff": open_arff,
+    "libsvm": open_libsvm,
+    "npy": open_npy,
+    "npz": open_npz,
+}
+_UNSUPPORTED = (
+    ".json",
+    ".jsonl",
+    ".xml",
+    ".html",
+    ".zip",
+    ".tar",
+    ".pkl",
+    ".h5",
+    ".hdf5",
+    ".feather",
+    ".mat",
+)
 
 
-def open_table(name: str | Path, options: ReadingOptions, known: Known) -> Table:
+def open_file(name: str | Path, options: ReadingOptions, expected: Expected) -> DataFile:
     path = existing(name)
-    if path.is_dir():
-        return open_parquet(path)
-    suffix = format_suffix(path)
-    with reading(path, "data"), open_bytes(path) as file:
-        start = file.read(6)
-    if not start:
+    if path.is_file() and not path.stat().st_size:
         raise SlfnError(f"{path} is empty. Give a file with rows.")
-    zipped = start.startswith(b"PK\x03\x04")
-    if start.startswith(b"PAR1\x15") or suffix == ".parquet":
-        return open_parquet(path)
-    if start == b"\x93NUMPY":
-        return matrices.open_npy(path)
-    if suffix == ".npz" and zipped:
-        return matrices.open_npz(path, known)
-    if suffix in WORKBOOKS:
-        return text_tables.open_workbook(path, options, known)
-    if zipped or start.startswith(b"\x1f\x8b") or suffix in (*UNSUPPORTED, ".npy", ".npz"):
+    return _READERS[options.given("format") or _format_of(path, options)](path, options, expected)
+
+
+def _format_of(path: Path, options: ReadingOptions) -> str:
+    if path.is_dir():
+        return "parquet"
+    suffix = format_suffix(path)
+    if suffix in _UNSUPPORTED:
         raise SlfnError(
-            f"{path} is not in a format that slfn reads, or has the wrong extension. "
-            "Give CSV or other delimited "
-            "text (.gz, .bz2 or .xz if compressed), .parquet, .xlsx, .arff, LIBSVM, .npz or .npy."
+            f"{path} is not in a format that slfn reads. Give CSV or other delimited text (.gz, .bz2 or .xz "
+            "if compressed), .parquet, .xlsx, .arff, LIBSVM, .npz or .npy."
         )
-    if suffix == ".arff" or _starts_like_arff(path):
-        return text_tables.open_arff(path, options, known)
-    if suffix in (".libsvm", ".svm", ".svmlight") or (
-        suffix not in (".csv", ".tsv") and matrices.looks_like_libsvm(path)
-    ):
-        return matrices.open_libsvm(path, known)
-    return text_tables.open_delimited(path, options, known)
-
-
-def _starts_like_arff(path: Path) -> bool:
-    statements = (line.strip() for line in islice(lines_of(path), 1000) if line.strip()[:1] not in "%")
-    return next(statements, "").lower().startswith("@relation")
+    named = next((name for name, suffixes in FORMATS.items() if suffix in suffixes), None)
+    # LIBSVM's own data sets have no extension, or an arbitrary one.
+    return named or ("libsvm" if starts_like_libsvm(path, options.encoding) else "csv")

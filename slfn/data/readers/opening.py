@@ -12,22 +12,22 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from slfn.data.config import FORMATS
 from slfn.errors import SlfnError
 
 COMPRESSIONS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 MAX_LINE_CHARS = 64 * 2**20
+_COMPRESSION_RATIO = 5
 
 
 @contextmanager
-def reading(path: Path, kind: str, faults: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+def naming_faults(path: Path, kind: str, faults: tuple[type[Exception], ...] = ()) -> Iterator[None]:
     """Turn the system's faults, and these faults of a reader, into one line."""
     expected: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error, lzma.LZMAError, *faults)
     try:
         yield
     except SlfnError:
         raise
-    except UnicodeDecodeError as error:
-        raise not_text(path) from error
     except expected as error:
         cause = " ".join(str(getattr(error, "strerror", None) or error).split())[:200].rstrip(".")
         raise SlfnError(
@@ -35,24 +35,24 @@ def reading(path: Path, kind: str, faults: tuple[type[Exception], ...] = ()) -> 
         ) from error
 
 
-def not_text(path: Path) -> SlfnError:
-    return SlfnError(f'{path} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").')
-
-
 def open_bytes(path: Path) -> IO[bytes]:
     return COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb")
 
 
-def lines_of(path: Path) -> Iterator[str]:
-    with reading(path, "text"), io.TextIOWrapper(open_bytes(path), "utf-8-sig") as file:
-        while line := file.readline(MAX_LINE_CHARS):
-            if len(line) == MAX_LINE_CHARS:
-                raise SlfnError(
-                    f"{path} has a line of over {MAX_LINE_CHARS:,} characters. Put each row on a line."
-                )
-            if "\0" in line:
-                raise not_text(path)
-            yield line
+def lines_of(path: Path, encoding: str = "utf-8") -> Iterator[str]:
+    with naming_faults(path, "text"), io.TextIOWrapper(open_bytes(path), encoding) as file:
+        try:
+            while line := file.readline(MAX_LINE_CHARS):
+                if len(line) == MAX_LINE_CHARS:
+                    raise SlfnError(
+                        f"{path} has a line of over {MAX_LINE_CHARS:,} characters. Put each row on a line."
+                    )
+                yield line.removeprefix("\ufeff")
+        except UnicodeError as error:
+            raise SlfnError(
+                f"{path} is not {encoding.upper()} text. Set data.encoding to its encoding, such as cp1252 "
+                "or utf-16; or, if it is not text, set data.format."
+            ) from error
 
 
 def existing(name: str | Path) -> Path:
@@ -77,9 +77,14 @@ def files_in(path: Path) -> list[Path]:
         file
         for file in path.rglob("*")
         if file.is_file()
-        and file.suffix.lower() in (".parquet", ".parq", ".pq", "")
+        and file.suffix.lower() in (*FORMATS["parquet"], "")
         and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
     ]
     return sorted(
         files, key=lambda file: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)), file)
     )
+
+
+def size_in_memory(path: Path) -> int:
+    """Of a text file, roughly. A short number takes more room as a double than as text."""
+    return 2 * path.stat().st_size * (_COMPRESSION_RATIO if path.suffix.lower() in COMPRESSIONS else 1)

@@ -3,33 +3,43 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from slfn.core.rows.blocks import CHUNK_ROWS, LocalSource
-from slfn.data.columns.encoding import listed
-from slfn.data.readers.opening import files_in, reading
-from slfn.data.readers.table import Request, Table, check_width, kept_on_disk, numbered
+from slfn.core.rows.blocks import LocalSource
+from slfn.data.columns.names import listed, refuse_repeated
+from slfn.data.columns.origin import DECLARED_CATEGORY
+from slfn.data.config import ReadingOptions
+from slfn.data.frames import from_arrow
+from slfn.data.readers.data_file import (
+    DataFile,
+    Expected,
+    Request,
+    check_width,
+    chunk_rows,
+    kept_on_disk,
+    numbered,
+)
+from slfn.data.readers.opening import files_in, naming_faults
 from slfn.errors import SlfnError
 
 BATCH_CELLS = 2**20
 BUFFER_BYTES = 2**16  # per column: without a buffer, Arrow holds a whole row group
 BAND_COLUMNS, GROUP_BYTES = 24, 2**26
 
-Parts = list[tuple[str, dict[str, Any]]]  # each file, with the columns that its folders' names give
+Parts = list[tuple[str, dict[str, object]]]  # each file, with the columns that its folders' names give
 
 
-def open_parquet(path: Path) -> Table:
+def open_parquet(path: Path, options: ReadingOptions, expected: Expected) -> DataFile:
     files = [str(file) for file in files_in(path)]
     if not files:
         raise SlfnError(
             f"The folder {path} holds no Parquet files. Give a file, or a folder of Parquet files."
         )
-    with reading(path, "Parquet", (pa.ArrowException,)):
+    with naming_faults(path, "Parquet", (pa.ArrowException,)):
         hive = {"partitioning": "hive", "partition_base_dir": str(path)} if path.is_dir() else {}
         dataset = ds.dataset(files, format="parquet", **hive)
         # Only these are kept: the fragments' metadata would grow with the rows.
@@ -37,22 +47,46 @@ def open_parquet(path: Path) -> Table:
             (part.path, ds.get_partition_keys(part.partition_expression)) for part in dataset.get_fragments()
         ]
         groups = [size for file in files for size in _row_groups(file)]
-    fields = [
-        field for field in dataset.schema if not field.name.startswith(("__index_level_", "__null_dask_"))
+        types = {field.name: field.type for file in files for field in pq.read_schema(file)}
+    refuse_repeated(dataset.schema.names, str(path))
+    written = dataset.schema.pandas_metadata or {}
+    unreadable = [name for name, kind in types.items() if not _is_readable(kind)]
+    # An index or a partition key comes first, since the last column is the default target.
+    keys = [
+        name for name in dataset.schema.names if name not in types or name in written.get("index_columns", ())
     ]
-    nested = [field.name for field in fields if pa.types.is_nested(field.type)]
-    names = [field.name for field in fields if field.name not in nested]
+    names = [
+        name
+        for name in dict.fromkeys([*keys, *types])
+        if name not in unreadable and not name.startswith(("__index_level_", "__null_dask_"))
+    ]
     check_width(path, len(names))
+    size = chunk_rows(len(names))
 
     def read(request: Request) -> LocalSource:
-        wanted = names if request.only is None else [names[index] for index in request.only]
-        if request.lean and len(wanted) > 2 * BAND_COLUMNS and any(size > GROUP_BYTES for _, size in groups):
-            return _in_bands(parts, wanted)
-        return LocalSource(lambda: numbered(_recut(_frames(parts, wanted))), "disk")
+        if (
+            request.streamed
+            and len(names) > 2 * BAND_COLUMNS
+            and any(held > GROUP_BYTES for _, held in groups)
+        ):
+            return _in_bands(parts, names, size)
+        return LocalSource(lambda: numbered(_recut(_frames(parts, names, size), size)), "disk")
 
     description = "Parquet" + (f", {len(files):,} files" if len(files) > 1 else "")
-    description += f", without the nested {listed(nested)}" if nested else ""
-    return Table(path, description, names, read, 8 * sum(rows for rows, _ in groups) * len(names))
+    description += f", without the nested or binary {listed(unreadable)}" if unreadable else ""
+    categories = [
+        own["field_name"] for own in written.get("columns", ()) if own["pandas_type"] == "categorical"
+    ]
+    categories += [name for name, kind in types.items() if pa.types.is_dictionary(kind)]
+    declared = {name: DECLARED_CATEGORY for name in categories if name in names}
+    return DataFile(
+        path, description, names, read, 8 * sum(n for n, _ in groups) * len(names), declared=declared
+    )
+
+
+def _is_readable(kind: pa.DataType) -> bool:
+    kind = getattr(kind, "storage_type", kind)  # a tensor is stored as a list
+    return not pa.types.is_nested(kind) and "binary" not in str(kind)
 
 
 def _row_groups(file: str) -> list[tuple[int, int]]:
@@ -62,11 +96,11 @@ def _row_groups(file: str) -> list[tuple[int, int]]:
     return [(group.num_rows, group.total_byte_size) for group in groups]
 
 
-def _in_bands(parts: Parts, names: list[str]) -> LocalSource:
+def _in_bands(parts: Parts, names: list[str], size: int) -> LocalSource:
     """Arrow holds megabytes for each column of a large row group, so read a few columns at a time."""
 
     def band(start: int) -> Iterator[pd.DataFrame]:
-        return _recut(_frames(parts, names[start : start + BAND_COLUMNS]))
+        return _recut(_frames(parts, names[start : start + BAND_COLUMNS], size), size)
 
     starts = range(0, len(names), BAND_COLUMNS)
     bands = [kept_on_disk(LocalSource(partial(band, start), "disk")) for start in starts]
@@ -77,12 +111,14 @@ def _in_bands(parts: Parts, names: list[str]) -> LocalSource:
     return LocalSource(lambda: numbered(frames()), "disk")
 
 
-def _frames(parts: Parts, names: list[str]) -> Iterator[pd.DataFrame]:
-    batch_rows = CHUNK_ROWS * min(max(BATCH_CELLS // (CHUNK_ROWS * max(len(names), 1)), 1), 32)
+def _frames(parts: Parts, names: list[str], size: int) -> Iterator[pd.DataFrame]:
+    batch_rows = size * min(max(BATCH_CELLS // (size * max(len(names), 1)), 1), 32)
     for path, keys in parts:
         with (
-            reading(Path(path), "Parquet", (pa.ArrowException,)),
-            pq.ParquetFile(path, buffer_size=BUFFER_BYTES, pre_buffer=False) as file,
+            naming_faults(Path(path), "Parquet", (pa.ArrowException,)),
+            pq.ParquetFile(
+                path, buffer_size=BUFFER_BYTES, pre_buffer=False, coerce_int96_timestamp_unit="us"
+            ) as file,
         ):
             stored = set(file.schema_arrow.names)
             if lacking := [name for name in names if name not in stored and name not in keys]:
@@ -91,20 +127,20 @@ def _frames(parts: Parts, names: list[str]) -> Iterator[pd.DataFrame]:
                 )
             columns = [name for name in names if name in stored]
             for batch in file.iter_batches(batch_rows, columns=columns, use_threads=False):
-                frame = batch.to_pandas(ignore_metadata=True, date_as_object=False, use_threads=False)
-                yield frame.assign(**keys)[names] if keys else frame
+                frame = from_arrow(batch)
+                yield frame.assign(**keys)[names]
 
 
-def _recut(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    """The same rows, CHUNK_ROWS at a time and numbered from 1."""
+def _recut(frames: Iterable[pd.DataFrame], size: int) -> Iterator[pd.DataFrame]:
+    """The same rows, `size` at a time and numbered from 1."""
     held: list[pd.DataFrame] = []
     start = end = 0
     for frame in frames:
         while len(frame):
-            room = start + CHUNK_ROWS - end
+            room = start + size - end
             held.append(frame.iloc[:room])
             frame, end = frame.iloc[room:], end + len(held[-1])
-            if end == start + CHUNK_ROWS:
+            if end == start + size:
                 yield _joined(held, start)
                 held, start = [], end
     if held:

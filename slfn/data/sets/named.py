@@ -10,8 +10,8 @@ from slfn.core.checks import AUTO
 from slfn.core.rows.blocks import LocalSource, chunks_of
 from slfn.data.config import CLASSIFICATION, REGRESSION
 from slfn.data.dataset import AUTO_VALIDATION, TEST_SHARE, Dataset, Labelled
-from slfn.data.readers.arff import ArffFile
-from slfn.data.readers.opening import lines_of, open_bytes, reading
+from slfn.data.readers.arff import ArffRows
+from slfn.data.readers.opening import lines_of, naming_faults, open_bytes
 from slfn.data.sets.download import PublicFile, digest_of, fetch
 
 ABALONE_SEX = {"M": 1.0, "F": -1.0, "I": 0.0}
@@ -19,7 +19,7 @@ MAGIC_CLASSES = ("g", "h")
 
 
 def _idx(path: Path) -> np.ndarray:
-    with reading(path, "IDX"), open_bytes(path) as file:
+    with naming_faults(path, "IDX"), open_bytes(path) as file:
         content = file.read()
     shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
     return np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(int(shape[0]), -1)
@@ -32,7 +32,7 @@ def _magic(path: Path) -> np.ndarray:
 
 def _arff(path: Path) -> np.ndarray:
     # Every column is a number, whatever it is declared to be: publishers differ in that.
-    return np.array([[ABALONE_SEX.get(row[0], row[0]), *row[1:]] for _, row in ArffFile(path).rows()], float)
+    return np.array([[ABALONE_SEX.get(row[0], row[0]), *row[1:]] for _, row, _ in ArffRows(path)], float)
 
 
 def _mnist_file(name: str, digest: str) -> PublicFile:

@@ -1,0 +1,59 @@
+"""Reading a file of rows for a saved model, with the flags that settle an ambiguous one."""
+
+import argparse
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from slfn.core.keys import meaning_of
+from slfn.data.config import ReadingOptions
+from slfn.errors import SlfnError
+
+if TYPE_CHECKING:
+    from slfn.core.rows.blocks import LocalSource
+    from slfn.model.model import Model
+
+_OPTIONS = fields(ReadingOptions)
+_KEYS = re.compile(rf"(?<= )data\.({'|'.join(option.name for option in _OPTIONS)})\b")
+
+
+def _flag(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
+
+def _value(text: str) -> bool | int | str:
+    return int(text) if text.isdecimal() else {"true": True, "false": False}.get(text.lower(), text)
+
+
+def add_reading_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("to settle an ambiguous file")
+    for option in _OPTIONS:
+        group.add_argument(
+            _flag(option.name),
+            type=_value if option.name in ("header", "skip_rows") else str,
+            action="append" if option.name == "missing" else "store",
+            default=option.default,
+            help=meaning_of(option),
+        )
+
+
+@contextmanager
+def naming_flags() -> Iterator[None]:
+    """The readers' messages name training's keys; here the same settings are flags."""
+    try:
+        yield
+    except SlfnError as error:
+        raise SlfnError(_KEYS.sub(lambda key: _flag(key[1]), str(error))) from error
+
+
+def model_inputs(model: "Model", path: Path, args: argparse.Namespace) -> "LocalSource":
+    """The file's records, in frames or matrices that the model takes."""
+    from slfn.data.new_rows import matrix_rows, table_rows
+
+    options = ReadingOptions(**{option.name: getattr(args, option.name) for option in _OPTIONS})
+    if model.encoder:
+        return table_rows(path, options, model.encoder, model.targets.names)
+    return matrix_rows(path, options, len(model.inputs.center), model.targets.names)

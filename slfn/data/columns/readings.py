@@ -1,0 +1,117 @@
+"""Deciding from a survey how each column is read. A declaration wins; then the reading that loses nothing."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from slfn.data.columns import cells, dates
+from slfn.data.columns.origin import NUMBER, Reading
+from slfn.data.columns.survey import FEW_VALUES, Evidence, Survey
+
+_STRAY_SHARE = 0.05
+_FEWEST_TO_COUNT = 5
+_IDENTIFIER_NAME = re.compile(r"(?i:^(index|row(_?num(ber)?)?)$|(^|[ _.-])id$)|[a-z]I[Dd]$")
+_PANDAS_INDEX = "Unnamed: 0"
+
+
+def choose_readings(survey: Survey, inputs: list[int]) -> dict[str, Reading]:
+    """For the input columns at these positions. Those that are typed as numbers are not listed."""
+    readings = {survey.names[index]: reading_of(survey, index) for index in inputs}
+    identifiers = {
+        survey.names[index]: Reading("ignored", reason=reason)
+        for index in inputs
+        if readings[survey.names[index]].kind == "number" and (reason := _identifier(survey, index))
+    }
+    if any(reading.kind != "ignored" and name not in identifiers for name, reading in readings.items()):
+        readings |= identifiers
+    return {name: reading for name, reading in readings.items() if reading != NUMBER}
+
+
+def readings_for(expected: dict[str, Reading], survey: Survey) -> dict[str, Reading]:
+    """The kinds that training settled, in the forms that another table of those columns has."""
+    return expected | {
+        survey.names[index]: _with_forms(expected.get(survey.names[index], NUMBER), survey, index)
+        for index in survey.evidence
+    }
+
+
+def reading_of(survey: Survey, index: int) -> Reading:
+    evidence, declared = survey.evidence.get(index), survey.origin.readings.get(survey.names[index])
+    if evidence is None:
+        return declared or NUMBER
+    return _with_forms(
+        declared or evidence.typed or _by_content(evidence, survey.numbers.count[index]), survey, index
+    )
+
+
+def _with_forms(reading: Reading, survey: Survey, index: int) -> Reading:
+    """The reading, with the forms that fit this table. A date keeps an order that it comes with."""
+    if reading.kind == "number":
+        return reading._replace(forms=_decimal_marks(survey, index))
+    if reading.kind == "date" and survey.evidence[index].rows["needs order"]:
+        declared = (survey.origin.date_order,) if survey.origin.date_order else ()
+        return reading._replace(forms=declared or reading.forms or _date_orders(survey.evidence[index]))
+    return reading
+
+
+def _by_content(evidence: Evidence, numbers: int) -> Reading:
+    words, distinct_numbers = evidence.rows["word"], len(evidence.numbers)
+    if not words:
+        return Reading("category") if _are_codes(evidence.numbers) else NUMBER
+    if 2 * max(evidence.rows[order] for order in dates.ORDERS) > words + numbers:
+        return Reading("date")
+    if 2 * evidence.rows["time"] > words + numbers:
+        return Reading("time")
+    # Here the words are slips, which parsing will name. As a category, the column would lose its numbers.
+    rare = words < numbers and words <= 2
+    many = distinct_numbers > FEW_VALUES and (len(evidence.words) <= 5 or words <= _STRAY_SHARE * numbers)
+    dressed = evidence.rows["dressed"] == words and distinct_numbers + len(evidence.words) > FEW_VALUES
+    return NUMBER if rare or many or dressed else Reading("category")
+
+
+def _are_codes(spellings: Counter[str]) -> bool:
+    """Whether these few numbers differ in spelling where they agree in value, as 3.1 and 3.10 do."""
+    if len(spellings) > FEW_VALUES:
+        return False
+    text = cells.text_array([spelling for spelling, rows in spellings.items() if rows > 1])
+    values = cells.to_numbers(text)
+    return any((values == value).sum() > 1 for value in values[cells.matches(text, cells.PADDED_NUMBER)])
+
+
+def _decimal_marks(survey: Survey, index: int) -> tuple[str, ...]:
+    """The column's own marks, or else the table's. With none, 1.234 is in doubt beside 987 or semicolons."""
+    origin, rows = survey.origin, survey.evidence[index].rows + Counter(point=int(survey.fractions[index]))
+    if origin.decimal:
+        return (origin.decimal,)
+    if shown := tuple(mark for mark in cells.DECIMAL_MARKS if rows[mark]) or survey.decimal_marks:
+        return shown
+    only_points = rows["lone point"] == survey.numbers.count[index]
+    return ("point",) if only_points and not origin.semicolons else tuple(cells.DECIMAL_MARKS)
+
+
+def _date_orders(evidence: Evidence) -> tuple[str, ...]:
+    """Those that read the most rows."""
+    most = max(evidence.rows[order] for order in dates.ORDERS)
+    spans = {order: np.ptp(ends) for order, ends in evidence.spans.items() if evidence.rows[order] == most}
+    # Nearly any 31/01/24 could be in 2031, but days read as years scatter the rows over decades.
+    if "ymd" in spans and any(span <= spans["ymd"] for order, span in spans.items() if order != "ymd"):
+        del spans["ymd"]
+    if evidence.rows["dotted"] and "dmy" in spans:
+        spans.pop("mdy", None)
+    return tuple(order for order in dates.ORDERS if order in spans)
+
+
+def _identifier(survey: Survey, index: int) -> str | None:
+    """Why the column's numbers only name its rows, if they do. Sorted, they would give away the target."""
+    name, origin, numbers = survey.names[index], survey.origin, survey.numbers
+    complete = numbers.count[index] >= max(_FEWEST_TO_COUNT, 0.9 * survey.rows)
+    if not (numbers.whole[index] and complete) or name in origin.kept:
+        return None
+    cure = "data.keep makes it an input" if origin.file else "under another name it is an input"
+    counts = numbers.low[index] in (0, 1) and numbers.high[index] <= 1.1 * survey.rows
+    if origin.file and numbers.rising[index] and counts:
+        return f"it counts the rows; {cure}"
+    if name == _PANDAS_INDEX or (numbers.rising[index] and _IDENTIFIER_NAME.search(name)):
+        return f"an identifier; {cure}"
+    return None

@@ -1,0 +1,211 @@
+"""From a file's records to chunks of inputs and targets, after one look at every row."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from slfn.core.rows.blocks import Chunk, LocalSource
+from slfn.data.columns import cells, levels
+from slfn.data.columns.cells import Cells
+from slfn.data.columns.origin import NUMBER, Origin, Reading
+from slfn.data.columns.parsing import numbers_of, parsed, values_of
+from slfn.data.columns.readings import choose_readings, reading_of
+from slfn.data.columns.survey import FEW_VALUES, Survey
+from slfn.data.readers.arrays import check_finite
+from slfn.data.readers.data_file import DataFile, Matrix, Request, kept_on_disk
+from slfn.data.roles import Roles
+from slfn.data.targets import Candidate, Tally, Target
+from slfn.errors import SlfnError
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A file after a pass over its records. Of a matrix, only the targets are surveyed."""
+
+    file: DataFile
+    roles: Roles
+    records: LocalSource
+    survey: Survey
+    tallies: tuple[Tally, ...]
+    weighted: bool
+
+    @classmethod
+    def of(cls, file: DataFile, roles: Roles, origin: Origin, request: Request) -> "Scan":
+        records = _held(file.read(request), file, request.streamed)
+
+        def look(chunk: Chunk) -> tuple[Survey, tuple[Tally, ...], int]:
+            if file.matrix:
+                check_finite(file.path, chunk, roles.targets)
+            frame = _target_frame(chunk, roles) if file.matrix else chunk.X
+            tallies = tuple(Tally.of(frame[name], origin.missing) for name in roles.target_names)
+            return (
+                Survey.of(origin.mark(frame)),
+                tallies,
+                int(chunk.weights is not None and (chunk.weights != 1).any()),
+            )
+
+        if (found := records.reduce(look)) is None:
+            raise SlfnError(f"{file.path} has no rows of data ({file.description}). Give a file with rows.")
+        survey, tallies, weighted = found
+        # A column that began as numbers may prove to be a category, and then its spelling matters.
+        mixed = {
+            at
+            for at, own in survey.evidence.items()
+            if survey.typed[at] and (own.words or len(own.numbers) <= FEW_VALUES)
+        }
+        if file.textual and mixed:
+            return cls.of(file, roles, origin, replace(request, as_spelt=request.as_spelt | mixed))
+        return cls(file, roles, records, survey, tallies, bool(weighted))
+
+    @property
+    def streamed(self) -> bool:
+        return self.records.place == "disk"
+
+    def candidates(self, test: "Scan | None") -> list[Candidate]:
+        """The targets, as this file and its test file show them together."""
+        scans, found = [self, test] if test else [self], []
+        for order, name in enumerate(self.roles.target_names):
+            at = self.survey.names.index(name)
+            tally = self.tallies[order] + test.tallies[order] if test else self.tallies[order]
+            rows = sum(scan.survey.rows for scan in scans)
+            numbers = sum(int(scan.survey.numbers.count[at]) for scan in scans)
+            whole = all(scan.survey.numbers.whole[at] for scan in scans)
+            reading = reading_of(self.survey, at)
+            found.append(
+                Candidate(name, self.survey.origin, reading, tally, self.file.textual, rows, numbers, whole)
+            )
+        return found
+
+    def input_readings(self) -> dict[str, Reading]:
+        if self.file.matrix:
+            return {}
+        inputs = [index for index in range(len(self.file.names)) if index not in self.roles.targets]
+        readings = choose_readings(self.survey, inputs) | self.roles.readings(self.file.names)
+        readings = {name: readings[name] for index in inputs if (name := self.file.names[index]) in readings}
+        # Names and notes are left out here, so that they do not hide which rows are copies.
+        categories = [name for name, reading in readings.items() if reading.kind == "category"]
+        count = partial(_count_spellings, names=categories, missing=self.survey.origin.missing)
+        for name, counts in (self.records.reduce(count, levels.merge_counts) if categories else {}).items():
+            if counts.keys() != {""} and not levels.level_codes(
+                counts, self.survey.rows, readings[name].exact
+            ):
+                readings[name] = Reading("ignored", reason=levels.SELDOM_REPEATED)
+        return readings
+
+    def labelled(self, targets: list[Target], origin: Origin) -> LocalSource:
+        """The rows that have a target. `origin` has the readings of every column."""
+        separate: Callable[[Chunk], Chunk | None] = partial(_of_matrix, roles=self.roles, targets=targets)
+        if not self.file.matrix:
+            time = None if self.roles.time is None else self._time_reading(self.roles.time)
+            separate = _OfTable(self.roles, targets, origin, time, self.weighted)
+        rows = self.records.map(separate)
+        if not self.streamed:
+            return rows.cached()
+        return LocalSource(kept_on_disk(rows), "disk") if self.file.textual else rows  # text is parsed once
+
+    def _time_reading(self, index: int) -> Reading:
+        if (reading := reading_of(self.survey, index)).kind not in ("number", "date", "time"):
+            raise SlfnError(
+                f"split.time needs dates or numbers, and {self.file.names[index]!r} in {self.file.path} "
+                "holds neither. Name another column."
+            )
+        return reading
+
+
+def _held(records: LocalSource, file: DataFile, streamed: bool) -> LocalSource:
+    if streamed:
+        return records.cached() if file.textual else records
+    is_mapped = file.matrix and records.place == "disk"
+    chunks = [replace(chunk, X=chunk.X.copy()) if is_mapped else chunk for chunk in records.results()]
+    return LocalSource(partial(iter, chunks))
+
+
+def _count_spellings(chunk: Chunk, names: list[str], missing: tuple[str, ...]) -> levels.Counts:
+    return {name: levels.count_spellings(chunk.X[name], missing) for name in names}
+
+
+def without_columns(X: Matrix, columns: tuple[int, ...]) -> Matrix:
+    """The other columns of a matrix: a view if they are side by side."""
+    if not columns:
+        return X
+    kept = np.delete(np.arange(X.shape[1]), columns)
+    return X[:, kept[0] : kept[-1] + 1] if kept[-1] - kept[0] + 1 == len(kept) else X[:, kept]
+
+
+def _target_arrays(chunk: Chunk, roles: Roles) -> np.ndarray:
+    values = chunk.X[:, list(roles.targets)] if roles.targets else chunk.y
+    return (values.astype(np.float32) if values.dtype == np.float16 else values).T
+
+
+def _target_frame(chunk: Chunk, roles: Roles) -> pd.DataFrame:
+    return pd.DataFrame(_target_arrays(chunk, roles).T, chunk.numbers, roles.target_names)
+
+
+def _with_targets(
+    start: int, X: Matrix | pd.DataFrame, targets: list[Target], columns: list
+) -> tuple[Chunk, np.ndarray]:
+    """The chunk, and which of its rows have any target. A gap beside another target is NaN, or None."""
+    values, present = zip(
+        *(target.read(column) for target, column in zip(targets, columns, strict=True)), strict=True
+    )
+    gapped = len(targets) > 1 and any(target.gapped and target.labels for target in targets)
+    if gapped or len({column.dtype.kind for column in values}) > 1:
+        values = tuple(
+            np.where(known, own.astype(object), None) for own, known in zip(values, present, strict=True)
+        )  # type: ignore[call-overload]
+    return Chunk(start, X, np.column_stack(values)), np.any(present, axis=0)
+
+
+def _taken(chunk: Chunk, kept: np.ndarray) -> Chunk | None:
+    return chunk if kept.all() else chunk.take(kept.nonzero()[0]) if kept.any() else None
+
+
+def _of_matrix(chunk: Chunk, roles: Roles, targets: list[Target]) -> Chunk | None:
+    columns = list(_target_arrays(chunk, roles))
+    if columns[0].dtype.kind not in "biuf" and targets[0].labels is None:
+        columns = [values_of(column, NUMBER, Origin()) for _, column in _target_frame(chunk, roles).items()]
+    return _taken(*_with_targets(chunk.start, without_columns(chunk.X, roles.targets), targets, columns))
+
+
+@dataclass(frozen=True)
+class _OfTable:
+    roles: Roles
+    targets: list[Target]
+    origin: Origin
+    time: Reading | None
+    weighted: bool
+
+    def __call__(self, chunk: Chunk) -> Chunk | None:
+        frame = parsed(chunk.X, self.origin)
+        columns = [
+            frame[target.name] if target.labels else numbers_of(frame[[target.name]], self.origin)[:, 0]
+            for target in self.targets
+        ]
+        inputs = frame.iloc[:, np.delete(np.arange(frame.shape[1]), self.roles.targets)]
+        rows, kept = _with_targets(chunk.start, inputs, self.targets, columns)
+        groups = None if self.roles.group is None else self._groups(chunk.X.iloc[:, self.roles.group], kept)
+        times = None if self.time is None else self._times(chunk.X.iloc[:, self.roles.time], self.time, kept)
+        return _taken(
+            replace(rows, weights=chunk.weights if self.weighted else None, groups=groups, times=times), kept
+        )
+
+    def _groups(self, column: pd.Series, kept: np.ndarray) -> np.ndarray:
+        found = Cells.of(column, self.origin.missing)
+        self._refuse_gaps(column, cells.among(found.text, [""])[found.index] & kept, "split.group")
+        # Two groups taken for one only make the split coarser; one taken for two would leak.
+        keys = [levels.tidy(text).casefold().removesuffix(".0") for text in found.text.to_pylist()]
+        return np.array(keys, object)[found.index]
+
+    def _times(self, column: pd.Series, reading: Reading, kept: np.ndarray) -> np.ndarray:
+        times = values_of(column, reading, self.origin)
+        self._refuse_gaps(column, np.isnan(times) & kept, "split.time")
+        return times
+
+    def _refuse_gaps(self, column: pd.Series, gaps: np.ndarray, key: str) -> None:
+        for row in column.index[gaps][:1]:
+            raise self.origin.error(
+                row, column.name, f"{key} needs a value in every row. Fill it, or delete the row."
+            )

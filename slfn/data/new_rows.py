@@ -1,0 +1,114 @@
+"""A file of new rows as the inputs that a model takes."""
+
+import warnings
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from slfn.core.checks import AUTO
+from slfn.core.rows.blocks import Chunk, LocalSource
+from slfn.data.columns.encoding import TableEncoder
+from slfn.data.columns.kinds import Ignored, Number
+from slfn.data.columns.names import find_columns, positional_names
+from slfn.data.columns.origin import NUMBER, Origin, Reading
+from slfn.data.columns.parsing import numbers_of, parsed
+from slfn.data.columns.readings import readings_for
+from slfn.data.columns.survey import Survey
+from slfn.data.config import ReadingOptions
+from slfn.data.labelling import without_columns
+from slfn.data.readers.arrays import check_finite
+from slfn.data.readers.data_file import DataFile, Expected, Matrix, Request
+from slfn.data.readers.formats import open_file
+from slfn.errors import SlfnError, SlfnWarning
+
+
+def table_rows(path: Path, options: ReadingOptions, encoder: TableEncoder, targets: list[str]) -> LocalSource:
+    """Frames of the columns that the encoder uses, with a row for each record."""
+    names, used = encoder.names, list(encoder.readings)
+    positional = set(names) <= set(positional_names(len(names) + len(targets)))
+    options = replace(options, missing=[*options.missing_words, *encoder.missing])
+    if positional and options.header == AUTO and not any(isinstance(c, Number) for c in encoder.columns):
+        options.header = False  # a few rows of words cannot be told from a header
+    file = _open(path, options, names, targets)
+    if file.named and (not positional or set(used) <= set(file.names)):
+        positions = find_columns(used, file.names, str(file.path))
+    elif not file.names:
+        raise SlfnError(
+            f"{file.path} is sparse, and the model was fitted on a table. Save it as CSV or Parquet."
+        )
+    elif positional or file.matrix or options.header is False:
+        inputs = _input_positions(file, len(names), targets)
+        positions = [
+            at for at, column in zip(inputs, encoder.columns, strict=True) if not isinstance(column, Ignored)
+        ]
+    else:
+        raise SlfnError(
+            f"{file.path} has no header, and the model finds its columns by name. Add one or, if the file "
+            "has just the training inputs in their order, set data.header to false."
+        )
+    return _frames(file.with_columns(positions, used), options, encoder.readings)
+
+
+def matrix_rows(path: Path, options: ReadingOptions, columns: int, targets: list[str]) -> LocalSource:
+    """Matrices of so many columns, for a model that has no encoder."""
+    file = _open(path, options, positional_names(columns), targets)
+    inputs = _input_positions(file, columns, targets)
+    if file.matrix:
+        return file.read(Request()).map(
+            partial(_matrix, file.path, tuple(np.setdiff1d(range(len(file.names)), inputs)))
+        )
+    names = [file.names[index] for index in inputs]
+    return _frames(file.with_columns(inputs, names), options, dict.fromkeys(names, NUMBER)).map(_without_gaps)
+
+
+def _open(path: Path, options: ReadingOptions, names: list[str], targets: list[str]) -> DataFile:
+    file = open_file(path, options, Expected((*names, *targets), len(names)))
+    if file.empty_rows:
+        message = (
+            f"{file.path} has {file.empty_rows:,} empty rows between its records. They get no prediction."
+        )
+        warnings.warn(message, SlfnWarning, stacklevel=1)
+    return file
+
+
+def _frames(file: DataFile, options: ReadingOptions, readings: dict[str, Reading]) -> LocalSource:
+    """Any row may settle how a date or a number is spelt, so all are surveyed first."""
+    as_spelt = frozenset(index for index, name in enumerate(file.names) if readings[name].kind == "category")
+    records = file.read(Request(as_spelt, empty_records=True))
+    records = records.cached() if file.textual else records
+    origin = replace(file.origin(options), readings=readings)
+    if survey := records.reduce(lambda chunk: Survey.of(origin.mark(chunk.X))):
+        origin = origin.with_readings(readings_for(readings, survey))
+    return records.map(lambda chunk: parsed(chunk.X, origin))
+
+
+def _input_positions(file: DataFile, inputs: int, targets: list[str]) -> list[int]:
+    """In a file whose columns are matched by position, and which may have the targets too."""
+    columns = len(file.names)
+    present = [file.names.index(name) for name in targets if name in file.names]
+    if not file.names or (columns == inputs and not (file.named and present)):  # sparse rows have no names
+        return list(range(columns))
+    if not present and all(name.isdecimal() and int(name) < columns for name in targets):
+        present = list(map(int, targets))
+    if columns - len(present) != inputs:
+        raise SlfnError(
+            f"{file.path} has {columns} column{'s' * (columns > 1)}, and the model takes {inputs} inputs by "
+            "position. Give it just those, in the order of training."
+        )
+    return [index for index in range(columns) if index not in present]
+
+
+def _matrix(path: Path, targets: tuple[int, ...], chunk: Chunk) -> Matrix:
+    check_finite(path, chunk, targets)
+    return without_columns(chunk.X, targets)
+
+
+def _without_gaps(frame: pd.DataFrame) -> np.ndarray:
+    values = numbers_of(frame, Origin.of(frame))
+    for row, column in np.argwhere(np.isnan(values))[:1]:
+        problem = "this is a gap, and a model fitted on a matrix cannot fill it. Put a number there."
+        raise Origin.of(frame).error(frame.index[row], frame.columns[column], problem)
+    return values

@@ -1,0 +1,115 @@
+"""What every reader gives: a file's columns, and its rows in chunks."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from slfn.core.rows.blocks import CHUNK_ROWS, Chunk, LocalSource, through
+from slfn.data.columns.names import positional_names
+from slfn.data.columns.origin import Origin, Reading
+from slfn.data.config import ReadingOptions
+from slfn.errors import SlfnError
+
+MAX_COLUMNS = 50_000
+CHUNK_CELLS = 2**21
+
+Matrix = np.ndarray | sp.csr_matrix
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What is known of a file before it is opened."""
+
+    names: tuple[str, ...] = ()  # of columns that it may have
+    inputs: int | None = None  # their number, if a model or a training file has settled it
+
+
+@dataclass(frozen=True)
+class Request:
+    """How a file's rows are wanted."""
+
+    as_spelt: frozenset[int] = frozenset()  # the columns that must not be turned into numbers
+    streamed: bool = True  # spend temporary files to save memory
+    empty_records: bool = False  # keep the rows that are all gaps
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """A frame's index holds the row numbers that the user sees."""
+
+    path: Path
+    description: str
+    names: list[str]
+    read: Callable[[Request], LocalSource]
+    size: int | None = None  # roughly, in bytes of memory; None if the file cannot be streamed
+    named: bool = True  # False: the names are positions
+    textual: bool = False  # every cell is text, so reading is slow and types are guessed
+    matrix: bool = False  # X is an array, not a frame
+    labels: list[str] = field(default_factory=list)  # targets that the format keeps apart, in y
+    image_shape: tuple[int, int] | None = None
+    declared: dict[str, Reading] = field(default_factory=dict)  # by its schema
+    decimal: str | None = None  # the mark, if the format fixes it
+    semicolons: bool = False
+    empty_rows: int = 0  # of a sheet, between its records
+
+    def origin(self, options: ReadingOptions) -> Origin:
+        decimal = self.decimal or options.given("decimal")
+        order, missing = options.given("date_order"), options.missing_words
+        return Origin(str(self.path), decimal, self.semicolons, order, missing, readings=self.declared)
+
+    def with_columns(self, positions: list[int], names: list[str]) -> "DataFile":
+        """The columns at these positions, as frames, under these names."""
+
+        def read(request: Request) -> LocalSource:
+            as_spelt = frozenset(positions[index] for index in request.as_spelt)
+            return self.read(replace(request, as_spelt=as_spelt)).map(
+                partial(_picked, positions=positions, names=names)
+            )
+
+        return replace(self, names=names, read=read)
+
+
+def _picked(chunk: Chunk, positions: list[int], names: list[str]) -> Chunk:
+    frame = chunk.X if isinstance(chunk.X, pd.DataFrame) else pd.DataFrame(chunk.X, chunk.numbers)
+    return replace(chunk, X=frame.iloc[:, positions].set_axis(names, axis=1))
+
+
+def chunk_rows(columns: int) -> int:
+    return min(CHUNK_ROWS, max(CHUNK_CELLS // max(columns, 1), 1))
+
+
+def unlabelled(start: int, X: Matrix | pd.DataFrame, weights: np.ndarray | None = None) -> Chunk:
+    return Chunk(start, X, np.empty((X.shape[0], 0)), weights)
+
+
+def numbered(frames: Iterable[pd.DataFrame]) -> Iterator[Chunk]:
+    start = 0
+    for frame in frames:
+        yield unlabelled(start, frame)
+        start += len(frame)
+
+
+def matrix_file(path: Path, description: str, X: Matrix, y: np.ndarray, labels: list[str]) -> DataFile:
+    chunks = [
+        Chunk(at, X[at : at + CHUNK_ROWS], y[at : at + CHUNK_ROWS]) for at in range(0, len(y), CHUNK_ROWS)
+    ]
+    names, source = [] if sp.issparse(X) else positional_names(X.shape[1]), LocalSource(lambda: chunks)
+    return DataFile(path, description, names, lambda _: source, named=False, matrix=True, labels=labels)
+
+
+def kept_on_disk(rows: LocalSource) -> Callable[[], Iterator]:
+    """Read the rows once into temporary files, and return what reads them back."""
+    kept = rows.cached()
+    return lambda: (through(kept.steps, item) for item in kept.read())
+
+
+def check_width(path: Path, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise SlfnError(
+            f"{path} has {columns:,} columns, and a table may have {MAX_COLUMNS:,}. Use NPZ or LIBSVM."
+        )

@@ -1,0 +1,122 @@
+"""Rows of text, from a delimited file or a sheet, as a table."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from slfn.core.rows.blocks import LocalSource
+from slfn.data.columns import cells
+from slfn.data.columns.survey import FEW_VALUES
+from slfn.data.config import ReadingOptions
+from slfn.data.readers.data_file import DataFile, Expected, Request, chunk_rows, numbered
+from slfn.data.readers.layout import Layout, Row, find_layout, flat_text
+from slfn.errors import SlfnError
+
+SAMPLE_ROWS, SAMPLE_CELLS = 1000, 100_000
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
+
+
+def grid_file(
+    path: Path, kind: str, rows: Callable[[], Iterator[Row]], options: ReadingOptions, expected: Expected
+) -> DataFile:
+    sample, count = [], 0
+    for row in islice((row for row in rows() if _is_written(row[1])), SAMPLE_ROWS):
+        sample.append(row)
+        if (count := count + len(row[1])) > SAMPLE_CELLS and len(sample) > 10:
+            break
+    if not sample:
+        raise SlfnError(
+            f"{path} is empty{' after data.skip_rows' * bool(options.skipped)}. Give a file with rows."
+        )
+    layout = find_layout(path, sample, options, expected)
+    header = f"header in row {layout.header_row}" if layout.header_row else "no header (columns count from 0)"
+
+    def frames(request: Request) -> Iterator[pd.DataFrame]:
+        records = _without_totals(path, _records(path, rows(), layout, request.empty_records))
+        while batch := list(islice(records, chunk_rows(len(layout.names)))):
+            yield frame_of(batch, layout.names, request.as_spelt)
+
+    def read(request: Request) -> LocalSource:
+        return LocalSource(lambda: numbered(frames(request)), "disk")
+
+    return DataFile(
+        path, f"{kind}, {header}", layout.names, read, named=bool(layout.header_row), textual=True
+    )
+
+
+def _is_written(row: list[str]) -> bool:
+    return any(map(str.strip, row))
+
+
+def _records(path: Path, rows: Iterator[Row], layout: Layout, keep_empty: bool) -> Iterator[Row]:
+    """A row of bare separators is an empty record; so is a blank line between the rows of one column."""
+    width, empty = len(layout.names), list[Row]()
+    for number, row in rows:
+        if number < layout.first_row:
+            continue
+        if not _is_written(row):
+            empty += [(number, row)] if keep_empty and max(len(row), 1) >= width else []
+            continue
+        if len(row) < width or _is_written(row[width:]):
+            raise SlfnError(
+                f"{path}, row {number} has {len(row)} cell{'s' * (len(row) > 1)}, and the table has {width} "
+                f"column{'s' * (width > 1)}. Correct the row, or set data.separator or data.skip_rows."
+            )
+        if empty:
+            yield from ((at, [""] * width) for at, _ in empty)
+            empty = []
+        yield number, row if len(row) == width else row[:width]
+    # Several at the end are what a spreadsheet leaves of cells that were once used.
+    if len(last := [number for number, row in empty if row]) == 1:
+        yield last[0], [""] * width
+
+
+def _without_totals(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
+    """Refuse a last row of totals, which would pass for one huge observation."""
+    labelled, last = list[int](), 0
+    for last, row in rows:
+        if len(labelled) < 2 and _TOTAL.fullmatch(next(filter(None, row), "").strip()):
+            labelled.append(last)
+        yield last, row
+    if labelled == [last] and last > 2:
+        raise SlfnError(f"{path}, row {last} is a row of totals, not data. Delete it.")
+
+
+def frame_of(rows: list[Row], names: list[str], as_spelt: frozenset[int]) -> pd.DataFrame:
+    """Columns that are plainly numbers are converted at once. The rest stay text, for the survey."""
+    text = flat_text([row for _, row in rows])
+    places = np.arange(len(text)).reshape(len(rows), -1)
+    tried = np.setdiff1d(np.arange(len(names)), list(as_spelt))
+    values, plain = _plain_columns(text.take(places[:, tried].ravel()) if as_spelt else text, len(rows))
+    frame = pd.DataFrame(values if plain.all() else values[:, plain], columns=tried[plain], copy=False)
+    if others := np.setdiff1d(np.arange(len(names)), tried[plain]).tolist():
+        spelt = pd.DataFrame({at: pd.array(text.take(places[:, at]), "string[pyarrow]") for at in others})
+        frame = pd.concat([frame, spelt], axis=1).sort_index(axis=1)
+    frame.index, frame.columns = pd.Index([number for number, _ in rows]), pd.Index(names)
+    return frame
+
+
+def _plain_columns(text: pa.Array, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The cells' values, and which columns lose nothing by becoming those."""
+    values = None
+    with suppress(pa.ArrowInvalid):
+        values = text.cast(pa.float64()).to_numpy()
+    values = (cells.plain_numbers(text) if values is None else values).reshape(rows, -1)
+    readable = ~np.isnan(values)
+    readable[~readable] = cells.is_blank(text.filter(~readable.ravel()))
+    plain = readable.all(axis=0)
+    if (odd := cells.matches(text, f"{cells.PADDED_NUMBER}|{cells.DOUBTFUL_NUMBER}")).any():
+        doubtful = odd.copy()
+        doubtful[odd] = cells.matches(text.filter(odd), cells.DOUBTFUL_NUMBER)
+        doubtful, odd = doubtful.reshape(rows, -1), odd.reshape(rows, -1)
+        shows_point = ((values > np.floor(values)) & ~doubtful).any(axis=0)
+        distinct = 1 + (np.diff(np.sort(values, axis=0), axis=0) > 0).sum(axis=0)
+        may_be_codes = odd.any(axis=0) & (distinct <= min(FEW_VALUES, rows / 3))
+        plain &= ~may_be_codes & (shows_point | ~doubtful.any(axis=0))
+    return values, plain
