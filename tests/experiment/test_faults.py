@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from slfn.experiment.run import stopping
 from slfn.model.file import load_model
 
 GATED = ("algo=gated", "hidden=8", "seed=0,1,2", "-m")
@@ -59,10 +60,10 @@ def test_eight_jobs_start_at_once_on_no_store(cli):
     ("number", "send", "launcher", "at_once"),
     [
         (signal.SIGINT, os.killpg, [], 1),
-        (signal.SIGTERM, os.kill, [], 1),
+        (signal.SIGHUP, os.kill, [], 1),
         (signal.SIGTERM, os.kill, ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"], 2),
     ],
-    ids=["ctrl-c", "sigterm", "sigterm-joblib"],
+    ids=["ctrl-c", "sighup", "sigterm-joblib"],
 )
 def test_a_signal_saves_the_model_and_stops_the_sweep(
     cli, odd_plugins, wait_until, number, send, launcher, at_once
@@ -81,6 +82,23 @@ def test_a_signal_saves_the_model_and_stops_the_sweep(
     Path("go").touch()
     cli(*GATED).ok()
     assert finished_seeds(cli.runs()) == ["0", "1", "2"]
+
+
+def test_a_time_limit_under_submitit_saves_the_model(cli, odd_plugins, wait_until):
+    process = cli.start("algo=gated", "hidden=8", "hydra/launcher=submitit_local", "-m")
+    wait_until(training, process)
+    os.kill(int(next(Path().glob("training-*")).name.removeprefix("training-")), signal.SIGUSR2)
+    assert cli.finish(process).code == 1
+    assert statuses(cli.runs()) == {"KILLED": 1}
+    assert load_model(cli.latest / "0" / "model.npz").network.W.shape[1] == 8
+
+
+def test_a_hangup_under_nohup_stops_nothing():
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    with stopping.on_signals() as stop:
+        signal.raise_signal(signal.SIGHUP)
+    signal.signal(signal.SIGHUP, before)
+    assert stop.signal is None
 
 
 def test_sigkill_while_the_store_is_created(cli, wait_until):

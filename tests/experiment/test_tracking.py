@@ -1,22 +1,23 @@
-"""What reaches MLflow, and the ways to look at it and to serve it."""
+"""What reaches MLflow, and how its UI shows it."""
 
 import json
-import os
 import re
 import signal
 import socket
 import urllib.request
 from pathlib import Path
 
+import mlflow
 import numpy as np
 import pandas as pd
-import pytest
-from sklearn.datasets import load_digits
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from mlflow.utils.validation import _validate_metric
 
-import slfn
 from slfn.experiment.run import job
 from slfn.experiment.run.result import Result
-from slfn.experiment.tracking import store
+from slfn.experiment.tracking import entities, store, view
+from slfn.experiment.tracking.tracker import Tracker
 
 
 def test_a_run_holds_the_result(cli, monkeypatch):
@@ -26,10 +27,10 @@ def test_a_run_holds_the_result(cli, monkeypatch):
     params, tags, metrics = run.data.params, run.data.tags, dict(run.data.metrics)
 
     assert (run.info.run_id, run.info.status, result["status"]) == (result["run_id"], "FINISHED", "finished")
-    assert run.info.run_name == "wa_usa digits hidden=16 seed=0"
+    assert run.info.run_name == result["name"]
     assert params.keys() == result["params"].keys()
     assert [params[key] for key in ("algo", "data", "hidden", "threads")] == ["wa_usa", "digits", "16", "1"]
-    assert "auto" not in [params[key] for key in ("activation", "ridge", "dtype")]
+    assert "auto" not in params.values()
     assert params["data.fingerprint"]
     assert (tags["slfn.sweep"], tags["slfn.stop_reason"]) == (cli.latest.name, "epochs")
     assert tags["version.numpy"] == np.__version__
@@ -37,7 +38,7 @@ def test_a_run_holds_the_result(cli, monkeypatch):
 
     assert result["metrics"].items() <= metrics.items()
     assert metrics["test_accuracy"] == 1 - metrics["test_error"]
-    for name, logged in {"loss": "loss", "val_error": "epoch/val_error"}.items():
+    for name, logged in entities.CURVES.items():
         curve = cli.client().get_metric_history(run.info.run_id, logged)
         assert sorted((p.step, p.value) for p in curve) == [(e["epoch"], e[name]) for e in result["history"]]
     assert len(result["history"]) == 5
@@ -48,33 +49,89 @@ def test_results_of_format_1_are_read():
     assert (result.status, result.params["algo"], len(result.history)) == ("finished", "usa", 3)
 
 
-def test_the_key_wins_over_the_environment_which_wins_over_the_default(cli, monkeypatch, empty_store):
-    for name in ("é 1.db", "key.db"):
-        Path(name).write_bytes(empty_store.read_bytes())
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///é 1.db")
+def test_the_list_of_runs_shows_the_kept_model_and_not_the_last_epoch(cli):
+    history = [
+        {"epoch": epoch, "seconds": epoch, "loss": 1 / (1 + epoch), "val_error": error, "train_error": 0.5}
+        for epoch, error in enumerate([0.4, 0.2, 0.3])
+    ]
+    run = log(cli, Result(history=history, metrics={"val_error": 0.2, "train_error": 0.1, "test_r2": np.nan}))
+    assert (run.data.metrics["val_error"], run.data.metrics["train_error"]) == (0.2, 0.1)
+    curve = cli.client().get_metric_history(run.info.run_id, "epoch/train_error")
+    assert [point.value for point in curve] == [0.5] * 3
+
+
+def log(cli, result):
+    tracker = Tracker.open(store.locate(None), "slfn")
+    result.run_id = tracker.start(result, "attempt")
+    tracker.finish(result, cli.folder)
+    return tracker.client.get_run(result.run_id)
+
+
+def test_values_past_mlflows_limits_stay_readable_and_distinct(cli, caplog):
+    columns = [f"côlumn {number}" for number in range(2000)]
+    keys = [{"hidden": 8, "ridge": "auto", "data.ignore": [*columns, last]} for last in "ab"]
+    runs = [log(cli, Result(name="x" * 9000, params=each, requested=each)) for each in keys]
+    first, second = (json.loads(run.data.tags["slfn.requested"]) for run in runs)
+    assert (first["hidden"], first["ridge"]) == (8, "auto")
+    assert first != second
+    assert runs[0].data.params.keys() == {"hidden", "data.ignore"}
+    assert runs[0].data.params != runs[1].data.params
+    assert not caplog.records
+
+
+@settings(derandomize=True)
+@given(st.lists(st.text("a./ (€\n:", max_size=4) | st.text(), min_size=2, max_size=2, unique=True))
+def test_any_targets_name_makes_a_metric_of_its_own(targets):
+    names = {entities.metric_name(f"test_rmse/{target}") for target in targets}
+    assert len(names) == 2
+    for name in names:
+        _validate_metric(name, 1.0, 0, 0)
+
+
+def test_datasets_and_models_on_a_server(cli, server, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", server.uri)
+    table = pd.DataFrame({"x": np.arange(80) / 7, "y": np.sin(np.arange(80) / 7)})
+    table[::2].to_csv("even.csv", index=False)
+    table[1::2].to_csv("odd.csv", index=False)
     cli("algo=elm", "hidden=4").ok()
-    cli("algo=elm", "hidden=5", "tracking.uri=key.db", "tracking.experiment=l'été, 2").ok()
-    stores = ("outputs/mlflow.db", "é 1.db", "key.db")
-    assert [[run.data.params["hidden"] for run in cli.runs(uri)] for uri in stores] == [[], ["4"], ["5"]]
+    sweep = ("algo=elm", "hidden=1,16", "data=file", "data.path=even.csv", "data.test_path=odd.csv", "-m")
+    cli(*sweep).ok()
+    client, (digits, _, wide) = cli.client(), cli.runs()
+    experiments = [wide.info.experiment_id]
+
+    def found(condition):
+        return [run.info.run_id for run in client.search_runs(experiments, condition)]
+
+    assert found("datasets.name = 'digits'") == [digits.info.run_id]
+    assert len(found("datasets.name = 'even.csv'")) == len(found("datasets.context = 'testing'")) == 2
+    sources = {mlflow.data.get_source(each.dataset).load() for each in wide.inputs.dataset_inputs}
+    assert sources == {str(cli.folder / name) for name in ("even.csv", "odd.csv")}
+
+    by_error = [{"field_name": "metrics.test_error", "dataset_name": "odd.csv", "ascending": True}]
+    best = client.search_logged_models(experiments, "params.algo = 'elm'", order_by=by_error)[0]
+    assert (best.source_run_id, best.status, best.params["hidden"]) == (wide.info.run_id, "READY", "16")
+    assert [output.model_id for output in wide.outputs.model_outputs] == [best.model_id]
+
+    mlflow.register_model(best.model_uri, "sine")
+    folder = Path(mlflow.artifacts.download_artifacts("models:/sine/1", dst_path="download"))
+    assert (folder / "data/model.npz").read_bytes() == (cli.latest / "1/model.npz").read_bytes()
+    assert np.allclose(mlflow.pyfunc.load_model(folder).predict(table[["x"]]), table.y, atol=0.3)
+
+    written = {path.name: path.read_bytes() for path in cli.latest.glob("1/*.[np]*")}
+    assert "2 skipped" in cli(*sweep).ok().out
+    assert {path.name: path.read_bytes() for path in cli.latest.glob("1/*.[np]*")} == written
 
 
-def test_a_deleted_experiment_and_a_foreign_file_are_refused(cli):
-    client = cli.client()
-    client.delete_experiment(client.create_experiment("slfn"))
-    assert "tracking.experiment" in cli("algo=elm").refusal()
-    Path("notes.db").write_text("These are not the tables you are looking for. " * 9)
-    assert "notes.db" in cli("algo=elm", "tracking.uri=notes.db").refusal()
-
-
-def test_a_server_that_is_down_or_mute_is_refused_before_training(cli, free_port, monkeypatch):
-    monkeypatch.setattr(store, "PROBE_SECONDS", 0.2)
-    for scheme in ("http", "postgresql"):
-        said = cli(f"tracking.uri={scheme}://me:secret@127.0.0.1:{free_port}").refusal()
-        assert f"127.0.0.1:{free_port} does not answer" in said
-        assert "secret" not in said
-    with socket.create_server(("127.0.0.1", free_port)):
-        assert "does not answer" in cli(f"tracking.uri=http://127.0.0.1:{free_port}").refusal()
-    assert os.listdir("outputs") == ["mlflow.db"]
+def test_the_link_opens_sorted_by_the_metric_with_the_swept_keys(cli):
+    for sweep, hidden, ridge in [("old", 4, 1), ("new", 8, 2), ("new", 16, 2)]:
+        keys = {"hidden": hidden, "ridge": ridge, "metric": "auc"}
+        run = log(
+            cli, Result(params=keys, requested=keys, sweep=sweep, metrics={"test_auc": 0.7}, started=hidden)
+        )
+    name = re.search(r"viewStateShareKey=(\w+)", view.runs_page(cli.client(), run.info.experiment_id))[1]
+    saved = json.loads(cli.client().get_experiment_by_name("slfn").tags[f"mlflow.sharedViewState.{name}"])
+    assert (saved["orderByKey"], saved["orderByAsc"]) == ("metrics.`test_auc`", False)
+    assert saved["selectedColumns"][:3] == ["metrics.`test_auc`", "params.`hidden`", "attributes.`Dataset`"]
 
 
 def post(url, body):
@@ -99,39 +156,6 @@ def test_ui_serves_the_runs_at_the_link_that_it_prints(cli, free_port):
     ui.send_signal(signal.SIGTERM)
     cli.finish(ui).ok()
     assert not is_listening(free_port)
-
-
-@pytest.fixture
-def store_in_environment(cli, monkeypatch):
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", store.locate(None))
-
-
-@pytest.mark.usefixtures("store_in_environment")
-def test_a_model_of_a_matrix_loads_with_pyfunc(cli):
-    import mlflow.pyfunc
-
-    cli("algo=elm", "hidden=128").ok()
-    model = mlflow.pyfunc.load_model(f"runs:/{cli.results()[0]['run_id']}/model")
-    X, y = load_digits(return_X_y=True)
-    assert np.mean(model.predict(X) == y) > 0.9
-    assert np.array_equal(model.predict(pd.DataFrame(X)), model.predict(X))
-
-
-@pytest.mark.usefixtures("store_in_environment")
-def test_a_model_of_a_table_loads_with_pyfunc(cli):
-    """The tutorial's test serves such a model over HTTP."""
-    import mlflow.pyfunc
-
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame({"size": rng.normal(size=200), "colour": rng.choice(["red", "blue"], 200)})
-    table.assign(kind=np.where(table["size"] > 0, "big ", "small ") + table.colour).to_csv(
-        "t.csv", index=False
-    )
-    cli("algo=elm", "hidden=32", "data=file", "data.path=t.csv").ok()
-    served = mlflow.pyfunc.load_model(f"runs:/{cli.results()[0]['run_id']}/model")
-    rows = pd.DataFrame([{"colour": "red", "size": 1.5}, {"colour": "blue", "size": -1}])
-    for model in (served, slfn.load(cli.latest / "model.npz")):
-        assert list(model.predict(rows)) == ["big red", "small blue"]
 
 
 def test_predict_and_export_take_a_runs_model(cli):

@@ -35,6 +35,13 @@ class _OptionalCache(FunctionCache):
             super().save_overload(sig, data)
 
 
+def with_disk_cache(fn: Callable[..., Any]) -> Any:
+    compiled = njit(**OPTIONS)(fn)
+    with suppress(RuntimeError, OSError):  # no folder is writable, so there can be no disk cache
+        compiled._cache = _OptionalCache(fn)  # as `cache=True` does with Numba's own
+    return compiled
+
+
 @cache
 def _digest(module: str) -> str:
     """Of a file of kernels and those it imports: Numba's disk cache misses an edit to a callee elsewhere."""
@@ -64,9 +71,7 @@ def kernel(*arguments: Any, group: str = "core") -> Callable[[Callable[..., Any]
 
     def decorate(fn: Callable[..., Any]) -> Any:
         fn.__qualname__ += f"_{_digest(fn.__module__.rpartition('.')[2])}"
-        compiled = njit(**OPTIONS)(fn)
-        with suppress(RuntimeError, OSError):  # no folder is writable, so there can be no disk cache
-            compiled._cache = _OptionalCache(fn)  # as `cache=True` does with Numba's own
+        compiled = with_disk_cache(fn)
         precisions = (types.float32, types.float64)
         _WAITING[group][compiled] = [
             tuple(_type(argument, real, given) for argument in arguments)

@@ -20,6 +20,7 @@ CURVES = {
     "val_error": "epoch/val_error",
     "train_error": "epoch/train_error",
 }
+_SOURCE = {"mlflow.source.name": "slfn", "mlflow.source.type": "LOCAL"}
 MAX_NAME, MAX_PARAM, MAX_TAG = 250, 6000, 8000  # MLflow's limits, in characters
 _NAME = re.compile(r"[\w -][\w. -]*(/[\w -][\w. -]*)*")  # MLflow's letters, as a path that is in normal form
 
@@ -65,8 +66,7 @@ def _tags(values: dict[str, object]) -> dict[str, str]:
 def opening_tags(result: Result, attempt: str) -> dict[str, str]:
     return _tags(
         {
-            "mlflow.source.name": "slfn",
-            "mlflow.source.type": "LOCAL",
+            **_SOURCE,
             "slfn.attempt": attempt,
             "slfn.job_key": result.job_key,
             "slfn.sweep": result.sweep,
@@ -87,6 +87,10 @@ def closing_tags(result: Result) -> dict[str, str]:
             "slfn.refit": result.refit,
         }
     )
+
+
+def model_tags(result: Result) -> dict[str, str]:
+    return _tags({**_SOURCE, "slfn.refit": result.refit})
 
 
 def curves(result: Result, first: int = 0) -> list["Metric"]:

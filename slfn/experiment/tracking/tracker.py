@@ -87,9 +87,12 @@ class Tracker:
         return self.finish(result, folder)
 
     def _log_model(self, result: Result, file: Path) -> str:
-        tags = {"slfn.refit": "true"} if result.refit else None
         model = self.client.create_logged_model(
-            self.experiment_id, MODEL_NAME, result.run_id, tags, entities.params(result)
+            self.experiment_id,
+            MODEL_NAME,
+            result.run_id,
+            entities.model_tags(result),
+            entities.params(result),
         )
         with tempfile.TemporaryDirectory(prefix="slfn-") as scratch:
             packaging.write(Path(scratch), file, result.params.get("activation"), model)
