@@ -5,7 +5,14 @@ ARGS ?= algo=wa_usa hidden=128 -m
 INSTALL ?= $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check
 PLUGINS := $(wildcard plugins/*/pyproject.toml)
 
-.PHONY: run test lint bench
+# A short set that calls on every library, for the lowest versions that pyproject.toml allows.
+SHORT_TESTS := tests/data tests/estimators/test_known_faults.py tests/science/test_solvers.py \
+	tests/experiment/test_tracking.py tests/experiment/test_serving.py tests/experiment/test_metrics.py \
+	tests/report/test_report_files.py tests/ship/test_export_onnx.py
+UV ?= uv
+LOWEST ?= $(VENV)-lowest
+
+.PHONY: run test test-lowest lint bench
 
 run: $(VENV)/.has-slfn
 	$(VENV)/bin/python -m slfn $(ARGS)
@@ -13,6 +20,10 @@ run: $(VENV)/.has-slfn
 # The timeout keeps one worker's idle BLAS threads from spinning on another's core.
 test: $(VENV)/.has-test $(VENV)/.has-plugins
 	OPENBLAS_THREAD_TIMEOUT=4 $(VENV)/bin/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder
+
+# Numba's cache holds one version's kernels, so this environment gets its own.
+test-lowest: $(LOWEST)/.has-slfn
+	NUMBA_OPT=1 NUMBA_CACHE_DIR=$(abspath $(LOWEST))/kernels $(LOWEST)/bin/python -m pytest -q $(SHORT_TESTS)
 
 lint: $(VENV)/.has-lint $(VENV)/.has-test
 	$(VENV)/bin/ruff check .
@@ -30,6 +41,12 @@ $(VENV)/bin/python:
 $(VENV)/.has-slfn: pyproject.toml | $(VENV)/bin/python
 	@echo "Installing slfn into $(VENV); the first time takes a few minutes."
 	$(INSTALL) -e .
+	@touch $@
+
+$(LOWEST)/.has-slfn: pyproject.toml
+	$(UV) venv --quiet --clear --python $(PYTHON) $(LOWEST)
+	$(UV) pip install --quiet --python $(LOWEST) --resolution lowest-direct -e ".[onnx,dask,joblib,submitit,optuna]"
+	$(UV) pip install --quiet --python $(LOWEST) hypothesis openpyxl polars pytest
 	@touch $@
 
 $(VENV)/.has-plugins: $(PLUGINS) | $(VENV)/.has-test
