@@ -27,7 +27,7 @@ NOISE = np.array([0.001, -0.002, 0.003, 0, -0.002])
 def test_the_answer_comes_first_and_names_a_clear_winner():
     found = report(over_seeds(0.2 + NOISE) + over_seeds(0.1 - NOISE, algo="usa"))
     assert found.winner == "usa"
-    assert str(found).splitlines()[2].startswith("On digits: usa is best, beyond noise")
+    assert str(found).splitlines()[2].startswith("On digits, usa is best, beyond noise")
     assert list(found.tables["1-results"]["method"]) == ["usa", "elm"]
 
 
@@ -40,7 +40,7 @@ def test_a_lead_within_noise_is_no_win():
     assert "lead over usa is within noise. It is ahead of bad beyond noise." in found.answer
 
 
-@pytest.mark.parametrize(("seeds", "words"), [(1, "Too few seeds"), (2, "Too few seeds"), (3, "too alike")])
+@pytest.mark.parametrize(("seeds", "words"), [(1, "too few seeds"), (2, "too few seeds"), (3, "too alike")])
 def test_few_or_tied_seeds_give_no_winner_and_no_interval(seeds, words):
     found = report(over_seeds([0.5] * seeds) + over_seeds([0.0989] * seeds, algo="usa"))
     assert (found.winner, words in found.answer) == (None, True)

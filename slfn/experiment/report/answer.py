@@ -40,10 +40,9 @@ def _alone(data_set: DataSet) -> str:
     return text + ("." if math.isnan(rows := row["test_rows_mean"]) else f", on {counted(int(rows), 'row')}.")
 
 
-def verdict(data_set: DataSet) -> str:
-    """On one data set."""
+def _verdict(data_set: DataSet) -> str:
     if data_set.methods.empty:
-        return "No job has a test score."
+        return "no job has a test score."
     if len(data_set.methods) == 1:
         return _alone(data_set)
     behind, names, lead = data_set.behind, data_set.methods["method"], _lead(data_set)
@@ -53,8 +52,8 @@ def verdict(data_set: DataSet) -> str:
     if (repeats := rivals["repeats"].max()) < MIN_REPEATS:
         shared = "" if repeats == data_set.methods["runs"].max() else " in common"
         return (
-            f"Too few seeds to name a winner: {lead}. That rests on {counted(repeats, 'run')}{shared}, "
-            f"and a test needs at least {MIN_REPEATS} seeds or folds."
+            f"there are too few seeds to name a winner: {lead}. "
+            f"That rests on {counted(repeats, 'run')}{shared}, and a test needs {MIN_REPEATS} seeds or folds."
         )
     untested = rivals["p"].isna() & (rivals["difference"] != 0)
     clauses = {
@@ -63,9 +62,13 @@ def verdict(data_set: DataSet) -> str:
         "It is ahead of {} beyond noise.": behind.index[behind["beaten"]],
     }
     if data_set.methods["cost"].iloc[0] == data_set.methods["cost"].iloc[1]:
-        return f"No winner: {lead}."
+        return f"there is no winner: {lead}."
     found = (clause.format(listed(list(names[who]))) for clause, who in clauses.items() if len(who))
-    return " ".join([f"No winner: {lead}.", *found])
+    return " ".join([f"there is no winner: {lead}.", *found])
+
+
+def verdict(data_set: DataSet) -> str:
+    return f"On {data_set.name}, {_verdict(data_set)}"
 
 
 def overall_verdict(ranking: Ranking) -> str:
@@ -88,7 +91,7 @@ def overall_verdict(ranking: Ranking) -> str:
         )
     text = f"No overall winner: {lead}. Between {ranking.leader} and {listed(ranking.rivals)}"
     beaten = list(methods.index[methods["beaten"]])
-    ahead = f" It is ahead of {listed(beaten)} beyond noise." if beaten else ""
+    ahead = f" {ranking.leader} is ahead of {listed(beaten)} beyond noise." if beaten else ""
     return f"{text}, the difference is within noise.{ahead}"
 
 
@@ -101,7 +104,7 @@ def answer(data_sets: list[DataSet], ranking: Ranking | None) -> list[str]:
     """The report's first paragraphs."""
     lines = [overall_verdict(ranking)] if ranking else []
     if covers_each(data_sets):
-        lines += [f"On {one.name}: {verdict(one)}" for one in data_sets]
+        lines += map(verdict, data_sets)
     elif not ranking:
         lines.append(
             f"There are no two methods to rank across the {len(data_sets)} data sets: see each below."

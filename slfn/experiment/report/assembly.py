@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from slfn import registry
 from slfn.errors import SlfnError
-from slfn.experiment.report import answer, diagnostics, plots, provenance, sources, tables
+from slfn.experiment.report import answer, diagnostics, plots, provenance, rank_plots, sources, tables
 from slfn.experiment.report.canvas import Plot, styled
 from slfn.experiment.report.data_sets import USUAL_TEST_RATIO, DataSet, data_sets_of
 from slfn.experiment.report.documents import Document, Section
@@ -21,7 +21,8 @@ from slfn.experiment.report.latex import as_latex
 from slfn.experiment.report.ranking import Ranking
 from slfn.experiment.report.records import records
 
-MAX_PLOTS = 30  # of the data sets together, since each takes a fifth of a second
+MAX_PLOTS = 24  # of the data sets together, since each takes a fifth of a second
+_MAX_TRUETYPE = 5  # figures
 _MAX_PRINTED_IN_FULL = 5  # data sets
 _HOW_TO_READ = (
     "In each data set's table, a method is behind the leader by the mean difference on the seeds and folds "
@@ -97,8 +98,9 @@ class Report:
         texts |= {f"tables/{name}.tex": as_latex(table) for name, table in self._tables.items()}
         texts |= {f"{name}.csv": as_csv(frame) for name, frame in self.numbers.items()}
         files = {name: text.encode(errors="replace") for name, text in texts.items()}
-        for plot in self._plots:
-            files |= {f"plots/{plot.name}.svg": plot.svg, f"plots/{plot.name}.pdf": plot.pdf}
+        for at, plot in enumerate(self._plots):
+            files[f"plots/{plot.name}.svg"] = plot.svg
+            files[f"plots/{plot.name}.pdf"] = plot.pdf(truetype=at < _MAX_TRUETYPE)
         write_files(Path(folder), files)
 
     def __repr__(self) -> str:
@@ -135,13 +137,13 @@ class Report:
 
     def _across(self, ranking: Ranking) -> Section:
         found = [tables.ranks_table(ranking), tables.scores_table(self._data_sets, ranking)]
-        drawn = [plots.critical_differences(ranking), *plots.rank_by_time(ranking, self._variants)]
+        drawn = [rank_plots.critical_differences(ranking), *rank_plots.rank_by_time(ranking, self._variants)]
         return Section("Across the data sets", [], [*found, tables.wilcoxon_table(ranking)], drawn)
 
     def _within(self, data_set: DataSet, number: int) -> Section:
         section = Section(data_set.name, tables=[tables.methods_table(data_set, f"{number}-results")])
         if not answer.covers_each(self._data_sets):
-            section.paragraphs.append(f"On {data_set.name}: {answer.verdict(data_set)}")
+            section.paragraphs.append(answer.verdict(data_set))
         if data_set.settings["method"].duplicated().any():
             section.tables.append(tables.settings_table(data_set, f"{number}-settings"))
         section.tables += _filled(

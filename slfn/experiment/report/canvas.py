@@ -15,16 +15,20 @@ from typing import Any, Literal
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from slfn.experiment.report.formats import one_line
+from slfn.experiment.report.significance import best_trade_offs
 
 WIDTH = 4.0
 MAX_LINES = 10  # that a plot can tell apart
 Style = dict[str, Any]  # a line's keywords
+RING: Style = {"marker": "o", "markersize": 12, "fillstyle": "none", "color": "black", "linestyle": ""}
+RING_KEY = RING | {"markersize": 9}  # in a legend
 _RIGHT, _TOP = 0.2, 0.12
 _LEGEND_ROW = 0.19
 _LEGEND_LETTERS = 46  # across the figure
@@ -47,7 +51,6 @@ _RC: Any = {
     "text.usetex": False,
     "svg.hashsalt": "slfn",  # the same results give the same file
     "svg.fonttype": "none",
-    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
     "font.size": 9.5,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -75,9 +78,9 @@ class Plot:
     caption: str
     figure: Figure
 
-    def _saved(self, form: str, stamps: Iterable[str]) -> bytes:
+    def _saved(self, form: str, stamps: Iterable[str], font_type: int = 3) -> bytes:
         file = io.BytesIO()
-        with styled():
+        with styled(), mpl.rc_context({"pdf.fonttype": font_type}):
             self.figure.savefig(file, format=form, metadata=dict.fromkeys(stamps))
         return file.getvalue()
 
@@ -85,9 +88,9 @@ class Plot:
     def svg(self) -> bytes:
         return self._saved("svg", ("Creator", "Date", "Format", "Type"))
 
-    @cached_property
-    def pdf(self) -> bytes:
-        return self._saved("pdf", ("CreationDate",))
+    def pdf(self, truetype: bool) -> bytes:
+        """Some journals refuse Type 3 fonts, but embedding TrueType takes three times as long."""
+        return self._saved("pdf", ("CreationDate",), 42 if truetype else 3)
 
 
 def style(number: int) -> Style:
@@ -105,7 +108,7 @@ def canvas(
     legend: dict[str, Style] | None = None,
     panels: int = 1,
     height: float = 2.3,
-    left: float = 0.8,
+    left: float = 0.85,
     below: float = 0.5,
 ) -> tuple[Figure, list[Axes]]:
     """Panels one above the other, and the legend below them."""
@@ -156,7 +159,7 @@ def scale(axes: Axes, name: Literal["x", "y"], values: Sequence[float], log_from
         axis.set_ticks(ticks)
         axes.set(**{f"{name}lim": (low / 1.25 if len(positive) == len(finite) else -low / 4, high * 1.25)})
     else:
-        axis.set_major_locator(MaxNLocator(5 if name == "y" else 4, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(6 if name == "y" else 4, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(FuncFormatter(_tick))
     axis.set_minor_locator(NullLocator())
     return bool(logarithmic)
@@ -166,3 +169,19 @@ def time_scale(axes: Axes, name: Literal["x", "y"], seconds: Sequence[float]) ->
     """A linear one starts at zero, or a difference of a few percent would fill the plot."""
     if not scale(axes, name, seconds, log_from=10):
         axes.set(**{f"{name}lim": (0, 1.1 * max((s for s in seconds if s > 0), default=1))})
+
+
+def unjoined(look: Style) -> Style:
+    return look | {"linestyle": ""}
+
+
+def mark_trade_offs(axes: Axes, seconds: pd.Series, values: pd.Series, sign: int = 1) -> list[str]:
+    """Ring the points that nothing beats in both time and value, and return their names."""
+    best = best_trade_offs(seconds.to_numpy(), sign * values.to_numpy())
+    axes.plot(
+        seconds.iloc[best], values.iloc[best], drawstyle="steps-post", color="0.45", linewidth=0.8, zorder=1
+    )
+    axes.plot(seconds.iloc[best], values.iloc[best], **RING)
+    axes.margins(0.08)
+    time_scale(axes, "x", list(seconds))
+    return list(seconds.index[best])

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 from matplotlib.axes import Axes
 
 from slfn.experiment.report.canvas import WIDTH, Plot, canvas, scale, shortened, style
 from slfn.experiment.report.data_sets import DataSet
 from slfn.experiment.report.formats import Table
-from slfn.experiment.report.wording import Metric, figure, spelt
+from slfn.experiment.report.wording import Metric, figure
 from slfn.experiment.run.result import PREDICTIONS
 
 _PROBABILITY = "probability_"
@@ -39,10 +40,13 @@ def metrics_table(data_set: DataSet, job: pd.Series) -> Table:
 
 
 def _predictions(job: pd.Series) -> pd.DataFrame | None:
-    try:
-        return pd.read_parquet(Path(job["folder"], PREDICTIONS)) if isinstance(job["folder"], str) else None
+    if not isinstance(job["folder"], str):
+        return None
+    try:  # a gap must not turn whole-number labels into floats
+        rows = pq.read_table(Path(job["folder"], PREDICTIONS)).to_pandas(integer_object_nulls=True)
     except (OSError, ValueError):
         return None
+    return rows[rows["weight"] > 0] if "weight" in rows else rows
 
 
 def _targets(predictions: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -55,7 +59,7 @@ def _targets(predictions: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 def _confusion(rows: pd.DataFrame, prefix: str, of: str) -> tuple[Table, list[Plot]]:
-    truth, guess = rows["target"].map(spelt), rows["prediction"].map(spelt)
+    truth, guess = rows["target"].map(str), rows["prediction"].map(str)
     declared = [name.removeprefix(_PROBABILITY) for name in rows if name.startswith(_PROBABILITY)]
     seen = {*truth.unique(), *guess.unique()}
     labels = [label for label in dict.fromkeys([*declared, *sorted(seen)]) if label in seen]
@@ -119,13 +123,13 @@ def _class_calibration(rows: pd.DataFrame, prefix: str, of: str) -> list[Plot]:
     rows = rows.dropna(subset=columns)
     if not columns or rows.empty:
         return []
-    truth = rows["target"].map(spelt)
+    truth = rows["target"].map(str)
     if len(columns) == 2:
         label = columns[1].removeprefix(_PROBABILITY)
         given, happened = rows[columns[1]], truth == label
         labels = f"predicted probability of {shortened(label, 20)}", "observed share"
     else:
-        given, happened = rows[columns].max(axis=1), truth == rows["prediction"].map(spelt)
+        given, happened = rows[columns].max(axis=1), truth == rows["prediction"].map(str)
         labels = "probability of the predicted class", "share predicted correctly"
     return [_calibration(given, happened, labels, f"{prefix}calibration", of)]
 

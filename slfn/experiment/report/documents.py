@@ -19,7 +19,7 @@ from slfn.experiment.report.formats import (
 )
 from slfn.experiment.report.latex import latex_document, latex_figure, latex_text
 
-_WIDTH_STEP, _WIDEST = 100, 1300  # pixels
+_WIDTH_STEP, _WIDEST = 60, 1320  # pixels
 
 
 @dataclass
@@ -70,7 +70,7 @@ class Document:
             whole_page=whole_page,
             base64=b64encode,
             width_of=_width,
-            widths=range(_WIDTH_STEP * 3, _WIDEST + 1, _WIDTH_STEP),
+            widths=range(_WIDTH_STEP * 5, _WIDEST + 1, _WIDTH_STEP),
         )
 
     def latex(self) -> str:

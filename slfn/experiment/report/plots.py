@@ -1,4 +1,4 @@
-"""Plots that compare methods. A line keeps its colour, marker and dashes in all of them."""
+"""One data set's plots. A line keeps its colour, marker and dashes in all of them."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -13,25 +13,24 @@ from matplotlib.figure import Figure
 
 from slfn.experiment.report.canvas import (
     MAX_LINES,
-    WIDTH,
+    RING,
+    RING_KEY,
     Plot,
     Style,
     canvas,
+    mark_trade_offs,
     scale,
-    shortened,
     style,
     time_scale,
+    unjoined,
 )
 from slfn.experiment.report.data_sets import DataSet
 from slfn.experiment.report.published import paper_of
-from slfn.experiment.report.ranking import MAX_TESTED, Ranking
-from slfn.experiment.report.significance import LEVEL, best_trade_offs
 from slfn.experiment.report.wording import listed
 
 Drawn = tuple[Figure, str] | None  # with its caption; None where the plot does not apply
 _MAX_CURVES_EACH = 3
 _MAX_WIDTH_TICKS = 6
-_RING = {"marker": "o", "markersize": 12, "fillstyle": "none", "color": "black", "linestyle": ""}
 _BARS = "Means, with bars of one standard deviation."
 
 
@@ -68,35 +67,20 @@ class _Lines:
             yield variant, jobs[(jobs["setting"] == setting) & jobs["finished"]]
 
 
-def _points(look: Style) -> Style:
-    return look | {"linestyle": ""}
-
-
-def _mark_trade_offs(axes: Axes, seconds: pd.Series, values: pd.Series, sign: int = 1) -> list[str]:
-    best = best_trade_offs(seconds.to_numpy(), sign * values.to_numpy())
-    axes.plot(
-        seconds.iloc[best], values.iloc[best], drawstyle="steps-post", color="0.45", linewidth=0.8, zorder=1
-    )
-    axes.plot(seconds.iloc[best], values.iloc[best], **_RING)
-    axes.margins(0.08)
-    time_scale(axes, "x", list(seconds))
-    return list(seconds.index[best])
-
-
 def _error_by_time(lines: _Lines) -> Drawn:
     metric, timed = lines.data_set.metric, lines.data_set.scored.dropna(subset="seconds_mean")
     if len(timed) < 2:
         return None
     legend = (
-        lines.styles if lines.sweeps_widths else {name: _points(look) for name, look in lines.styles.items()}
+        lines.styles if lines.sweeps_widths else {name: unjoined(look) for name, look in lines.styles.items()}
     )
-    figure, (axes,) = canvas(legend | {"best trade-off": _RING | {"markersize": 9}})
+    figure, (axes,) = canvas(legend | {"best trade-off": RING_KEY})
     others = timed[~timed["variant"].isin(lines.styles)]
     axes.plot(others["seconds_mean"], others["score_mean"] * metric.factor, ".", color="0.7")
     for rows, look in lines:
         axes.plot(rows["seconds_mean"], rows["score_mean"] * metric.factor, **look)
     scores = timed["score_mean"] * metric.factor
-    best = _mark_trade_offs(axes, timed["seconds_mean"], scores, metric.sign)
+    best = mark_trade_offs(axes, timed["seconds_mean"], scores, metric.sign)
     scale(axes, "y", list(scores))
     axes.set(xlabel="training time with any search, s", ylabel=f"test {metric.axis_label}")
     joined = " A line joins one method's widths." * lines.sweeps_widths
@@ -113,7 +97,7 @@ def _width_axis(axes: Axes, widths: pd.Series) -> None:
 
 
 def _by_width(axes: Axes, lines: _Lines, column: str, factor: float = 1) -> list[float]:
-    """A method with no width is a level. Returns the means."""
+    """A method with no width is a level. Returns the heights that must fit."""
     drawn = []
     for rows, look in lines:
         means, bars = (rows[f"{column}_{what}"] * factor for what in ("mean", "sd"))
@@ -124,7 +108,7 @@ def _by_width(axes: Axes, lines: _Lines, column: str, factor: float = 1) -> list
             axes.plot(
                 [0, 0.5, 1], [means.iloc[0]] * 3, transform=axes.get_yaxis_transform(), markevery=[1], **look
             )
-        drawn += list(means)
+        drawn += [*means, *(means + bars)]
     _width_axis(axes, lines.data_set.scored["width_mean"].dropna())
     return drawn
 
@@ -163,11 +147,10 @@ def _time_by_units(lines: _Lines) -> Drawn:
     if not lines.sweeps_widths or lines.data_set.scored["width_mean"].isna().all():
         return None
     figure, panels = canvas(lines.styles, panels=2, height=1.35)
-    for axes, (column, name) in zip(
-        panels, {"train_seconds": "training", "test_seconds": "test"}.items(), strict=True
-    ):
-        time_scale(axes, "y", _by_width(axes, lines, column))
-        axes.set_ylabel(f"{name} time, s")
+    times = (("train_seconds", 1, "training time, s"), ("test_seconds", 1000, "test time, ms"))
+    for axes, (column, factor, label) in zip(panels, times, strict=True):
+        time_scale(axes, "y", _by_width(axes, lines, column, factor))
+        axes.set_ylabel(label)
     return figure, _BARS
 
 
@@ -212,13 +195,13 @@ def _widths_tried(lines: _Lines) -> Drawn:
     if not tried:
         return None
     metric, legend = lines.data_set.metric, {variant: lines.styles[variant] for variant in tried}
-    figure, panels = canvas(legend | {"chosen": _RING | {"markersize": 9}}, panels=2, height=1.5)
+    figure, panels = canvas(legend | {"chosen": RING_KEY}, panels=2, height=1.5)
     every = pd.concat(widths for widths, _ in tried.values())
     for axes, (size, label) in zip(panels, {"hidden": "hidden units", "bytes": "bytes"}.items(), strict=True):
         for variant, (widths, chosen) in tried.items():
             scores, kept = widths["val_score"].astype(float) * metric.factor, widths["hidden"] == chosen
             axes.plot(widths[size], scores, **legend[variant])
-            axes.plot(widths[size][kept], scores[kept], **_RING)
+            axes.plot(widths[size][kept], scores[kept], **RING)
         axes.margins(0.1)
         scale(axes, "x", list(every[size]))
         scale(axes, "y", list(every["val_score"].astype(float) * metric.factor))
@@ -243,55 +226,3 @@ def plots_of(data_set: DataSet, number: int, variants: list[str], most: int) -> 
     drawn = ((name, title, draw(lines)) for name, (title, draw) in _PLOTS.items() if count)
     plots = (Plot(f"{number}-{name}", title, it[1] + left_out, it[0]) for name, title, it in drawn if it)
     return list(islice(plots, most))
-
-
-def critical_differences(ranking: Ranking) -> Plot:
-    from scikit_posthocs import critical_difference_diagram
-
-    ranks = ranking.methods["mean_rank"][:MAX_TESTED]
-    p = pd.DataFrame(1.0, ranks.index, ranks.index)
-    for pair in ranking.pairs.itertuples() if ranking.methods_differ else ():
-        p.loc[pair.a, pair.b] = p.loc[pair.b, pair.a] = pair.p_holm
-    figure = Figure()
-    axes, black = figure.add_subplot(), {"color": "black"}
-    drawn = critical_difference_diagram(
-        ranks,
-        p,
-        ax=axes,
-        left_only=True,
-        elbow_props=black | {"linewidth": 0.7},
-        crossbar_props={"linewidth": 3},
-    )
-    for label, (method, rank) in zip(drawn["labels"], ranks.sort_values().items(), strict=True):
-        label.set_text(f"{shortened(method, 22)}  {rank:.2f} ")
-    left = 0.25 + 0.075 * max(len(label.get_text()) for label in drawn["labels"])
-    lowest = min(label.get_position()[1] for label in drawn["labels"])
-    height = 0.6 - 0.19 * lowest
-    figure.set_size_inches(WIDTH, height)
-    axes.set_position((left / WIDTH, 0.05 / height, 1 - (left + 0.2) / WIDTH, 1 - 0.55 / height))
-    axes.set(xlim=(ranks.min() - 0.05, max(ranks.max(), ranks.min() + 0.5) + 0.05), ylim=(lowest - 0.5, 0))
-    for marker in drawn["markers"]:
-        marker.set_clip_on(False)
-    axes.locator_params("x", nbins=5, steps=[1, 2, 5, 10])
-    axes.grid(False)
-    axes.xaxis.set_label_position("top")
-    axes.set_xlabel("mean rank; lower is better")
-    caption = f"A thick bar joins methods that the tests do not tell apart at {LEVEL:.0%}."
-    return Plot("critical-difference", "Critical differences", caption, figure)
-
-
-def rank_by_time(ranking: Ranking, variants: list[str]) -> list[Plot]:
-    methods = ranking.methods.dropna(subset="seconds")
-    if len(methods) < 2:
-        return []
-    named = list(methods.index[:MAX_LINES])
-    order = variants if len(variants) <= MAX_LINES and set(named) <= set(variants) else named
-    legend = {method: _points(style(order.index(method))) for method in named}
-    figure, (axes,) = canvas(legend | {"best trade-off": _RING | {"markersize": 9}})
-    axes.plot(methods["seconds"][MAX_LINES:], methods["mean_rank"][MAX_LINES:], ".", color="0.7")
-    for method, look in legend.items():
-        axes.plot(*methods.loc[method, ["seconds", "mean_rank"]], **look)
-    best = _mark_trade_offs(axes, methods["seconds"], methods["mean_rank"])
-    axes.set(xlabel="geometric mean of training time, s", ylabel="mean rank")
-    caption = f"Nothing is both quicker and better than a ringed point: {listed(best)}."
-    return [Plot("rank-time", "Rank against training time", caption, figure)]
