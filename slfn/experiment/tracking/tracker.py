@@ -1,7 +1,7 @@
 """Logging a result as an MLflow run, and fetching it back."""
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from slfn.experiment.tracking import entities, packaging, store
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Run
+    from mlflow.store.artifact.artifact_repo import ArtifactRepository
 
 MODEL_NAME = "model"  # as in runs:/RUN_ID/model
 
@@ -26,6 +27,7 @@ class Tracker:
 
     client: "MlflowClient"
     experiment_id: str
+    _locations: dict[str, str] = field(default_factory=dict)  # of the artifacts of the runs started here
 
     @classmethod
     def open(cls, uri: str, experiment: str) -> "Tracker":
@@ -50,6 +52,7 @@ class Tracker:
         run = self.client.create_run(
             self.experiment_id, started, entities.opening_tags(result, attempt), name
         )
+        self._locations[run.info.run_id] = run.info.artifact_uri
         return run.info.run_id
 
     def log_curves(self, result: Result, first: int) -> None:
@@ -70,9 +73,11 @@ class Tracker:
             params=[Param(*item) for item in entities.params(result).items()],
             tags=[RunTag(*item) for item in entities.closing_tags(result).items()],
         )
+        location = self._locations.pop(run_id, None) or self.client.get_run(run_id).info.artifact_uri
+        artifacts = _artifacts(self.client, location)
         for name in (*files, RESULT):
             if name != MODEL and (folder / name).exists():
-                self.client.log_artifact(run_id, str(folder / name))
+                artifacts.log_artifact(str(folder / name))
         if model_id:
             self.client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
         self._end(result)
@@ -96,7 +101,7 @@ class Tracker:
         )
         with tempfile.TemporaryDirectory(prefix="slfn-") as scratch:
             packaging.write(Path(scratch), file, result.params.get("activation"), model)
-            self.client.log_model_artifacts(model.model_id, scratch)
+            _artifacts(self.client, model.artifact_location).log_artifacts(scratch)
         self.client.finalize_logged_model(model.model_id, "READY")
         return model.model_id
 
@@ -135,9 +140,13 @@ def _model_id(run: "Run") -> str | None:
     return next((output.model_id for output in (run.outputs.model_outputs if run.outputs else ())), None)
 
 
-def fetch(client: "MlflowClient", location: str, name: str, folder: Path) -> Path:
-    """Copy one artifact into `folder`. By a run's id, MLflow would also search all the logged models."""
-    from mlflow.artifacts import download_artifacts
+def _artifacts(client: "MlflowClient", location: str) -> "ArtifactRepository":
+    """Given a run's id instead, MLflow would read the whole run, and search all the logged models."""
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-    address = f"{location}/{name}"
-    return Path(download_artifacts(address, dst_path=str(folder), tracking_uri=client.tracking_uri))
+    return get_artifact_repository(location, tracking_uri=client.tracking_uri)
+
+
+def fetch(client: "MlflowClient", location: str, name: str, folder: Path) -> Path:
+    """Copy one artifact into `folder`."""
+    return Path(_artifacts(client, location).download_artifacts(name, str(folder)))
