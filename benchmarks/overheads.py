@@ -1,7 +1,7 @@
-"""What the command line costs beyond the work itself: `python -m benchmarks.overheads`.
+"""What the command line costs beyond the work itself: `python -m benchmarks.overheads [JOBS]`.
 
-A job's overhead is the time that one more job adds to a sweep, less the time of the same fit and scoring
-called directly. It covers Hydra, MLflow, the model file, the result and the terminal.
+A job's overhead is the time from its start to the next job's, less its own seconds of tuning, training and
+testing. It covers Hydra, MLflow, splitting and scoring the rows, the job's files and the terminal.
 """
 
 import contextlib
@@ -12,70 +12,66 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from itertools import pairwise
+from pathlib import Path
 
-from slfn.commands import main as cli
-from slfn.data.config import DataConfig
-from slfn.data.loading import load
-from slfn.data.splits import SplitConfig
-from slfn.fit import fitting
-from slfn.fit.settings import Settings
+from slfn.commands.main import main as slfn
+from slfn.experiment.run.result import Result
 
-JOBS = 20
+JOBS = 1000
 ROUNDS = 5
-TARGET_SECONDS = 0.5
-KEYS = {"algo": "wa_usa", "hidden": 32, "epochs": 100, "patience": 100}  # a hundred points on each curve
+WORK = ("tune_seconds", "train_seconds", "test_seconds")
 
 
-def seconds(work: Callable[..., object], *args: object) -> float:
+def sweep(folder: str, jobs: int, *keys: str) -> tuple[float, float]:
+    """The seconds of a job, by the clock and of the processor."""
+    start, used = time.perf_counter(), time.process_time()
+    with contextlib.redirect_stdout(io.StringIO()):
+        if code := slfn([*keys, f"seed=range({jobs})", f"hydra.sweep.dir={folder}", "-m"]):
+            raise SystemExit(code)
+    return (time.perf_counter() - start) / jobs, (time.process_time() - used) / jobs
+
+
+def overheads(folder: str, jobs: int) -> list[float]:
+    results = [Result.read(Path(folder, str(number))) for number in range(jobs)]
+    return [
+        following.started - result.started - sum(result.metrics.get(name, 0) for name in WORK)
+        for result, following in pairwise(results)
+    ]
+
+
+def command_seconds(*words: str) -> float:
     start = time.perf_counter()
-    work(*args)
+    subprocess.run([sys.executable, *words], capture_output=True, check=False)
     return time.perf_counter() - start
 
 
-def sweep(jobs: int, rerun: bool) -> None:
-    words = [f"{key}={value}" for key, value in KEYS.items()]
-    with contextlib.redirect_stdout(io.StringIO()):
-        code = cli.main([*words, f"seed=range({jobs})", f"rerun={rerun}", "-m"])
-    if code:
-        raise SystemExit(code)
-
-
-def directly(jobs: int) -> None:
-    for seed in range(jobs):
-        rows = load(DataConfig(), SplitConfig(), seed)
-        data = fitting.TrainingData(rows.train, rows.val, rows.task, rows.target_names, rows.image_shape)
-        model = fitting.fit(Settings(seed=seed, **KEYS), data).model
-        for part in (rows.train, rows.test):
-            fitting.evaluate(model, part)
-
-
-def per_job(work: Callable[..., object], *args: object) -> float:
-    return (seconds(work, JOBS + 1, *args) - seconds(work, 1, *args)) / JOBS
-
-
-def command(*words: str) -> None:
-    subprocess.run([sys.executable, *words], capture_output=True, check=False)
-
-
 def show(name: str, times: list[float]) -> None:
-    print(f"{name:<34}{statistics.median(times):6.2f} s  ({min(times):.2f} to {max(times):.2f})")
+    spread = f"  ({min(times):.3f} to {max(times):.3f})" if len(times) > 1 else ""
+    print(f"{name:<48}{statistics.median(times):7.3f} s{spread}", flush=True)
 
 
-def main() -> None:
+def main(jobs: int) -> None:
     os.environ.pop("MLFLOW_TRACKING_URI", None)
+    small, tenth = ("algo=elm", "hidden=16"), max(jobs // 10, 2)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        sweep(1, True)  # imports, loads the kernels and creates the store
-        print(f"Median and range of {ROUNDS} rounds; a job's overhead should be at most {TARGET_SECONDS} s.")
-        show("overhead of a job", [per_job(sweep, True) - per_job(directly) for _ in range(ROUNDS)])
-        show("a job that is skipped", [per_job(sweep, False) for _ in range(ROUNDS)])
+        sweep("warm", 1, "algo=elm", "hidden=4")  # imports, loads the kernels and creates the store
+        print("Medians, with ranges.")
+        _, processor = sweep("small", jobs, *small)
+        times = overheads("small", jobs)
+        show(f"overhead of the first {tenth} of {jobs} small jobs", times[:tenth])
+        show(f"overhead of the last {tenth}", times[-tenth:])
+        show("processor time of a whole small job, mean", [processor])
+        show("a job that is skipped, mean", [sweep("again", tenth, *small)[0]])
+        sweep("curves", 20, "algo=wa_usa", "hidden=32", "epochs=100", "patience=100")
+        show("overhead with 100 epochs' validation and curves", overheads("curves", 20))
         for name, words in {
             "slfn --help": ("-m", "slfn", "--help"),
             "a mistyped key": ("-m", "slfn", "hiden=8"),
             "importing MLflow, for comparison": ("-c", "import slfn.experiment, mlflow"),
         }.items():
-            show(name, [seconds(command, *words) for _ in range(ROUNDS)])
+            show(name, [command_seconds(*words) for _ in range(ROUNDS)])
 
 
 if __name__ == "__main__":
-    main()
+    main(int(sys.argv[1]) if sys.argv[1:] else JOBS)
