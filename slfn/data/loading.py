@@ -21,9 +21,7 @@ def check(config: DataConfig, split: SplitConfig) -> None:
         raise SlfnError("split.folds and data.test_path each choose the test rows: remove one of them.")
 
 
-def load(config: DataConfig, split: SplitConfig | int, seed: int = 0) -> Dataset:
-    if isinstance(split, int):
-        split, seed = SplitConfig(), split
+def load(config: DataConfig, split: SplitConfig, seed: int) -> Dataset:
     check(config, split)
     if config.name == "file":
         from slfn.data.user_files import read_file  # brings pandas and Arrow, which named sets do without

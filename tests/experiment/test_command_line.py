@@ -12,8 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
-from slfn.commands import listing
-from slfn.experiment.config import keys, overrides
+from slfn.experiment.config import adapter, keys, parts, words
 from slfn.experiment.run import terminal
 
 
@@ -48,6 +47,15 @@ from slfn.experiment.run import terminal
         ("hydra/launcher=jobib -m", "joblib"),
         ("rerun=perhaps", "true or false"),
         ("tracking.uri=mlruns", "FILE.db"),
+        ("seed=range(10000000) -m", "100,000 at most"),
+        ("seed=range(1000) hidden=range(1,1000) -m", "999,000 jobs"),
+        ("seed=range(1000) split.folds=500", "500,000 jobs"),
+        ("seed=range(0,5,0) -m", "step other than 0"),
+        ("data=file data.path=a.csv,b.csv data.test_path=c.csv,d.csv -m", "suite=FILE"),
+        ("data=diabetes class_weight=balanced", "class_weight is for classes"),
+        ("class_weight=heavy", "set class_weight to balanced"),
+        ("patience=${epoch}", "epoch"),
+        ("tracking.experiment='a','b' -m", "one value"),
     ],
 )
 def test_a_mistake_gets_one_line_and_leaves_nothing(cli, odd_plugins, args, said):
@@ -69,7 +77,7 @@ assert "mlflow" not in sys.modules and not compiling.buffer
 
 
 def test_help_explains_every_key_and_lists_plugins_with_options(cli, odd_plugins):
-    assert all(listing.meaning(key) for key in keys.defaults())
+    assert [key for key, meaning in keys.meanings().items() if not meaning] == []
     for out in (cli("hidden=8", "--help").ok().out, cli("plugins").ok().out):
         lines = {line.split()[0]: line for line in out.splitlines() if line.strip()}
         assert "algo.mood=calm algo.rate=0.5" in lines["algo=moody"]
@@ -87,7 +95,7 @@ def test_a_duplicate_name_is_an_error(cli, install):
 def test_cfg_shows_the_defaults_of_the_dataclasses(cli):
     shown = OmegaConf.create(cli("algo=wa_usa", "--cfg", "job", "data.target=é (1)").ok().out)
     assert (shown.hidden, shown.data.target) == (keys.defaults()["hidden"], "é (1)")
-    assert dict(shown.algo) == {"_name_": "wa_usa", **keys.option_defaults("algo", "wa_usa")}
+    assert dict(shown.algo) == {"_name_": "wa_usa", **parts.option_defaults("algo", "wa_usa")}
 
 
 def test_whole_numbers_serve_as_floats_and_the_flag_stands_anywhere(cli, odd_plugins):
@@ -132,8 +140,9 @@ def test_paths_and_columns_need_no_inner_quotes(cli, monkeypatch, flags):
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.text("aé ,=()[]{}~$\\'\"#:*-1", min_size=1).map(lambda text: f"x{text}"))
 def test_any_column_name_reaches_the_job_as_typed(name):
-    value = overrides.parse(overrides.spell(f"data.target={name}", sweeping=True)).value()
-    assert OmegaConf.create({"target": value}).target == name
+    (value,) = words.read("data.target", name, sweeping=True).values
+    assert value == name
+    assert OmegaConf.create(adapter.tree({"data.target": value})).data.target == name
 
 
 @pytest.mark.parametrize(
@@ -149,12 +158,11 @@ def test_any_column_name_reaches_the_job_as_typed(name):
     ],
 )
 def test_positions_lists_and_separators(word, values):
-    assert overrides.parse(overrides.spell(word, sweeping=True)).value() == values
+    assert words.read(*word.split("=", 1), sweeping=True).values == [values]
 
 
 def test_commas_between_files_make_a_sweep():
-    override = overrides.parse(overrides.spell("data.path=é 1.csv,é 2.csv", sweeping=True))
-    assert overrides.choices(override) == ["'é 1.csv'", "'é 2.csv'"]
+    assert words.read("data.path", "é 1.csv,é 2.csv", sweeping=True).values == ["é 1.csv", "é 2.csv"]
 
 
 def test_a_log_gets_plain_lines_and_a_summary(cli, monkeypatch):

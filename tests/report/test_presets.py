@@ -5,13 +5,12 @@ from itertools import product
 
 import numpy as np
 import pytest
-from hydra.types import RunMode
 
 from slfn.data.config import PAPER_REGRESSION_SETS
 from slfn.data.loading import load
 from slfn.data.splits import SplitConfig
-from slfn.experiment.config import keys, overrides
-from slfn.experiment.config.adapter import ROOT, open_hydra
+from slfn.experiment.config import keys
+from slfn.experiment.config.plan import planned
 from slfn.experiment.config.request import Request
 from slfn.experiment.report.published import papers, preset_settings
 from slfn.fit import fitting
@@ -21,9 +20,8 @@ YU_DENG = ["elm", "ei_elm", "usua", "usa", "a_usa", "wa_usa"]
 
 
 def grid(preset):
-    with open_hydra() as hydra:
-        swept = hydra.compose_config(ROOT, [f"experiment={preset}"], RunMode.MULTIRUN).hydra.sweeper.params
-    return {key: overrides.choices(overrides.parse(f"{key}={value}")) for key, value in swept.items()}
+    axes = planned(f"experiment={preset}").grid.axes
+    return {key: list(map(str, axis.values)) for key, axis in axes.items()}
 
 
 @pytest.mark.parametrize("preset", keys.presets())
@@ -33,7 +31,7 @@ def test_a_preset_leaves_nothing_open_and_covers_the_published_rows(preset):
         flat = preset_settings(preset, (f"algo={algo}",))
         Request.of(flat)
         left_open = {key for key, value in flat.items() if value == "auto" and not key.startswith("data.")}
-        assert left_open <= {"threads"}
+        assert left_open <= {"threads", "refit", "metric", "loss"}
     cells = set(product(*(swept.get(key, [str(flat[key])]) for key in paper.keys)))
     published = {tuple(map(str, row[: len(paper.keys)])) for row in paper.rows}
     assert {cell for cell in published if cell[0] in swept.get("data", [flat["data"]])} <= cells

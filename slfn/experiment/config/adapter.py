@@ -1,54 +1,131 @@
-"""Hydra's view of the keys: generated config groups, and composition with one-line errors."""
+"""Hydra as slfn uses it. It composes each preset once; its launchers and sweepers then run finished specs.
 
-from collections.abc import Iterator
+No other file touches `hydra._internal`.
+"""
+
+import argparse
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from copy import copy
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
+import hydra
+import yaml
 from hydra import version
-from hydra._internal.config_repository import ConfigRepository
+from hydra._internal.callbacks import Callbacks
 from hydra._internal.hydra import Hydra
-from hydra._internal.utils import create_config_search_path
+from hydra._internal.utils import create_config_search_path, get_args_parser
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
+from hydra.core.utils import run_job, setup_globals
 from hydra.errors import HydraException, MissingConfigException
-from omegaconf import OmegaConf
+from hydra.types import HydraContext, RunMode
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
 
-from slfn import registry
+from slfn import credentials, registry
 from slfn.data.config import NAMES
 from slfn.errors import SlfnError
-from slfn.experiment.config import keys
+from slfn.experiment.config import keys, parts
+from slfn.experiment.config.keys import Flat
+from slfn.experiment.config.words import Interpolation, interpolating
 
-ROOT = "config"
-HYDRA_VERSION = "1.3"
-GROUPS = (*registry.GROUPS, "data")
+ERRORS = (HydraException, OmegaConfBaseException, yaml.YAMLError)
 NAME = "_name_"  # the choice in a group; spelt so that it cannot clash with a plugin's option
+_ROOT = "config"
+_VERSION = "1.3"
+_GROUPS = (*registry.GROUPS, "data")
+
+Job = TypeVar("Job")
 
 
-def _options(kind: str, name: str) -> dict[str, Any]:
-    try:
-        return keys.option_defaults(kind, name)
-    except SlfnError:  # a broken plugin fails the jobs that use it, and no others
-        return {}
+def parse_flags(argv: list[str]) -> argparse.Namespace:
+    parser = get_args_parser()
+    parser.prog, parser.usage = "slfn", "slfn [KEY=VALUE ...] [-m]"
+    flags, unknown = parser.parse_known_intermixed_args(argv)
+    unsupported = [
+        name for name in ("config_path", "config_name", "experimental_rerun") if getattr(flags, name)
+    ]
+    if unknown or unsupported:
+        flag = unknown[0] if unknown else f"--{unsupported[0].replace('_', '-')}"
+        raise SlfnError(f"There is no flag {flag}. Settings are written KEY=VALUE: see `slfn --help`.")
+    if flags.config_dir and not os.path.isdir(flags.config_dir):
+        raise SlfnError(
+            f"There is no folder {flags.config_dir}. Give --config-dir the one above experiment/."
+        )
+    return flags
 
 
-def register() -> None:
-    """Store the defaults as plain dictionaries: OmegaConf refuses many dataclasses that are good plugins."""
+def let_hydra_answer(argv: list[str]) -> None:
+    """For --info, --hydra-help and shell completion, which run no job."""
+    _register()
+    sys.argv[1:] = argv
+    hydra.main(str(keys.CONF), _ROOT, _VERSION)(lambda config: None)()
+
+
+def _escaped(value: Any) -> Any:
+    """A value that OmegaConf reads back as it stands, unless it is meant to be filled in."""
+    if isinstance(value, list | tuple):
+        return list(map(_escaped, value))
+    if isinstance(value, dict):
+        return {key: _escaped(each) for key, each in value.items()}
+    if isinstance(value, Interpolation):
+        return "".join(value)
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+def tree(flat: Flat) -> dict[str, Any]:
+    """Dotted keys as a config has them."""
+    root: dict[str, Any] = {}
+    for key, value in flat.items():
+        *branches, leaf = (key, NAME) if key in _GROUPS else key.split(".")
+        node = root
+        for branch in branches:
+            node = node.setdefault(branch, {})
+        node[leaf] = _escaped(value)
+    return root
+
+
+def _flat(config: DictConfig, resolve: bool = False) -> Flat:
+    nodes: Any = OmegaConf.to_container(config, resolve=resolve)
+    nodes.pop("hydra", None)
+    return {key.removesuffix(f".{NAME}"): value for key, value in keys.flatten(nodes).items()}
+
+
+def _is_open(value: object) -> bool:
+    return any(map(_is_open, value)) if isinstance(value, list) else isinstance(value, Interpolation)
+
+
+def interpolate(flat: Flat) -> Flat:
+    """Fill in each ${KEY}. Only the keys that are mentioned become a config, which is slow to make."""
+    unfilled = {key: value for key, value in flat.items() if _is_open(value)}
+    if not unfilled:
+        return flat
+    mentioned = set(re.findall(r"\w+", repr(unfilled)))
+    needed = {key: value for key, value in flat.items() if key.partition(".")[0] in mentioned}
+    filled = _flat(OmegaConf.create(tree(needed)), resolve=True)
+    return flat | {key: filled[key] for key in unfilled}
+
+
+def _register() -> None:
+    """A group's configs hold only its choice, so that no plugin is imported until a job names it."""
     store, defaults = ConfigStore.instance(), keys.defaults()
-    for kind in registry.GROUPS:
-        for name in keys.names(kind):
-            store.store(name, {NAME: name, **_options(kind, name)}, group=kind)
-    for name in NAMES:
-        store.store(name, {NAME: name, **keys.under("data", defaults)}, group="data")
-    root = OmegaConf.create({"defaults": [*({group: defaults[group]} for group in GROUPS), "_self_"]})
-    for key, value in {**defaults, "per_algo": {}}.items():
-        if key.partition(".")[0] not in GROUPS:
-            OmegaConf.update(root, key, value)
-    store.store("generated", root)
+    for group in _GROUPS:
+        for name in NAMES if group == "data" else (defaults[group], *parts.names(group)):
+            store.store(name, {NAME: name}, group=group)
+    groups = [{group: defaults[group]} for group in _GROUPS]
+    plain = {key: value for key, value in defaults.items() if key not in _GROUPS}
+    store.store("generated", {"defaults": [*groups, "_self_"], **tree(plain)})
 
 
 def _explain(error: BaseException) -> str:
@@ -58,31 +135,170 @@ def _explain(error: BaseException) -> str:
         install = f", or install slfn with the extra {extras}" if extras else ""
         known = ", ".join(error.options or ["those in the config folders"])
         return f"There is no config {error.missing_cfg_file}. Choose from {known}{install}."
-    if isinstance(error, YAMLError):
+    if isinstance(error, yaml.YAMLError):
         return f"A config file is not valid YAML: {' '.join(str(error).split())}"
     lines = [str(part).strip().partition("\n")[0] for part in (error, error.__cause__) if part]
     return ": ".join(line.rstrip(".") for line in lines if line) + ". See `slfn --help`."
 
 
-class _Repository(ConfigRepository):
-    def __deepcopy__(self, memo: dict[int, Any]) -> "_Repository":
-        """Hydra copies this for each job, only to replace its list of sources. The configs can stay."""
-        return copy(self)
+@dataclass(frozen=True)
+class Composed:
+    """A preset over the defaults, and Hydra's own settings."""
+
+    keys: Flat
+    hydra: DictConfig
 
 
 @contextmanager
-def open_hydra(folders: tuple[Path, ...] = ()) -> Iterator[Hydra]:
-    """Hydra on our configs and on the user's `folders`."""
-    version.setbase(HYDRA_VERSION)
-    register()
+def open_hydra(
+    words: Sequence[str] = (), sweeping: bool = True, folders: tuple[Path, ...] = ()
+) -> Iterator[Callable[[str | None], Composed]]:
+    """A function from a preset's name to its config. `words` set Hydra up; `folders` hold more presets."""
+    version.setbase(_VERSION)
+    setup_globals()
+    _register()
     search_path = create_config_search_path(str(keys.CONF))
     for folder in folders:
         search_path.prepend("command-line", f"file://{folder}", SearchPathQuery(provider="schema"))
+    mode = RunMode.MULTIRUN if sweeping else RunMode.RUN
+
+    @cache
+    def compose(preset: str | None) -> Composed:
+        chosen = [f"experiment={preset}"] if preset else []
+        config = app.compose_config(_ROOT, [*chosen, *words, f"hydra.mode={mode.name}"], mode)
+        for key, address in _flat(config).items():
+            if key in credentials.ADDRESS_KEYS and address:
+                OmegaConf.update(config, key, credentials.hide(str(address)))
+        HydraConfig.instance().set_config(deepcopy(config))  # for ${hydra:...}
+        return Composed(interpolating(_flat(config)) | {"experiment": preset}, config.hydra)
+
+    outer = GlobalHydra.instance().hydra, HydraConfig.instance().cfg  # a caller's own Hydra program
+    GlobalHydra.instance().clear()
     try:
         app = Hydra.create_main_hydra2("slfn", search_path)
-        app.config_loader.repository = _Repository(search_path)  # type: ignore[attr-defined]
-        yield app
-    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        yield compose
+    except ERRORS as error:
         raise SlfnError(_explain(error)) from error
     finally:
-        GlobalHydra.instance().clear()
+        GlobalHydra.instance().hydra, HydraConfig.instance().cfg = outer
+
+
+def whole_config(flat: Flat, hydra: DictConfig, words: Sequence[str]) -> DictConfig:
+    """The config that Hydra would have composed from `words`, for its launchers and its own ${KEY}s."""
+    config = OmegaConf.create(tree(flat))
+    config.hydra = hydra
+    naming = config.hydra.job.config.override_dirname
+    named = sorted(word for word in words if word.partition("=")[0] not in naming.exclude_keys)
+    dirname = naming.item_sep.join(word.replace("=", naming.kv_sep) for word in named)
+    with open_dict(config.hydra):
+        config.hydra.job.override_dirname = _escaped(dirname)
+        config.hydra.overrides.task = _escaped(list(words))
+        config.hydra.runtime.choices.update(
+            {group: _escaped(flat[group]) for group in _GROUPS if group in flat}
+        )
+    return config
+
+
+def _yaml(nodes: object) -> str:
+    """With LibYAML if it is there: OmegaConf's own way would be most of a small job's overhead."""
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    return yaml.dump(
+        json.loads(json.dumps(nodes, default=str)), Dumper=dumper, sort_keys=False, allow_unicode=True
+    )
+
+
+def shown(config: DictConfig, part: str = "all") -> str:
+    """A config as YAML. `part` is job, hydra or all."""
+    keep = [key for key in config if part == "all" or (key == "hydra") == (part == "hydra")]
+    return OmegaConf.to_yaml(OmegaConf.masked_copy(config, list(map(str, keep))))
+
+
+def fix_folder(settings: DictConfig) -> Path:
+    """Settle the `dir` of hydra.run or hydra.sweep, which may depend on the time."""
+    folder = os.path.expanduser(str(settings.dir))
+    settings.dir = _escaped(folder)
+    return Path(folder).absolute()
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a launcher has put a job."""
+
+    folder: Path
+    number: int
+    configs: dict[str, str]  # the YAML files that describe it, by their path in the folder
+
+
+class _Word(str, Generic[Job]):
+    """A launcher passes on only the words of a job, so the first word carries the job itself."""
+
+    job: Job
+
+
+@dataclass
+class Runner(Generic[Job]):
+    """Runs jobs through the launcher that `config` names. To the launcher it is the config loader."""
+
+    config: DictConfig
+    task: Callable[[Job, Place], object]
+    describe: Callable[[Job], tuple[Flat, list[str]]]  # a job's keys, and the words that set them
+    propose: Callable[[list[str]], Job]  # the job for the words that a sweeper suggests
+
+    def __post_init__(self) -> None:
+        # Hydra would save its files over whatever is there, and read the folder's name as an interpolation.
+        self._subfolder, self.config.hydra.output_subdir = self.config.hydra.output_subdir, None
+        self._callbacks = Callbacks(self.config)
+
+    def load_sweep_config(self, master: DictConfig, words: list[str]) -> DictConfig:
+        self._job = words[0].job if words and isinstance(words[0], _Word) else self.propose(words)
+        flat, words = self.describe(self._job)
+        self._composed = whole_config(flat, master.hydra, words)
+        return self._composed
+
+    def __call__(self, _config: DictConfig) -> object:
+        """Hydra's task function, which it calls next in the process that loaded the config."""
+        config: Any = OmegaConf.to_container(self._composed, enum_to_str=True)
+        own = config.pop("hydra")
+        files = {"config": config, "hydra": {"hydra": own}, "overrides": own["overrides"]["task"]}
+        configs = {
+            f"{self._subfolder}/{name}.yaml": _yaml(each) for name, each in files.items() if self._subfolder
+        }
+        return self.task(self._job, Place(Path(own["runtime"]["output_dir"]), own["job"]["num"], configs))
+
+    def _words(self, job: Job) -> list[str]:
+        first: _Word[Job] = _Word(" ".join(self.describe(job)[1]))
+        first.job = job
+        return [first]
+
+    @property
+    def _context(self) -> HydraContext:
+        return HydraContext(self, self._callbacks)  # type: ignore[arg-type]
+
+    def run(self, job: Job) -> None:
+        config = self.load_sweep_config(self.config, self._words(job))
+        config.hydra.job.num = 0
+        self._callbacks.on_run_start(config, config_name=_ROOT)
+        returned = run_job(self, config, "hydra.run.dir", None, self._context)
+        self._callbacks.on_run_end(config, config_name=_ROOT, job_return=returned)
+        _ = returned.return_value  # raises what the task raised
+
+    @contextmanager
+    def _multirun(self) -> Iterator[dict[str, Any]]:
+        self._callbacks.on_multirun_start(self.config, config_name=_ROOT)
+        yield {"hydra_context": self._context, "task_function": self, "config": self.config}
+        self._callbacks.on_multirun_end(self.config, config_name=_ROOT)
+
+    def sweep(self, jobs: Sequence[Job], at_once: int) -> None:
+        with self._multirun() as setup:
+            launcher = Plugins.instance().instantiate_launcher(**setup)
+            for first in range(0, len(jobs), at_once):
+                batch = [self._words(job) for job in jobs[first : first + at_once]]
+                for returned in launcher.launch(batch, first):
+                    _ = returned.return_value
+
+    def search(self, words: list[str]) -> None:
+        """Let a sweeper such as Optuna choose among the values of `words`."""
+        with self._multirun() as setup:
+            sweeper = Plugins.instance().instantiate_sweeper(**setup)
+            sweeper.validate_batch_is_legal = lambda batch: None  # type: ignore[method-assign]
+            sweeper.sweep(words)

@@ -1,91 +1,149 @@
-"""The keys of the command line and their defaults, read from the dataclasses."""
+"""The keys of the command line, with their defaults and meanings, read from the dataclasses."""
 
-from dataclasses import asdict, dataclass, field
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import Field, dataclass, field, fields, is_dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from slfn import registry
+from slfn import credentials, registry
 from slfn.core.checks import AUTO, check_choice
+from slfn.core.keys import key, meaning_of
 from slfn.data.config import DataConfig
+from slfn.data.splits import SplitConfig
 from slfn.errors import SlfnError
 from slfn.fit.settings import Settings
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # wheel, checkout
 
+PATHS = ("data.path", "data.test_path")
+
+Flat = dict[str, Any]  # values by dotted key
+T = TypeVar("T")
+
 
 @dataclass
 class Tracking:
-    """Where runs are logged. With no `uri`: MLFLOW_TRACKING_URI, or else outputs/mlflow.db."""
-
-    uri: str | None = None
-    experiment: str = "slfn"
+    uri: str | None = key(
+        None, "an SQLite file or a server; null for MLFLOW_TRACKING_URI or outputs/mlflow.db"
+    )
+    experiment: str = key("slfn", "the MLflow experiment")
 
     def __post_init__(self) -> None:
         if self.experiment in (None, ""):
             raise SlfnError("tracking.experiment is empty: give it a name.")
         self.experiment = str(self.experiment)
+        self.uri = self.uri and credentials.hide(str(self.uri))
 
 
 @dataclass
 class Control:
-    """The keys that say where and whether a job runs, and not what it computes."""
+    """The keys that say which jobs run, and where. They have one value for the whole command."""
 
+    suite: str | None = key(
+        None, "a CSV file with a row for each data set: name, then keys such as data.path"
+    )
     tracking: Tracking = field(default_factory=Tracking)
-    scheduler: str | None = None
-    rerun: bool = False
+    scheduler: str | None = key(None, "the address of a Dask scheduler to train on")
+    rerun: bool = key(False, "run a sweep's jobs even if they finished before")
 
     def __post_init__(self) -> None:
         check_choice("rerun", self.rerun, (True, False))
+        self.scheduler = self.scheduler and credentials.hide(str(self.scheduler))
 
 
-def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested dictionaries as one, with dotted keys."""
-    flat = {}
-    for key, value in tree.items():
-        flat.update(
-            flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
-        )
-    return flat
+@dataclass
+class Protocol:
+    """How a job uses its rows, whatever the method."""
+
+    class_weight: Any = key(None, "balanced, or {LABEL:WEIGHT,...}: how much each class counts in training")
+    refit: bool | str = key(AUTO, "after scoring, fit the saved model on all rows; auto: one job on a file")
+
+    def __post_init__(self) -> None:
+        check_choice("refit", self.refit, (AUTO, True, False))
+        weights = self.class_weight
+        if weights not in (None, "balanced") and not (
+            isinstance(weights, dict)
+            and all(type(w) in (int, float) and 0 <= w < 1e12 for w in weights.values())
+        ):
+            raise SlfnError(
+                f"class_weight={weights} is not valid: set class_weight to balanced, null, "
+                'or weights from 0 for some labels, as in "class_weight={yes:5,no:1}".'
+            )
 
 
-def under(prefix: str, flat: dict[str, Any]) -> dict[str, Any]:
-    """The keys `prefix.KEY`, as `KEY`."""
-    return {
-        key.removeprefix(f"{prefix}."): value for key, value in flat.items() if key.startswith(f"{prefix}.")
-    }
+_SECTIONS = {Settings: "", Protocol: "", DataConfig: "data.", SplitConfig: "split.", Control: ""}
+
+
+def _key_of(prefix: str, option: Field[Any]) -> str:
+    """A section's `name` is the value of the section's own key: data=mnist."""
+    return prefix[:-1] if option.name == "name" else prefix + option.name
+
+
+def _walk(section: Any, prefix: str) -> Iterator[tuple[str, Any, str]]:
+    for option in fields(section):
+        value = getattr(section, option.name)
+        if is_dataclass(value):
+            yield from _walk(value, f"{prefix}{option.name}.")
+        else:
+            yield _key_of(prefix, option), value, meaning_of(option)
 
 
 @cache
-def defaults() -> dict[str, Any]:
+def _keys() -> list[tuple[str, Any, str]]:
+    return [found for section, prefix in _SECTIONS.items() for found in _walk(section(), prefix)]
+
+
+@cache
+def defaults() -> Flat:
     """Every key but the plugins' options."""
-    data = asdict(DataConfig())
-    return flatten(
-        {**asdict(Settings()), "data": data.pop("name"), **flatten(data, "data."), **asdict(Control())}
+    return {name: default for name, default, _ in _keys()}
+
+
+def meanings() -> dict[str, str]:
+    return {name: meaning for name, _, meaning in _keys()}
+
+
+@cache
+def of_section(section: type) -> frozenset[str]:
+    return frozenset(name for name, _, _ in _walk(section(), _SECTIONS[section]))
+
+
+def build(section: type[T], flat: Flat, prefix: str | None = None) -> T:
+    """One of the dataclasses, from its keys. It checks their values."""
+    prefix = _SECTIONS[section] if prefix is None else prefix
+    blank: Any = section()
+    values = {
+        option.name: build(type(default), flat, f"{prefix}{option.name}.")
+        if is_dataclass(default := getattr(blank, option.name))
+        else flat.get(_key_of(prefix, option), default)
+        for option in fields(blank)
+    }
+    return section(**values)
+
+
+def flatten(tree: Mapping[Any, Any], prefix: str = "") -> Flat:
+    """Nested dictionaries as one, with dotted keys. The weights of classes are one value."""
+    flat = {}
+    for name, value in tree.items():
+        nested = isinstance(value, dict) and not str(name).endswith("class_weight")
+        flat.update(flatten(value, f"{prefix}{name}.") if nested else {f"{prefix}{name}": value})
+    return flat
+
+
+def under(prefix: str, flat: Mapping[str, T]) -> dict[str, T]:
+    """The keys `prefix.KEY`, as `KEY`."""
+    start = f"{prefix}."
+    return {name.removeprefix(start): value for name, value in flat.items() if name.startswith(start)}
+
+
+def word_for(key: str, value: object) -> str:
+    """KEY=VALUE, for people to read."""
+    return (
+        f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'), default=str)}"
     )
-
-
-def names(kind: str) -> list[str]:
-    """The values that a kind of plugin takes."""
-    installed = dict.fromkeys(plugin.name for plugin in registry.plugins(kind))
-    return [AUTO, *installed] if defaults()[kind] == AUTO else list(installed)
-
-
-def is_auto(kind: str, name: str) -> bool:
-    return name == AUTO == defaults()[kind]
-
-
-def _is_plain(value: Any) -> bool:
-    if isinstance(value, list | tuple):
-        return all(map(_is_plain, value))
-    return type(value) in (bool, int, float, str, type(None))
-
-
-def option_defaults(kind: str, name: str) -> dict[str, Any]:
-    """The options of a plugin that a command line can spell."""
-    options = {} if is_auto(kind, name) else registry.options(registry.create(kind, name))
-    return {option: value for option, value in options.items() if _is_plain(value)}
 
 
 def presets(folders: tuple[Path, ...] = ()) -> list[str]:
@@ -93,11 +151,16 @@ def presets(folders: tuple[Path, ...] = ()) -> list[str]:
     return sorted(path.stem for path in found if not path.stem.startswith("_"))
 
 
-def check_key(key: str) -> None:
+def is_option(name: str) -> bool:
+    """Whether a key belongs to one plugin, as algo.step does."""
+    kind, dot, _ = name.partition(".")
+    return bool(dot) and kind in registry.GROUPS
+
+
+def check_key(name: str) -> None:
     """Refuse a key that does not exist. Plugins' options are checked where the plugin is known."""
-    group, dot, _ = key.partition(".")
-    known = [*defaults(), "experiment"]
-    if key not in known and not (dot and group in registry.GROUPS):
-        nested = [other for other in known if other.endswith(f".{key}")]
-        hint = registry.suggestion(nested[0] if nested else key, known)
-        raise SlfnError(f"There is no key {key}.{hint} `slfn --help` lists the keys.")
+    if name not in defaults() and name != "experiment" and not is_option(name):
+        known = [*defaults(), "experiment"]
+        related = [other for other in known if other.endswith(f".{name}") or other.startswith(f"{name}.")]
+        hint = registry.suggestion(related[0] if related else name, known)
+        raise SlfnError(f"There is no key {name}.{hint} `slfn --help` lists the keys.")

@@ -43,3 +43,9 @@ def share_cores(config: DictConfig, jobs: int, threads: int) -> None:
     elif launcher(config) == "SlurmLauncher":
         settings.cpus_per_task = settings.cpus_per_task or threads
         _limit_threads(settings.cpus_per_task)
+
+
+def batch_size(config: DictConfig) -> int | None:
+    """The most jobs to hand the launcher at once. It holds their configs until the last has ended."""
+    asked = config.hydra.sweeper.max_batch_size
+    return 1 if launcher(config) == "BasicLauncher" else None if asked == -1 else asked

@@ -1,94 +1,205 @@
-"""From the command line to a checked plan. Nothing here imports MLflow."""
+"""From a command to the list of its jobs. Nothing here reads data or imports MLflow."""
 
 import math
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
 
-from hydra._internal.hydra import Hydra
-from hydra.core.override_parser.types import Override
-from hydra.types import RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
+from slfn import registry
+from slfn.data.splits import SplitConfig
 from slfn.errors import SlfnError
-from slfn.experiment.config import launchers, overrides, preflight, request
-from slfn.experiment.config.adapter import ROOT
-from slfn.experiment.run.launch import Launch
-from slfn.experiment.tracking import store
+from slfn.experiment.config import adapter, keys, parts, specs, suite, words
+from slfn.experiment.config.command import Command
+from slfn.experiment.config.keys import Flat
+from slfn.experiment.config.specs import Spec
+from slfn.experiment.config.words import MAX_JOBS, Axis
+
+SEARCH_VALIDATION = 0.2
+_NAMING_DATA = ("data", *keys.PATHS)
 
 
 @dataclass(frozen=True)
-class Command:
-    """What the user typed, with every key and name known to exist."""
+class Grid:
+    """The values that a command's keys take, and the layers beneath them."""
 
-    typed: list[Override]
-    sweeping: bool
-    folders: tuple[Path, ...]  # of the user's own presets
+    axes: dict[str, Axis]
+    typed: frozenset[str]  # the keys that the user set; the other axes are the preset's
+    presets: dict[str | None, Flat]
+    searching: bool  # a sweeper chooses the values, and reads what the jobs return
+
+    def spec(self, point: Flat, label: str | None = None, row: Flat | None = None) -> Spec:
+        typed = keys.flatten({key: value for key, value in point.items() if key in self.typed})
+        swept = keys.flatten({key: value for key, value in point.items() if key not in self.typed})
+        try:
+            spec = specs.settle([self.presets[point.get("experiment")], swept], [row or {}, typed], label)
+        except parts.UnknownOption as error:
+            if error.key in typed and "algo" in self.axes and self.axes["algo"].swept:
+                cure = f"To set it for one only, write per_algo.NAME.{error.key}=VALUE."
+                raise SlfnError(f"{error} {cure}") from error
+            raise
+        if self.searching and spec.keys["data.validation"] == 0:
+            raise SlfnError("A search compares validation errors: set data.validation above 0.")
+        if self.searching and spec.keys["data.validation"] == "auto":
+            spec.keys["data.validation"] = SEARCH_VALIDATION  # every trial is judged, and on the same rows
+        return spec
+
+    def points(self) -> Iterator[Flat]:
+        """Every combination. Of a search, as few as use every value, to check them."""
+        values = [axis.values for axis in self.axes.values()]
+        covering = (
+            [each[at % len(each)] for each in values] for at in range(max(map(len, values), default=1))
+        )
+        return (
+            dict(zip(self.axes, each, strict=True))
+            for each in (covering if self.searching else product(*values))
+        )
+
+    def proposed(self, suggestion: list[str]) -> Spec:
+        """The job for the words that a sweeper suggests."""
+        pairs = (word.partition("=") for word in suggestion)
+        chosen = {key: words.read(key, text, False).values[0] for key, _, text in pairs}
+        return self.spec(next(self.points()) | chosen)
+
+    def describe(self, spec: Spec) -> tuple[Flat, list[str]]:
+        """A job's keys, and the words that set it apart from the defaults."""
+        flat = spec.requested
+        named = dict.fromkeys([*["data"] * bool(spec.label), *self.axes, "split.fold"])
+        given = [keys.word_for(key, flat[key]) for key in named if flat.get(key) is not None]
+        return flat, [f"experiment={spec.preset}"] * bool(spec.preset) + given
+
+
+@dataclass(frozen=True)
+class Plan:
+    command: Command
+    control: keys.Control
+    grid: Grid
+    jobs: list[Spec]  # of a search: samples
+    config: DictConfig  # Hydra's, with the first job's keys
 
     @classmethod
-    def of(cls, words: list[str], multirun: bool, folders: tuple[Path, ...]) -> "Command":
-        preset = any(word.lstrip("+").startswith("experiment=") for word in words)
-        sweeping = multirun or preset or "hydra.mode=MULTIRUN" in words
-        typed = [overrides.parse(overrides.spell(word, sweeping)) for word in words]
-        for override in typed:
-            overrides.check(override, sweeping, folders)
-        return cls(typed, sweeping, folders)
+    def of(cls, command: Command, compose: Callable[[str | None], adapter.Composed]) -> "Plan":
+        names = command.axes["experiment"].values if "experiment" in command.axes else [None]
+        hydra = compose(names[0] if len(names) == 1 else None).hydra
+        searching = command.multirun and not hydra.sweeper._target_.endswith(".BasicSweeper")
+        axes = _preset_axes(hydra, command) | command.axes
+        grid = Grid(axes, frozenset(command.axes), {name: compose(name).keys for name in names}, searching)
+        first = keys.flatten(grid.presets[names[0]] | {key: axis.values[0] for key, axis in axes.items()})
+        control = keys.build(keys.Control, adapter.interpolate(first))
+        rows = suite.read(control.suite) if control.suite else {}
+        if rows:
+            grid = _for_suite(grid)
+        _check(grid, len(rows))
+        jobs = _jobs(grid, rows, control.suite)
+        if len(jobs) > 1 and not command.multirun:
+            raise SlfnError(f"These keys make {len(jobs)} jobs: add -m.")
+        typed = [axis.word for axis in command.axes.values()]
+        return cls(command, control, grid, jobs, adapter.whole_config(jobs[0].requested, hydra, typed))
+
+    @property
+    def count(self) -> int:
+        return (
+            self.config.hydra.sweeper.get("n_trials", len(self.jobs))
+            if self.grid.searching
+            else len(self.jobs)
+        )
+
+    @property
+    def swept(self) -> list[str]:
+        """The keys in which the jobs differ, but for what follows from a plugin's or a data set's name."""
+        found = [key for key, axis in self.grid.axes.items() if axis.swept]
+        found += [
+            key for key in ("data", "split.fold") if len({job.requested.get(key) for job in self.jobs}) > 1
+        ]
+        options: dict[tuple[str, str], set[str]] = {}
+        for job in self.jobs:
+            for key, value in job.keys.items():
+                if (kind := key.partition(".")[0]) in job.objects:
+                    options.setdefault((key, job.keys[kind]), set()).add(repr(value))
+        return list(dict.fromkeys([*found, *(key for (key, _), seen in options.items() if len(seen) > 1)]))
 
 
-def _words(parsed: list[Override]) -> list[str]:
-    return [str(override.input_line) for override in parsed]
+def _preset_axes(hydra: DictConfig, command: Command) -> dict[str, Axis]:
+    """The sweep of a preset. It is taken out of Hydra's config, since the plan holds it from here on."""
+    node = hydra.sweeper.get("params") if command.multirun else None
+    params: Any = OmegaConf.to_container(node) if node else {}
+    axes = [words.read(key.lstrip("+"), str(text), True) for key, text in params.items()]
+    for axis in axes:
+        command.check(axis)
+    if node:
+        hydra.sweeper.params = None
+    return {axis.key: axis for axis in axes}
 
 
-def _grid(config: DictConfig, command: Command) -> preflight.Grid:
-    params = (config.hydra.sweeper.get("params") if command.sweeping else None) or {}
-    preset = [overrides.parse(f"{key}={value}") for key, value in params.items()]
-    grid = {each.key_or_group: each for each in (*preset, *command.typed) if not each.is_hydra_override()}
-    for override in grid.values():
-        overrides.check(override, command.sweeping, command.folders)
-    return grid
+def _for_suite(grid: Grid) -> Grid:
+    if clash := grid.typed.intersection(_NAMING_DATA):
+        raise SlfnError(f"A suite names the data itself: remove {min(clash)}, or add a row to the suite.")
+    return replace(grid, axes={key: axis for key, axis in grid.axes.items() if key not in _NAMING_DATA})
 
 
-def _launch(config: DictConfig, command: Command, grid: preflight.Grid) -> Launch:
-    sweeper, tracking = config.hydra.sweeper, request.control(config).tracking
-    searching = command.sweeping and not sweeper._target_.endswith(".BasicSweeper")
-    if not searching and any(override.is_interval_sweep() for override in grid.values()):
+def _check(grid: Grid, rows: int) -> None:
+    if all(key in grid.axes and grid.axes[key].swept for key in keys.PATHS):
+        raise SlfnError(
+            "Sweeping data.path and data.test_path would pair each file with the other's test rows. "
+            "List the pairs in a CSV file with the columns name, data.path and data.test_path, and give it "
+            "as suite=FILE."
+        )
+    if grid.searching and rows:
+        raise SlfnError(
+            "A sweeper searches on one data set. With a suite, search with tune.trials=N instead."
+        )
+    if not grid.searching and any(axis.interval for axis in grid.axes.values()):
         raise SlfnError("interval() needs a sweeper that searches: add hydra/sweeper=optuna.")
-    combinations = math.prod(len(overrides.choices(override)) for override in grid.values())
-    return Launch(
-        folder=Path(config.hydra.sweep.dir if command.sweeping else config.hydra.run.dir).absolute(),
-        uri=store.locate(tracking.uri),
-        experiment=tracking.experiment,
-        typed=frozenset(override.key_or_group for override in command.typed),
-        swept=[key for key, override in grid.items() if override.is_sweep_override()],
-        jobs=sweeper.get("n_trials", combinations) if searching else combinations,
-        sweeping=command.sweeping,
-        searching=searching,
-        local=launchers.is_local(config) or not command.sweeping,
-    )
+    count = max(rows, 1) * math.prod(len(axis.values) for axis in grid.axes.values())
+    if "split.folds" in grid.axes and "split.fold" not in grid.axes:
+        folds = [k if isinstance(k, int) else 1 for k in grid.axes["split.folds"].values]
+        count = count // len(folds) * sum(folds)
+    if count > MAX_JOBS and not grid.searching:
+        raise words.too_many("This sweep", count)
 
 
-def _threads(config: DictConfig, grid: preflight.Grid) -> int:
-    """The most that any job asks for."""
-    asked = overrides.choices(grid["threads"]) if "threads" in grid else [str(config.threads)]
-    return max([1, *(int(count) for count in asked if count.isdecimal())])
+def _folds(spec: Spec, searching: bool) -> list[Spec]:
+    if spec.keys["split.folds"] is None or spec.keys["split.fold"] is not None:
+        return [spec]
+    if searching:
+        raise SlfnError(
+            "A sweeper's trial is one job. Add split.fold=0, or search with tune.trials=N instead."
+        )
+    folds = keys.build(SplitConfig, spec.keys).folds or 0
+    return [replace(spec, keys=spec.keys | {"split.fold": fold}) for fold in range(folds)]
 
 
-def plan(app: Hydra, command: Command) -> tuple[DictConfig, Launch]:
-    """The config to hand to Hydra, and what the jobs need to know."""
-    mode = RunMode.MULTIRUN if command.sweeping else RunMode.RUN
+def _jobs(grid: Grid, rows: dict[str, Flat], path: str | None) -> list[Spec]:
+    """Each distinct job once: values that a method ignores make no more of them."""
+    jobs: dict[str, Spec] = {}
+    for label, row in rows.items() or [(None, {})]:
+        for point in grid.points():
+            try:
+                jobs |= {job.identity: job for job in _folds(grid.spec(point, label, row), grid.searching)}
+            except SlfnError as error:
+                if (
+                    label
+                    and path
+                    and any(key.partition(".")[0] in (*registry.GROUPS, "split") for key in row)
+                ):
+                    raise suite.refusal(path, label, error) from error
+                raise
+            if len(jobs) > MAX_JOBS:
+                raise words.too_many("The first part of this sweep", len(jobs))
+    return list(jobs.values())
 
-    def compose(words: list[str]) -> DictConfig:
-        return app.compose_config(ROOT, [*words, f"hydra.mode={mode.name}"], mode)
 
-    # Options are left to the jobs: until a swept plugin is chosen, its options do not exist.
-    config = compose(_words([each for each in command.typed if not overrides.is_option(each)]))
-    grid = _grid(config, command)
-    preflight.check_options(grid, config)
-    launch = _launch(config, command, grid)
-    preflight.check_jobs(launch, grid, compose)
-    if not command.sweeping:
-        config = compose(_words(command.typed))
-        config.hydra.run.dir = str(launch.folder)
-        return config, launch
-    config.hydra.overrides.task = _words([each for each in command.typed if not each.is_hydra_override()])
-    launchers.share_cores(config, launch.jobs, _threads(config, grid))
-    return config, launch
+def planned(*given: str) -> Plan:
+    """The plan of a sweep with these words."""
+    command = Command.of(list(given), multirun=True)
+    with adapter.open_hydra(command.hydra_words) as compose:
+        return Plan.of(command, compose)
+
+
+def preset_keys(preset: str, *given: str) -> Flat:
+    """The keys of a preset's job, with some words typed and none swept."""
+    typed = {key: axis.values[0] for key, axis in Command.of(list(given)).axes.items()}
+    with adapter.open_hydra() as compose:
+        return specs.settle([compose(preset).keys], [typed]).keys

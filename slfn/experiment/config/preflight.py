@@ -1,63 +1,48 @@
-"""Finding, before anything starts, the mistakes that would fail every job."""
+"""Finding, before anything starts, the mistakes that would fail every job on a data set."""
 
-from collections.abc import Callable
-from itertools import product
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
-from hydra.core.override_parser.types import Override
-from omegaconf import DictConfig
-
-from slfn import registry
 from slfn.errors import SlfnError
-from slfn.experiment.config import keys, request
-from slfn.experiment.config.overrides import choices
-from slfn.experiment.run.launch import Launch
-
-Grid = dict[str, Override]  # by key: the command line over the preset's sweep
-
-
-def check_options(grid: Grid, config: DictConfig) -> None:
-    """Hydra cannot compose a job that sets an option of another plugin, so all must have it."""
-    for kind in registry.GROUPS:
-        options = [key for key in keys.under(kind, grid) if not grid[f"{kind}.{key}"].is_force_add()]
-        names = choices(grid[kind]) if kind in grid else [config[kind]._name_]
-        for name, option in product(names, options):
-            try:
-                request.check_options(kind, name.strip("'\""), [option])
-            except SlfnError as error:
-                if kind != "algo" or len(names) == 1:
-                    raise
-                raise SlfnError(
-                    f"{error} To set it for one only, write per_algo.NAME.algo.{option}=VALUE."
-                ) from error
+from slfn.experiment.config import suite
+from slfn.experiment.config.plan import Plan
+from slfn.experiment.config.request import Request
+from slfn.experiment.config.specs import Spec
 
 
-def _covering_jobs(grid: Grid) -> list[list[str]]:
-    """As few jobs as use every value of every key."""
-    values = {override.get_key_element(): choices(override) for override in grid.values()}
-    count = max(map(len, values.values()), default=1)
-    return [[f"{key}={each[job % len(each)]}" for key, each in values.items()] for job in range(count)]
+def _covering(jobs: Sequence[Spec]) -> Iterator[Spec]:
+    """The jobs that bring a value that none before them had."""
+    seen: set[str] = set()
+    for job in jobs:
+        if new := set(map(repr, job.keys.items())) - seen:
+            seen |= new
+            yield job
 
 
-def _try(launch: Launch, config: DictConfig) -> None:
-    control, asked = request.control(config), request.Request.of(launch.requested(config))
-    from slfn.data.loading import load
+def _try(job: Spec) -> None:
+    Request.of(job.keys, job.objects).load()  # cached, so the first job reads nothing again
 
-    load(asked.data, asked.settings.seed)  # cached, so the first job reads nothing again
-    if control.scheduler:
+
+def _shared_refusal(jobs: Sequence[Spec]) -> SlfnError | None:
+    """A refusal that no value of any swept key avoids. Other refusals fail their own jobs, later."""
+    first = None
+    for job in _covering(jobs):
+        try:
+            _try(job)
+            return None
+        except SlfnError as error:
+            first = first or error
+            if str(error) != str(first):
+                return None
+    return first
+
+
+def check(plan: Plan) -> None:
+    for label, jobs in groupby(plan.jobs, lambda job: job.label):
+        if error := _shared_refusal(list(jobs)):
+            raise suite.refusal(plan.control.suite, label, error) if plan.control.suite and label else error
+    if plan.control.scheduler:
         from slfn.cluster import connect
 
-        with connect(control.scheduler):
+        with connect(plan.control.scheduler):
             pass
-
-
-def check_jobs(launch: Launch, grid: Grid, compose: Callable[[list[str]], DictConfig]) -> None:
-    """Raise a refusal that no value of any swept key avoids. Other refusals fail their own jobs, later."""
-    refusals: list[SlfnError] = []
-    for overrides in _covering_jobs(grid):
-        try:
-            return _try(launch, compose(overrides))
-        except SlfnError as error:
-            refusals.append(error)
-        if str(refusals[-1]) != str(refusals[0]):
-            return None
-    raise refusals[0]

@@ -1,18 +1,12 @@
 """The papers' figures, and which settings they may stand beside."""
 
 import tomllib
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from hydra.core.global_hydra import GlobalHydra
-from hydra.types import RunMode
-from omegaconf import open_dict
-
-from slfn.experiment.config.adapter import ROOT, open_hydra
-from slfn.experiment.config.request import requested
+from slfn.experiment.config.plan import preset_keys
 from slfn.experiment.report.jobs import Keys
 
 _SAME_RESULT = ("threads", "data.stream")
@@ -61,12 +55,7 @@ class Paper:
 @cache
 def preset_settings(preset: str, overrides: tuple[str, ...] = ()) -> dict[str, Any]:
     """The keys of a preset's job, as Hydra composes them."""
-    running = GlobalHydra.instance().hydra  # there is one while a sweep prints its summary
-    with nullcontext(running) if running else open_hydra() as hydra:
-        config = hydra.compose_config(ROOT, [f"experiment={preset}", *overrides], RunMode.RUN)
-        with open_dict(config):
-            del config["hydra"]
-        return requested(config, typed=())
+    return preset_keys(preset, *overrides)
 
 
 @cache

@@ -6,6 +6,7 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
+from slfn.core import metrics
 from slfn.experiment.report.summary import print_summary
 from slfn.experiment.run import terminal
 from slfn.experiment.run.launch import Launch
@@ -27,11 +28,12 @@ def _repeat_complaints(results: list[Result]) -> None:
             terminal.complain(f"{result.name}: FAILED: {result.error}")
 
 
-def _print_best_trial(launch: Launch) -> None:
-    if launch.searching and (path := launch.folder / "optimization_results.yaml").exists():
+def _print_best_trial(launch: Launch, results: list[Result]) -> None:
+    if launch.searching and results and (path := launch.folder / "optimization_results.yaml").exists():
         best: Any = OmegaConf.load(path)
         words = " ".join(f"{key}={value}" for key, value in best.best_params.items())
-        terminal.say(f"Best val_error {terminal.short(best.best_value)}: {words}")
+        metric = results[0].searched_metric
+        terminal.say(f"Best val_{metric} {terminal.short(metrics.cost(metric, best.best_value))}: {words}")
 
 
 def summarise(launch: Launch, unheard: bool) -> bool:
@@ -45,7 +47,7 @@ def summarise(launch: Launch, unheard: bool) -> bool:
         print_summary([asdict(result) for result in results])
         advice = " rerun=true runs the skipped ones again." if counts["skipped"] else ""
         terminal.say(f"\nJobs: {', '.join(f'{n} {status}' for status, n in counts.items() if n)}.{advice}")
-        _print_best_trial(launch)
+        _print_best_trial(launch, results)
     if any(result.status != "failed" for result in results):
         terminal.say(f"Results are in {terminal.short_path(launch.folder)}; `slfn ui` shows the runs.")
     return bool(results) and counts["finished"] + counts["skipped"] == counts.total()

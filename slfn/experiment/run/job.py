@@ -5,45 +5,58 @@ import signal
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import chdir, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig
-
+from slfn import credentials
+from slfn.core import metrics
+from slfn.core.checks import AUTO
 from slfn.core.training import Epoch
 from slfn.data.loading import fingerprint
 from slfn.errors import SlfnError
-from slfn.experiment.config import keys, request
-from slfn.experiment.run import identity, resume, stopping, terminal
+from slfn.experiment.config import keys
+from slfn.experiment.config.adapter import Place
+from slfn.experiment.config.request import Request
+from slfn.experiment.config.specs import Spec
+from slfn.experiment.run import folders, identity, resume, stopping, terminal
 from slfn.experiment.run.launch import Launch
-from slfn.experiment.run.result import MODEL, RESULT, Result
-from slfn.experiment.run.training import train_and_score
+from slfn.experiment.run.result import MODEL, TRACEBACK, Result
+from slfn.experiment.run.training import Training
 from slfn.experiment.tracking import store
 from slfn.experiment.tracking.tracker import Tracker
 
 CURVE_SECONDS = 10  # between sendings of the curves while training
-_ALWAYS_NAMED = ("hidden", "seed")
-_noted: set[tuple[str, ...]] = set()  # a sweep describes its data once
+_ALWAYS_NAMED = ("algo", "data", "hidden", "seed")
+_said: set[tuple[str, ...]] = set()  # what a launch says only once
 
 T = TypeVar("T")
 
 
-def _name(flat: dict[str, Any], swept: list[str]) -> str:
-    """Such as `wa_usa digits hidden=128 seed=0`, with whatever else the sweep varies."""
-    data = Path(str(flat["data.path"])).name if flat["data.path"] else flat["data"]
-    named = dict.fromkeys(key for key in (*swept, *_ALWAYS_NAMED) if key in flat)
-    rest = sorted(named.keys() - {"algo", "data", "data.path"}, key=lambda key: (key == "seed", key))
-    return " ".join([flat["algo"], data, *(f"{key}={terminal.short(flat[key])}" for key in rest)])
+def _is_news(launch: Launch, *words: str) -> bool:
+    seen = (launch.id, *words) in _said
+    _said.add((launch.id, *words))
+    return not seen
+
+
+def _name(spec: Spec, swept: list[str]) -> str:
+    """Such as `hidden=128 seed=0 wa_usa digits`: what varies comes first, as lists cut names short."""
+    flat = spec.requested
+    data = spec.label or (Path(str(flat["data.path"])).name if flat["data.path"] else flat["data"])
+    bare = {"algo": flat["algo"], "data": data, "data.path": data, "experiment": spec.preset}
+    order = {"algo": 0, "data": 1, "data.path": 1, "split.fold": 3, "seed": 4}
+    varied = sorted(swept, key=lambda key: order.get(key, 2))
+    named = [*varied, *(key for key in _ALWAYS_NAMED if flat.get(key) != AUTO or key == "algo")]
+    words = (bare.get(key) or f"{key}={terminal.short(flat[key])}" for key in named if key in flat | bare)
+    return " ".join(dict.fromkeys(words))
 
 
 @dataclass
 class Job:
     launch: Launch
-    control: keys.Control
-    folder: Path
+    spec: Spec
+    folder: folders.JobFolder
     prefix: str
     result: Result
     stop: stopping.Stop
@@ -53,14 +66,13 @@ class Job:
 
     def run(self) -> None:
         asked = self._prepare()
-        repeat = self.control.rerun or not self.launch.sweeping
-        self._track(lambda _: store.probe(self.launch.uri))
-        for stale in (RESULT, MODEL):
-            (self.folder / stale).unlink(missing_ok=True)
-        if isinstance(asked, request.Request) and not repeat and self._skip():
+        repeat = self.launch.rerun or not self.launch.sweeping
+        if (self.launch.id, "cannot log") in _said:
+            self._track(lambda _: store.probe(self.launch.uri))
+        if isinstance(asked, Request) and not repeat and self._skip(asked):
             return
         terminal.say(f"{self.prefix}{self.result.name}")
-        with self.launch.outbox.file(self.result, self.folder, repeat) as slip:
+        with self.launch.outbox.file(self.result, self.folder.path, repeat) as slip:
             try:
                 self.result.run_id = self._track(lambda tracker: tracker.start(self.result, slip.attempt))
                 if isinstance(asked, BaseException):
@@ -76,38 +88,44 @@ class Job:
                 if self.tracking and self.result.run_id:
                     slip.close()
 
-    def _prepare(self) -> request.Request | BaseException:
+    def _prepare(self) -> Request | BaseException:
         """A job that is refused still gets its FAILED run, so the refusal waits until there is one."""
-        result = self.result
+        result, here = self.result, self.launch.working_folder
+        paths = {key: str(here / str(path)) for key in keys.PATHS if (path := self.spec.keys[key])}
+        flat = self.spec.keys if Path.cwd() == here else self.spec.keys | paths  # under hydra.job.chdir
         try:
-            asked = request.Request.of(result.requested)
-            result.versions = identity.versions(result.requested)
-            result.params["data.fingerprint"] = fingerprint(asked.data)
+            with chdir(here):
+                asked = Request.of(flat, self.spec.objects)
+                result.versions = identity.versions(asked.parts)
+                result.params["data.fingerprint"] = fingerprint(asked.data)
             return asked
         except (Exception, SystemExit) as error:
             return error
         finally:
-            result.job_key = identity.digest([result.params, result.versions, bool(self.control.scheduler)])
+            result.job_key = identity.digest([result.params, result.versions, bool(self.launch.scheduler)])
+            result.params |= paths
 
-    def _skip(self) -> bool:
-        outbox = self.launch.outbox
-        earlier = self._track(lambda tracker: resume.take_over(tracker, outbox, self.result, self.folder))
-        if earlier:
-            self.result = earlier
-            earlier.write(self.folder)
-            terminal.say(
-                f"{self.prefix}{earlier.name}: skipped, finished before; {terminal.outcome(earlier)}"
-            )
-        return earlier is not None
+    def _skip(self, asked: Request) -> bool:
+        outbox, draft = self.launch.outbox, self.folder.draft
+        earlier = self._track(lambda tracker: resume.take_over(tracker, outbox, self.result, draft))
+        if earlier is None or (asked.refits(self.launch.jobs == 1) and not earlier.refit):
+            for taken in draft.iterdir():
+                taken.unlink()
+            return False
+        earlier.name, earlier.command = self.result.name, self.result.command
+        self.result = earlier
+        self.folder.publish(earlier)
+        terminal.say(f"{self.prefix}{earlier.name}: skipped, finished before; {terminal.outcome(earlier)}")
+        return True
 
-    def _train(self, asked: request.Request) -> None:
+    def _train(self, asked: Request) -> None:
         self.sent_at = time.monotonic()
         with (
             terminal.plain_warnings(self.prefix) as self.result.warnings,
             terminal.progress(self.prefix, alone=self.launch.in_driver) as show,
         ):
             observers = [self._observe, show, self.stop.check]
-            train_and_score(asked, self.control.scheduler, self.result, self.folder, observers, self._note)
+            Training(asked, self.launch, self.result, self.folder.draft, observers, self._note).run()
 
     def _observe(self, epoch: Epoch) -> None:
         self.result.history.append(dict(vars(epoch)))
@@ -116,32 +134,35 @@ class Job:
             self.sent, self.sent_at = len(self.result.history), time.monotonic()
 
     def _note(self, lines: list[str]) -> None:
-        if (note := (self.launch.id, *lines)) not in _noted:
-            _noted.add(note)
+        if _is_news(self.launch, *lines):  # a sweep describes its data once
             for line in lines:
                 terminal.say(f"  {line}")
 
     def _fail(self, error: BaseException) -> None:
-        self.result.status, self.result.error = "failed", terminal.one_line(error)
+        self.result.status, self.result.error = "failed", credentials.redact(terminal.one_line(error))
         if not isinstance(error, SlfnError):  # a fault in code, perhaps a plugin's
             with suppress(OSError):
-                (path := self.folder / "traceback.txt").write_text("".join(traceback.format_exception(error)))
-                self.result.error += f" (the traceback is in {terminal.short_path(path)})"
+                text = credentials.redact("".join(traceback.format_exception(error)))
+                (self.folder.draft / TRACEBACK).write_text(text, "utf-8")
+                self.result.error += (
+                    f" (the traceback is in {terminal.short_path(self.folder.path / TRACEBACK)})"
+                )
 
     def _close(self) -> None:
         """The disk first: a result that is there can always be delivered later."""
         result = self.result
         result.ended = time.time()
         try:
-            result.write(self.folder)
-        except SlfnError as error:
-            result.status, result.error = "failed", result.error or str(error)
+            self.folder.publish(result)
+        except (SlfnError, OSError) as error:
+            result.status, result.error, result.files = "failed", result.error or str(error), {}
         if result.run_id:
-            self._track(lambda tracker: tracker.finish(result, self.folder, self.sent))
+            self._track(lambda tracker: tracker.finish(result, self.folder.path, self.sent))
         if result.status == "failed":
-            terminal.complain(f"{self.prefix}FAILED: {result.error}")
+            kept = f" The {MODEL} in its folder is an earlier job's." * (MODEL in result.earlier_files)
+            terminal.complain(f"{self.prefix}FAILED: {result.error}{kept}")
         elif result.status == "killed":
-            saved = "the best model so far is saved" if (self.folder / MODEL).exists() else "no model yet"
+            saved = "the best model so far is saved" if MODEL in result.files else "no model yet"
             terminal.complain(f"{self.prefix}KILLED: {saved}")
         else:
             terminal.say(f"{self.prefix}{terminal.outcome(result)}")
@@ -152,48 +173,51 @@ class Job:
             return action(self.launch.tracker()) if self.tracking else None
         except Exception as error:
             self.tracking = False
-            terminal.complain(
-                f"{self.prefix}Warning: cannot log to {store.shown(self.launch.uri)} ({store.cause(error)}). "
-                "Training goes on, and the result stays on disk."
-            )
+            if _is_news(self.launch, "cannot log"):
+                terminal.complain(
+                    f"{self.prefix}Warning: cannot log to {store.shown(self.launch.uri)} "
+                    f"({store.cause(error)}). Training goes on, and the results stay on disk."
+                )
             return None
 
 
-def _new_job(launch: Launch, config: DictConfig, stop: stopping.Stop) -> Job:
-    hydra, flat = HydraConfig.get(), launch.requested(config)
+def _objective(result: Result) -> float:
+    """What a sweeper minimises."""
+    metric = result.searched_metric
+    return metrics.cost(metric, result.metrics.get(f"val_{metric}", math.nan))
+
+
+def run_job(launch: Launch, spec: Spec, place: Place) -> float:
+    """Returns the validation metric as a cost, or infinity if the job did not finish."""
+    if not launch.in_driver:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # between jobs: a dying worker takes the others along
+        if launch.should_stop():
+            return math.inf
+    prefix = f"[{place.number + 1}/{launch.jobs}] " if launch.jobs > 1 else ""
     result = Result(
-        name=_name(flat, launch.swept),
-        params=dict(flat),
-        requested=flat,
-        preset=hydra.runtime.choices.get("experiment"),
+        name=_name(spec, launch.swept),
+        params=dict(spec.requested),
+        requested=spec.requested,
+        preset=spec.preset,
         sweep=launch.folder.name,
         launch=launch.id,
         started=time.time(),
+        command=list(launch.command),
     )
-    prefix = f"[{hydra.job.num + 1}/{launch.jobs}] " if launch.jobs > 1 else ""
-    return Job(launch, request.control(config), Path(hydra.runtime.output_dir), prefix, result, stop)
-
-
-def run_job(launch: Launch, config: DictConfig) -> float | None:
-    """Hydra's task function. Returns the validation error, or infinity if the job did not finish."""
-    if not launch.in_driver:
-        signal.signal(
-            signal.SIGINT, signal.SIG_IGN
-        )  # between jobs: a worker that dies takes the others along
-        if launch.should_stop():
-            return math.inf
     with (
         stopping.on_signals() as stop,
         nullcontext() if launch.in_driver else stopping.watching(launch.should_stop),
     ):
-        job = _new_job(launch, config, stop)
         try:
-            job.run()
+            with folders.job_folder(place.folder, place.configs, launch.sweeping) as folder:
+                job = Job(launch, spec, folder, prefix, result, stop)
+                job.run()
+                result = job.result
         except KeyboardInterrupt:
             stop.signal = stop.signal or signal.SIGINT
         except (SlfnError, OSError) as error:  # the folder itself cannot be written
-            job.result.status = "failed"
-            terminal.complain(f"{job.prefix}FAILED: {terminal.one_line(error)}")
-    if launch.in_driver and (stop.signal or job.result.status == "killed"):
+            result.status = "failed"
+            terminal.complain(f"{prefix}FAILED: {terminal.one_line(error)}")
+    if launch.in_driver and (stop.signal or result.status == "killed"):
         raise stopping.Stopped(stop.signal or signal.SIGINT)
-    return job.result.metrics.get("val_error") if job.result.status == "finished" else math.inf
+    return _objective(result) if result.status == "finished" else math.inf

@@ -4,20 +4,13 @@ import os
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import psutil
-from omegaconf import DictConfig
 
-from slfn.core.checks import AUTO
-from slfn.errors import SlfnError
 from slfn.experiment import OUTPUTS
-from slfn.experiment.config import request
 from slfn.experiment.run.identity import digest
 from slfn.experiment.tracking.outbox import Outbox
 from slfn.experiment.tracking.tracker import Tracker
-
-SEARCH_VALIDATION = 0.2
 
 
 @cache
@@ -38,7 +31,9 @@ class Launch:
     folder: Path
     uri: str
     experiment: str
-    typed: frozenset[str]  # the keys that stood on the command line
+    scheduler: str | None
+    rerun: bool
+    command: tuple[str, ...]  # the words that repeat it
     swept: list[str]
     jobs: int
     sweeping: bool
@@ -46,6 +41,7 @@ class Launch:
     local: bool  # the jobs run on the driver's machine
     driver: int = field(default_factory=os.getpid)
     id: str = field(default_factory=lambda: os.urandom(4).hex())
+    working_folder: Path = field(default_factory=Path.cwd)
     outputs: Path = field(default_factory=OUTPUTS.absolute)
 
     @property
@@ -67,11 +63,3 @@ class Launch:
 
     def tracker(self) -> Tracker:
         return _tracker(self.uri, self.experiment, self.id)
-
-    def requested(self, config: DictConfig) -> dict[str, Any]:
-        flat = request.requested(config, self.typed)
-        if self.searching and flat["data.validation"] == AUTO:
-            flat["data.validation"] = SEARCH_VALIDATION  # every trial is judged, and on the same rows
-        if self.searching and flat["data.validation"] == 0:
-            raise SlfnError("A search compares validation errors: set data.validation above 0.")
-        return flat

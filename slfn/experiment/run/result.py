@@ -5,12 +5,14 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from slfn.core.metrics import NAMES
 from slfn.files import atomic_write
 
 FORMAT = 1
 RESULT = "result.json"
 MODEL = "model.npz"
 PREDICTIONS = "predictions.parquet"
+TRACEBACK = "traceback.txt"
 
 
 @dataclass
@@ -41,6 +43,13 @@ class Result:
     refit: bool = False  # the saved model was fitted on all the rows, after another was scored
     importances: dict[str, float] = field(default_factory=dict)  # by column: the rise in the test error
     widths: list[dict[str, float]] = field(default_factory=list)  # for hidden=smallest
+    files: dict[str, str] = field(default_factory=dict)  # the SHA-256 of each that the job left beside this
+    earlier_files: dict[str, str] = field(default_factory=dict)  # likewise, what a failed job did not replace
+
+    @property
+    def searched_metric(self) -> str:
+        """What a sweeper compares on the validation rows."""
+        return self.requested["metric"] if self.requested.get("metric") in NAMES else "error"
 
     def write(self, folder: Path) -> None:
         with atomic_write(folder / RESULT) as file:
@@ -56,4 +65,6 @@ class Result:
             return None
         if not isinstance(stored, dict) or stored.get("format") != FORMAT:
             return None
+        if "files" not in stored:  # written by slfn 0.1.0, which kept no digests
+            stored["files"] = {name: "" for name in (MODEL, TRACEBACK) if (folder / name).exists()}
         return cls(**{field.name: stored[field.name] for field in fields(cls) if field.name in stored})

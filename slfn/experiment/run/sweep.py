@@ -1,78 +1,51 @@
-"""The driver: from the command line to Hydra's jobs, and from their results to a summary."""
+"""The driver: from a command to its jobs, and from their results to a summary."""
 
-import argparse
-import os
-import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import cast
-
-import hydra
-from hydra._internal.callbacks import Callbacks
-from hydra._internal.hydra import Hydra
-from hydra._internal.utils import get_args_parser
-from hydra.core.plugins import Plugins
-from hydra.core.utils import run_job as run_in_folder
-from hydra.errors import HydraException
-from hydra.types import HydraContext
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
 from slfn.errors import SlfnError
-from slfn.experiment.config import keys, launchers, overrides
-from slfn.experiment.config.adapter import HYDRA_VERSION, ROOT, open_hydra, register
-from slfn.experiment.config.plan import Command, plan
-from slfn.experiment.run import stopping, terminal
+from slfn.experiment.config import adapter, launchers, preflight
+from slfn.experiment.config.command import Command, is_hydras
+from slfn.experiment.config.plan import Plan
+from slfn.experiment.run import folders, stopping, terminal
 from slfn.experiment.run.launch import Launch
 from slfn.experiment.tracking import store
 
-_HYDRA_ANSWERS = ("cfg", "info", "hydra_help", "shell_completion")
+
+def _launch_of(plan: Plan) -> Launch:
+    sweeping, hydra, control = plan.command.multirun, plan.config.hydra, plan.control
+    return Launch(
+        folder=adapter.fix_folder(hydra.sweep if sweeping else hydra.run),
+        uri=store.locate(control.tracking.uri),
+        experiment=control.tracking.experiment,
+        scheduler=control.scheduler,
+        rerun=control.rerun,
+        command=plan.command.typed,
+        swept=plan.swept,
+        jobs=plan.count,
+        sweeping=sweeping,
+        searching=plan.grid.searching,
+        local=launchers.is_local(plan.config) or not sweeping,
+    )
 
 
-def _parse_flags(argv: list[str]) -> argparse.Namespace:
-    parser = get_args_parser()
-    parser.prog, parser.usage = "slfn", "slfn [KEY=VALUE ...] [-m]"
-    args, unknown = parser.parse_known_intermixed_args(argv)
-    unsupported = [
-        name for name in ("config_path", "config_name", "experimental_rerun") if getattr(args, name)
-    ]
-    if unknown or unsupported:
-        flag = unknown[0] if unknown else f"--{unsupported[0].replace('_', '-')}"
-        raise SlfnError(f"There is no flag {flag}. Settings are written KEY=VALUE: see `slfn --help`.")
-    if args.config_dir and not os.path.isdir(args.config_dir):
-        raise SlfnError(f"There is no folder {args.config_dir}. Give --config-dir the one above experiment/.")
-    return args
-
-
-def _let_hydra_answer(argv: list[str], args: argparse.Namespace) -> int:
-    """For --cfg, --info and the like, which run no job."""
-    register()
-    words = [word if args.shell_completion else overrides.spell(word, False) for word in args.overrides]
-    sys.argv[1:] = [*words, *(word for word in argv if word not in args.overrides)]
-    hydra.main(str(keys.CONF), ROOT, HYDRA_VERSION)(lambda config: None)()
-    return 0
-
-
-def _launch(app: Hydra, config: DictConfig, launch: Launch) -> None:
-    """As Hydra's own `run` and `multirun`, on the config that was checked."""
+def _run_jobs(plan: Plan, launch: Launch) -> None:
     from slfn.experiment.run.job import run_job
 
-    task, callbacks = partial(run_job, launch), Callbacks(config)
-    context = HydraContext(app.config_loader, callbacks)
-    if not launch.sweeping:
-        callbacks.on_run_start(config, config_name=ROOT)
-        returned = run_in_folder(task, config, "hydra.run.dir", None, context)
-        callbacks.on_run_end(config, config_name=ROOT, job_return=returned)
-        _ = returned.return_value  # raises what the task raised
-        return
-    callbacks.on_multirun_start(config, config_name=ROOT)
-    sweeper = Plugins.instance().instantiate_sweeper(hydra_context=context, task_function=task, config=config)
-    # Composing every job an extra time would take a minute for a large sweep, and preflight has checked them.
-    sweeper.validate_batch_is_legal = lambda batch: None  # type: ignore[method-assign]
-    sweeper.sweep(cast(list[str], OmegaConf.to_container(config.hydra.overrides.task)))
-    callbacks.on_multirun_end(config, config_name=ROOT)
+    if launch.sweeping:
+        asked = [job.keys["threads"] for job in plan.jobs]
+        launchers.share_cores(plan.config, launch.jobs, max([1, *(n for n in asked if isinstance(n, int))]))
+        (launch.folder / folders.SWEEP_CONFIG).write_text(adapter.shown(plan.config), "utf-8")
+    runner = adapter.Runner(plan.config, partial(run_job, launch), plan.grid.describe, plan.grid.proposed)
+    if launch.searching:
+        runner.search([axis.word for axis in plan.grid.axes.values() if axis.swept])
+    elif launch.sweeping:
+        runner.sweep(plan.jobs, launchers.batch_size(plan.config) or launch.jobs)
+    else:
+        runner.run(plan.jobs[0])
 
 
 def _stop_jobs(launch: Launch) -> None:
@@ -99,7 +72,7 @@ def _settle(launch: Launch) -> None:
         )
 
 
-def _run(app: Hydra, config: DictConfig, launch: Launch) -> int:
+def _run(plan: Plan, launch: Launch) -> bool:
     from slfn.experiment.run.ending import summarise
 
     store.probe(launch.uri)
@@ -107,31 +80,37 @@ def _run(app: Hydra, config: DictConfig, launch: Launch) -> int:
         folder.mkdir(parents=True, exist_ok=True)
     launch.tracker()
     _settle(launch)
-    parallel = launch.sweeping and launchers.launcher(config) != "BasicLauncher"
+    folders.set_aside(launch.folder, launch.outputs, launch.sweeping)
+    parallel = launch.sweeping and launchers.launcher(plan.config) != "BasicLauncher"
     try:
         with stopping.on_signals(partial(_stop_jobs, launch) if parallel else lambda: None):
-            _launch(app, config, launch)
-    except (SlfnError, OSError, HydraException, OmegaConfBaseException):
+            _run_jobs(plan, launch)
+    except (SlfnError, OSError, *adapter.ERRORS):
         raise
     except Exception as error:  # such as a worker that the system killed for its memory
         cause = store.cause(error)
         raise SlfnError(f"The launcher lost a job ({cause}). Run the same command to resume.") from error
     finally:
         _settle(launch)
-        complete = summarise(launch, unheard=parallel and launchers.logs_to_files(config))
-    return 0 if complete else 1
+        complete = summarise(launch, unheard=parallel and launchers.logs_to_files(plan.config))
+    return complete
 
 
-def train(argv: list[str]) -> int:
-    """Run the job or the sweep that the arguments describe, and return the exit code."""
-    args = _parse_flags(argv)
-    if any(getattr(args, flag) for flag in _HYDRA_ANSWERS):
-        return _let_hydra_answer(argv, args)
-    folders = (Path(args.config_dir).absolute(),) if args.config_dir else ()
-    command = Command.of(args.overrides, args.multirun, folders)
+@contextmanager
+def _planned(command: Command) -> Iterator[Plan]:
+    with adapter.open_hydra(command.hydra_words, command.multirun, command.folders) as compose:
+        yield Plan.of(command, compose)
+
+
+def run(command: Command) -> tuple[Path, bool]:
+    """Run a command's jobs. Returns their folder, and whether all of them finished."""
     try:
-        with open_hydra(folders) as app, stopping.on_signals():
-            return _run(app, *plan(app, command))
+        with stopping.on_signals(), _planned(command) as plan:
+            launch = _launch_of(plan)
+            if not launch.sweeping:
+                folders.check(launch.folder)
+            preflight.check(plan)
+            return launch.folder, _run(plan, launch)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -139,3 +118,19 @@ def train(argv: list[str]) -> int:
             f"Cannot write {terminal.short_path(error.filename or 'the outputs')}: "
             f"{error.strerror or error}. Run from a folder that is writable and has room."
         ) from error
+
+
+def train(argv: list[str]) -> int:
+    """Run the job or the sweep that the arguments describe, and return the exit code."""
+    flags = adapter.parse_flags(argv)
+    if flags.info or flags.hydra_help or flags.shell_completion:
+        ours = [] if flags.shell_completion else [word for word in flags.overrides if not is_hydras(word)]
+        adapter.let_hydra_answer([word for word in argv if word not in ours])
+        return 0
+    presets = (Path(flags.config_dir).absolute(),) if flags.config_dir else ()
+    command = Command.of(flags.overrides, flags.multirun, presets, tuple(argv))
+    if flags.cfg:
+        with _planned(command) as plan:
+            terminal.say(adapter.shown(plan.config, flags.cfg).rstrip())
+        return 0
+    return 0 if run(command)[1] else 1

@@ -48,13 +48,21 @@ def short_path(path: Path | str) -> str:
 
 def outcome(result: "Result") -> str:
     """A finished job in one line."""
-    metrics = result.metrics
+    metrics, metric = result.metrics, result.params.get("metric")
     if "test_accuracy" in metrics:
         score = f"test accuracy {metrics['test_accuracy']:.2%}"
     else:
         score = f"test RMSE {short(metrics['test_error'])}"
+    if metric not in ("error", "rmse") and f"test_{metric}" in metrics:
+        score += f", {metric} {short(metrics[f'test_{metric}'])}"
     picked = f" by {result.params['algo']}" if result.params["algo"] != result.requested["algo"] else ""
-    return f"{score}, trained{picked} in {metrics['train_seconds']:.3g} s (stopped: {result.stop_reason})"
+    line = f"{score}, trained{picked} in {metrics['train_seconds']:.3g} s"
+    if result.search:
+        line += f" after {len(result.search['trials'])} trials in {metrics['tune_seconds']:.3g} s"
+    line += f" (stopped: {result.stop_reason})" if result.stop_reason else ""
+    if result.refit:
+        line += f"; that model saw {metrics['train_rows']:,.0f} rows, and the saved one was refitted on all"
+    return line
 
 
 @contextmanager

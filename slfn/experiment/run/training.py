@@ -1,75 +1,174 @@
-"""The work of one job: load, fit, score and save, filling in its result on the way."""
+"""The work of one job: fit a method and score its predictions, filling in the result on the way."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from dataclasses import asdict
+import math
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import chdir, contextmanager
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
+from slfn.core import kernels, metrics
+from slfn.core.checks import AUTO
+from slfn.core.rows.blocks import Source
 from slfn.core.training import Observer
-from slfn.data.config import CLASSIFICATION
+from slfn.data.config import CLASSIFICATION, DataConfig
 from slfn.data.dataset import Dataset
-from slfn.data.loading import load
-from slfn.data.splits import SplitConfig
+from slfn.errors import SlfnError, SlfnWarning
+from slfn.experiment.config.keys import Flat
 from slfn.experiment.config.request import Request
-from slfn.experiment.run.result import MODEL, Result
+from slfn.experiment.run import importances, predictions, weights
+from slfn.experiment.run.launch import Launch
+from slfn.experiment.run.result import MODEL, PREDICTIONS, Result
 from slfn.fit import fitting
+from slfn.fit.evaluation import Answer, Predictor, evaluate
 from slfn.model.file import save_model
+from slfn.model.model import Model
+from slfn.model.targets import Classes
+
+_OF_NAMED_SETS = ("data.name", "data.task", "data.fingerprint", "data.validation", "data.paper_scaling")
 
 
-def _keep(fit: fitting.Fit, result: Result, folder: Path) -> None:
-    result.params = fit.params | {k: v for k, v in result.params.items() if k.partition(".")[0] == "data"}
-    result.history = [asdict(epoch) for epoch in fit.history]
-    result.stop_reason = fit.stop_reason
-    result.metrics["train_seconds"] = float(fit.train_seconds)
-    if fit.val_error is not None:
-        result.metrics["val_error"] = float(fit.val_error)
-    save_model(fit.model, folder / MODEL)
+def _predictor(model: Model) -> Predictor:
+    targets = model.targets
+
+    def answer(X: object) -> Answer:
+        Y = model.network.linked(model.block_outputs(X, first_row=None))
+        return Answer(targets.decode(Y), targets.probabilities(Y) if isinstance(targets, Classes) else [])
+
+    kernels.load()
+    return Predictor(targets.names, targets.labels if isinstance(targets, Classes) else None, answer)
 
 
-def _scores(fit: fitting.Fit, dataset: Dataset, threads: int | str) -> dict[str, float]:
-    train = fitting.evaluate(fit.model, dataset.train, threads)  # first, so that the timed one runs warm
-    test = fitting.evaluate(fit.model, dataset.test, threads)
-    scores = {"train_error": train.error, "test_error": test.error, "test_seconds": test.seconds}
-    if dataset.task == CLASSIFICATION:
-        scores["test_accuracy"] = 1 - test.error
-    return {name: float(value) for name, value in scores.items()}
+def _row_params(asked: Flat, data: DataConfig, dataset: Dataset) -> Flat:
+    """The keys that chose the rows, as they came out. Those left unset, or to the reader, had no effect."""
+    params = {key: asked[key] for key in asked if key.partition(".")[0] in ("data", "split", "class_weight")}
+    params["data.task"] = dataset.task
+    if data.validation == AUTO:
+        params["data.validation"] = round(dataset.val_rows / (dataset.train_rows + dataset.val_rows), 3)
+    if data.name == "file":
+        params["data.stream"] = dataset.train.place != "memory"
+        if data.target is None and dataset.target_names:
+            params["data.target"] = dataset.target_names[0]
+        del params["data.paper_scaling"]
+    else:
+        params = {key: params[key] for key in params if not key.startswith("data.") or key in _OF_NAMED_SETS}
+    return {key: value for key, value in params.items() if value not in (AUTO, None)}
 
 
-def _fit(
-    request: Request, dataset: Dataset, scheduler: str | None, observers: Sequence[Observer]
-) -> fitting.Fit:
-    with ExitStack() as stack:
-        train: Any = dataset.train
-        val: Any = dataset.val
-        if scheduler:
-            from slfn import cluster
-
-            stack.enter_context(cluster.connect(scheduler))
-            train, val = cluster.distribute(train), val and cluster.distribute(val)
-        data = fitting.TrainingData(train, val, dataset.task, dataset.target_names, dataset.image_shape)
-        return fitting.fit(request.settings, data, observers)
+def _figures(prefix: str, tally: metrics.Tally, names: Sequence[str], targets: list[str]) -> dict[str, float]:
+    """Each metric that the rows define, and each target's own if there are several."""
+    found = {f"{prefix}_{name}": tally.value(name) for name in names}
+    for name in names if len(targets) > 1 else ():
+        found |= {
+            f"{prefix}_{name}/{each}": value for each, value in zip(targets, tally.values(name), strict=True)
+        }
+    return {name: value for name, value in found.items() if not math.isnan(value)}
 
 
-def train_and_score(
-    request: Request,
-    scheduler: str | None,
-    result: Result,
-    folder: Path,
-    observers: Sequence[Observer],
-    note: Callable[[list[str]], None],
-) -> None:
-    """An interrupted fit still leaves its best model so far."""
-    dataset = load(request.data, SplitConfig(), request.settings.seed)
-    result.params["data.task"] = dataset.task
-    note(dataset.notes)
-    try:
-        fit = _fit(request, dataset, scheduler, observers)
-    except fitting.Interrupted as interrupted:
-        if interrupted.fit:
-            _keep(interrupted.fit, result, folder)
-        raise
-    _keep(fit, result, folder)
-    if fit.model.encoder:
-        note(fit.model.encoder.describe())
-    result.metrics.update(_scores(fit, dataset, request.settings.threads))
+@dataclass
+class Training:
+    request: Request
+    launch: Launch
+    result: Result
+    folder: Path
+    observers: Sequence[Observer]
+    note: Callable[[list[str]], None]
+
+    def run(self) -> None:
+        request, result = self.request, self.result
+        with chdir(self.launch.working_folder):
+            dataset = request.load()
+        self.note(dataset.notes)
+        result.params = _row_params(result.params, request.data, dataset)
+        result.metrics |= {
+            f"{part}_rows": getattr(dataset, f"{part}_rows") for part in ("train", "val", "test")
+        }
+        if dataset.unscored_rows:
+            result.metrics["unscored_rows"] = dataset.unscored_rows
+        fit = self._fit_network(dataset)
+        self._score(_predictor(fit.model), dataset)
+        if request.refits(self.launch.jobs == 1):
+            self._refit(fit, dataset)
+        result.params["refit"] = result.refit
+
+    def _data(self, dataset: Dataset, train: Source, val: Source | None) -> fitting.TrainingData:
+        if asked := self.request.protocol.class_weight:
+            by_label = weights.of_classes(asked, train)
+            train, val = weights.weighted(train, by_label), val and weights.weighted(val, by_label)
+        return fitting.TrainingData(train, val, dataset.task, dataset.target_names, dataset.image_shape)
+
+    @contextmanager
+    def _placed(self, data: fitting.TrainingData) -> Iterator[fitting.TrainingData]:
+        """The rows on the cluster, if the job names one."""
+        if not self.launch.scheduler:
+            yield data
+            return
+        from slfn import cluster
+
+        with cluster.connect(self.launch.scheduler):
+            yield replace(
+                data, train=cluster.distribute(data.train), val=data.val and cluster.distribute(data.val)
+            )
+
+    def _fit_network(self, dataset: Dataset) -> fitting.Fit:
+        """An interrupted fit still leaves its best model so far."""
+        try:
+            with self._placed(self._data(dataset, dataset.train, dataset.val)) as data:
+                fit = fitting.fit(self.request.settings, data, self.observers)
+        except fitting.Interrupted as interrupted:
+            if interrupted.fit:
+                self._keep(interrupted.fit)
+            raise
+        self._keep(fit)
+        if fit.model.encoder:
+            self.note(fit.model.encoder.describe())
+        return fit
+
+    def _keep(self, fit: fitting.Fit) -> None:
+        result = self.result
+        result.params = fit.params | result.params
+        result.history = [asdict(epoch) for epoch in fit.history]
+        result.stop_reason = fit.stop_reason
+        result.search = fit.search and asdict(fit.search)
+        result.metrics |= {"train_seconds": float(fit.train_seconds), "tune_seconds": float(fit.tune_seconds)}
+        if fit.val_error is not None:
+            result.metrics["val_error"] = float(fit.val_error)
+        self._save(fit.model)
+
+    def _save(self, model: Model) -> None:
+        save_model(model, self.folder / MODEL)
+        self.result.metrics["model_bytes"] = (self.folder / MODEL).stat().st_size
+
+    def _score(self, predictor: Predictor, dataset: Dataset) -> None:
+        figures, settings = self.result.metrics, self.request.settings
+        names, threads = metrics.applicable(dataset.task == CLASSIFICATION), settings.threads
+        tally, _ = evaluate(
+            predictor, dataset.train, ["error"], threads
+        )  # first, so that the timed one is warm
+        figures["train_error"] = tally.value("error")
+        if dataset.val:
+            figures |= _figures(
+                "val", evaluate(predictor, dataset.val, names, threads)[0], names, predictor.names
+            )
+        sample = importances.Sample(dataset.test_rows)
+        with predictions.writing(self.folder / PREDICTIONS, predictor) as write:
+            recorders = [write, sample] if self.launch.jobs == 1 else [write]
+            tally, figures["test_seconds"] = evaluate(predictor, dataset.test, names, threads, recorders)
+        figures |= _figures("test", tally, names, predictor.names)
+        if dataset.task == CLASSIFICATION:
+            figures["test_accuracy"] = 1 - figures["test_error"]
+        if rows := sample.joined():
+            self.result.importances = importances.importances(predictor, rows, settings.seed, threads)
+
+    def _refit(self, fit: fitting.Fit, dataset: Dataset) -> None:
+        """Replace the saved model. Should that fail, the scored one is still good."""
+        try:
+            with self._placed(self._data(dataset, dataset.all, None)) as data:
+                again = fitting.refit(fit, data)
+        except SlfnError as error:
+            warnings.warn(
+                f"The scored model is saved, as the refit failed: {error}", SlfnWarning, stacklevel=1
+            )
+            return
+        self._save(again.model)
+        self.result.refit, self.result.metrics["refit_seconds"] = True, float(again.train_seconds)

@@ -1,0 +1,86 @@
+"""What the user asked for, with every key and name known to exist."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from slfn import registry
+from slfn.data.config import NAMES
+from slfn.errors import SlfnError
+from slfn.experiment.config import keys, parts, words
+from slfn.experiment.config.words import Axis
+
+_SUBCOMMANDS = ["plugins", "ui", "report", "predict", "export"]
+
+
+@dataclass(frozen=True)
+class Command:
+    axes: dict[str, Axis]
+    hydra_words: list[str]  # those that configure Hydra itself
+    multirun: bool
+    folders: tuple[Path, ...] = ()  # of the user's own presets
+    typed: tuple[str, ...] = ()  # the words that repeat the command
+
+    def __post_init__(self) -> None:
+        for axis in self.axes.values():
+            self.check(axis)
+
+    @classmethod
+    def of(
+        cls,
+        given: list[str],
+        multirun: bool = False,
+        folders: tuple[Path, ...] = (),
+        typed: tuple[str, ...] = (),
+    ) -> "Command":
+        pairs = dict(map(_split, given))
+        all_folds = pairs.get("split.folds", "null") != "null" and "split.fold" not in pairs
+        several = all_folds or "experiment" in pairs or "suite" in pairs
+        multirun = multirun or several or pairs.get("hydra.mode") == "MULTIRUN"
+        hydra = [f"{key}={words.spell(key, text, False)}" for key, text in pairs.items() if is_hydras(key)]
+        axes = {key: words.read(key, text, multirun) for key, text in pairs.items() if not is_hydras(key)}
+        return cls(axes, hydra, multirun, folders, typed)
+
+    def check(self, axis: Axis) -> None:
+        """Refuse a key or a name that does not exist, and a sweep that cannot be."""
+        key = axis.key
+        if axis.swept and not self.multirun:
+            raise SlfnError(f"{axis.word} is a sweep: add -m.")
+        if axis.swept and key in keys.of_section(keys.Control):
+            raise SlfnError(f"{key} holds for the whole command: give it one value.")
+        for value in axis.values:
+            for name, each in keys.flatten({key: value}).items():
+                check_setting(name, each, self.folders)
+
+
+def is_hydras(key: str) -> bool:
+    return bool(re.match(r"[+~]*hydra[./]", key))
+
+
+def _split(word: str) -> tuple[str, str]:
+    key, equals, text = word.partition("=")
+    if word.startswith("~") and not is_hydras(word):
+        raise SlfnError(f"{word} would delete a key. Give it a value instead.")
+    if not equals:
+        hint = registry.suggestion(word, _SUBCOMMANDS)
+        raise SlfnError(f"{word} is neither KEY=VALUE nor a subcommand.{hint} See `slfn --help`.")
+    return key if is_hydras(key) else key.lstrip("+"), text  # + is the habit from other Hydra programs
+
+
+def check_setting(key: str, value: object, folders: tuple[Path, ...] = ()) -> None:
+    if pin := re.fullmatch(r"per_algo\.([^:]*:\w+|[^.]+)\.(.+)", key):
+        key = pin[2]
+    keys.check_key(key)
+    if isinstance(value, words.Interpolation):
+        return
+    if key in registry.GROUPS and isinstance(value, str | int | float | list | None):
+        parts.check_name(key, str(value))
+    elif key == "data" or (key == "experiment" and value is not None):
+        known = list(NAMES) if key == "data" else keys.presets(folders)
+        if not isinstance(value, str) or value not in known:
+            name = value if isinstance(value, str | int) else f"<{type(value).__name__}>"
+            own = " For your own file, write data=file data.path=FILE." if key == "data" else ""
+            raise SlfnError(
+                f"There is no {key} named {name}.{registry.suggestion(str(name), known)} "
+                f"Choose from {', '.join(known)}.{own}"
+            )

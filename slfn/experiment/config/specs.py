@@ -1,0 +1,71 @@
+"""One job's keys, from the layers that set them: the defaults, a preset, a suite's row, the command line."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from slfn import registry
+from slfn.errors import SlfnError
+from slfn.experiment.config import adapter, keys, parts
+from slfn.experiment.config.keys import Flat
+
+
+@dataclass(frozen=True)
+class Spec:
+    keys: Flat  # all that says what the job computes
+    objects: dict[str, object] = field(default_factory=dict)  # the parts that were given as objects
+    preset: str | None = None
+    label: str | None = None  # a suite's name for the data
+
+    @property
+    def requested(self) -> Flat:
+        """The keys as a result records them."""
+        if self.label is None:
+            return self.keys
+        named = {} if self.keys["data"] in ("file", self.label) else {"data.name": self.keys["data"]}
+        return self.keys | {"data": self.label} | named
+
+    @property
+    def identity(self) -> str:
+        return repr(
+            [sorted(self.keys.items()), list(map(id, self.objects.values())), self.preset, self.label]
+        )
+
+
+def _merged(layers: Sequence[Flat]) -> Flat:
+    return {key: value for layer in layers for key, value in layer.items()}
+
+
+def _pins(layers: Sequence[Flat], algo: str) -> Flat:
+    return keys.under(f"per_algo.{algo}", _merged(layers))
+
+
+def _options(kind: str, part: object, preset: Sequence[Flat], given: Flat) -> Flat:
+    """A part's options. One that a preset set for another plugin is dropped, unless this one has it too."""
+    asked = keys.under(kind, given)
+    parts.check_options(kind, part, asked)
+    options, meant_for = {}, keys.defaults()[kind]
+    with suppress(SlfnError):  # a broken plugin fails its own jobs, and no others
+        options = parts.option_defaults(kind, part)
+    for layer in preset:
+        meant_for = layer.get(kind, meant_for)
+        inherited = keys.under(kind, layer)
+        options |= {name: value for name, value in inherited.items() if name in options or meant_for == part}
+    return {f"{kind}.{name}": value for name, value in (options | asked).items()}
+
+
+def settle(preset: Sequence[Flat], given: Sequence[Flat], label: str | None = None) -> Spec:
+    """Later layers win. Within the preset's, and within the user's, `per_algo` wins for its algorithm."""
+    algo = parts.name_of("algo", _merged([keys.defaults(), *preset, *given])["algo"])
+    preset, asked = [*preset, _pins(preset, algo)], _merged([*given, _pins(given, algo)])
+    everything = _merged([keys.defaults(), *preset, asked])
+    elsewhere = {"experiment", *keys.of_section(keys.Control)}
+    flat = {
+        key: value
+        for key, value in everything.items()
+        if not (key in elsewhere or keys.is_option(key) or key.startswith("per_algo."))
+    }
+    objects = {kind: flat[kind] for kind in registry.GROUPS if not isinstance(flat[kind], str)}
+    for kind in registry.GROUPS:
+        flat |= _options(kind, flat[kind], preset, asked) | {kind: parts.name_of(kind, flat[kind])}
+    return Spec(adapter.interpolate(flat), objects, everything.get("experiment"), label)

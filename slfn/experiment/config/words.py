@@ -1,0 +1,132 @@
+"""From a KEY=VALUE word to its values. Free text is taken as typed; the rest follows Hydra's grammar."""
+
+import os
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString, RangeSweep
+from hydra.errors import HydraException
+
+from slfn.errors import SlfnError
+from slfn.experiment.config import keys
+
+MAX_JOBS = 100_000
+
+_TEXTS = ("suite", "tracking.uri", "tracking.experiment", "scheduler", "hydra.run.dir", "hydra.sweep.dir")
+_NAMES = (
+    *("data.target", "data.categorical", "data.ignore", "data.missing", "data.sheet"),
+    *("split.group", "split.time"),
+)
+_ALREADY_HYDRA = re.compile(r"null|'.*'|\".*\"|choice\(.*\)", re.DOTALL)
+
+
+class Interpolation(str):
+    """Text with ${KEY} in it, to be filled in. Any other text stands as it is."""
+
+
+def interpolating(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(interpolating, value))
+    if isinstance(value, dict):
+        return {key: interpolating(each) for key, each in value.items()}
+    return Interpolation(value) if isinstance(value, str) and "${" in value else value
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A key and the values that it takes: one, those of a sweep, or the ends of an interval."""
+
+    key: str
+    values: list[Any]
+    word: str  # in Hydra's grammar
+    swept: bool = False
+    interval: bool = False
+
+
+def too_many(what: str, count: float) -> SlfnError:
+    return SlfnError(
+        f"{what} makes {count:,.0f} jobs, and one command takes {MAX_JOBS:,} at most. "
+        "Sweep over fewer values, or search with tune.trials=N."
+    )
+
+
+def _quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def _paths(text: str, sweeping: bool) -> str:
+    """In a sweep, commas separate files, unless the whole is the name of one."""
+    several = sweeping and not os.path.exists(os.path.expanduser(text))
+    return ",".join(_quoted(os.path.expanduser(part)) for part in (text.split(",") if several else [text]))
+
+
+def _column(text: str) -> str:
+    return text if re.fullmatch(r"-?[0-9]+|'.*'|\".*\"", text) else _quoted(text)
+
+
+def _columns(text: str) -> str:
+    """One column, commas and all, or several as [a,b]."""
+    if listed := re.fullmatch(r"\[(.*,.*|[^\[\]]*)\]", text):
+        return f"[{','.join(_column(item.strip()) for item in listed[1].split(',') if listed[1])}]"
+    return _column(text)
+
+
+def _weights(text: str) -> dict[str, float] | None:
+    """{LABEL:WEIGHT,...}, whose labels may hold what Hydra's grammar refuses, such as >50K."""
+    pairs = [pair.rpartition(":") for pair in text[1:-1].split(",")]
+    try:
+        return {label.strip().strip("'\""): float(weight) for label, _, weight in pairs}
+    except ValueError:
+        return None
+
+
+def spell(key: str, text: str, sweeping: bool) -> str:
+    """Quote a value that is free text, so that users need only their shell's quotes."""
+    if _ALREADY_HYDRA.fullmatch(text):
+        return text
+    if key in keys.PATHS:
+        return _paths(text, sweeping)
+    if key in _NAMES:
+        return _columns(text)
+    return _quoted(text) if key in _TEXTS or (key == "data.separator" and len(text) == 1) else text
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    if isinstance(value, dict):
+        return {_plain(key): _plain(each) for key, each in value.items()}
+    return value.text if isinstance(value, QuotedString) else value
+
+
+def _values(override: Override, word: str) -> list[Any]:
+    value: Any = override.value()
+    if override.is_interval_sweep():
+        return [value.start, value.end]
+    if isinstance(value, RangeSweep):
+        if not value.step:
+            raise SlfnError(f"{word} never ends: give the range a step other than 0.")
+        if (count := (value.stop - value.start) / value.step) > MAX_JOBS:  # type: ignore[operator]
+            raise too_many(word, count)
+    return list(map(_plain, override.sweep_iterator())) if override.is_sweep_override() else [value]
+
+
+def read(key: str, text: str, sweeping: bool) -> Axis:
+    if key.endswith("class_weight") and text.startswith("{") and (weights := _weights(text)):
+        return Axis(key, [weights], f"{key}={text}")
+    pinned = re.sub(r"^per_algo\.([^:]*:\w+|[^.]+)\.", "", key)
+    spelt = spell(pinned, text, sweeping)
+    try:
+        override = OverridesParser.create().parse_override(f"key={spelt}")
+        values = _values(override, f"{key}={text}")
+    except HydraException as error:
+        raise SlfnError(
+            f"Cannot read {key}={text}. Write KEY=VALUE, and give a value with unusual characters inner "
+            f"quotes: \"{key}='{text}'\"."
+        ) from error
+    if not values:
+        raise SlfnError(f"{key}={text} holds no value. Give at least one.")
+    values = values if pinned in (*keys.PATHS, *_TEXTS, *_NAMES) else interpolating(values)
+    return Axis(key, values, f"{key}={spelt}", override.is_sweep_override(), override.is_interval_sweep())

@@ -1,0 +1,132 @@
+"""The folders that jobs write in. Nothing is replaced that slfn did not write, and two sweeps never mix."""
+
+import hashlib
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from slfn.errors import SlfnError
+from slfn.experiment.config.adapter import NAME
+from slfn.experiment.run import terminal
+from slfn.experiment.run.result import MODEL, PREDICTIONS, RESULT, TRACEBACK, Result
+
+SWEEP_CONFIG = "multirun.yaml"
+_CONFIGS = ".hydra"
+_FILES = (MODEL, PREDICTIONS, TRACEBACK)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _own_result(folder: Path) -> Result | None:
+    result = Result.read(folder)
+    return result if result and result.launch else None
+
+
+def _own_files(folder: Path) -> dict[str, str]:
+    """The digests of the files that are as a job left them."""
+    result = _own_result(folder)
+    listed = result.earlier_files | result.files if result else {}
+    found = {name: _digest(folder / name) for name in _FILES if name in listed and (folder / name).is_file()}
+    return {name: digest for name, digest in found.items() if listed[name] in ("", digest)}
+
+
+def _is_own_config(path: Path) -> bool:
+    return path.is_file() and f"{NAME}:".encode() in path.read_bytes()
+
+
+def _in_the_way(path: Path, key: str) -> SlfnError:
+    return SlfnError(
+        f"{terminal.short_path(path)} is not slfn's, and would be replaced. "
+        f"Move it, or name another folder with {key}=FOLDER."
+    )
+
+
+def check(folder: Path, key: str = "hydra.run.dir") -> dict[str, str]:
+    """Refuse a folder in which a job would replace a file of the user's. Returns an earlier job's files."""
+    own = _own_files(folder)
+    for name in (*_FILES, RESULT):
+        if (folder / name).exists() and not (_own_result(folder) if name == RESULT else name in own):
+            raise _in_the_way(folder / name, key)
+    if (config := folder / _CONFIGS / "config.yaml").exists() and not _is_own_config(config):
+        raise _in_the_way(config, key)
+    return own
+
+
+@dataclass
+class JobFolder:
+    """A job writes its files in `draft`. They replace an earlier job's only once it has something to show."""
+
+    path: Path
+    earlier: dict[str, str]
+
+    @property
+    def draft(self) -> Path:
+        return self.path / ".slfn-draft"
+
+    def publish(self, result: Result) -> None:
+        names = [TRACEBACK] if result.status == "failed" and self.earlier else _FILES
+        result.files = {name: _digest(self.draft / name) for name in names if (self.draft / name).exists()}
+        has_nothing = result.status != "finished" and MODEL not in result.files
+        kept = {name: digest for name, digest in self.earlier.items() if has_nothing and name != TRACEBACK}
+        result.earlier_files = {name: digest for name, digest in kept.items() if name not in result.files}
+        for name in self.earlier.keys() - kept.keys():
+            (self.path / name).unlink(missing_ok=True)
+        for name in result.files:
+            (self.draft / name).replace(self.path / name)
+        result.write(self.path)
+
+
+@contextmanager
+def job_folder(path: Path, configs: dict[str, str], sweeping: bool) -> Iterator[JobFolder]:
+    folder = JobFolder(path, check(path, "hydra.sweep.dir" if sweeping else "hydra.run.dir"))
+    shutil.rmtree(folder.draft, ignore_errors=True)  # a killed job's
+    folder.draft.mkdir()
+    try:
+        for name, text in configs.items():
+            (path / name).parent.mkdir(parents=True, exist_ok=True)
+            (path / name).write_text(text, "utf-8")
+        yield folder
+    finally:
+        shutil.rmtree(folder.draft, ignore_errors=True)
+
+
+def _earlier_jobs(folder: Path) -> list[Path]:
+    """Where the jobs of a sweep in this folder lie. MLflow's copies and other sweeps are not meant."""
+    numbered = {path for path in folder.iterdir() if path.name.isdecimal()}
+    found = {
+        path.parent for path in folder.rglob(RESULT) if "artifacts" not in path.relative_to(folder).parts
+    }
+    named = {job for job in found if (result := _own_result(job)) and result.sweep == folder.name}
+    return sorted(named | {job for job in numbered if _is_own_config(job / _CONFIGS / "config.yaml")})
+
+
+def set_aside(folder: Path, outputs: Path, sweeping: bool) -> None:
+    """Move what an earlier sweep left in a folder that is used again."""
+    if (folder / SWEEP_CONFIG).exists() and not _is_own_config(folder / SWEEP_CONFIG):
+        if sweeping:
+            raise _in_the_way(folder / SWEEP_CONFIG, "hydra.sweep.dir")
+        return
+    moving = [folder / SWEEP_CONFIG] if (folder / SWEEP_CONFIG).exists() else []
+    jobs = _earlier_jobs(folder) if sweeping or moving else []
+    for job in jobs:
+        moving += [job / name for name in (*_own_files(job), *[RESULT] * bool(_own_result(job)))]
+        moving += [job / _CONFIGS] * _is_own_config(job / _CONFIGS / "config.yaml")
+    aside = (
+        outputs / "earlier" / f"{folder.name}_{time.strftime('%Y-%m-%d_%H-%M-%S')}_{time.time_ns() % 10**9}"
+    )
+    for path in moving:
+        (aside / path.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(path, aside / path.relative_to(folder))
+    for job in reversed([job for job in jobs if job != folder]):
+        with suppress(OSError):  # it holds the user's files too
+            job.rmdir()
+    if jobs:
+        terminal.say(
+            f"The earlier results in {terminal.short_path(folder)} moved to {terminal.short_path(aside)}."
+        )

@@ -1,0 +1,58 @@
+"""predictions.parquet: what the scored model said of each test row, written a chunk at a time."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from slfn.core.rows.blocks import Chunk
+from slfn.files import atomic_write
+from slfn.fit.evaluation import Answer, Predictor, Recorder, is_gap
+
+_GROUP_CELLS = 2**20  # a file's footer, which is held in memory, grows with each group of rows
+
+
+def _column(values: np.ndarray, like: pa.DataType) -> pa.Array:
+    return pa.array(np.where(is_gap(values), np.array(None), values.astype(object)).tolist()).cast(like)
+
+
+def _table(predictor: Predictor, chunk: Chunk, answer: Answer) -> pa.Table:
+    """With several targets, the name of each target's columns ends in /TARGET."""
+    columns = {"row": pa.array(chunk.numbers, pa.int64())}
+    for at, name in enumerate(predictor.names):
+        suffix = f"/{name}" if len(predictor.names) > 1 else ""
+        labels = [] if predictor.labels is None else predictor.labels[at].tolist()
+        kind = pa.array(labels).type if labels else pa.float64()
+        columns[f"target{suffix}"] = _column(chunk.y[:, at], kind)
+        columns[f"prediction{suffix}"] = _column(answer.predictions[:, at], kind)
+        for code, label in enumerate(labels):
+            columns[f"probability_{label}{suffix}"] = pa.array(
+                answer.probabilities[at][:, code], pa.float64()
+            )
+    return pa.table(columns if chunk.weights is None else columns | {"weight": chunk.weights})
+
+
+@contextmanager
+def writing(path: Path, predictor: Predictor) -> Iterator[Recorder]:
+    """The file is whole, or absent."""
+    waiting: list[pa.Table] = []
+    writers: list[pq.ParquetWriter] = []
+
+    def flush() -> None:
+        if waiting:
+            if not writers:
+                writers.append(stack.enter_context(pq.ParquetWriter(file, waiting[0].schema)))
+            writers[0].write_table(pa.concat_tables(waiting))
+            waiting.clear()
+
+    def record(chunk: Chunk, answer: Answer) -> None:
+        waiting.append(_table(predictor, chunk, answer))
+        if sum(table.num_rows * table.num_columns for table in waiting) > _GROUP_CELLS:
+            flush()
+
+    with atomic_write(path) as file, ExitStack() as stack:
+        yield record
+        flush()

@@ -1,0 +1,92 @@
+"""Scoring any method by its predictions, a chunk at a time."""
+
+import time
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from slfn.core import metrics
+from slfn.core.rows.blocks import Chunk, LocalSource, Source
+from slfn.core.rows.threads import use_threads
+
+
+class Answer(NamedTuple):
+    predictions: np.ndarray  # rows × targets, as the user's labels or in the user's units
+    probabilities: list[np.ndarray]  # for each target, rows × its labels; none for quantities
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """What a method has learnt, whatever the method."""
+
+    names: list[str]  # of the targets
+    labels: list[np.ndarray] | None  # for each target; None for quantities
+    answer: Callable[[Any], Answer]
+
+
+class Recorder(Protocol):
+    def __call__(self, chunk: Chunk, answer: Answer, /) -> None: ...
+
+
+def chunks(rows: Source) -> Iterator[Any]:
+    """The items of a source on this machine, one at a time."""
+    assert isinstance(rows, LocalSource)
+    return (item for item in rows.results() if item is not None)
+
+
+def is_gap(column: np.ndarray) -> np.ndarray:
+    return (
+        (column != column) | np.equal(column, np.array(None))
+        if column.dtype.kind in "fO"
+        else np.zeros(len(column), bool)
+    )
+
+
+class Tallier:
+    """Tallies answers against the truth. A label that the predictor does not know gets a code of its own."""
+
+    def __init__(self, predictor: Predictor, names: Collection[str]) -> None:
+        self._names = names
+        self._codes = [
+            {label: at for at, label in enumerate(each.tolist())} for each in predictor.labels or ()
+        ]
+
+    def _coded(self, y: np.ndarray) -> np.ndarray:
+        coded = np.full(y.shape, metrics.GAP)
+        for at, (column, codes) in enumerate(zip(y.T, self._codes, strict=True)):
+            known = ~is_gap(column)
+            coded[known, at] = [codes.setdefault(label, len(codes)) for label in column[known].tolist()]
+        return coded
+
+    def __call__(self, chunk: Chunk, answer: Answer) -> metrics.Tally:
+        if not self._codes:
+            return metrics.tally_values(chunk.y, answer.predictions, chunk.weights)
+        truth, predicted = self._coded(chunk.y), self._coded(answer.predictions)
+        return metrics.tally_classes(truth, answer.probabilities, chunk.weights, self._names, predicted)
+
+
+def evaluate(
+    predictor: Predictor,
+    rows: Source,
+    names: Collection[str],
+    threads: int | str,
+    recorders: Collection[Recorder] = (),
+) -> tuple[metrics.Tally, float]:
+    """A tally for the metrics in `names`, and the seconds that predicting took, reading and scoring aside."""
+
+    def timed(chunk: Chunk) -> tuple[Chunk, Answer, float, float] | None:
+        start = time.perf_counter()
+        return (chunk, predictor.answer(chunk.X), start, time.perf_counter()) if len(chunk.y) else None
+
+    tallier, total, seconds, busy_until = Tallier(predictor, names), None, 0.0, 0.0
+    with use_threads(threads):
+        for chunk, answer, start, end in chunks(rows.map(timed)):
+            seconds += max(end - max(start, busy_until), 0)  # threads overlap
+            busy_until = max(busy_until, end)
+            total = tallier(chunk, answer) if total is None else total + tallier(chunk, answer)
+            for record in recorders:
+                record(chunk, answer)
+    assert total is not None
+    return total, seconds
