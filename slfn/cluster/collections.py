@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from slfn.cluster.source import ClusterSource, Group, on_worker, persist, received, sent
-from slfn.core.rows.blocks import CHUNK_ROWS, GROUP_CHUNKS, Chunk, chunks_of
+from slfn.core.rows.blocks import CHUNK_ROWS, GROUP_CHUNKS, Chunk, chunks_of, common_length
 from slfn.errors import SlfnError
 
 GROUP_ROWS = CHUNK_ROWS * GROUP_CHUNKS
@@ -23,35 +23,29 @@ def is_dask(X: Any) -> bool:
     return hasattr(type(X), "__dask_graph__") and hasattr(type(X), "to_delayed")
 
 
-def dask_rows(X: Any, y: Any, weights: Any = None) -> ClusterSource:
+def dask_rows(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> ClusterSource:
     """The rows, matched by position and cut where rows in memory are cut, whatever their partitions."""
     import dask
 
-    given = {"X": X, "y": y} | ({} if weights is None else {"sample_weight": weights})
+    given = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
+    given = {name: data for name, data in given.items() if data is not None}
     parts = [_partitions(data) for data in given.values()]
     # Computed once and together: a lazy shuffle need not give the same order twice.
     kept = iter(persist([part for own in parts for part in own]))
     parts = [[next(kept) for _ in own] for own in parts]
     edges = [[0, *accumulate(dask.compute(*map(dask.delayed(_length), own)))] for own in parts]
-    rows = _common_length({name: own[-1] for name, own in zip(given, edges, strict=True)})
-    groups = []
+    rows = common_length({name: own[-1] for name, own in zip(given, edges, strict=True)})
+    if not rows:
+        raise SlfnError(_NO_ROWS)
+    placed = []
     for start in range(0, rows, GROUP_ROWS):
         pieces, spans = zip(*(_cut(*own, start) for own in zip(parts, edges, strict=True)), strict=True)
-        groups.append(Group(pieces, partial(_chunks, start, spans)))
-    return ClusterSource(lambda: groups)
+        placed.append(Group(pieces, partial(_chunks, start, dict(zip(given, spans, strict=True)))))
+    return ClusterSource(lambda: placed)
 
 
 def _length(part: Any) -> int:
     return part.shape[0]
-
-
-def _common_length(rows: dict[str, int]) -> int:
-    if len(set(rows.values())) > 1:
-        counts = ", ".join(f"{name} has {count:,}" for name, count in rows.items())
-        raise SlfnError(f"The numbers of rows are inconsistent: {counts}. Give one of each for every row.")
-    if not rows["X"]:
-        raise SlfnError(_NO_ROWS)
-    return rows["X"]
 
 
 def _is_table(data: Any) -> bool:
@@ -107,10 +101,13 @@ def _joined(*pieces: Any) -> Any:
     return scipy.sparse.vstack(pieces, "csr") if scipy.sparse.issparse(pieces[0]) else np.concatenate(pieces)
 
 
-def _chunks(start: int, spans: tuple[Span, ...], *parts: Any) -> list[Chunk]:
-    X, y, *given = (_rows(part, *span) for part, span in zip(parts, spans, strict=True))
-    weights = np.asarray(given[0], np.float64) if given else None
-    chunks = chunks_of(_aligned(X), _aligned(np.asarray(y)), _aligned(weights)).read()
+def _chunks(start: int, spans: dict[str, Span], *parts: Any) -> list[Chunk]:
+    given = {name: _rows(part, *span) for (name, span), part in zip(spans.items(), parts, strict=True)}
+    X, weights = _aligned(given.pop("X")), given.pop("sample_weight", None)
+    weights = None if weights is None else _aligned(np.asarray(weights, np.float64))
+    chunks = chunks_of(
+        X, weights=weights, **{name: _aligned(np.asarray(own)) for name, own in given.items()}
+    ).read()
     return [replace(chunk, start=start + chunk.start, numbers=start + chunk.numbers) for chunk in chunks]
 
 

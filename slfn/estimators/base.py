@@ -1,36 +1,52 @@
-"""What the classifier and the regressor share: parameters, input checks, fitting and saving."""
+"""What the classifier and the regressor share: parameters, fitting, predicting and saving."""
 
 import os
+import re
+import textwrap
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, fields
+from dataclasses import asdict, dataclass, field, fields
 from functools import partial
+from inspect import cleandoc
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from operator import attrgetter
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils import check_array, check_consistent_length, check_random_state
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from slfn import cluster, registry
 from slfn.core.checks import AUTO
+from slfn.core.keys import key, meaning_of
 from slfn.core.parts import trait
-from slfn.core.rows.blocks import Source, chunks_of
+from slfn.core.rows.blocks import Chunk, Source, common_length
 from slfn.core.rows.threads import use_threads
 from slfn.errors import SlfnError
+from slfn.estimators import arguments
+from slfn.fit.class_weights import weighed
 from slfn.fit.fitting import TrainingData, fit
 from slfn.fit.incremental import add_rows
-from slfn.fit.settings import Settings, Tune
+from slfn.fit.settings import Settings, SharedKeys, Tune
 from slfn.model.model import Model
 
-KEYS = [field.name for field in fields(Settings) if field.name not in ("seed", "tune")]
-_MATRIX: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}
+Estimator = TypeVar("Estimator", bound="type[SLFN]")
+Ask = Callable[[Model, Any, int | str], Any]  # of a model, rows and threads
 
 
-def _is_frame(X: Any) -> bool:
-    return hasattr(X, "iloc") and X.ndim == 2
+def documented(cls: Estimator) -> Estimator:
+    """Add to the docstring each parameter's meaning and default, from where its key is declared."""
+    lines = [cleandoc(cls.__doc__ or ""), "", "Parameters", "----------"]
+    for option in filter(attrgetter("init"), fields(cls)):
+        meaning = re.sub(r"\bnull\b", "None", meaning_of(option)).replace(".OPTION", "__OPTION")
+        lines += [f"{option.name} : default={option.default!r}"]
+        lines += textwrap.wrap(
+            f"{meaning[:1].upper()}{meaning[1:]}.", 100, initial_indent="    ", subsequent_indent="    "
+        )
+    cls.__doc__ = "\n".join(lines)
+    return cls
 
 
 def _is_elm(estimator: "SLFN") -> bool:
@@ -42,52 +58,20 @@ def _is_elm(estimator: "SLFN") -> bool:
     return True
 
 
-class SLFN(BaseEstimator):
+@dataclass(eq=False, repr=False, kw_only=True)
+class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, SharedKeys):
+    """Its parameters are its fields, so a key that joins `SharedKeys` is one here too."""
+
     _task: ClassVar[str]
-    model_: Model
+    # Groups that a search or a pipeline routes to its splitter must govern the rows held out here too.
+    __metadata_request__fit: ClassVar = {"groups": True}
 
-    def __init__(
-        self,
-        algo: Any = Settings.algo,
-        *,
-        activation: Any = Settings.activation,
-        solver: Any = Settings.solver,
-        init: Any = Settings.init,
-        loss: Any = Settings.loss,
-        metric: str = Settings.metric,
-        hidden: int | str = Settings.hidden,
-        ridge: float | str = Settings.ridge,
-        epochs: int | str = Settings.epochs,
-        patience: int | str | None = Settings.patience,
-        subspace: int | str | None = Settings.subspace,
-        scaling: str = Settings.scaling,
-        output_bias: bool = Settings.output_bias,
-        dtype: Any = Settings.dtype,
-        threads: int | str = Settings.threads,
-        tune__trials: int = Tune.trials,
-        random_state: Any = Settings.seed,
-        image_shape: tuple[int, int] | None = None,
-    ) -> None:
-        self.algo = algo
-        self.activation = activation
-        self.solver = solver
-        self.init = init
-        self.loss = loss
-        self.metric = metric
-        self.hidden = hidden
-        self.ridge = ridge
-        self.epochs = epochs
-        self.patience = patience
-        self.subspace = subspace
-        self.scaling = scaling
-        self.output_bias = output_bias
-        self.dtype = dtype
-        self.threads = threads
-        self.tune__trials = tune__trials
-        self.random_state = random_state
-        self.image_shape = image_shape
+    tune__trials: int = key(Tune.trials, meaning_of(fields(Tune)[0]))
+    random_state: Any = key(Settings.seed, "fixes the held-out rows and the weights; null draws a seed")
+    image_shape: tuple[int, int] | None = key(None, "a height and a width, if each row is an image")
+    model_: Model = field(init=False)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.target_tags.multi_output = True
         return tags
@@ -106,10 +90,10 @@ class SLFN(BaseEstimator):
     def set_params(self, **params: Any) -> Self:
         self.tune__trials = params.pop("tune__trials", self.tune__trials)
         changes: dict[str, dict[str, Any]] = {}
-        for key in list(params):
-            kind, _, option = key.partition("__")
+        for name in list(params):
+            kind, _, option = name.partition("__")
             if option and kind in registry.GROUPS:
-                changes.setdefault(kind, {})[option] = params.pop(key)
+                changes.setdefault(kind, {})[option] = params.pop(name)
         super().set_params(**params)
         for kind, options in changes.items():
             part = getattr(self, kind)
@@ -122,29 +106,37 @@ class SLFN(BaseEstimator):
                 setattr(self, kind, registry.create(kind, part, options))
         return self
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train afresh. A row of weight w counts as w such rows."""
-        return self._fit(X, y, sample_weight)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Train afresh. A row of weight w counts as w such rows.
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, labels: list[np.ndarray] | None = None) -> Self:
+        Rows with the same value in `groups` stay on one side wherever the fit holds rows out.
+        """
+        return self._fit(X, y, None, sample_weight=sample_weight, groups=groups)
+
+    def _fit(self, X: Any, y: Any, labels: list[np.ndarray] | None, **columns: Any) -> Self:
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
         settings = self._settings()
-        rows = self._rows(self._inputs(X, reset=True), y, sample_weight)
-        names = [str(name) for name in y.columns] if _is_frame(y) else None
+        rows = self._rows(arguments.training_inputs(self, X), y, **columns)
+        names = arguments.target_names(y)
         done = fit(settings, TrainingData(rows, None, self._task, names, self.image_shape, labels))
         self.history_ = [
             {k: v for k, v in asdict(e).items() if k not in ("epochs", "train_error")} for e in done.history
         ]
+        self.search_ = done.search and asdict(done.search)
         self.stop_reason_, self.n_iter_ = done.stop_reason, max(1, len(done.history) - 1)
         return self._adopt(done.model)
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, labels: list[np.ndarray]) -> Self:
         if not self.__sklearn_is_fitted__():
-            return self._fit(X, y, sample_weight, labels)
-        rows, settings = self._rows(self._inputs(X, reset=False), y, sample_weight), self._settings()
+            return self._fit(X, y, labels, sample_weight=sample_weight)
+        model, settings = self.model_, self._settings()
+        X = arguments.later_inputs(self, model, X)
+        X = X if model.encoder is None or cluster.is_dask(X) else model.encoder.read(X)
+        rows = self._rows(X, y, sample_weight=sample_weight)
+        rows = weighed(settings.class_weight, rows, None, getattr(model.targets, "labels", []))[0]
         with use_threads(settings.threads):
-            return self._adopt(add_rows(self.model_, rows, settings.ridge, labels))
+            return self._adopt(add_rows(model, rows, settings.ridge, labels))
 
     @available_if(_is_elm)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -152,7 +144,11 @@ class SLFN(BaseEstimator):
         return self._partial_fit(X, y, sample_weight, [])
 
     def predict(self, X: Any) -> Any:
-        return self._apply(_predict, X)
+        return self._ask(_predictions, X)
+
+    def transform(self, X: Any) -> Any:
+        """The hidden layer's outputs, rows × units, as features for another model."""
+        return self._ask(Model.hidden_outputs, X)
 
     def save(self, path: str | os.PathLike[str], sums: bool = False) -> None:
         """Write a model file. With `sums`, which take hidden² numbers, a loaded ELM can `partial_fit`."""
@@ -178,97 +174,71 @@ class SLFN(BaseEstimator):
     def intercepts_(self) -> list[np.ndarray]:
         return [layer[-1] for layer in self.model_.ordinary_layers()]
 
+    @property
+    def _n_features_out(self) -> int:
+        return self.model_.network.W.shape[1]
+
     def _adopt(self, model: Model) -> Self:
         self.model_ = model
         if model.encoder is None:
-            self.n_features_in_ = len(model.inputs.center)
+            self.n_features_in_ = model.width
         else:
             self.n_features_in_ = len(model.encoder.names)
             self.feature_names_in_ = np.array(model.encoder.names, object)
         return self
 
+    @classmethod
+    def _keys(cls) -> list[str]:
+        """The parameters that are keys of the same name."""
+        own = {option.name for option in fields(cls)}
+        return [option.name for option in fields(Settings) if option.name in own]
+
     def _settings(self) -> Settings:
-        seed, keys = self.random_state, {key: getattr(self, key) for key in KEYS}
+        seed, keys = self.random_state, {name: getattr(self, name) for name in self._keys()}
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
-        if self.dtype in (np.float32, np.float64):
+        if self.dtype in (np.float32, np.float64):  # type: ignore[comparison-overlap]
             keys["dtype"] = np.dtype(self.dtype).name
         return Settings(**keys, seed=int(seed), tune=Tune(self.tune__trials))
 
-    def _apply(self, fn: Callable[..., Any], X: Any) -> Any:
+    def _rows(self, X: Any, y: Any, **columns: Any) -> Source:
+        if y is None:
+            raise SlfnError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        return arguments.rows_of(X, y, **columns)
+
+    def _ask(self, ask: Ask, X: Any, threads: int | None = None) -> Any:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         if cluster.is_dask(X):
-            return cluster.dask_predict(partial(_on_block, self, fn), X)
-        return fn(self.model_, self._inputs(X, reset=False), self.threads)
+            return cluster.dask_predict(partial(self._ask, ask, threads=1), X)
+        return ask(self.model_, arguments.later_inputs(self, self.model_, X), threads or self.threads)
 
-    def _inputs(self, X: Any, reset: bool) -> Any:
-        """A DataFrame for a model that encodes columns, else a matrix."""
-        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size > 0
-        if reset:
-            return X if is_plain or _is_frame(X) or cluster.is_dask(X) else validate_data(self, X, **_MATRIX)
-        encoder = self.model_.encoder
-        if cluster.is_dask(X) or (encoder is not None and _is_frame(X)):
-            return X
-        if encoder is None:
-            return (
-                X
-                if is_plain and X.shape[1] == self.n_features_in_
-                else validate_data(self, X, reset=False, **_MATRIX)
-            )
-        import pandas as pd
-
-        X = check_array(X, dtype=None, **_MATRIX)
-        if X.shape[1] != self.n_features_in_:
-            raise SlfnError(
-                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} "
-                "features as input. Pass a DataFrame to match columns by name."
-            )
-        return pd.DataFrame(
-            X.toarray() if hasattr(X, "toarray") else X, columns=encoder.names
-        ).infer_objects()
-
-    def _rows(self, X: Any, y: Any, sample_weight: Any) -> Source:
-        if y is None:
-            raise SlfnError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        if not cluster.is_dask(X):
-            y, sample_weight = (
-                part.compute() if cluster.is_dask(part) else part for part in (y, sample_weight)
-            )
-        y = y if cluster.is_dask(y) else self._targets(y)
-        weights = self._weights(
-            y, sample_weight if cluster.is_dask(sample_weight) else _checked_weights(sample_weight)
-        )
+    def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The truth and the predictions, rows × targets, and the weights, of the same rows in one order."""
         if cluster.is_dask(X):
-            return cluster.dask_rows(X, y, weights)
-        check_consistent_length(X, y, weights)
-        return chunks_of(X, y, weights)
+            check_is_fitted(self)
+            parts = self._rows(X, y, sample_weight=sample_weight).reduce(self._scored_chunk)
+            truth, predicted, weights = map(np.concatenate, zip(*parts, strict=True))
+            return truth, predicted, weights
+        y, sample_weight = (part.compute() if cluster.is_dask(part) else part for part in (y, sample_weight))
+        predicted, truth = np.asarray(self.predict(X)), arguments.targets(y)
+        given = {} if sample_weight is None else {"sample_weight": len(sample_weight)}
+        rows = common_length({"X": len(predicted), "y": len(truth)} | given)
+        truth, predicted = truth.reshape(rows, -1), predicted.reshape(rows, -1)
+        if truth.shape != predicted.shape:
+            raise SlfnError(
+                f"The model has {predicted.shape[1]} targets, but y has {truth.shape[1]}. Match them."
+            )
+        return truth, predicted, np.ones(rows) if sample_weight is None else np.asarray(sample_weight)
 
-    def _targets(self, y: Any) -> np.ndarray:
-        y = y.toarray() if hasattr(y, "toarray") else np.asarray(y)
-        return check_array(
-            y, dtype=None, ensure_2d=False, ensure_all_finite=y.dtype != object, input_name="y"
-        )
-
-    def _weights(self, y: Any, sample_weight: Any) -> Any:
-        return sample_weight
-
-
-def _checked_weights(sample_weight: Any) -> np.ndarray | None:
-    if sample_weight is None:
-        return None
-    weights = check_array(
-        np.asarray(sample_weight), dtype=np.float64, ensure_2d=False, input_name="sample_weight"
-    )
-    if weights.ndim != 1:
-        raise SlfnError("sample_weight must hold one number for each row.")
-    return weights
+    def _scored_chunk(self, chunk: Chunk) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        return [self._scored(chunk.X, chunk.y, chunk.weights)]
 
 
-def _on_block(estimator: SLFN, fn: Callable[..., Any], X: Any) -> Any:
-    return fn(estimator.model_, estimator._inputs(X, reset=False), 1)
+def as_given(per_target: np.ndarray) -> np.ndarray:
+    """One target is a vector, as in scikit-learn."""
+    return per_target[:, 0] if per_target.shape[1] == 1 else per_target
 
 
-def _predict(model: Model, X: Any, threads: int | str) -> np.ndarray:
-    predictions = model.predict(X, threads)
-    return predictions[:, 0] if predictions.shape[1] == 1 else predictions
+def _predictions(model: Model, X: Any, threads: int | str) -> np.ndarray:
+    return as_given(model.predict(X, threads))

@@ -1,19 +1,46 @@
-"""Turning least-squares outputs into probabilities, by one factor that cannot change a label."""
+"""Making a classifier's probabilities, and its threshold, agree with rows that it was not trained on."""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg, optimize
 
+from slfn.core import metrics
 from slfn.core.linalg import sums
 from slfn.core.network import Network, outputs
 from slfn.core.passes import are_counts, given_weights, weighted_design
 from slfn.core.protocols import Block
+from slfn.core.rows import batches
 from slfn.fit.survey import Size
-from slfn.model.targets import Classes, log_softmax
+from slfn.model.targets import Classes, Values, log_softmax
 
 ROWS = 1000
 _LIMITS = 1e-3, 1e3
 # With this many rows per unit, a row's own pull on its output is too small to matter.
 _PLENTY_OF_ROWS = 20
+_CUTS_PER_CLASS = 40
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Outputs, through `Network.linked`, of networks that had not seen these rows. `targets` coded both."""
+
+    outputs: np.ndarray
+    rows: Block  # without their inputs
+    targets: Classes | Values
+
+    @classmethod
+    def of(cls, outputs: np.ndarray, rows: Block, targets: Classes | Values) -> "HeldOut":
+        bare = Block(0, np.empty((len(rows.T), 0)), rows.T, rows.weights, numbers=rows.numbers)
+        return cls(outputs, bare, targets)
+
+    def __add__(self, other: "HeldOut") -> "HeldOut":
+        return HeldOut(
+            np.vstack([self.outputs, other.outputs]), batches.join([self.rows, other.rows]), self.targets
+        )
+
+    def take(self, rows: np.ndarray | slice) -> "HeldOut":
+        return HeldOut(self.outputs[rows], batches.take(self.rows, rows), self.targets)
 
 
 def is_optimistic(rows: float, units: int) -> bool:
@@ -41,21 +68,65 @@ def _floor(gram: sums.Gram, units: int, output_bias: bool) -> np.ndarray:
 
 
 def sharpness(classes: Classes, Y: np.ndarray, rows: Block) -> float:
-    """The factor s that gives softmax(s·Y) the least log-loss on these rows."""
+    """The factor s that gives softmax(s·Y) the least log-loss on these rows. It cannot change a label."""
+    return _best_factor(classes, Y, np.zeros(Y.shape[1]), rows, _LIMITS)
+
+
+def trust(classes: Classes, Y: np.ndarray, rows: Block) -> float:
+    """The share s, at most 1, for which s·Y + (1 − s)·`log_shares` has the least log-loss on these rows."""
+    shares = log_shares(classes, rows)
+    return _best_factor(classes, Y - shares, shares, rows, (_LIMITS[0], 1.0))
+
+
+def tempered(network: Network, share: float, towards: np.ndarray) -> Network:
+    U = share * network.U
+    U[-1] += (1 - share) * towards
+    return replace(network, U=U)
+
+
+def log_shares(classes: Classes, rows: Block) -> np.ndarray:
+    """The outputs of the best constant, but for half a row more of each class."""
+    weights = given_weights(rows)
+    counts = weights @ (rows.T > 0) + weights.mean() / 2
+    return np.log(np.hstack([own / own.sum() for own in classes.split(counts[None])]))[0]
+
+
+def _best_factor(
+    classes: Classes, Y: np.ndarray, offset: np.ndarray, rows: Block, limits: tuple[float, float]
+) -> float:
     # In Fortran order, because NumPy is slow to reduce many short rows.
-    Y, targets = (np.asfortranarray(part, np.float64) for part in (Y, rows.T))
-    weights, parts = given_weights(rows), classes.split(Y)
+    Y, T = (np.asfortranarray(part, np.float64) for part in (Y, rows.T))
     # Platt's smoothing: rows that are all classified correctly must not send the factor to infinity.
     doubt = 1 / (Size.of(rows).repeats + 2)
-    wanted = [(1 - doubt) * (T > 0) + doubt / T.shape[1] for T in classes.split(targets)]
+    parts = [
+        (own, base, (1 - doubt) * (t > 0) + doubt / t.shape[1], given_weights(rows) * ~np.isnan(t[:, 0]))
+        for own, base, t in zip(*map(classes.split, (Y, offset[None], T)), strict=True)
+    ]
 
     def slope(log_factor: float) -> float:
-        gaps = (
-            np.exp(log_softmax(np.exp(log_factor) * part)) - t for part, t in zip(parts, wanted, strict=True)
+        return sum(
+            weights @ ((np.exp(log_softmax(np.exp(log_factor) * own + base)) - wanted) * own).sum(axis=1)
+            for own, base, wanted, weights in parts
         )
-        return sum(weights @ (gap * part).sum(axis=1) for gap, part in zip(gaps, parts, strict=True))
 
-    low, high = np.log(_LIMITS)
-    if slope(low) >= 0 or slope(high) <= 0:
-        return _LIMITS[int(slope(low) < 0)]
+    low, high = np.log(limits)
+    if slope(high) <= 0 or slope(low) >= 0:
+        return limits[int(slope(low) < 0)]
     return float(np.exp(optimize.brentq(slope, low, high, xtol=1e-10)))
+
+
+def best_threshold(metric: str, P: np.ndarray, T: np.ndarray, weights: np.ndarray) -> float:
+    """The second class's probability from which to predict it; of those that do best, the nearest ½."""
+    second = T[:, 1] > 0
+    if second.all() or not second.any():
+        return 0.5
+    levels = np.linspace(0, 1, _CUTS_PER_CLASS)
+    edges = np.unique([np.quantile(P[rows, 1], levels) for rows in (second, ~second)])
+    cuts = np.r_[0.5, (edges[1:] + edges[:-1]) / 2].clip(1e-12, 1 - 1e-12)
+
+    def cost(cut: float) -> tuple[float, float]:
+        predicted = (P[:, 1:] >= cut).astype(int)
+        tally = metrics.tally_classes(second.astype(int)[:, None], [P], weights, [metric], predicted)
+        return metrics.cost(metric, tally.value(metric)), abs(cut - 0.5)
+
+    return float(min(cuts, key=cost))

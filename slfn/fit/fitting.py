@@ -19,6 +19,7 @@ from slfn.core.rows.threads import resolve_threads, use_threads
 from slfn.core.training import Clock, Epoch, Observer
 from slfn.errors import SlfnError, SlfnWarning
 from slfn.fit import ladders, scoring
+from slfn.fit.calibration import HeldOut
 from slfn.fit.compatibility import with_parts
 from slfn.fit.declarations import Freedom
 from slfn.fit.preparation import Prepared, TrainingData, prepare, require_memory, validation_split
@@ -43,6 +44,7 @@ class Fit:
     tune_seconds: float
     search: Search | None
     val_score: float | None  # by the metric
+    held_out: HeldOut | None
 
     @property
     def val_error(self) -> float | None:
@@ -88,7 +90,8 @@ def fit(
             if settings.tune and settings.tune.trials:
                 search = _try_at_random(prepared, data, on_trial)
             else:
-                search = ladders.climb_ladders(prepared, on_trial)
+                search, held = ladders.climb_ladders(prepared, on_trial)
+                prepared = replace(prepared, held_out=held)
             tune_seconds = searching.seconds
         if search and search.kind == "trials":
             clock = Clock()
@@ -104,6 +107,7 @@ def refit(done: Fit, data: TrainingData, observers: Sequence[Observer] = ()) -> 
     with _session(done.settings):
         clock = Clock()
         prepared = _prepared(replace(done.settings, patience=None), replace(data, val=None), clock)
+        prepared = replace(prepared, held_out=done.held_out)
         stopped_early = done.settings.patience is not None and done.val_score is not None
         again = _finish(
             Run(prepared, clock, observers, done.kept_epoch if stopped_early else None), None, 0.0
@@ -136,12 +140,12 @@ def _finish(run: Run, search: Search | None, tune_seconds: float) -> Fit:
     loop = run.loop
 
     def result(reason: str) -> Fit:
-        model, score = (
-            run.model(hurried=reason == "interrupted"),
-            loop.kept_scores and loop.kept_scores.metric,
+        seconds, hurried = (loop.clock.seconds, tune_seconds), reason == "interrupted"
+        held, score = run.held_out(hurried), loop.kept_scores and loop.kept_scores.metric
+        model = run.model(held, hurried)
+        return Fit(
+            model, run.resolved(), loop.history, reason, loop.kept_epoch, *seconds, search, score, held
         )
-        seconds = loop.clock.seconds, tune_seconds
-        return Fit(model, run.resolved(), loop.history, reason, loop.kept_epoch, *seconds, search, score)
 
     try:
         reason = run.train()
@@ -206,7 +210,7 @@ def evaluate(model: Model, rows: Source, threads: int | str = "auto") -> Measure
 
 def _score_chunk(chunk: Chunk, model: Model) -> tuple[Tally, int, float, float]:
     start = time.perf_counter()
-    Y = model.network.linked(model.block_outputs(chunk.X, first_row=None))
+    Y = model.network.linked(model.outputs(chunk.X, threads=1))
     predicted = time.perf_counter()
     tally = scoring.tally(model.targets, Y, model.targets.encode(chunk.y, np.dtype(np.float64)), None, ())
     return tally, len(Y), predicted - start, time.perf_counter() - start

@@ -41,7 +41,7 @@ def add_rows(model: Model, rows: Source, ridge: float | str, labels: list[np.nda
         before, targets = _with_classes(before, targets, wider), wider
     elif found.values is not None and len(found.values.mean) != len(targets.names):
         raise SlfnError(f"The model was fitted on {len(targets.names)} targets. Give y as many columns.")
-    prepare, size = Preparer(model.encoder, model.inputs, targets, np.float64), found.size
+    prepare, size = Preparer(model.encoder, model.inputs, targets, np.float64, model.fences), found.size
     W = model.network.W[model.inputs.trained_rows].astype(np.float64)
     layer = Layer(model.network.activation, W, np.float64)
     added = rows.map(prepare).reduce(partial(_gram, layer, before.shift), sums.Gram.merged)
@@ -57,7 +57,7 @@ def add_rows(model: Model, rows: Source, ridge: float | str, labels: list[np.nda
         targets = replace(targets, sharpness=targets.sharpness ** (1 - share) * fresh**share)
     params = model.params | {"ridge": ridge, "dtype": "float64"}
     network = replace(network, W=model.inputs.widened(W))
-    return Model(model.encoder, model.inputs, network, targets, params, total)
+    return Model(model.encoder, model.inputs, network, targets, params, total, model.fences)
 
 
 def _gram(layer: Layer, shift: np.ndarray, block: Block) -> sums.Gram:

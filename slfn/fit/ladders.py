@@ -22,6 +22,7 @@ from slfn.core.rows.hashing import row_draws
 from slfn.core.training_set import TrainingSet
 from slfn.data.splits import inner_folds
 from slfn.errors import SlfnError
+from slfn.fit.calibration import HeldOut
 from slfn.fit.compatibility import with_parts
 from slfn.fit.declarations import Freedom
 from slfn.fit.preparation import Prepared, applied_loss, make_problem
@@ -50,13 +51,15 @@ class _Folds:
         self.train = [_subset(prepared.rows, batches.take(sample, train)) for train, _ in folds]
         self.held_out = [batches.take(sample, held_out) for _, held_out in folds]
         self.scorer = Scorer(prepared.targets, applied_loss(settings, prepared.rows), _smooth(prepared))
+        self.outputs: dict[str, HeldOut] = {}  # of each rung that was scored
 
-    def score(self, networks: Sequence[Network]) -> Score:
+    def score(self, rung: Keys, networks: Sequence[Network]) -> Score:
         Y = np.vstack([net.outputs(rows.X) for net, rows in zip(networks, self.held_out, strict=True)])
         if not np.isfinite(Y).all():
             return Score(np.nan)
-        # Calibrated first, so that a rung is not marked down merely for being timid.
         rows = batches.join(self.held_out)
+        self.outputs[str(rung)] = HeldOut.of(networks[0].linked(Y), rows, self.scorer.targets)
+        # Calibrated first, so that a rung is not marked down merely for being timid.
         scores = self.scorer.calibrated(Y, rows).on_outputs(networks[0], Y, rows)
         return Score(scores.metric, scores.loss)
 
@@ -106,22 +109,24 @@ def with_ridge(prepared: Prepared) -> Prepared:
         return network_at(problem, problem.at(W))
 
     def score(rung: Keys) -> Score:
-        return folds.score(list(map(partial(network, ridge=rung["ridge"]), problems, layers)))
+        return folds.score(rung, list(map(partial(network, ridge=rung["ridge"]), problems, layers)))
 
     chosen = rungs[_CAUTIOUS_RIDGE]
     if problems:
         chosen = select("ladder", rungs, score, folds.scorer.metric, start=_CAUTIOUS_RIDGE).chosen
-    return replace(prepared, settings=settings.changed(chosen))
+    # These networks had their first W, so they speak for the model only if it keeps that.
+    held = folds.outputs.get(str(chosen)) if trait(settings.algo, "single_pass") else None
+    return replace(prepared, settings=settings.changed(chosen), held_out=held or prepared.held_out)
 
 
-def climb_ladders(prepared: Prepared, on_trial: TrialObserver | None) -> Search | None:
-    """Each part's ladder in turn. Without rows enough to fold, the defaults stand."""
+def climb_ladders(prepared: Prepared, on_trial: TrialObserver | None) -> tuple[Search | None, HeldOut | None]:
+    """Each part's ladder in turn, and the last choice's outputs. With too few rows, the defaults stand."""
     freedom = Freedom(prepared.asked, prepared.settings, prepared.facts)
     ladders = list(freedom.ladders())
     if not ladders:
-        return None
+        return None, None
     settings, rows, search = prepared.settings, prepared.rows, Search("ladder", [], {})
-    folds = None
+    folds = held = None
     for kind, rungs in ladders:
         _check_keys(settings, kind, rungs)
         usual = [at for at, rung in enumerate(rungs) if rung.items() <= prepared.facts.settings.items()]
@@ -134,9 +139,9 @@ def climb_ladders(prepared: Prepared, on_trial: TrialObserver | None) -> Search 
             start = rungs.index(chosen) if trait(getattr(settings, kind), "ordered_ladder") else None
             found = select("ladder", rungs, score, folds.scorer.metric, on_trial, start)
             search.trials.extend(found.trials)
-            chosen = found.chosen
+            chosen, held = found.chosen, folds.outputs.get(str(found.chosen))
         search.chosen.update(chosen)
-    return search
+    return search, held
 
 
 def _check_keys(settings: Settings, kind: str, rungs: list[Keys]) -> None:
@@ -151,7 +156,7 @@ def _check_keys(settings: Settings, kind: str, rungs: list[Keys]) -> None:
 def _held_out_score(prepared: Prepared, shared: Keys, folds: _Folds, rung: Keys) -> Score:
     settings = with_parts(prepared.settings.changed(shared | rung))
     settings = with_ridge(replace(prepared, settings=settings)).settings
-    return folds.score([_trained(settings, train) for train in folds.train])
+    return folds.score(rung, [_trained(settings, train) for train in folds.train])
 
 
 def _trained(settings: Settings, rows: TrainingSet) -> Network:

@@ -1,7 +1,7 @@
 """From the user's rows and settings to a problem that an algorithm can work on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,9 +24,13 @@ from slfn.core.training_set import Evaluator, Image, TrainingSet
 from slfn.data.splits import hold_out, weighted
 from slfn.errors import SlfnError
 from slfn.fit import auto, declarations, memory, subspace
+from slfn.fit.calibration import HeldOut
+from slfn.fit.class_weights import weighed
 from slfn.fit.compatibility import check_against_data, is_open
-from slfn.fit.settings import Settings
+from slfn.fit.fencing import fenced
+from slfn.fit.settings import ClassKeys, Settings
 from slfn.fit.survey import Preparer, Size, Survey, examples, survey
+from slfn.model.fences import Fences
 from slfn.model.inputs import InputMap
 from slfn.model.targets import Classes, Values, united
 
@@ -60,23 +64,32 @@ class Prepared:
     targets: Classes | Values
     rows: TrainingSet
     val: Source | None  # of blocks, not yet computed
+    fences: Fences | None
+    sources: tuple[Source, ...]  # of chunks as they were given, the validation rows first
+    held_out: HeldOut | None = None  # by earlier fits on these rows
 
 
 def prepare(asked: Settings, data: TrainingData) -> Prepared:
-    train, val = data.train.map(weighted), data.val.map(weighted) if data.val else None
+    _check_class_keys(asked, data.task)
+    train, val = weighed(asked.class_weight, data.train, data.val, data.later_labels or ())
+    train, val = train.map(weighted), val and val.map(weighted)
     memory.require_streaming(asked.solver, _width(asked), train.place)
     encoder = _encoder(train)
     is_small_work = encoder is None and train.place == "memory" and first(train, _is_narrow)
     threads = 1 if is_small_work else asked.threads
     with use_threads(threads):
         found = survey(train, encoder, data.task == "classification")
+        fences, is_whole = None, data.later_labels is None  # a first batch says little of those to come
+        if asked.scaling == AUTO and is_whole:
+            fences, found = fenced(train, encoder, found)
     targets, inputs = (
         found.targets(data.target_names, asked.scaling),
         InputMap.fit(found.inputs, asked.scaling),
     )
     if isinstance(targets, Classes):
         targets = _all_classes(targets, data.later_labels)
-    bounds, gaps = targets.bounds if isinstance(targets, Classes) else (), getattr(found, "gaps", False)
+        _check_classes(targets, found, asked, is_whole)
+    bounds, gaps = targets.bounds if isinstance(targets, Classes) else (), found.gaps
     columns, image, size = len(inputs.center), _image(data.image_shape, inputs), found.size
 
     outputs, activation = bounds[-1] if bounds else len(targets.names), auto.usual_activation()
@@ -97,14 +110,14 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
             in_units = Preparer(encoder, inputs, _raw(targets), np.float64)
             targets = _coded(targets, settings, found, lambda: examples(train, in_units, size, columns, 0).T)
         sample = examples(
-            train, Preparer(encoder, inputs, targets, settings.dtype), size, columns, settings.seed
+            train, Preparer(encoder, inputs, targets, settings.dtype, fences), size, columns, settings.seed
         )
     basis = None
     if within := _subspace(settings.subspace, sample):
         sample, basis, inputs = within.examples, within.basis, inputs.within(within.basis)
     settings = replace(settings, subspace=None if basis is None else basis.shape[1])
 
-    to_block = Preparer(encoder, inputs, targets, settings.dtype)
+    to_block = Preparer(encoder, inputs, targets, settings.dtype, fences)
     folded = inputs if _folds(settings, inputs) else None
     blocks = train.map(to_block.unscaled if folded else to_block)
     rows = TrainingSet(
@@ -121,7 +134,8 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
     )
     settings = declarations.settle_options(settings, facts)
     facts, val = declarations.told(facts, settings), val.map(to_block.checked) if val else None
-    return Prepared(asked, settings, facts, encoder, inputs, targets, rows, val)
+    sources = (data.val, data.train) if data.val else (data.train,)
+    return Prepared(asked, settings, facts, encoder, inputs, targets, rows, val, fences, sources)
 
 
 def validation_split(rows: Source, count: int, seed: int, classify: bool) -> tuple[Source, Source | None]:
@@ -211,7 +225,7 @@ def _is_narrow(chunk: Chunk) -> bool:
 def _encoder(rows: Source) -> "TableEncoder | None":
     is_table = first(rows, _is_table)
     if is_table is None:
-        raise SlfnError("There are no training rows. Give at least two.")
+        raise SlfnError("No training row has a weight above zero. Give at least two.")
     if not is_table:
         return None
     from slfn.data.columns.encoding import TableEncoder  # pandas is slow to import, and arrays do without it
@@ -225,6 +239,22 @@ def _all_classes(targets: Classes, later: list[np.ndarray] | None) -> Classes:
             f"The training rows hold only one class, {targets.labels[0][0]}. Give rows of at least two."
         )
     return replace(targets, labels=united(targets.labels, later or targets.labels))
+
+
+def _check_class_keys(settings: Settings, task: str) -> None:
+    for option in fields(ClassKeys) if task != "classification" else ():
+        if getattr(settings, option.name) != option.default:
+            raise SlfnError(f"{option.name} is for classes, but the target holds quantities. Remove it.")
+
+
+def _check_classes(classes: Classes, found: Survey, settings: Settings, is_whole: bool) -> None:
+    if settings.threshold != AUTO and not classes.is_binary:
+        raise SlfnError("threshold is for one target with two classes. Remove it, or use class_weight.")
+    if is_whole and found.one_hot and len(classes.names) > 2 and found.size.count >= _FEWEST_TO_HOLD_OUT:
+        raise SlfnError(
+            f"Every row has a 1 in just one of the {len(classes.names)} targets, so they look like one "
+            "target, one-hot encoded. Give one column of labels, such as y.argmax(axis=1)."
+        )
 
 
 def _image(shape: tuple[int, int] | None, inputs: InputMap) -> Image | None:

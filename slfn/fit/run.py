@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -18,12 +19,16 @@ from slfn.core.rows.blocks import LocalSource
 from slfn.core.training import Clock, Loop, Observer, Scores
 from slfn.errors import SlfnWarning
 from slfn.fit import calibration
+from slfn.fit.calibration import HeldOut
 from slfn.fit.compatibility import is_open
+from slfn.fit.finishing import finished
 from slfn.fit.preparation import Prepared, make_problem
 from slfn.fit.scoring import Scorer, network_at
 from slfn.fit.settings import Settings
 from slfn.model.model import Model
 from slfn.model.targets import Classes
+
+_ENOUGH_HELD_OUT = 400
 
 
 class Run:
@@ -101,14 +106,55 @@ class Run:
             self.prepared.settings, dtype=self.problem.dtype.name, ridge=AUTO if ridge is None else ridge
         )
 
-    def model(self, hurried: bool = False) -> Model:
+    def model(self, held: HeldOut | None, hurried: bool = False) -> Model:
+        """A hurried one makes no more passes over the rows, which may be gone."""
         prepared, point = self.prepared, self.kept
         network, targets = network_at(self.problem, point), prepared.targets
-        if isinstance(targets, Classes) and network.link != "softmax":
-            targets = replace(targets, sharpness=self._sharpness(targets, network, hurried))
-        kept_sums = self.problem.output_layer.sums_at(point) if self._can_add_rows else None
+        if held is None and isinstance(targets, Classes):
+            held = HeldOut.of(network.outputs(self.examples.X), self.examples, targets)
+        kept_sums = self.problem.output_layer.sums_at(point) if self._can_add_rows and not hurried else None
         network = replace(network, W=prepared.inputs.widened(network.W))
-        return Model(prepared.encoder, prepared.inputs, network, targets, self._params(), kept_sums)
+        model = Model(
+            prepared.encoder, prepared.inputs, network, targets, self._params(), kept_sums, prepared.fences
+        )
+        return finished(
+            model, prepared.settings, held, self.problem.examples, () if hurried else prepared.sources
+        )
+
+    def held_out(self, hurried: bool = False) -> HeldOut | None:
+        """The validation rows' outputs and, if those are few, what else shows how new rows will fare."""
+        earlier, targets = self.prepared.held_out, self.prepared.targets
+        if hurried:
+            return earlier
+        network = network_at(self.problem, self.kept)
+        found = []
+        if self.val:
+            found += [
+                HeldOut.of(network.linked(network.outputs(self._val_sample.X)), self._val_sample, targets)
+            ]
+        if not found or len(found[0].outputs) < _ENOUGH_HELD_OUT:
+            found += filter(None, [earlier or self._left_out(network)])
+        return reduce(add, found) if found else None
+
+    def _left_out(self, network: Network) -> HeldOut | None:
+        """Where only the output layer learnt from the rows, each can be left out of it by a formula."""
+        problem, rows, targets, units = self.problem, self.examples, self.prepared.targets, network.W.shape[1]
+        plenty = isinstance(targets, Classes) and not calibration.is_optimistic(
+            self.prepared.rows.repeats, units
+        )
+        wanted = self._is_one_way or (isinstance(targets, Classes) and not self.val)  # better than nothing
+        if plenty or not wanted or not problem.loss.least_squares or network.link != "identity":
+            return None
+        penalty = sums.penalties(problem.ridge, units, problem.output_bias)
+        Y = calibration.left_out_outputs(network, rows, problem.output_layer.sums_at(self.kept), penalty)
+        return HeldOut.of(Y, rows, targets)
+
+    @property
+    def _is_one_way(self) -> bool:
+        """Whether no hidden unit moves once it is placed."""
+        return trait(self.prepared.settings.algo, "single_pass") or trait(
+            self.prepared.settings.algo, "grows"
+        )
 
     @property
     def _can_add_rows(self) -> bool:
@@ -117,22 +163,12 @@ class Run:
         solved = self.problem.loss.least_squares and not trait(settings.solver, "own_penalty")
         return solved and trait(settings.algo, "single_pass") and settings.output_bias
 
-    def _sharpness(self, classes: Classes, network: Network, hurried: bool) -> float:
-        problem, rows, units = self.problem, self.examples, network.W.shape[1]
-        if self.val and len(self.loop.history) > 1:
-            rows = self._val_sample
-        elif not hurried and calibration.is_optimistic(self.prepared.rows.repeats, units):
-            penalty = sums.penalties(problem.ridge, units, problem.output_bias)
-            Y = calibration.left_out_outputs(network, rows, problem.output_layer.sums_at(self.kept), penalty)
-            return calibration.sharpness(classes, Y, rows)
-        return calibration.sharpness(classes, network.outputs(rows.X), rows)
-
     def _params(self) -> dict[str, Any]:
         """What had an effect. An option that stays `auto`, such as a step that adapts, has no one value."""
         settings = self.resolved()
-        one_way = trait(settings.algo, "single_pass") or trait(settings.algo, "grows")
         used = {"solver": self.problem.output_layer.used_solver, "init": self.problem.used_init}
-        used |= dict.fromkeys(("epochs", "patience"), not one_way)
+        used |= dict.fromkeys(("epochs", "patience"), not self._is_one_way)
+        used["class_weight"] = settings.class_weight is not None
         keys = settings.flat() | {
             "hidden": self.kept.W.shape[1],
             "auto_ridge": is_open(self.prepared.asked.ridge),

@@ -1,13 +1,14 @@
 """The keys that the command line and the estimators share, with their defaults."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, Self
 
 from slfn import registry
 from slfn.core import metrics
 from slfn.core.checks import AUTO, check_choice, check_count, check_number
 from slfn.core.keys import key
+from slfn.fit.class_weights import check_class_weight
 
 MAX_HIDDEN = 1_000_000
 MAX_TRIALS = 10_000
@@ -22,11 +23,12 @@ class Tune:
         check_count("tune.trials", self.trials, low=0, high=MAX_TRIALS)
 
 
-@dataclass
-class Settings:
-    """What to train. A part is a plugin's name or an object; `slfn.fit.declarations` settles `auto`."""
+@dataclass(eq=False, repr=False)
+class SharedKeys:
+    """Keys of the command line that are parameters of both estimators too, and explained by their `help`."""
 
     algo: Any = key(AUTO, "how the hidden layer is trained; its options are algo.OPTION")
+    _: KW_ONLY
     activation: Any = key(AUTO, "the hidden units' function")
     solver: Any = key("cholesky", "how the output weights are solved for")
     init: Any = key("scaled", "the hidden layer's starting point")
@@ -37,10 +39,27 @@ class Settings:
     epochs: int | str = key(AUTO, "the most epochs to train for")
     patience: int | str | None = key(AUTO, "stop after this many epochs without a gain; null for never")
     subspace: int | str | None = key(AUTO, "train in this many principal directions; null for all inputs")
-    scaling: str = key(AUTO, "of inputs and regression targets: auto, standard or none")
+    scaling: str = key(AUTO, "of inputs and regression targets: auto (robust, with fences), standard or none")
     output_bias: bool = key(True, "whether the outputs have a bias")
     dtype: str = key(AUTO, "auto, float32 or float64")
     threads: int | str = key(AUTO, "the threads of one job")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ClassKeys:
+    """Those of the classifier alone."""
+
+    class_weight: Any = key(None, "how much each class counts in training: balanced, or {LABEL:WEIGHT,...}")
+    threshold: float | str = key(
+        AUTO,
+        "predict the second of two classes from this probability; auto tunes it for f1 and balanced_accuracy",
+    )
+
+
+@dataclass(kw_only=True)
+class Settings(ClassKeys, SharedKeys):
+    """What to train. A part is a plugin's name or an object; `slfn.fit.declarations` settles `auto`."""
+
     seed: int = key(0, "fixes the split and the weights")
     tune: Any = None
 
@@ -55,6 +74,8 @@ class Settings:
         check_choice("output_bias", self.output_bias, (True, False))
         check_choice("dtype", self.dtype, (AUTO, "float32", "float64"))
         check_count("threads", self.threads, high=1024, also=(AUTO,))
+        check_class_weight(self.class_weight)
+        check_number("threshold", self.threshold, positive=True, below=1, also=(AUTO,))
         check_count("seed", self.seed, low=0)
 
     def flat(self) -> dict[str, Any]:

@@ -23,7 +23,7 @@ def _weighted(examples: Block) -> tuple[np.ndarray, np.ndarray]:
         (weights / weights.sum()).astype(examples.X.dtype),
         np.sqrt(weights).astype(examples.X.dtype),
     )
-    X, T = (part - shares @ part for part in (examples.X, examples.T))
+    X, T = (part - shares @ part for part in (examples.X, np.nan_to_num(examples.T)))
     if examples.weights is not None:
         X, T = roots[:, None] * X, roots[:, None] * T
     return X, T

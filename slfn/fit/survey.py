@@ -1,5 +1,6 @@
 """The passes that learn what the training rows are like, and turn them into blocks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,8 +15,9 @@ from slfn.core.rows.blocks import Chunk, Source
 from slfn.core.rows.hashing import row_draws
 from slfn.core.rows.moments import Moments
 from slfn.errors import SlfnError
+from slfn.model.fences import Fences
 from slfn.model.inputs import InputMap, dense, refuse_gaps
-from slfn.model.targets import Classes, Values, as_values, sorted_labels, united
+from slfn.model.targets import Classes, Values, as_values, gaps_in, sorted_labels, united
 
 if TYPE_CHECKING:
     from slfn.data.columns.encoding import TableEncoder
@@ -54,15 +56,24 @@ class Survey:
     inputs: Moments
     values: Moments | None
     labels: list[np.ndarray]
+    gaps: bool  # in the targets
+    one_hot: bool  # whether every row's targets are a single 1 among 0s
 
     def __add__(self, other: "Survey") -> "Survey":
         values = self.values + other.values if self.values and other.values else None
         labels = united(self.labels, other.labels)
-        return Survey(self.size + other.size, self.inputs + other.inputs, values, labels)
+        gaps, one_hot = self.gaps or other.gaps, self.one_hot and other.one_hot
+        return Survey(self.size + other.size, self.inputs + other.inputs, values, labels, gaps, one_hot)
 
     def targets(self, names: list[str] | None, scaling: str) -> Classes | Values:
         count = len(self.labels) if self.values is None else len(self.values.mean)
         names = names or (["target"] if count == 1 else [f"target_{i}" for i in range(count)])
+        filled = (
+            list(map(len, self.labels)) if self.values is None else np.broadcast_to(self.values.weight, count)
+        )
+        if not all(filled):
+            name = names[np.argmin(filled)]
+            raise SlfnError(f"The target {name!r} is a gap in every training row. Leave it out.")
         if self.values is None:
             return Classes(names, self.labels)
         if scaling == "none":
@@ -70,13 +81,16 @@ class Survey:
         return Values(names, self.values.mean, np.where(self.values.deviation > 0, self.values.deviation, 1))
 
 
-def numeric(chunk: Chunk, encoder: "TableEncoder | None") -> np.ndarray:
-    return dense(chunk.X if encoder is None else encoder.transform(chunk.X))
+def numeric(chunk: Chunk, encoder: "TableEncoder | None", fences: Fences | None = None) -> np.ndarray:
+    X = dense(chunk.X if encoder is None else encoder.transform(chunk.X))
+    return X if fences is None else fences.held(X)[0]
 
 
-def survey(rows: Source, encoder: "TableEncoder | None", classify: bool) -> Survey:
-    found = rows.reduce(partial(_survey_chunk, encoder=encoder, classify=classify))
-    if found.size.weight <= 0:
+def survey(
+    rows: Source, encoder: "TableEncoder | None", classify: bool, fences: Fences | None = None
+) -> Survey:
+    found = rows.reduce(partial(_survey_chunk, encoder=encoder, classify=classify, fences=fences))
+    if found is None or found.size.weight <= 0:
         raise SlfnError("Every sample weight is zero. Give at least one row a weight above zero.")
     if not all(np.isfinite(moments.squares).all() for moments in (found.inputs, found.values) if moments):
         raise SlfnError(
@@ -85,54 +99,61 @@ def survey(rows: Source, encoder: "TableEncoder | None", classify: bool) -> Surv
     return found
 
 
-def _survey_chunk(chunk: Chunk, encoder: "TableEncoder | None", classify: bool) -> Survey:
-    X = numeric(chunk, encoder)
+def _survey_chunk(
+    chunk: Chunk, encoder: "TableEncoder | None", classify: bool, fences: Fences | None
+) -> Survey:
+    X = numeric(chunk, encoder, fences)
     weights = np.ones(len(X)) if chunk.weights is None else np.ascontiguousarray(chunk.weights, np.float64)
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise SlfnError("Some sample or class weights are negative or not finite. Make each at least zero.")
     inputs = Moments.of(X, weights)
     if not np.isfinite(inputs.mean).all():
-        refuse_gaps(X, chunk.start)
-    if classify:
-        return Survey(Size.of(chunk), inputs, None, [sorted_labels(column) for column in chunk.y.T])
-    return Survey(Size.of(chunk), inputs, Moments.of(as_values(chunk.y), weights), [])
+        refuse_gaps(X, chunk.numbers)
+    y, gaps = chunk.y, gaps_in(chunk.y)
+    if not classify:
+        return Survey(
+            Size.of(chunk), inputs, Moments.around_gaps(as_values(y), weights), [], gaps.any(), False
+        )
+    labels = [sorted_labels(column[~own]) for column, own in zip(y.T, gaps.T, strict=True)]
+    one_hot = y.dtype.kind in "biuf" and ((y == 1).sum(axis=1) == 1).all() and np.count_nonzero(y) == len(y)
+    return Survey(Size.of(chunk), inputs, None, labels, gaps.any(), bool(one_hot))
 
 
+@dataclass
 class Preparer:
     """Turns a chunk of the user's rows into a block."""
 
-    def __init__(
-        self, encoder: "TableEncoder | None", inputs: InputMap, targets: Classes | Values, dtype: Any
-    ) -> None:
-        self.encoder, self.inputs, self.targets, self.dtype = encoder, inputs, targets, np.dtype(dtype)
-        self.project = inputs.affine(inputs.basis, dtype)
+    encoder: "TableEncoder | None"
+    inputs: InputMap
+    targets: Classes | Values
+    dtype: Any
+    fences: Fences | None = None
+
+    def __post_init__(self) -> None:
+        self.dtype = np.dtype(self.dtype)
+        self.project = self.inputs.affine(self.inputs.basis, self.dtype)
 
     def __call__(self, chunk: Chunk) -> Block:
-        X = self.project(numeric(chunk, self.encoder))
-        return Block(
-            chunk.start, X, self.targets.encode(chunk.y, self.dtype), chunk.weights, **chunk.identity()
-        )
-
-    def unscaled(self, chunk: Chunk) -> Block:
-        """For a `FoldedLayer`."""
-        X = numeric(chunk, self.encoder).astype(self.dtype, copy=False)
-        T = self.targets.encode(chunk.y, self.dtype)
-        return UnscaledBlock.of(chunk.start, X, T, chunk.weights, self.inputs, **chunk.identity())
+        return self._block(chunk, numeric(chunk, self.encoder, self.fences))
 
     def checked(self, chunk: Chunk) -> Block:
         """For rows that no survey has looked at."""
-        X = numeric(chunk, self.encoder)
+        X = numeric(chunk, self.encoder, self.fences)
         refuse_gaps(X)
-        return Block(
-            chunk.start,
-            self.project(X),
-            self.targets.encode(chunk.y, self.dtype),
-            chunk.weights,
-            **chunk.identity(),
-        )
+        return self._block(chunk, X)
+
+    def unscaled(self, chunk: Chunk) -> Block:
+        """For a `FoldedLayer`."""
+        X = numeric(chunk, self.encoder, self.fences).astype(self.dtype, copy=False)
+        T = self.targets.encode(chunk.y, self.dtype)
+        return UnscaledBlock.of(chunk.start, X, T, chunk.weights, self.inputs, **chunk.identity())
+
+    def _block(self, chunk: Chunk, X: np.ndarray) -> Block:
+        T = self.targets.encode(chunk.y, self.dtype)
+        return Block(chunk.start, self.project(X), T, chunk.weights, **chunk.identity())
 
 
-def examples(rows: Source, prepare: Preparer, size: Size, columns: int, seed: int) -> Block:
+def examples(rows: Source, prepare: Callable[[Chunk], Block], size: Size, columns: int, seed: int) -> Block:
     """A random sample of the rows that have weight, in random order; the same wherever the rows live."""
     rate = min(EXAMPLE_ROWS, max(256, _EXAMPLE_VALUES // columns)) / size.weighted_rows
     pieces = rows.reduce(partial(_draw, prepare=prepare, rate=rate, seed=seed))
@@ -143,7 +164,9 @@ def examples(rows: Source, prepare: Preparer, size: Size, columns: int, seed: in
     return batches.join([block for _, block in pieces], order)
 
 
-def _draw(chunk: Chunk, prepare: Preparer, rate: float, seed: int) -> list[tuple[np.ndarray, Block]] | None:
+def _draw(
+    chunk: Chunk, prepare: Callable[[Chunk], Block], rate: float, seed: int
+) -> list[tuple[np.ndarray, Block]] | None:
     draws = row_draws(chunk.start, len(chunk.y), seed, "examples")
     kept = np.flatnonzero((draws < rate) & (chunk.weights is None or chunk.weights > 0))
     return [(draws[kept], prepare(chunk.take(kept)))] if len(kept) else None

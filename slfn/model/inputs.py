@@ -10,6 +10,7 @@ from slfn.core import kernels
 from slfn.core.linalg.products import one_product
 from slfn.core.rows.moments import Moments
 from slfn.errors import SlfnError
+from slfn.model.store import Store, require
 
 _MIN_SHARED_COLUMNS = 16
 # Folding the centre into the weights costs digits in proportion to center/scale.
@@ -23,10 +24,10 @@ def dense(X: Any) -> np.ndarray:
     return np.ascontiguousarray(X, np.float32 if exact_in_float32 else np.float64)
 
 
-def refuse_gaps(X: np.ndarray, first_row: int | None = None) -> None:
-    """Names the first value that is not finite, if there is one."""
+def refuse_gaps(X: np.ndarray, numbers: np.ndarray | range | None = None) -> None:
+    """Names the first value that is not finite, if there is one. `numbers` are those of the rows."""
     for row, column in np.argwhere(~np.isfinite(X))[:1]:
-        place = f"column {column}" if first_row is None else f"row {first_row + row}, column {column}"
+        place = f"column {column}" if numbers is None else f"row {numbers[row]}, column {column}"
         gap = "NaN" if np.isnan(X[row, column]) else "infinity"
         raise SlfnError(
             f"The input X contains {gap} in {place} (counting from 0). "
@@ -34,23 +35,34 @@ def refuse_gaps(X: np.ndarray, first_row: int | None = None) -> None:
         )
 
 
-def automatic_scale(moments: Moments) -> np.ndarray:
-    """Standard deviations, except where those would blow up a column that is nearly always the same.
+def two_valued(moments: Moments) -> np.ndarray:
+    widest = (moments.mean - moments.low) * (moments.high - moments.mean)
+    return (moments.deviation**2 > (1 - 1e-9) * widest) & (moments.deviation > 0)
 
-    Columns that evidently share a unit, such as pixels, share a scale. A two-valued one gets half its range.
-    """
+
+def sharing_a_unit(moments: Moments) -> tuple[np.ndarray, np.ndarray]:
+    """The columns that evidently share a unit, such as pixels, and those of them that fill its range."""
     deviation, span = moments.deviation, moments.high - moments.low
     varies = deviation > 0
-    two_valued = deviation**2 > (1 - 1e-9) * (moments.mean - moments.low) * (moments.high - moments.mean)
-    scale = np.where(two_valued & varies, span / 2, deviation)
     if varies.sum() >= _MIN_SHARED_COLUMNS:
         low, high = np.median(moments.low[varies]), np.median(moments.high[varies])
         margin = 0.01 * (high - low)
         inside = varies & (moments.low >= low - margin) & (moments.high <= high + margin)
         full = inside & (span >= high - low - margin)
         if full.sum() > varies.sum() / 2:
-            shared = inside & ((span > (high - low) / 2) | (deviation < 0.15 * span))
-            scale[shared] = np.sqrt(np.mean(deviation[full] ** 2))
+            return inside & ((span > (high - low) / 2) | (deviation < 0.15 * span)), full
+    return np.zeros_like(varies), np.zeros_like(varies)
+
+
+def automatic_scale(moments: Moments) -> np.ndarray:
+    """Standard deviations, except where those would blow up a column that is nearly always the same.
+
+    Columns that share a unit share a scale. A two-valued one gets half its range.
+    """
+    scale = np.where(two_valued(moments), (moments.high - moments.low) / 2, moments.deviation)
+    shared, full = sharing_a_unit(moments)
+    if shared.any():
+        scale[shared] = np.sqrt(np.mean(moments.deviation[full] ** 2))
     return scale
 
 
@@ -69,6 +81,22 @@ class InputMap:
         scale = moments.deviation if scaling == "standard" else automatic_scale(moments)
         return cls(moments.mean, np.where(scale > 0, scale, np.inf))
 
+    def write(self, store: Store) -> None:
+        store.put(input_center=self.center, input_scale=self.scale, input_basis=self.basis)
+
+    @classmethod
+    def read(cls, store: Store) -> "InputMap":
+        center = store.floats("input_center", None)
+        scale = store.floats("input_scale", len(center), infinite=True)
+        require(len(scale) and (scale >= np.finfo(scale.dtype).tiny).all(), "input_scale is not positive")
+        basis = store.floats("input_basis", len(center), None) if "input_basis" in store else None
+        return cls(center, scale, basis)
+
+    @property
+    def width(self) -> int:
+        """The number of the network's inputs, ignored ones included."""
+        return len(self.center) if self.basis is None else self.basis.shape[1]
+
     def within(self, directions: np.ndarray) -> "InputMap":
         """With a subspace, given on the used columns."""
         basis = np.zeros((len(self.center), directions.shape[1]))
@@ -84,8 +112,7 @@ class InputMap:
     @property
     def trained_rows(self) -> np.ndarray:
         """Which rows of a model's W, the bias included, training works on."""
-        width = len(self.center) if self.basis is None else self.basis.shape[1]
-        return np.r_[self.used if self.basis is None else np.arange(width), width]
+        return np.r_[self.used if self.basis is None else np.arange(self.width), self.width]
 
     def widened(self, W: np.ndarray) -> np.ndarray:
         """A trained W with rows of zeros for the ignored columns."""

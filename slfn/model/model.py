@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -12,8 +12,11 @@ from slfn.core.linalg.sums import Sums
 from slfn.core.network import Network, outputs
 from slfn.core.rows.blocks import CHUNK_ROWS
 from slfn.core.rows.threads import ordered_map, use_threads
+from slfn.data.surprises import Surprises, warn_of
 from slfn.errors import SlfnError
+from slfn.model.fences import Fences
 from slfn.model.inputs import InputMap, dense, refuse_gaps
+from slfn.model.intervals import Intervals
 from slfn.model.targets import Classes, Values
 
 if TYPE_CHECKING:
@@ -21,56 +24,92 @@ if TYPE_CHECKING:
 
 _THREADED_ROWS = 512
 
+T = TypeVar("T")
+
 
 @dataclass(eq=False)
 class Model:
+    """Rows go through the encoder, the fences, the inputs' map, the network and the targets."""
+
     encoder: "TableEncoder | None"
     inputs: InputMap
     network: Network
     targets: Classes | Values
     params: dict[str, Any] = field(default_factory=dict)
     sums: Sums | None = None
+    fences: Fences | None = None
+    intervals: Intervals | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_hidden"}
 
     def predict(self, X: Any, threads: int | str = "auto") -> np.ndarray:
         """Rows × targets."""
-        return self.targets.decode(self.network.linked(self.outputs(X, threads)))
+        return self.answer(X, threads).warned().predictions
 
     def probabilities(self, X: Any, threads: int | str = "auto") -> list[np.ndarray]:
         """For each target, rows × its labels."""
         if not isinstance(self.targets, Classes):
             raise SlfnError("A regression model has no probabilities. Ask for its predictions alone.")
-        return self.targets.probabilities(self.outputs(X, threads))
+        return self.answer(X, threads).warned().probabilities
+
+    def answer(self, X: Any, threads: int | str = "auto") -> "Answer":
+        """All that the model has to say of these rows. It warns of nothing by itself."""
+        return self._answer(self._outputs, X, threads)
 
     def outputs(self, X: Any, threads: int | str = "auto") -> np.ndarray:
         """The network's outputs, before the link."""
-        if self.encoder is None and (np.ndim(X) != 2 or X.shape[1] != len(self.inputs.center)):
-            raise SlfnError(
-                f"X has shape {np.shape(X)}, but the model needs rows of {len(self.inputs.center)} columns."
-            )
-        kernels.load()
-        rows = X.shape[0]
-        if rows < _THREADED_ROWS:
-            return self.block_outputs(X)
-        size = -(-rows // (2 * -(-rows // CHUNK_ROWS)))  # an even number of equal blocks
-        view = X.iloc if hasattr(X, "iloc") else X
-        with use_threads(threads):
-            blocks = ordered_map(
-                lambda at: self.block_outputs(view[at : at + size], at), range(0, rows, size)
-            )
-            return np.vstack(list(blocks))
+        return self.answer(X, threads).outputs
 
-    def block_outputs(self, X: Any, first_row: int | None = 0) -> np.ndarray:
+    def hidden_outputs(self, X: Any, threads: int | str = "auto") -> np.ndarray:
+        """Rows × units."""
+        return self._answer(self._hidden, X, threads).warned().outputs
+
+    def require_intervals(self) -> Intervals:
+        if isinstance(self.targets, Classes):
+            raise SlfnError("A classifier has no intervals. Ask for its probabilities.")
+        if self.intervals is None:
+            raise SlfnError(
+                "This model has no intervals, which come from rows that were held out of its training. "
+                "Train it again with patience=20, on 50 rows or more."
+            )
+        return self.intervals
+
+    def encoded(self, X: Any) -> tuple[np.ndarray, np.ndarray | None]:
+        """One block's numbers, within the fences; and how many of each column were not, if any."""
         X = dense(X if self.encoder is None else self.encoder.transform(X))
-        with np.errstate(all="ignore"):
-            Y = outputs(self._hidden(X, first_row), self.network.U)
-        if not np.isfinite(Y).all():
+        return (X, None) if self.fences is None else self.fences.held(X)
+
+    def _answer(
+        self, layers: Callable[[np.ndarray, int], np.ndarray], X: Any, threads: int | str
+    ) -> "Answer":
+        if self.encoder is not None:
+            X = self.encoder.read(X)
+        elif np.ndim(X) != 2 or X.shape[1] != self.width:
+            raise SlfnError(f"X has shape {np.shape(X)}, but the model needs rows of {self.width} columns.")
+        kernels.load()
+
+        def one_block(block: Any, rows: slice) -> tuple[np.ndarray, np.ndarray | None]:
+            encoded, outside = self.encoded(block)
+            with np.errstate(all="ignore"):
+                return layers(encoded, rows.start), outside
+
+        found, counts = zip(*_in_blocks(one_block, X, threads), strict=True)
+        outside = sum((own for own in counts if own is not None), np.zeros(self.width, np.int64))
+        return Answer(self, X, found[0] if len(found) == 1 else np.vstack(found), outside, threads)
+
+    def _outputs(self, X: np.ndarray, first_row: int) -> np.ndarray:
+        Y = outputs(self._hidden(X, first_row), self.network.U)
+        if not np.isfinite(self.network.linked(Y)).all():
             raise SlfnError(
                 "Some inputs are so far beyond the training range that the outputs overflow. Check the units."
             )
         return Y
+
+    @property
+    def width(self) -> int:
+        """The number of encoded columns."""
+        return len(self.inputs.center)
 
     def ordinary_layers(self) -> tuple[np.ndarray, np.ndarray]:
         """W and U, biases last, from unscaled columns to the user's units or to class scores."""
@@ -88,7 +127,7 @@ class Model:
         return W if self.inputs.basis is None else self.inputs.basis @ W
 
     @cached_property
-    def _hidden(self) -> Callable[[np.ndarray, int | None], np.ndarray]:
+    def _hidden(self) -> Callable[[np.ndarray, int], np.ndarray]:
         """X to H by the cheapest route: through the subspace, or by one folded product."""
         layer, basis, dtype = self.network.layer, self.inputs.basis, self.network.W.dtype
         units = self.network.W.shape[1]
@@ -101,11 +140,65 @@ class Model:
         rest = layer.forward if factored or layer.radial else layer.activate
         spreads_gaps = getattr(first, "spreads_gaps", False)
 
-        def hidden(X: np.ndarray, first_row: int | None) -> np.ndarray:
+        def hidden(X: np.ndarray, first_row: int) -> np.ndarray:
             Z = first(X)
             # A folded product carries a gap to its first column, which is far less to search than X.
             if not np.isfinite((Z[:, 0] if spreads_gaps and X.dtype == dtype else X).sum()):
-                refuse_gaps(X, first_row)
+                refuse_gaps(X, range(first_row, first_row + len(X)))
             return rest(Z).H
 
         return hidden
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """A model's outputs for the rows X, before the link, and all that follows from them."""
+
+    model: Model
+    X: Any
+    outputs: np.ndarray
+    outside: np.ndarray  # for each encoded column, the rows that its fences held back
+    threads: int | str
+
+    @property
+    def predictions(self) -> np.ndarray:
+        """Rows × targets, in the user's labels or units."""
+        return self.model.targets.decode(self.model.network.linked(self.outputs))
+
+    @property
+    def probabilities(self) -> list[np.ndarray]:
+        """For each target, rows × its labels. Regression has none."""
+        targets = self.model.targets
+        return targets.probabilities(self.outputs) if isinstance(targets, Classes) else []
+
+    def interval(self, coverage: float) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and the upper bounds, each rows × targets."""
+        intervals, predictions = self.model.require_intervals(), self.predictions
+        multipliers = intervals.multipliers(coverage)
+
+        def spreads(block: Any, rows: slice) -> np.ndarray:
+            return intervals.spreads_at(self.model.encoded(block)[0], predictions[rows])
+
+        half = multipliers * np.vstack(_in_blocks(spreads, self.X, self.threads))
+        return predictions - half, predictions + half
+
+    @property
+    def surprises(self) -> Surprises:
+        encoder, fences = self.model.encoder, self.model.fences
+        found = Surprises() if encoder is None else encoder.surprises(self.X)
+        return found if fences is None else found + fences.surprises(self.outside, encoder)
+
+    def warned(self) -> "Answer":
+        if found := self.surprises:
+            warn_of(found, len(self.outputs))
+        return self
+
+
+def _in_blocks(fn: Callable[[Any, slice], T], X: Any, threads: int | str) -> list[T]:
+    rows = X.shape[0]
+    if rows < _THREADED_ROWS:
+        return [fn(X, slice(0, rows))]
+    size = -(-rows // (2 * -(-rows // CHUNK_ROWS)))  # an even number of equal blocks
+    view, spans = X.iloc if hasattr(X, "iloc") else X, (slice(at, at + size) for at in range(0, rows, size))
+    with use_threads(threads):
+        return list(ordered_map(lambda span: fn(view[span], span), spans))

@@ -7,8 +7,20 @@ from itertools import pairwise
 import numpy as np
 
 from slfn.errors import SlfnError
+from slfn.model.store import Store, require
 
 MAX_CLASSES = 10_000
+
+
+def gaps_in(y: np.ndarray) -> np.ndarray:
+    """Which cells of rows × targets are gaps. Only one of several targets may have any."""
+    if y.shape[1] == 1 or y.dtype.kind not in "fO":
+        return np.zeros(y.shape, bool)
+    if y.dtype != object:
+        return np.isnan(y)
+    from pandas import isna
+
+    return isna(y)
 
 
 def sorted_labels(labels: np.ndarray) -> np.ndarray:
@@ -29,7 +41,7 @@ def sorted_labels(labels: np.ndarray) -> np.ndarray:
 
 def united(a: list[np.ndarray], b: list[np.ndarray]) -> list[np.ndarray]:
     if len(a) != len(b) or any(
-        isinstance(x[0], str) != isinstance(y[0], str) for x, y in zip(a, b, strict=True)
+        len({isinstance(own[0], str) for own in pair if len(own)}) > 1 for pair in zip(a, b, strict=True)
     ):
         raise SlfnError(
             "These labels are not of the kind that the model was fitted on. Give them in the same form."
@@ -44,11 +56,15 @@ def log_softmax(Y: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Classes:
-    """Each target's labels own consecutive outputs, coded +1 for the row's label and −1 for the others."""
+    """Each target's labels own consecutive outputs, coded +1 for the row's label and −1 for the others.
+
+    With a `threshold`, the second of two labels is predicted where its probability is at least that.
+    """
 
     names: list[str]
     labels: list[np.ndarray]
     sharpness: float = 1.0
+    threshold: float | None = None
 
     @cached_property
     def bounds(self) -> tuple[int, ...]:
@@ -57,38 +73,58 @@ class Classes:
     def split(self, Y: np.ndarray) -> list[np.ndarray]:
         return [Y[:, start:stop] for start, stop in pairwise(self.bounds)]
 
+    @property
+    def outputs(self) -> int:
+        return self.bounds[-1]
+
+    @property
+    def is_binary(self) -> bool:
+        return self.bounds == (0, 2)
+
     def encode(self, y: np.ndarray, dtype: np.dtype) -> np.ndarray:
-        """A label that training never saw is −1 throughout, so it always counts as an error."""
-        T = np.full((len(y), self.bounds[-1]), -1, dtype)
-        starts = np.arange(len(y)) * T.shape[1]
-        for first, column, labels in zip(self.bounds[:-1], y.T, self.labels, strict=True):
+        """A gap is NaN. A label that training never saw is −1 throughout, so it always counts as an error."""
+        T = np.full((len(y), self.outputs), -1, dtype)
+        for part, column, gaps, labels in zip(self.split(T), y.T, gaps_in(y).T, self.labels, strict=True):
+            column = np.where(gaps, labels[:1], column) if gaps.any() else column
             index = labels[:-1].searchsorted(column)
-            T.ravel()[(starts + first + index)[labels.take(index) == column]] = 1
+            known = np.flatnonzero(labels.take(index) == column)
+            part[known, index[known]] = 1
+            part[gaps] = np.nan
         return T
 
+    def positions(self, Y: np.ndarray) -> list[np.ndarray]:
+        """For each target, where the predicted labels stand among its own."""
+        if self.threshold is None:
+            return [part.argmax(axis=1) for part in self.split(Y)]
+        return [(self.probabilities(Y)[0][:, 1] >= self.threshold).astype(np.intp)]
+
     def decode(self, Y: np.ndarray) -> np.ndarray:
-        columns = [
-            labels[part.argmax(axis=1)] for labels, part in zip(self.labels, self.split(Y), strict=True)
-        ]
+        columns = [labels[at] for labels, at in zip(self.labels, self.positions(Y), strict=True)]
         mixed = len({column.dtype.kind for column in columns}) > 1
         return np.stack(columns, axis=1, dtype=object if mixed else None)
 
     def probabilities(self, Y: np.ndarray) -> list[np.ndarray]:
         return [np.exp(log_softmax(self.sharpness * part)) for part in self.split(Y.astype(np.float64))]
 
-    def row_errors(self, Y: np.ndarray, T: np.ndarray) -> np.ndarray:
-        rows = np.arange(len(Y))
-        wrong = [t[rows, y.argmax(axis=1)] < 0 for y, t in zip(self.split(Y), self.split(T), strict=True)]
-        return sum(wrong[1:], wrong[0].astype(np.float64)) / len(wrong)
+    def write(self, store: Store) -> None:
+        store.header |= {"task": "classification", "targets": list(self.names)}
+        store.header |= {"sharpness": self.sharpness, "threshold": self.threshold}
+        store.header["labels"] = [_listed(own) if own.dtype.hasobject else None for own in self.labels]
+        store.put(**{f"labels_{i}": own for i, own in enumerate(self.labels) if not own.dtype.hasobject})
 
-    def row_losses(self, Y: np.ndarray, T: np.ndarray, link: str) -> np.ndarray:
-        if link != "softmax":
-            return ((Y - T) ** 2).sum(axis=1)
-        return -(np.hstack([log_softmax(part) for part in self.split(Y)]) * (T > 0)).sum(axis=1)
-
-    def error(self, mean_row_error: float) -> float:
-        """The share misclassified."""
-        return float(mean_row_error)
+    @classmethod
+    def read(cls, store: Store) -> "Classes":
+        names, threshold = _names(store), store.header["threshold"]
+        labels = [
+            store.array(f"labels_{i}", None) if listed is None else np.array(listed, dtype=object)
+            for i, listed in enumerate(store.header["labels"])
+        ]
+        found = cls(names, labels, float(store.header["sharpness"]), threshold)
+        require(len(labels) == len(names), "its labels do not match its targets")
+        require(all(own.ndim == 1 and own.size for own in labels), "its labels are not lists")
+        require(0 < found.sharpness < np.inf, "its sharpness is not a positive number")
+        require(threshold is None or (found.is_binary and 0 < threshold < 1), "its threshold is not valid")
+        return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,30 +135,52 @@ class Values:
     center: np.ndarray
     scale: np.ndarray
 
+    @property
+    def outputs(self) -> int:
+        return len(self.names)
+
     def encode(self, y: np.ndarray, dtype: np.dtype) -> np.ndarray:
         return np.ascontiguousarray((as_values(y) - self.center) / self.scale, dtype)
 
     def decode(self, Y: np.ndarray) -> np.ndarray:
         return Y * self.scale + self.center
 
-    def row_errors(self, Y: np.ndarray, T: np.ndarray) -> np.ndarray:
-        return (((Y - T) * self.scale) ** 2).mean(axis=1)
+    def write(self, store: Store) -> None:
+        store.header |= {"task": "regression", "targets": list(self.names)}
+        store.put(target_center=self.center, target_scale=self.scale)
 
-    def row_losses(self, Y: np.ndarray, T: np.ndarray, link: str) -> np.ndarray:
-        return ((Y - T) ** 2).sum(axis=1)
-
-    def error(self, mean_row_error: float) -> float:
-        """The root-mean-square error, in the user's units."""
-        return float(np.sqrt(mean_row_error))
+    @classmethod
+    def read(cls, store: Store) -> "Values":
+        names = _names(store)
+        return cls(names, store.floats("target_center", len(names)), store.floats("target_scale", len(names)))
 
 
 def as_values(y: np.ndarray) -> np.ndarray:
+    """A gap is NaN."""
+    gaps = gaps_in(y)
     try:
-        values = np.ascontiguousarray(y, np.float64)
+        values = np.ascontiguousarray(np.where(gaps, np.nan, y) if gaps.any() else y, np.float64)
     except (TypeError, ValueError) as error:
         raise SlfnError(
             f"Regression needs numbers as targets ({error}). For labels, use classification."
         ) from error
-    if not np.isfinite(values).all():
+    if not (np.isfinite(values) | gaps).all():
         raise SlfnError("The target y contains NaN or infinity. Drop those rows.")
     return values
+
+
+def _names(store: Store) -> list[str]:
+    names = list(store.header["targets"])
+    require(names and all(isinstance(name, str) for name in names), "its target names are not text")
+    return names
+
+
+def _listed(labels: np.ndarray) -> list[object]:
+    """Labels that NumPy could store only by pickling them."""
+    for label in labels:
+        if not isinstance(label, str | int | float | np.integer | np.floating | np.bool_):
+            raise SlfnError(
+                f"A model file cannot hold the label {label!r}, a {type(label).__name__}. "
+                "Use numbers, booleans or strings as labels."
+            )
+    return labels.tolist()

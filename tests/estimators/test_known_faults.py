@@ -52,7 +52,7 @@ def test_weights_count(model):
     with pytest.raises(SlfnError, match="negative"):
         model.fit(noise, y, sample_weight=1 - 2 * y)
     with pytest.raises(SlfnError, match="class_weight names"):
-        model.set_params(class_weight={"0": 10}).fit(noise, y)
+        model.set_params(class_weight={"zero": 10}).fit(noise, y)
 
 
 @pytest.mark.parametrize("column", [0, 20])  # the first is constant

@@ -119,7 +119,7 @@ def test_foreign_and_missing_files_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"slfn_format": np.array(2), "W": None}, "version 2.*Upgrade slfn"),
+        ({"slfn_format": np.array(3), "W": None}, "version 3.*Upgrade slfn"),
         ({"W": None}, "'W' is missing"),
         ({"W": np.zeros((3, 8))}, "W has shape"),
         ({"U": np.full((9, 2), np.nan)}, "not finite"),

@@ -5,7 +5,7 @@ Inner loops work in place or on arrays that cannot overlap, and hold no calls, s
 
 from slfn.core.kernels import steps, tiles
 from slfn.core.kernels.adam import adam_step, noisy_rows, output_layer
-from slfn.core.kernels.columns import add_upper, column_statistics, standardise
+from slfn.core.kernels.columns import add_upper, any_outside, column_statistics, standardise
 from slfn.core.kernels.compiling import load
 from slfn.core.kernels.units import (
     CODES,
@@ -26,6 +26,7 @@ __all__ = [
     "activate_design",
     "adam_step",
     "add_upper",
+    "any_outside",
     "back_propagate",
     "column_statistics",
     "load",

@@ -65,3 +65,13 @@ def standardise(
             for j in range(length):
                 out[i, at + j] = (X[i, start + j] - center[start + j]) * gain[start + j]
             at += length
+
+
+@kernel("2", "1", "1")
+def any_outside(X: np.ndarray, low: np.ndarray, high: np.ndarray) -> bool:
+    found = False
+    for i in range(len(X)):
+        row = X[i]
+        for j in range(len(row)):
+            found |= (row[j] < low[j]) | (row[j] > high[j])
+    return found

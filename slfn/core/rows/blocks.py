@@ -165,6 +165,14 @@ class _Spill:
             return pickle.load(file)
 
 
+def common_length(rows: dict[str, int]) -> int:
+    """Of some named arguments, which must agree."""
+    if len(set(rows.values())) > 1:
+        counts = ", ".join(f"{name} has {count:,}" for name, count in rows.items())
+        raise SlfnError(f"The numbers of rows are inconsistent: {counts}. Give one of each for every row.")
+    return next(iter(rows.values()))
+
+
 def chunks_of(X: Any, y: np.ndarray, weights: np.ndarray | None = None, **identity: Any) -> LocalSource:
     """Cut rows in memory into chunks, without copying them. `identity` is their numbers, groups or times."""
     whole = Chunk(0, X, y.reshape(len(y), -1), weights, **identity)

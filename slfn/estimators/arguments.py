@@ -1,0 +1,98 @@
+"""From the arguments of `fit` and `predict`, as scikit-learn's users give them, to what a model takes."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from slfn import cluster
+from slfn.core.rows.blocks import Source, chunks_of, common_length
+from slfn.data.frames import as_frame, is_table
+from slfn.errors import SlfnError
+from slfn.model.inputs import refuse_gaps
+from slfn.model.model import Model
+
+_MATRIX: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}
+
+
+def _is_plain(X: Any) -> bool:
+    """Whether scikit-learn's checks, which take longer than one row's prediction, would find nothing."""
+    return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size > 0
+
+
+def training_inputs(estimator: BaseEstimator, X: Any) -> Any:
+    if _is_plain(X) or cluster.is_dask(X):
+        return X
+    return as_frame(X) if is_table(X) else validate_data(estimator, X, **_MATRIX)
+
+
+def later_inputs(estimator: BaseEstimator, model: Model, X: Any) -> Any:
+    """A table for a model that encodes columns, else a matrix."""
+    if model.encoder is None and _is_plain(X) and X.shape[1] == model.width:
+        return X
+    if cluster.is_dask(X):
+        return X
+    if model.encoder is None:
+        return validate_data(estimator, X, reset=False, **_MATRIX)
+    if is_table(X):
+        return X
+    import pandas as pd
+
+    X, names = check_array(X, dtype=None, **_MATRIX), model.encoder.names
+    if X.shape[1] != len(names):
+        raise SlfnError(
+            f"X has {X.shape[1]} features, but {type(estimator).__name__} is expecting {len(names)} "
+            "features as input. Pass a DataFrame to match columns by name."
+        )
+    return pd.DataFrame(X.toarray() if hasattr(X, "toarray") else X, columns=names).infer_objects()
+
+
+def target_names(y: Any) -> list[str] | None:
+    columns = getattr(as_frame(y) if not cluster.is_dask(y) and is_table(y) else y, "columns", None)
+    return None if columns is None else [str(name) for name in columns]
+
+
+def targets(y: Any) -> np.ndarray:
+    """Several targets may have gaps."""
+    y = y.toarray() if hasattr(y, "toarray") else np.asarray(as_frame(y) if is_table(y) else y)
+    finite: bool | str = y.dtype != object and ("allow-nan" if y.ndim == 2 and y.shape[1] > 1 else True)
+    return check_array(y, dtype=None, ensure_2d=False, ensure_all_finite=finite, input_name="y")
+
+
+def rows_of(X: Any, y: Any, **columns: Any) -> Source:
+    """`columns` are `sample_weight` and `groups`, each with one value for each row, or None."""
+    given = {name: values for name, values in ({"y": y} | columns).items() if values is not None}
+    for name, values in given.items():
+        if cluster.is_dask(values) and not cluster.is_dask(X):
+            values = values.compute()
+        if not cluster.is_dask(values):
+            given[name] = targets(values) if name == "y" else _column(name, values)
+    if cluster.is_dask(X):
+        return cluster.dask_rows(X, **given)
+    common_length({"X": X.shape[0]} | {name: len(values) for name, values in given.items()})
+    if not np.all(given.get("sample_weight", 1)):
+        X, given = _without_weightless(X, given)
+    y, weights = given.pop("y"), given.pop("sample_weight", None)
+    return chunks_of(X, y, weights, **given)
+
+
+def _without_weightless(X: Any, given: dict[str, np.ndarray]) -> tuple[Any, dict[str, np.ndarray]]:
+    """Dropped before the rows are numbered, so that every draw is as if they had not been given."""
+    kept = np.flatnonzero(given["sample_weight"])
+    if not len(kept):
+        raise SlfnError("Every sample weight is zero. Give at least one row a weight above zero.")
+    X = X.iloc[kept] if hasattr(X, "iloc") else X[kept]
+    if _is_plain(X):
+        refuse_gaps(X, kept)  # while the user's own row numbers are known
+    return X, {name: values[kept] for name, values in given.items()}
+
+
+def _column(name: str, values: Any) -> np.ndarray:
+    column = np.asarray(values)
+    if column.ndim != 1:
+        raise SlfnError(f"{name} must hold one value for each row.")
+    if name == "sample_weight":
+        return check_array(column, dtype=np.float64, ensure_2d=False, input_name=name)
+    return column

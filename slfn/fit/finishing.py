@@ -1,0 +1,93 @@
+"""What a trained model gains from held-out rows: honest probabilities, a threshold, or intervals."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from slfn.core.checks import AUTO
+from slfn.core.passes import given_weights
+from slfn.core.protocols import Block
+from slfn.core.rows.blocks import Chunk, Source
+from slfn.data.splits.outline import among, taken
+from slfn.fit import calibration, conformal
+from slfn.fit.calibration import HeldOut
+from slfn.fit.settings import Settings
+from slfn.model.model import Model
+from slfn.model.targets import Classes
+
+_THRESHOLD_METRICS = ("f1", "balanced_accuracy")  # the error is least at ½, and the others ignore labels
+_INTERVAL_ROWS, _INTERVAL_CELLS = 4096, 2**22
+
+
+def tunes_threshold(settings: Settings, classes: Classes) -> bool:
+    return settings.threshold == AUTO and settings.metric in _THRESHOLD_METRICS and classes.is_binary
+
+
+def finished(
+    model: Model, settings: Settings, held: HeldOut | None, examples: Block, sources: Sequence[Source]
+) -> Model:
+    """`examples` are some training rows, and `sources` have the chunks that the held-out rows came from."""
+    if isinstance(model.targets, Classes):
+        return _decided(model, settings, held, examples, sources)
+    if held is None or not sources:
+        return model
+    most = min(_INTERVAL_ROWS, max(256, _INTERVAL_CELLS // model.width))
+    held = held.take(slice(None, None, -(-len(held.outputs) // most)))
+    X = _looked_up(held.rows.numbers, sources, lambda chunk: model.encoded(chunk.X)[0])
+    predictions, truth = (
+        held.targets.decode(part.astype(np.float64)) for part in (held.outputs, held.rows.T)
+    )
+    return replace(model, intervals=conformal.intervals_from(X, predictions, truth, given_weights(held.rows)))
+
+
+def _decided(
+    model: Model, settings: Settings, held: HeldOut | None, examples: Block, sources: Sequence[Source]
+) -> Model:
+    classes, network = model.targets, model.network
+    assert isinstance(classes, Classes)
+    threshold = None if settings.threshold == AUTO else float(settings.threshold)
+    if held is not None:
+        own, Y, rows = held.targets, held.outputs, held.rows
+        assert isinstance(own, Classes)
+        if network.link == "softmax":
+            share = calibration.trust(own, Y, rows)
+            network = calibration.tempered(network, share, calibration.log_shares(classes, examples))
+            Y = share * Y + (1 - share) * calibration.log_shares(own, rows)
+        else:
+            classes = replace(classes, sharpness=calibration.sharpness(own, Y, rows))
+        if tunes_threshold(settings, classes):
+            weights = given_weights(rows)
+            if settings.class_weight is not None and sources:  # it shapes training, and not the metric
+                weights = _looked_up(rows.numbers, sources, _own_weights)
+            threshold = calibration.best_threshold(
+                settings.metric, classes.probabilities(Y)[0], rows.T, weights
+            )
+    params = model.params | ({} if threshold is None else {"threshold": threshold})
+    return replace(model, network=network, targets=replace(classes, threshold=threshold), params=params)
+
+
+def _own_weights(chunk: Chunk) -> np.ndarray:
+    return np.ones(len(chunk.y)) if chunk.weights is None else chunk.weights
+
+
+def _looked_up(
+    numbers: np.ndarray, sources: Sequence[Source], read: Callable[[Chunk], np.ndarray]
+) -> np.ndarray:
+    """`read` of the rows with these numbers, in this order. Later sources are spared if they can be."""
+    wanted, pieces = np.unique(numbers), []
+    for source in sources:
+        if len(wanted):
+            pieces += source.reduce(partial(_read_wanted, wanted=wanted, read=read)) or []
+            wanted = np.setdiff1d(wanted, np.concatenate([[], *(found for found, _ in pieces)]))
+    found, values = map(np.concatenate, zip(*pieces, strict=True))
+    order = np.argsort(found)
+    return values[order[found[order].searchsorted(numbers)]]
+
+
+def _read_wanted(
+    chunk: Chunk, wanted: np.ndarray, read: Callable[[Chunk], np.ndarray]
+) -> list[tuple[np.ndarray, np.ndarray]] | None:
+    kept = taken(chunk, among(chunk.numbers, wanted))
+    return None if kept is None else [(kept.numbers, read(kept))]

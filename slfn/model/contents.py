@@ -1,0 +1,102 @@
+"""A model as a header and arrays, and back. Each part writes its own, and checks them as it reads them."""
+
+from typing import Any
+
+from slfn import registry
+from slfn.core.linalg.sums import Sums
+from slfn.core.loss import LINKS
+from slfn.core.network import Network
+from slfn.core.protocols import Activation
+from slfn.data.columns import format1
+from slfn.data.columns.encoding import TableEncoder
+from slfn.errors import SlfnError
+from slfn.model.fences import Fences
+from slfn.model.inputs import InputMap
+from slfn.model.intervals import Intervals
+from slfn.model.model import Model
+from slfn.model.store import Store, require
+from slfn.model.targets import Classes, Values
+
+FORMAT = 2
+_TASKS: dict[str, type[Classes] | type[Values]] = {"classification": Classes, "regression": Values}
+
+
+def stored(model: Model, sums: bool) -> Store:
+    store = Store({"params": model.params, "encoder": model.encoder and model.encoder.to_json()})
+    for part in (model.fences, model.inputs, model.targets, model.intervals):
+        if part is not None:
+            part.write(store)
+    _write_network(model.network, store)
+    if sums and model.sums is not None:
+        store.header["sums"] = {"rows": model.sums.rows, "eps": model.sums.eps}
+        store.put(sums_gram=model.sums.gram, sums_shift=model.sums.shift)
+    return store
+
+
+def restored(store: Store, version: int) -> Model:
+    """Raises ValueError, or KeyError for what is missing, unless the parts fit each other."""
+    if version == 1:
+        _upgrade_format_1(store)
+    header, inputs = store.header, InputMap.read(store)
+    columns = len(inputs.center)
+    encoder = None if header["encoder"] is None else TableEncoder.from_json(header["encoder"])
+    require(encoder is None or encoder.width == columns, f"its encoder does not give {columns} columns")
+    require(header["task"] in _TASKS, "its task is unknown")
+    targets = _TASKS[header["task"]].read(store)
+    network = _read_network(store, inputs.width, targets.outputs)
+    return Model(
+        encoder,
+        inputs,
+        network,
+        targets,
+        dict(header["params"]),
+        sums=_read_sums(store, network) if "sums" in header else None,
+        fences=Fences.read(store, columns),
+        intervals=Intervals.read(store, columns, targets.outputs),
+    )
+
+
+def _upgrade_format_1(store: Store) -> None:
+    """It has no fences, intervals or threshold. Arrays that are absent mean that already."""
+    store.header["threshold"] = None
+    if store.header["encoder"] is not None:
+        store.header["encoder"] = format1.upgraded(store.header["encoder"])
+
+
+def _write_network(network: Network, store: Store) -> None:
+    plugin = registry.registered("activation", network.activation)
+    if plugin is None:
+        raise SlfnError(
+            f"The activation {type(network.activation).__name__} is not an installed plugin, so the file "
+            f"could not be loaded. Register it under the entry point {registry.GROUPS['activation']}."
+        )
+    options = registry.options(network.activation)
+    store.header["activation"] = {"name": plugin.name, "options": options, "origin": plugin.origin}
+    store.header["link"] = network.link
+    store.put(W=network.W, U=network.U)
+
+
+def _read_network(store: Store, inputs: int, outputs: int) -> Network:
+    W = store.floats("W", inputs + 1, None)
+    require(inputs and W.size, "its network is empty")
+    require(store.header["link"] in LINKS, "its link is unknown")
+    U = store.floats("U", W.shape[1] + 1, outputs)
+    return Network(_activation(**store.header["activation"]), W, U, store.header["link"])
+
+
+def _activation(name: str, options: dict[str, Any], origin: str) -> Activation:
+    if all(plugin.name != name for plugin in registry.plugins("activation")):
+        raise SlfnError(
+            f"This model needs the activation plugin {name}, from {origin}. Install that package."
+        )
+    # JSON has turned tuples into lists.
+    defaults = registry.options(registry.create("activation", name))
+    tuples = {key: tuple(options[key]) for key in options if isinstance(defaults.get(key), tuple)}
+    return registry.create("activation", name, options | tuples)
+
+
+def _read_sums(store: Store, network: Network) -> Sums:
+    side, units = sum(network.U.shape), network.W.shape[1]
+    return Sums(
+        store.floats("sums_gram", side, side), store.floats("sums_shift", units), **store.header["sums"]
+    )
