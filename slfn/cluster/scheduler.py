@@ -8,7 +8,7 @@ from typing import Any
 
 from slfn import credentials
 from slfn.cluster.source import MERGED_AT_ONCE, ClusterSource, Group, Groups, Kept, Parcel
-from slfn.core.rows.blocks import GROUP_CHUNKS, LocalSource
+from slfn.core.rows.blocks import GROUP_CHUNKS, LocalSource, RowsLost
 from slfn.errors import SlfnError
 
 CONNECT_SECONDS = 5
@@ -39,7 +39,7 @@ def _workers(client: Any) -> list[str]:
         client.wait_for_workers(1, timeout=WORKER_SECONDS)
     except TimeoutError as error:
         address = credentials.hide(client.scheduler.address)
-        raise SlfnError(
+        raise RowsLost(
             f"The Dask scheduler at {address} has no workers. Start some with `dask worker {address}`."
         ) from error
     return sorted(client.nthreads())

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from slfn.core.protocols import Block
-from slfn.core.rows.blocks import Combine, add, fold, through
+from slfn.core.rows.blocks import Combine, RowsLost, add, fold, through
 from slfn.core.rows.threads import use_threads
 from slfn.errors import SlfnError
 
@@ -176,14 +176,14 @@ def _surviving(attempt: Callable[[], Any]) -> Any:
         try:
             return attempt()
         except KilledWorker as error:
-            raise SlfnError(
+            raise RowsLost(
                 "Dask's workers keep dying in this fit, most likely for lack of memory. "
                 "Give them more, or lower hidden."
             ) from error
         except (CancelledError, OSError) as error:
             cause = error
             time.sleep(0.5)  # until the scheduler has reported all that was lost
-    raise SlfnError(
+    raise RowsLost(
         f"The Dask cluster failed during the fit ({' '.join(str(cause).split())[:200]}). "
         "Check the scheduler and its workers, and run again."
     ) from cause

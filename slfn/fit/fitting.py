@@ -1,24 +1,21 @@
 """The one way to training, for the command line and the estimators alike."""
 
-import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from slfn import registry
 from slfn.core import kernels
 from slfn.core.facts import Keys
-from slfn.core.metrics import Tally
-from slfn.core.rows.blocks import Chunk, Source
+from slfn.core.rows.blocks import RowsLost
 from slfn.core.rows.threads import resolve_threads, use_threads
 from slfn.core.training import Clock, Epoch, Observer
 from slfn.errors import SlfnError, SlfnWarning
-from slfn.fit import ladders, scoring
+from slfn.fit import ladders
 from slfn.fit.calibration import HeldOut
 from slfn.fit.compatibility import with_parts
 from slfn.fit.declarations import Freedom
@@ -28,7 +25,7 @@ from slfn.fit.selection import Score, Search, TrialObserver, draw, select
 from slfn.fit.settings import Settings
 from slfn.model.model import Model
 
-__all__ = ["Fit", "Interrupted", "TrainingData", "check", "evaluate", "fit", "refit"]
+__all__ = ["Fit", "Interrupted", "TrainingData", "Unfinished", "check", "fit", "refit"]
 
 
 @dataclass(frozen=True)
@@ -60,12 +57,18 @@ class Fit:
         return self.model.params
 
 
-class Interrupted(KeyboardInterrupt):
-    """Training was interrupted. `fit` has the best model so far, if there was one."""
+class Unfinished(BaseException):
+    """Training was cut short. `fit` has the best model so far, if there was one."""
 
-    def __init__(self, fit: Fit | None = None) -> None:
-        super().__init__()
-        self.fit = fit
+    fit: Fit | None = None
+
+
+class Interrupted(Unfinished, KeyboardInterrupt):
+    pass
+
+
+class Abandoned(Unfinished, SlfnError):
+    """The rows were lost."""
 
 
 def check(settings: Settings) -> Settings:
@@ -87,7 +90,7 @@ def fit(
         prepared = _prepared(settings, data, clock)
         with clock.paused():
             searching = Clock()
-            if settings.tune and settings.tune.trials:
+            if settings.tune.trials:
                 search = _try_at_random(prepared, data, on_trial)
             else:
                 search, held = ladders.climb_ladders(prepared, on_trial)
@@ -139,8 +142,8 @@ def _prepared(settings: Settings, data: TrainingData, clock: Clock) -> Prepared:
 def _finish(run: Run, search: Search | None, tune_seconds: float) -> Fit:
     loop = run.loop
 
-    def result(reason: str) -> Fit:
-        seconds, hurried = (loop.clock.seconds, tune_seconds), reason == "interrupted"
+    def result(reason: str, hurried: bool = False) -> Fit:
+        seconds = loop.clock.seconds, tune_seconds
         held, score = run.held_out(hurried), loop.kept_scores and loop.kept_scores.metric
         model = run.model(held, hurried)
         return Fit(
@@ -156,8 +159,11 @@ def _finish(run: Run, search: Search | None, tune_seconds: float) -> Fit:
             message = "Float32 could not resolve the output weights, so training went on in float64."
             warnings.warn(f"{message} A larger ridge avoids this.", SlfnWarning, stacklevel=1)
         return result(reason)
-    except KeyboardInterrupt:
-        raise Interrupted(result("interrupted") if len(loop.history) > loop.kept_epoch else None) from None
+    except (KeyboardInterrupt, RowsLost) as cause:
+        unfinished = Abandoned(str(cause)) if isinstance(cause, RowsLost) else Interrupted()
+        if len(loop.history) > loop.kept_epoch:
+            unfinished.fit = result("interrupted", hurried=True)
+        raise unfinished from None
 
 
 def _with_keys(prepared: Prepared, keys: Keys) -> Settings:
@@ -190,27 +196,3 @@ def _try_at_random(prepared: Prepared, data: TrainingData, on_trial: TrialObserv
     return select(
         "trials", draw(space, settings.tune.trials, settings.seed), score, settings.metric, on_trial
     )
-
-
-class Measured(NamedTuple):
-    error: float
-    seconds: float
-    rows: int
-
-
-def evaluate(model: Model, rows: Source, threads: int | str = "auto") -> Measured:
-    """The error on some rows, and the time that predicting them takes, reading and scoring aside."""
-    kernels.load()
-    with use_threads(threads):
-        start = time.perf_counter()
-        tally, count, predicting, busy = rows.reduce(partial(_score_chunk, model=model))
-        elapsed = time.perf_counter() - start
-    return Measured(tally.value("error"), min(predicting, elapsed * predicting / busy), count)
-
-
-def _score_chunk(chunk: Chunk, model: Model) -> tuple[Tally, int, float, float]:
-    start = time.perf_counter()
-    Y = model.network.linked(model.outputs(chunk.X, threads=1))
-    predicted = time.perf_counter()
-    tally = scoring.tally(model.targets, Y, model.targets.encode(chunk.y, np.dtype(np.float64)), None, ())
-    return tally, len(Y), predicted - start, time.perf_counter() - start

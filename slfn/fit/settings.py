@@ -1,13 +1,14 @@
 """The keys that the command line and the estimators share, with their defaults."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import Any, Self
 
 from slfn import registry
 from slfn.core import metrics
 from slfn.core.checks import AUTO, check_choice, check_count, check_number
 from slfn.core.keys import key
+from slfn.errors import SlfnError
 from slfn.fit.class_weights import check_class_weight
 
 MAX_HIDDEN = 1_000_000
@@ -61,7 +62,7 @@ class Settings(ClassKeys, SharedKeys):
     """What to train. A part is a plugin's name or an object; `slfn.fit.declarations` settles `auto`."""
 
     seed: int = key(0, "fixes the split and the weights")
-    tune: Any = None
+    tune: Tune = field(default=Tune())
 
     def __post_init__(self) -> None:
         check_choice("metric", self.metric, (AUTO, *metrics.NAMES, MEAN_LOSS))
@@ -77,6 +78,14 @@ class Settings(ClassKeys, SharedKeys):
         check_class_weight(self.class_weight)
         check_number("threshold", self.threshold, positive=True, below=1, also=(AUTO,))
         check_count("seed", self.seed, low=0)
+
+    def check_task(self, classify: bool) -> None:
+        for option in () if classify else fields(ClassKeys):
+            if getattr(self, option.name) != option.default:
+                raise SlfnError(
+                    f"{option.name} is for classes, but the target holds quantities. "
+                    "Remove it, or set data.task=classification."
+                )
 
     def flat(self) -> dict[str, Any]:
         """Every key as the command line spells it, with the parts by name."""

@@ -60,6 +60,10 @@ class Chunk(Identified):
         return Chunk(self.start, X, self.y[rows], weights, **self.identity(rows))
 
 
+class RowsLost(SlfnError):
+    """A source cannot reach its rows any more."""
+
+
 class Source(Protocol):
     """A repeatable sequence of items. A function that returns None drops its item, which keeps its place."""
 

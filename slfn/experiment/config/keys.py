@@ -58,20 +58,10 @@ class Control:
 class Protocol:
     """How a job uses its rows, whatever the method."""
 
-    class_weight: Any = key(None, "balanced, or {LABEL:WEIGHT,...}: how much each class counts in training")
     refit: bool | str = key(AUTO, "after scoring, fit the saved model on all rows; auto: one job on a file")
 
     def __post_init__(self) -> None:
         check_choice("refit", self.refit, (AUTO, True, False))
-        weights = self.class_weight
-        if weights not in (None, "balanced") and not (
-            isinstance(weights, dict)
-            and all(type(w) in (int, float) and 0 <= w < 1e12 for w in weights.values())
-        ):
-            raise SlfnError(
-                f"class_weight={weights} is not valid: set class_weight to balanced, null, "
-                'or weights from 0 for some labels, as in "class_weight={yes:5,no:1}".'
-            )
 
 
 _SECTIONS = {Settings: "", Protocol: "", DataConfig: "data.", SplitConfig: "split.", Control: ""}

@@ -9,7 +9,6 @@ from slfn.core.checks import AUTO
 from slfn.data.config import CLASSIFICATION, DataConfig
 from slfn.data.dataset import Dataset
 from slfn.data.splits import SplitConfig
-from slfn.errors import SlfnError
 from slfn.experiment.config import keys, parts
 from slfn.fit.settings import MEAN_LOSS, Settings
 
@@ -56,11 +55,7 @@ class Request:
         dataset = load(self.data, self.split, self.settings.seed)
         if self.settings.metric != MEAN_LOSS:
             metrics.resolve(self.settings.metric, dataset.task == CLASSIFICATION)
-        if self.protocol.class_weight and dataset.task != CLASSIFICATION:
-            raise SlfnError(
-                "class_weight is for classes, but the target holds quantities. "
-                "Remove it, or set data.task=classification."
-            )
+        self.settings.check_task(dataset.task == CLASSIFICATION)
         return dataset
 
     def refits(self, single_job: bool) -> bool:

@@ -16,7 +16,7 @@ from slfn.data.dataset import Dataset
 from slfn.errors import SlfnError, SlfnWarning
 from slfn.experiment.config.keys import Flat
 from slfn.experiment.config.request import Request
-from slfn.experiment.run import importances, predictions, weights
+from slfn.experiment.run import importances, predictions
 from slfn.experiment.run.launch import Launch
 from slfn.experiment.run.result import MODEL, PREDICTIONS, Result
 from slfn.fit import fitting
@@ -32,8 +32,8 @@ def _predictor(model: Model) -> Predictor:
     targets = model.targets
 
     def answer(X: object) -> Answer:
-        Y = model.network.linked(model.block_outputs(X, first_row=None))
-        return Answer(targets.decode(Y), targets.probabilities(Y) if isinstance(targets, Classes) else [])
+        found = model.answer(X, threads=1)  # the chunks are what runs in parallel
+        return Answer(found.predictions, found.probabilities)
 
     kernels.load()
     return Predictor(targets.names, targets.labels if isinstance(targets, Classes) else None, answer)
@@ -92,9 +92,6 @@ class Training:
         result.params["refit"] = result.refit
 
     def _data(self, dataset: Dataset, train: Source, val: Source | None) -> fitting.TrainingData:
-        if asked := self.request.protocol.class_weight:
-            by_label = weights.of_classes(asked, train)
-            train, val = weights.weighted(train, by_label), val and weights.weighted(val, by_label)
         return fitting.TrainingData(train, val, dataset.task, dataset.target_names, dataset.image_shape)
 
     @contextmanager
@@ -111,13 +108,13 @@ class Training:
             )
 
     def _fit_network(self, dataset: Dataset) -> fitting.Fit:
-        """An interrupted fit still leaves its best model so far."""
+        """A fit that is interrupted, or loses its cluster, still leaves its best model so far."""
         try:
             with self._placed(self._data(dataset, dataset.train, dataset.val)) as data:
                 fit = fitting.fit(self.request.settings, data, self.observers)
-        except fitting.Interrupted as interrupted:
-            if interrupted.fit:
-                self._keep(interrupted.fit)
+        except fitting.Unfinished as unfinished:
+            if unfinished.fit:
+                self._keep(unfinished.fit)
             raise
         self._keep(fit)
         if fit.model.encoder:
