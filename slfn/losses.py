@@ -75,6 +75,7 @@ class Quantile:
 
     level: float = 0.5
     smoothing: float = 0.01
+    recentres: ClassVar[bool] = True  # a fit is too close to its own rows, which pulls it towards the median
     task: ClassVar[str] = "regression"
     coding: ClassVar[str] = "robust"
 

@@ -1,6 +1,6 @@
 """The best U for any smooth loss: L-BFGS, preconditioned by the Gram matrix of H under the loss's curvature.
 
-With one output and a fresh matrix, a step is nearly Newton's. Every step is a pass, so it streams.
+With a fresh matrix, a step is nearly Newton's. Every step is a pass, so it streams.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,6 +22,8 @@ from slfn.core.training_set import Evaluator
 
 _MOST_STEPS = 300
 _MEMORY = 10
+_FEWEST_STEPS_PER_GRAM = 3
+_MOST_GRAM_VALUES = 2**22
 # The share of the loss that is not worth another step, by the size of a number in bytes.
 _TOLERANCE = {4: 1e-7, 8: 1e-10}
 _DAMPING = 0.01  # keeps the matrix regular where the loss is straight
@@ -69,22 +71,23 @@ def _damped_curvature(loss: AppliedLoss, Y: np.ndarray, T: np.ndarray) -> np.nda
     return curvature + _DAMPING * (curvature.mean(axis=0) + np.abs(loss.slope(Y, T)).mean(axis=0)) + 1e-12
 
 
-def best_constant(loss: AppliedLoss, rows: Block) -> np.ndarray:
-    """The one row of outputs that has the least loss on these rows."""
+def best_constant(loss: AppliedLoss, rows: Block, base: np.ndarray | None = None) -> np.ndarray:
+    """The one row of outputs that has the least loss on these rows, when added to any `base` outputs."""
     weights, known = given_weights(rows), ~np.isnan(rows.T)
     mean = weights @ np.where(known, rows.T, 0) / np.maximum(weights @ known, 1e-300)
-    if loss.least_squares:
+    if loss.least_squares and base is None:
         return mean
+    start = np.log(np.maximum(mean, 1e-6)) if loss.link == "exp" else mean
+    start, offsets = (start, np.zeros(rows.T.shape)) if base is None else (0 * start, base)
 
     def evaluate(constant: np.ndarray) -> _Iterate:
-        Y = np.broadcast_to(constant, rows.T.shape)
+        Y = offsets + constant
         return _Iterate(constant, float(weights @ loss.value(Y, rows.T)), weights @ loss.slope(Y, rows.T))
 
     def preconditioner(constant: np.ndarray) -> Precondition:
-        curvature = weights @ _damped_curvature(loss, np.broadcast_to(constant, rows.T.shape), rows.T)
+        curvature = weights @ _damped_curvature(loss, offsets + constant, rows.T)
         return lambda gradient: gradient / curvature
 
-    start = np.log(np.maximum(mean, 1e-6)) if loss.link == "exp" else mean
     return _descend(evaluate, preconditioner, evaluate(start), _TOLERANCE[4], refresh=5).at
 
 
@@ -110,12 +113,21 @@ class _Layer:
             slopes = (weights[:, None] * self.loss.slope(Y, block.T)).astype(H.dtype)
             return float(self.loss.value(Y, block.T) @ weights), output_gradient(H, slopes)
 
-    def curved_gram(self, U: np.ndarray, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        """The Gram matrix under each row's mean curvature, and each output's total curvature."""
+    def curved_gram(self, U: np.ndarray, block: Block) -> np.ndarray:
+        """For each output, the Gram matrix under its curvature; or, if too large, one under their mean."""
         weights, H = self.evaluation.weights(block), self.evaluation.hidden(block).H
         curvature = weights[:, None] * _damped_curvature(self.loss, outputs(H, U.astype(H.dtype)), block.T)
-        roots = np.sqrt(curvature.mean(axis=1)).astype(H.dtype)
-        return upper_product(weighted_design(H, self.shift, roots, self.output_bias)), curvature.sum(axis=0)
+        if U.size * len(U) > _MOST_GRAM_VALUES:
+            curvature = curvature.mean(axis=1, keepdims=True)
+        roots = np.sqrt(curvature.T).astype(H.dtype, order="C")
+        return np.stack([upper_product(weighted_design(H, self.shift, r, self.output_bias)) for r in roots])
+
+    def centred(self, solution: np.ndarray) -> np.ndarray:
+        """A softmax does not notice when all its classes move alike, and the best U has no such part."""
+        if self.loss.link != "softmax":
+            return solution
+        targets = np.split(solution, self.loss.class_bounds[1:-1], axis=1)
+        return np.hstack([own - own.mean(axis=1, keepdims=True) for own in targets])
 
 
 def minimise(
@@ -138,18 +150,31 @@ def minimise(
         value += float(np.vdot(shrinkage, solution))
         return _Iterate(solution, value, gradient[: len(penalty)] + 2 * shrinkage)
 
-    def preconditioner(solution: np.ndarray) -> Precondition:
-        matrix, totals = blocks.reduce(partial(layer.curved_gram, layer.weights_of(solution)))
-        gram = sums.Gram(matrix, float(np.finfo(evaluator.dtype).eps))
-        diagonal = np.maximum(2 * penalty, sums.smallest_ridge(gram, units, output_bias))
-        factor = lapack.dpotrf(matrix.T + np.diag(diagonal), lower=True, overwrite_a=True)[0]
-        return lambda gradient: lapack.dpotrs(factor, gradient, lower=True)[0] * (totals.mean() / totals)
+    def factorised(matrix: np.ndarray) -> np.ndarray:
+        floor = sums.smallest_ridge(
+            sums.Gram(matrix, float(np.finfo(evaluator.dtype).eps)), units, output_bias
+        )
+        return lapack.dpotrf(
+            matrix.T + np.diag(np.maximum(2 * penalty, floor)), lower=True, overwrite_a=True
+        )[0]
 
-    tried = [here for U in starts if np.isfinite((here := evaluate(layer.solution_of(U))).value)]
+    def preconditioner(solution: np.ndarray) -> Precondition:
+        factors = list(map(factorised, blocks.reduce(partial(layer.curved_gram, layer.weights_of(solution)))))
+
+        def precondition(gradient: np.ndarray) -> np.ndarray:
+            pairs = zip(factors, np.hsplit(layer.centred(gradient), len(factors)), strict=True)
+            return layer.centred(
+                np.hstack([lapack.dpotrs(factor, own, lower=True)[0] for factor, own in pairs])
+            )
+
+        return precondition
+
+    tried = [
+        here for U in starts if np.isfinite((here := evaluate(layer.centred(layer.solution_of(U)))).value)
+    ]
     if not tried:
         return None
-    # The matrix costs about as much as units/32 gradients, and is only a rough guide for several outputs.
-    refresh = 3 * starts[0].shape[1] + units // 32
+    refresh = _FEWEST_STEPS_PER_GRAM + units // 32  # a wide layer's matrix costs many gradients
     start, tolerance = min(tried, key=lambda here: here.value), _TOLERANCE[evaluator.dtype.itemsize]
     best = _descend(evaluate, preconditioner, start, tolerance, refresh)
     return layer.weights_of(best.at), best.value

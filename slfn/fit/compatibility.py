@@ -28,11 +28,12 @@ def with_parts(settings: Settings) -> Settings:
         if not (kind in registry.AUTOMATIC and is_open(part))
     }
     settings = replace(settings, **made)
-    if trait(settings.activation, "radial") and trait(settings.init, "additive_only"):
-        raise SlfnError(
-            f"{_named(settings, 'init')} draws additive units, but {_named(settings, 'activation')} is "
-            "radial. Use init=scaled, or another activation."
-        )
+    for kind in ("algo", "init") if trait(settings.activation, "radial") else ():
+        if trait(getattr(settings, kind), "additive_only"):
+            raise SlfnError(
+                f"{_named(settings, kind)} is for additive units, but {_named(settings, 'activation')} is "
+                f"radial. Use another {kind}, or another activation."
+            )
     if not is_open(settings.loss) and not is_squared(settings.loss):
         _refuse_least_squares(settings, _named(settings, "loss"), "Use loss=squared")
     return settings

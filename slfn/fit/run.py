@@ -22,6 +22,7 @@ from slfn.fit import calibration
 from slfn.fit.calibration import HeldOut
 from slfn.fit.compatibility import is_open
 from slfn.fit.finishing import finished
+from slfn.fit.folds import bias_correction
 from slfn.fit.preparation import Prepared, make_problem
 from slfn.fit.scoring import Scorer, network_at
 from slfn.fit.settings import Settings
@@ -63,7 +64,18 @@ class Run:
     def train(self) -> str:
         """Returns why it stopped."""
         settings = self.prepared.settings
-        return self.loop.run(iter(settings.algo.steps(self.problem, np.random.default_rng(settings.seed))))
+        reason = self.loop.run(iter(settings.algo.steps(self.problem, np.random.default_rng(settings.seed))))
+        if trait(settings.loss, "recentres") and settings.output_bias:
+            self._recentre()
+        return reason
+
+    def _recentre(self) -> None:
+        loop, U = self.loop, self.kept.U.copy()
+        U[-1] += bias_correction(replace(self.prepared, settings=self.resolved()), loop.kept_epoch)
+        loop.kept = replace(self.kept, U=U)
+        if self.val:
+            loop.kept_scores = scores = self._validate(loop.kept)
+            loop.history[loop.kept_epoch] = replace(loop.history[loop.kept_epoch], val_error=scores.error)
 
     @property
     def kept(self) -> Point:
@@ -143,7 +155,7 @@ class Run:
             self.prepared.rows.repeats, units
         )
         wanted = self._is_one_way or (isinstance(targets, Classes) and not self.val)  # better than nothing
-        if plenty or not wanted or not problem.loss.least_squares or network.link != "identity":
+        if plenty or not wanted or not problem.output_layer.used_solver or network.link != "identity":
             return None
         penalty = sums.penalties(problem.ridge, units, problem.output_bias)
         Y = calibration.left_out_outputs(network, rows, problem.output_layer.sums_at(self.kept), penalty)
@@ -160,7 +172,7 @@ class Run:
     def _can_add_rows(self) -> bool:
         """Whether U follows from sums over the rows alone, to which `partial_fit` can add."""
         settings = self.prepared.settings
-        solved = self.problem.loss.least_squares and not trait(settings.solver, "own_penalty")
+        solved = self.problem.output_layer.used_solver and not trait(settings.solver, "own_penalty")
         return solved and trait(settings.algo, "single_pass") and settings.output_bias
 
     def _params(self) -> dict[str, Any]:

@@ -5,9 +5,10 @@ import pytest
 
 from slfn import Point, SlfnError, registry
 from slfn.activations import Tanh
-from slfn.testing import check_activation, check_algorithm, check_init, check_solver
+from slfn.testing import check_activation, check_algorithm, check_init, check_loss, check_solver
 
 CHECKS = {"algo": check_algorithm, "activation": check_activation, "solver": check_solver, "init": check_init}
+CHECKS["loss"] = check_loss
 BUILT_INS = [
     (kind, p.name) for kind in CHECKS for p in registry.plugins(kind) if p.origin.startswith("slfn ")
 ]
@@ -54,7 +55,9 @@ FAULTY_ALGORITHMS = {
     "must be a generator": lambda self, problem, rng: problem.at(problem.sample(rng)),
     "yielded nothing": lambda self, problem, rng: iter(()),
     "yielded a ndarray": lambda self, problem, rng: iter([problem.sample(rng)]),
-    "has 2 units": lambda self, problem, rng: iter([problem.at(problem.sample(rng, 2))]),
+    r"ZeroDivisionError.*in classification with activation=gaussian": lambda self, problem, rng: descent(
+        problem, rng, step=0.1 / (not problem.radial)
+    ),
     "same seed gave another": lambda self, problem, rng: descent(problem, np.random.default_rng()),
     "worse than the start": lambda self, problem, rng: descent(problem, rng, step=-0.1),
     "not finite": lambda self, problem, rng: (replace(p, loss=np.nan) for p in descent(problem, rng)),
@@ -70,6 +73,41 @@ FAULTY_ALGORITHMS = {
 def test_a_faulty_algorithm_is_told_its_fault(message):
     with pytest.raises(AssertionError, match=f"^Faulty: .*{message}"):
         check_algorithm(plugin(steps=FAULTY_ALGORITHMS[message]))
+
+
+@pytest.mark.parametrize(
+    ("member", "declared", "message"),
+    [
+        ("defaults", {"hiden": 3}, "Did you mean hidden"),
+        ("ladder", [{"init.gain": 1}, {"init.gain": -1}], "init.gain=-1 is not valid"),
+        ("space", {"algo.step": [1]}, "names algo.step"),
+    ],
+)
+def test_a_faulty_declaration_is_told_its_fault(member, declared, message):
+    members = {
+        "steps": lambda self, problem, rng: descent(problem, rng),
+        member: lambda self, facts: declared,
+    }
+    with pytest.raises(AssertionError, match=message):
+        check_algorithm(plugin(**members))
+
+
+SOUND_LOSS = {"value": lambda self, Y, T: ((Y - T) ** 2).sum(axis=1), "slope": lambda self, Y, T: 2 * (Y - T)}
+FAULTY_LOSSES = {
+    r"value\(\) gave \(\)": {"value": lambda self, Y, T: ((Y - T) ** 2).sum()},
+    "finite differences of value": {"slope": lambda self, Y, T: Y - T},
+    "finite differences of slope": {"curvature": lambda self, Y, T: np.ones_like(Y)},
+    "depends on other rows": {"slope": lambda self, Y, T: 2 * (Y - T) / len(Y)},
+    "changed Y or T": {"slope": lambda self, Y, T: np.subtract(Y, T, out=Y)},
+    "not finite far": {"value": lambda self, Y, T: np.log(np.cosh(Y - T)).sum(axis=1)},
+    "its link must be": {"link": "probit"},
+}
+
+
+@pytest.mark.parametrize("message", FAULTY_LOSSES)
+def test_a_faulty_loss_is_told_its_fault(message):
+    with pytest.raises(AssertionError, match=message):
+        check_loss(plugin(**SOUND_LOSS | FAULTY_LOSSES[message]))
 
 
 def test_a_growing_algorithm_must_end():

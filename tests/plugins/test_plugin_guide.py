@@ -38,11 +38,16 @@ def test_the_guide_leads_from_nothing_to_tracked_runs(cli, tmp_path, monkeypatch
                 else:
                     printed.append(python(cli, *PROGRAMS[program], *args))
 
-    tested, listing, _, report, score = printed
+    tested, listing, _, report, scores = printed
     assert "1 passed" in tested
-    assert all(word in listing for word in ("heavy_ball", "momentum", "softplus", "eigen", "signs"))
+    assert all(
+        word in listing for word in ("heavy_ball", "momentum", "softplus", "eigen", "signs", "log_cosh")
+    )
     assert re.search(r"16 +elm +heavy_ball +2 +-\d", report), "paired with ELM on two seeds, and better"
-    assert float(score) > 0.9
+    own_object, *with_log_cosh = map(float, scores.split())
+    assert own_object > 0.9
+    assert len(with_log_cosh) == 5
+    assert min(with_log_cosh) > 0.8
     runs = cli.runs()
     assert [run.info.status for run in runs] == ["FINISHED"] * 4
     logged = {"algo": "heavy_ball", "activation": "softplus", "solver": "eigen", "init": "signs"}

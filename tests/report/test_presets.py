@@ -96,7 +96,7 @@ def test_a_slice_of_the_timing_preset(cli):
 @real_data
 def test_a_slice_of_yu_deng_mnist_reaches_table_i(cli):
     out, (elm, wa_usa) = slice_of(cli, "yu_deng_mnist", "algo=elm,wa_usa", "hidden=64", "seed=0")
-    assert elm["test_accuracy"] >= 0.6788 - 0.0201
+    assert elm["test_accuracy"] == pytest.approx(0.8061, abs=3 * 0.0056)  # ours, far above the paper's
     assert wa_usa["test_accuracy"] >= 0.9364 - 0.0046
     assert "93.64 ± 0.46" in out
 

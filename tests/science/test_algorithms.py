@@ -92,20 +92,23 @@ def test_lbfgs_reaches_scipys_minimum(problem_of, rows):
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 @pytest.mark.parametrize("algo", ALGORITHMS)
 def test_every_combination_learns_or_is_refused_by_name(algo, activation):
-    X = np.random.default_rng(0).normal(size=(120, 3))
-    y = X[:, 0] + X[:, 1] > 0
+    X = np.random.default_rng(0).normal(size=(150, 2))
+    y = np.abs(X[:, 0] + X[:, 1]) > 1  # no line does much better than chance
     for solver, init in product(
         ["cholesky", "qr", "svd", "gram_schmidt"], ["scaled", "uniform", "difference", "rbm"]
     ):
-        model = SLFNClassifier(algo, activation=activation, solver=solver, init=init, hidden=12, ridge=1e-4)
-        model.set_params(
-            **{"epochs": 9, "algo__batch": 8, "algo__step": 0.05} if algo == "adam" else {"epochs": 2}
-        )
+        parts = {"activation": activation, "solver": solver, "init": init}
+        model = SLFNClassifier(algo, **parts, hidden=12, ridge=1e-6, epochs=4, patience=None)
+        model.set_params(**{"epochs": 9, "algo__batch": 8, "algo__step": 0.1} if algo == "adam" else {})
+        model.set_params(**{"algo__decay": 1e-6} if algo == "lbfgs" else {})
+        model.set_params(**{"algo__group": 4} if algo == "ei_elm" else {})
         if activation == "gaussian" and init in ("difference", "rbm"):
             with pytest.raises(SlfnError, match=f"init={init}.*activation=gaussian"):
                 model.fit(X, y)
         else:
-            assert model.fit(X, y).score(X, y) > 0.75, (solver, init)
+            assert model.fit(X, y).score(X, y) > 0.8, (solver, init)
+            start, *later = (epoch["loss"] for epoch in model.history_)
+            assert algo == "elm" or min(later) < start, (solver, init)
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)

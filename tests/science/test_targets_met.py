@@ -13,18 +13,23 @@ from slfn import SLFNClassifier, SLFNRegressor
 from slfn.data.config import DataConfig
 from slfn.data.loading import load
 from slfn.data.splits import SplitConfig
-from slfn.fit.fitting import TrainingData, evaluate, fit
+from slfn.fit.fitting import TrainingData, fit
 from slfn.fit.settings import Settings
 
 
 def accuracy(name, **keys):
     settings = Settings(**keys)
     data = load(DataConfig(name=name), SplitConfig(), settings.seed)
-    return 1 - evaluate(fit(settings, TrainingData(data.train, data.val, data.task)).model, data.test).error
+    model = fit(settings, TrainingData(data.train, data.val, data.task)).model
+    return np.vstack(data.test.reduce(lambda chunk: [model.predict(chunk.X) == chunk.y])).mean()
 
 
-def test_wa_usa_on_digits():
-    assert np.mean([accuracy("digits", algo="wa_usa", hidden=128, seed=seed) for seed in range(5)]) >= 0.965
+def test_wa_usa_on_digits_more_than_halves_the_error_of_its_untrained_layer():
+    trained, untrained = (
+        np.mean([1 - accuracy("digits", algo=algo, hidden=32, seed=seed) for seed in range(3)])
+        for algo in ("wa_usa", "elm")
+    )
+    assert trained < min(0.03, untrained / 2)
 
 
 @pytest.mark.skipif("SLFN_DATA" not in os.environ, reason="needs the real MNIST")

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from slfn.core.rows.threads import helped_by, resolve_threads, use_threads
 
@@ -15,8 +15,20 @@ def blas_threads():
     return [library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"]
 
 
-def test_blas_is_held_to_one_thread_until_the_last_of_overlapping_fits_ends():
+@pytest.fixture
+def three_blas_threads():
+    """Whatever the environment allows: from one thread, holding to one would show nothing."""
+    blas_threads()
+    limits = threadpool_limits(3, "blas")
+    with threadpool_limits(None):  # so that other threads may set limits too
+        pass
+    yield
+    limits.restore_original_limits()
+
+
+def test_blas_is_held_to_one_thread_until_the_last_of_overlapping_fits_ends(three_blas_threads):
     before, first, second = blas_threads(), ExitStack(), ExitStack()
+    assert set(before) == {3}
     with use_threads(2):
         pass
     with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as another:

@@ -1,0 +1,71 @@
+"""Sampled weights, "sample where it matters" (Bolager, Burak, Datar, Sun and Dietrich, 2023)."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from slfn.toolkit import Facts, Keys, LogUniform, Point, Problem, SlfnError, check_count
+
+_LEAST_DISTANCE = 1e-10
+
+
+@dataclass
+class SampledWeights:
+    """An init: each unit rises from one training row to another, chosen where the targets change fastest."""
+
+    candidates: int = 32  # pairs drawn for each unit
+    additive_only: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        check_count("candidates", self.candidates, high=1000)
+
+    def sample(self, problem: Problem, rng: np.random.Generator, units: int) -> np.ndarray:
+        X, T = problem.examples.X, problem.examples.T
+        pairs = np.unique(rng.integers(len(X), size=(self.candidates * units, 2)), axis=0)
+        squares = np.concatenate([((X[a] - X[b]) ** 2).sum(axis=1) for a, b in _in_pieces(pairs)])
+        pairs, squares = pairs[squares > _LEAST_DISTANCE**2], squares[squares > _LEAST_DISTANCE**2]
+        if not len(pairs):
+            raise SlfnError("swim needs training rows that differ. Check the input columns.")
+        rises = np.nan_to_num(np.abs(T[pairs[:, 1]] - T[pairs[:, 0]])).max(axis=1)
+        steepness = rises / np.sqrt(squares, dtype=np.float64)
+        steepness += 1e-12 * (steepness.max() or 1)  # level pairs come last, but can make up the number
+        chosen = rng.choice(len(pairs), units, replace=len(pairs) < units, p=steepness / steepness.sum())
+        first, second = X[pairs[chosen].T].astype(np.float64)
+        low, high = active_range(problem.activation.value)
+        weights = (high - low) * (second - first) / squares[chosen, None]
+        return np.vstack([weights.T, low - (weights * first).sum(axis=1)])
+
+
+def _in_pieces(pairs: np.ndarray) -> Iterator[np.ndarray]:
+    """So that the differences of wide rows need little memory."""
+    return (pairs[start : start + 1024].T for start in range(0, len(pairs), 1024))
+
+
+def active_range(activation: Callable[[np.ndarray], np.ndarray]) -> tuple[float, float]:
+    """A unit's inputs at its two rows: where a bounded one is halfway to each limit, and else 0 and 1."""
+    Z = np.linspace(0, 20, 20_001)
+    rise = activation(Z[None].copy())[0]
+    rise = np.maximum.accumulate(rise - rise[0])
+    if rise[-1] > 1.5 * rise[len(Z) // 2] or not rise[-1]:
+        return 0.0, 1.0
+    halfway = float(np.interp(rise[-1] / 2, rise, Z))
+    return -halfway, halfway
+
+
+@dataclass
+class SWIM(SampledWeights):
+    """An algorithm: sampled weights, and one fit of the output weights."""
+
+    single_pass: ClassVar[bool] = True
+
+    def defaults(self, facts: Facts) -> Keys:
+        return {"activation": "tanh", "patience": None}
+
+    def space(self, facts: Facts) -> Keys:
+        ridge = LogUniform(1e-7 * facts.penalty_unit, 10 * facts.penalty_unit)
+        return {"ridge": ridge, "activation": ["tanh", "relu"]}
+
+    def steps(self, problem: Problem, rng: np.random.Generator) -> Iterator[Point]:
+        yield problem.at(self.sample(problem, rng, problem.hidden))

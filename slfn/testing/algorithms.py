@@ -1,0 +1,100 @@
+"""The checks of the parts that work on a problem: algorithms and inits."""
+
+import copy
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from slfn.core.loss import LINKS
+from slfn.core.parts import trait
+from slfn.core.problem import Algorithm, Problem
+from slfn.core.protocols import Point
+from slfn.fit.preparation import Prepared
+from slfn.fit.scoring import Scorer, network_at
+from slfn.testing.cases import checking, on_problems, problem_of, require
+
+
+def _check_point(problem: Problem, point: Point) -> None:
+    require(isinstance(point, Point), f"it yielded a {type(point).__name__}. Yield problem.at(W).")
+    shapes = (problem.inputs + 1, len(point.U) - 1), (point.W.shape[-1] + 1, problem.outputs)
+    require(
+        (point.W.shape, point.U.shape) == shapes,
+        f"W is {point.W.shape} and U is {point.U.shape}. "
+        "They must be (inputs + 1, units) and (units + 1, outputs).",
+    )
+    finite = all(np.isfinite(part).all() for part in (point.W, point.U, point.loss))
+    require(finite, "it yielded a point that is not finite. Its default step may be too large.")
+    require(point.link in LINKS, f"the link {point.link} is none of {', '.join(LINKS)}.")
+
+
+def _trajectory(algorithm: Algorithm, problem: Problem) -> list[Point]:
+    steps = algorithm.steps(problem, np.random.default_rng(1))
+    require(isinstance(steps, Iterator), "steps() must be a generator. Yield each point; do not return it.")
+    grows, points, copies = trait(algorithm, "grows"), [], []
+    limit = 100 * problem.hidden if grows else problem.epochs + 1
+    for point in islice(steps, limit):
+        _check_point(problem, point)
+        points.append(point)
+        copies.append(copy.deepcopy((point.W, point.U)))
+    require(points, "steps() yielded nothing. Yield the starting point first.")
+    require(not grows or len(points) < limit, "it declares grows = True, so steps() must end by itself.")
+    kept = all(
+        np.array_equal(p.W, W) and np.array_equal(p.U, U) for p, (W, U) in zip(points, copies, strict=True)
+    )
+    require(kept, "it changed a point after yielding it. Yield copies of arrays that it updates in place.")
+    return points
+
+
+def _checksum(problem: Problem) -> list[tuple[bytes, bytes]]:
+    return problem.reduce(lambda block: [(block.X.tobytes(), block.T.tobytes())])
+
+
+def check_algorithm(plugin: object) -> None:
+    """It yields valid points that it leaves alone, repeats itself for one seed, and does not get worse."""
+
+    def check(prepared: Prepared) -> None:
+        problem, algorithm = problem_of(prepared), prepared.settings.algo
+        rows = _checksum(problem)
+        points, again = _trajectory(algorithm, problem), _trajectory(algorithm, problem_of(prepared))
+        require(_checksum(problem) == rows, "it changed the training rows. Treat a block as read-only.")
+        require(
+            len(points) == len(again) and np.array_equal(points[-1].W, again[-1].W),
+            "the same seed gave another result. Draw only from `rng`, and keep no state between fits.",
+        )
+        scorer, sample = Scorer(prepared.targets, problem.loss, "error"), problem.examples
+        networks = (network_at(problem, point) for point in points)  # whatever loss a point claims
+        errors = [scorer.on_outputs(each, each.outputs(sample.X), sample).loss for each in networks]
+        require(
+            min(errors[1:] or errors) <= errors[0] + 1e-9 * abs(errors[0]),
+            f"each of {len(errors) - 1} epochs was worse than the start. Check its step's sign and size.",
+        )
+
+    with checking("algo", plugin) as algorithm:
+        on_problems(check, algo=algorithm)
+
+
+def check_init(plugin: object) -> None:
+    """It draws the units that it is asked for, finite and distinct, and repeats itself for one seed."""
+
+    def check(prepared: Prepared) -> None:
+        problem, init = problem_of(prepared), prepared.settings.init
+        rows = _checksum(problem)
+        for units in (problem.hidden, 1, 11):
+            W, again, other = (init.sample(problem, np.random.default_rng(seed), units) for seed in (6, 6, 7))
+            shape = problem.inputs + 1, units
+            require(
+                np.shape(W) == shape, f"W is {np.shape(W)}, not {shape}: (inputs + 1, the argument units)."
+            )
+            require(
+                np.isfinite(problem.hidden_outputs(problem.examples.X, W)).all(), "its units are not finite."
+            )
+            require(np.array_equal(W, again), "the same seed gave another W. Draw only from `rng`.")
+            require(
+                np.unique(W, axis=1).shape == shape, "it drew identical units, which training cannot part."
+            )
+        require(not np.array_equal(W, other), "two seeds gave the same W. Draw from `rng`.")
+        require(_checksum(problem) == rows, "it changed the training rows. Treat a block as read-only.")
+
+    with checking("init", plugin) as init:
+        on_problems(check, radial=not trait(init, "additive_only"), init=init)

@@ -1,0 +1,106 @@
+"""What the checks share: the plugin as an object, and small problems to try it on."""
+
+import dataclasses
+import pickle
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from slfn import registry
+from slfn.core import kernels
+from slfn.core.problem import Problem
+from slfn.core.rows.blocks import CHUNK_ROWS, chunks_of
+from slfn.errors import SlfnError, SlfnWarning
+from slfn.fit import fitting
+from slfn.fit.compatibility import with_parts
+from slfn.fit.declarations import Freedom
+from slfn.fit.preparation import Prepared, make_problem, prepare
+from slfn.fit.selection import draw
+from slfn.fit.settings import Settings
+
+TASKS = ("classification", "regression")
+STEP = 1e-6
+_KEYS = {"hidden": 6, "ridge": 0.01, "epochs": 8, "patience": None, "subspace": None, "dtype": "float64"}
+
+
+def require(holds: Any, message: str) -> None:
+    if not holds:
+        raise AssertionError(message)
+
+
+@contextmanager
+def checking(kind: str, plugin: object) -> Iterator[Any]:
+    """The plugin as an object, with the checks that all kinds share."""
+    cls = registry.find(kind, plugin).load() if isinstance(plugin, str) else plugin
+    name = getattr(cls, "__name__", type(cls).__name__)
+    try:
+        require(dataclasses.is_dataclass(cls), "a plugin must be a dataclass. Decorate it with @dataclass.")
+        for field in dataclasses.fields(cls):
+            required = field.init and field.default is field.default_factory is dataclasses.MISSING
+            require(not required, f"the option {field.name} needs a default.")
+        made = registry.create(kind, cls() if isinstance(cls, type) else cls)
+        options = pickle.dumps(registry.options(made))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", SlfnWarning)
+            yield made
+        unchanged = pickle.dumps(registry.options(made)) == options
+        require(unchanged, "it changed its own options. Keep state in local variables.")
+    except (AssertionError, SlfnError) as error:
+        raise AssertionError(f"{name}: {error}") from error
+
+
+def _data(task: str) -> fitting.TrainingData:
+    """A smooth relation with several positive outputs, on more than one block of rows."""
+    rng = np.random.default_rng(0)
+    X = rng.random((CHUNK_ROWS + 100, 4))
+    Y = 2 + np.sin(2 * (X - 0.5) @ rng.standard_normal((4, 3))) + 0.05 * rng.standard_normal((len(X), 3))
+    return fitting.TrainingData(chunks_of(X, Y.argmax(axis=1) if task == "classification" else Y), None, task)
+
+
+def prepared_for(task: str, **parts: object) -> Prepared:
+    """What training would prepare, with the parts' defaults in force."""
+    kernels.load()
+    prepared = prepare(fitting.check(Settings().changed(_KEYS | {"algo": "usa"} | parts)), _data(task))
+    freedom = Freedom(prepared.asked, prepared.settings, prepared.facts)
+    rungs = [rung for _, ladder in freedom.ladders() for rung in ladder]
+    for keys in [*rungs, freedom.proxy(), *(draw(space, 5, 0) if (space := freedom.space()) else ())]:
+        with_parts(prepared.settings.changed(keys))
+    return prepared
+
+
+def problem_of(prepared: Prepared) -> Problem:
+    return make_problem(prepared.settings, prepared.rows)
+
+
+def on_problems(check: Callable[[Prepared], None], radial: bool = True, **parts: object) -> None:
+    """On both tasks and both kinds of unit. A plugin may refuse some of them with SlfnError, but not all."""
+    cases, refusals = list(product(TASKS, ["sigmoid", "gaussian"] if radial else ["sigmoid"])), []
+    for task, activation in cases:
+        case = f"in {task} with activation={activation}"
+        try:
+            check(prepared_for(task, activation=activation, **parts))
+        except SlfnError as refusal:
+            refusals.append(SlfnError(f"{refusal} ({case})"))
+        except AssertionError as error:
+            raise AssertionError(f"{error} ({case})") from error
+        except Exception as error:
+            raise AssertionError(f"it raised {type(error).__name__}: {error} ({case})") from error
+    if len(refusals) == len(cases):
+        raise refusals[0]
+
+
+def check_gradient(problem: Problem) -> None:
+    rng = np.random.default_rng(2)
+    point = problem.at(problem.sample(rng))
+    direction = rng.standard_normal(point.W.shape)
+    ahead, behind = (problem.at(point.W + sign * STEP * direction, point.U).loss for sign in (1, -1))
+    measured, gradient = (ahead - behind) / (2 * STEP), problem.gradient(point)
+    claimed = float(np.vdot(gradient, direction))
+    require(
+        abs(measured - claimed) <= 1e-3 * np.linalg.norm(gradient),
+        f"the loss changes at the rate {measured:.6g}, but its gradient says {claimed:.6g}. Check slope().",
+    )

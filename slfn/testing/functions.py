@@ -1,0 +1,98 @@
+"""The checks of the parts that are a function and its slope: activations and losses."""
+
+import numpy as np
+
+from slfn.core.expression import declared_expression
+from slfn.core.loss import CODINGS, LINKS, coding_of, link_of, task_of
+from slfn.core.network import is_radial
+from slfn.core.protocols import Activation, Loss
+from slfn.testing.cases import STEP, TASKS, check_gradient, checking, prepared_for, problem_of, require
+
+
+def _applied(activation: Activation, method: str, Z: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        result = getattr(activation, method)(Z.copy())
+    require(np.shape(result) == Z.shape, f"{method}() must return an array with the shape of Z.")
+    if len(broken := Z[~np.isfinite(result)]):
+        raise AssertionError(
+            f"{method}({broken[0]:g}) is not finite in {Z.dtype}. Use a form that cannot overflow."
+        )
+    return result
+
+
+def check_activation(plugin: object) -> None:
+    """It is elementwise and finite, and its slope and the loss's gradient agree with finite differences."""
+    with checking("activation", plugin) as activation:
+        fold = np.abs if is_radial(activation) else np.positive  # a distance is never negative
+        Z = fold(np.random.default_rng(3).uniform(-4, 4, (50, 7)))
+        for method in ("value", "slope"):
+            for dtype in (np.float32, np.float64):
+                _applied(activation, method, fold(np.array([[-1000, -30, 0, 30, 1000]], dtype)))
+            alike = np.allclose(
+                _applied(activation, method, Z)[:2, :3], _applied(activation, method, Z[:2, :3])
+            )
+            require(alike, f"{method}() must be elementwise: an entry depends on the other rows or units.")
+        ahead, behind = (_applied(activation, "value", Z + sign * STEP) for sign in (1, -1))
+        measured, claimed = (ahead - behind) / (2 * STEP), _applied(activation, "slope", Z)
+        worst = np.abs(measured - claimed).argmax()
+        require(
+            np.allclose(claimed, measured, rtol=1e-4, atol=1e-6),
+            f"slope({Z.flat[worst]:.4g}) is {claimed.flat[worst]:.6g}, "
+            f"but finite differences of value() give {measured.flat[worst]:.6g}. "
+            "slope() takes Z, not value(Z).",
+        )
+        if "expression" in vars(type(activation)):
+            declared_expression(activation)
+        check_gradient(problem_of(prepared_for("regression", activation=activation)))
+
+
+def _cases(loss: Loss) -> tuple[np.ndarray, np.ndarray]:
+    """Outputs, and targets of the kind that the loss is for."""
+    rng = np.random.default_rng(3)
+    Y = rng.uniform(-3, 3, (200, 3))
+    if task_of(loss) == "classification":
+        return Y, 2 * np.eye(3)[rng.integers(3, size=len(Y))] - 1
+    return Y, rng.poisson(2, Y.shape).astype(float) if link_of(loss) == "exp" else rng.normal(size=Y.shape)
+
+
+def _check_derivative(claimed: np.ndarray, measured: np.ndarray, name: str, source: str) -> None:
+    worst = np.abs(measured - claimed).argmax()
+    require(
+        np.allclose(claimed, measured, rtol=1e-4, atol=1e-5),
+        f"{name}() gives {claimed.flat[worst]:.6g} where finite differences of {source}() give "
+        f"{measured.flat[worst]:.6g}. It is the derivative by Y, the outputs before the link.",
+    )
+
+
+def check_loss(plugin: object) -> None:
+    """It gives each row a finite loss of its own, and its derivatives agree with finite differences."""
+    with checking("loss", plugin) as loss:
+        require(link_of(loss) in LINKS, f"its link must be one of {', '.join(LINKS)}.")
+        require(coding_of(loss) in CODINGS, f"its coding must be one of {', '.join(CODINGS)}.")
+        require(task_of(loss) in (None, *TASKS), f"its task must be {' or '.join(TASKS)}, or be left out.")
+        Y, T = _cases(loss)
+        shapes = {"value": Y.shape[:1], "slope": Y.shape, "curvature": Y.shape}
+        for name in (name for name in shapes if hasattr(loss, name)):
+            method, given = getattr(loss, name), (Y.copy(), T.copy())
+            result = method(*given)
+            require(
+                np.shape(result) == shapes[name], f"{name}() gave {np.shape(result)}, not {shapes[name]}."
+            )
+            require(np.array_equal(given, (Y, T)), f"{name}() changed Y or T. Treat them as read-only.")
+            require(
+                np.allclose(method(Y[:2], T[:2]), result[:2]), f"{name}() of a row depends on other rows."
+            )
+            with np.errstate(all="ignore"):
+                far = method(Y * (10 if link_of(loss) == "exp" else 1000), T)
+            require(
+                np.isfinite(far).all(), f"{name}() is not finite far from T. Use a form that cannot overflow."
+            )
+        nudges = STEP * np.eye(Y.shape[1])
+        slopes = np.column_stack([loss.value(Y + e, T) - loss.value(Y - e, T) for e in nudges]) / (2 * STEP)
+        _check_derivative(loss.slope(Y, T), slopes, "slope", "value")
+        if hasattr(loss, "curvature"):
+            changes = [(loss.slope(Y + e, T) - loss.slope(Y - e, T)) @ e for e in nudges]
+            _check_derivative(
+                loss.curvature(Y, T), np.column_stack(changes) / (2 * STEP**2), "curvature", "slope"
+            )
+        check_gradient(problem_of(prepared_for(task_of(loss) or "regression", loss=loss)))
