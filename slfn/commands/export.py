@@ -3,7 +3,15 @@
 import argparse
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
+from slfn.commands.reading import add_reading_flags, model_inputs, naming_flags
 from slfn.experiment.run import terminal
+from slfn.export.exporting import FORMATS, MAX_CHECKED_ROWS, export_model, format_of
+from slfn.model.file import load_model
+from slfn.model.inputs import dense
+from slfn.model.model import Model
 
 
 def main(argv: list[str]) -> int:
@@ -14,8 +22,13 @@ def main(argv: list[str]) -> int:
     parser.add_argument(
         "-o", "--output", metavar="OUT", type=Path, required=True, help="NAME.c (and NAME.h), or NAME.onnx"
     )
+    choices = (f"{' (the default) or '.join(own.precisions)} for {own.name}" for own in FORMATS.values())
+    parser.add_argument("--precision", help="; ".join(choices))
     parser.add_argument(
-        "--precision", help="float32 (the default) or int8 for C; float64 (the default) or float32 for ONNX"
+        "--interval",
+        metavar="COVERAGE",
+        type=float,
+        help="add bounds that hold this share of the true values",
     )
     parser.add_argument(
         "--rows",
@@ -23,17 +36,22 @@ def main(argv: list[str]) -> int:
         type=Path,
         help="check on these (default: probes from the model's statistics)",
     )
+    add_reading_flags(parser)
     args = parser.parse_args(argv)
-
-    from slfn.commands.predict import _open
-    from slfn.data.config import ReadingOptions
-    from slfn.export.exporting import export_model, format_of
-    from slfn.model.file import load_model
-
     format_of(args.output, args.precision)
-    model, rows = load_model(args.model), None
-    if args.rows:
-        table, request, inputs_of = _open(model, args.rows, ReadingOptions())
-        rows = next(iter(table.read(request).map(inputs_of).results()))
-    terminal.say(str(export_model(model, args.output, args.precision, rows)))
+    model = load_model(args.model)
+    with naming_flags():
+        rows = _first_rows(model, args) if args.rows else None
+    terminal.say(str(export_model(model, args.output, args.precision, rows, args.interval)))
     return 0
+
+
+def _first_rows(model: Model, args: argparse.Namespace) -> pd.DataFrame | np.ndarray:
+    chunks = []
+    for chunk in model_inputs(model, args.rows, args).results():
+        chunks.append(chunk if model.encoder else dense(chunk))
+        if sum(map(len, chunks)) >= MAX_CHECKED_ROWS:
+            break
+    if not chunks:
+        return np.zeros((0, 0))
+    return pd.concat(chunks) if model.encoder else np.vstack(chunks)

@@ -1,6 +1,6 @@
 """Elementwise formulas as data, which NumPy evaluates and each export format renders.
 
-The text has Python's syntax. It is parsed, and never run. docs/deploy.md gives the grammar.
+The text has Python's syntax. It is parsed, and never run. docs/export.md gives the grammar.
 """
 
 import ast
@@ -70,6 +70,8 @@ def parse(text: str, names: Mapping[str, str | float]) -> Expression:
 
     def call(function: str, *nodes: ast.expr) -> Expression:
         arguments = tuple(map(convert, nodes))
+        if function == "if" and isinstance(arguments[0], float):
+            return arguments[1 if arguments[0] else 2]
         if all(isinstance(argument, float) for argument in arguments):
             return float(evaluate(Call(function, arguments), {}, np.float64))
         return Call(function, arguments)

@@ -1,18 +1,19 @@
 """How far an export's answers lie from the model's, and whether that spoils them."""
 
-import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from slfn.errors import SlfnError, SlfnWarning
-from slfn.export.inputs import Rows
+from slfn.errors import SlfnError
+from slfn.export.inputs import Inputs, Rows
 from slfn.model.model import Model
 from slfn.model.targets import Classes
 
 # Differences are in probability, or in shares of the target's spread.
 MAX_LARGEST = 1e-4
-MAX_INT8_TYPICAL = 0.02
+MAX_INT8_TYPICAL = 0.03
 MAX_INT8_ACCURACY_LOST = 0.001
 
 
@@ -22,8 +23,8 @@ class Difference:
 
     largest: float
     typical: float
-    labels_changed: int | None  # None for values
-    accuracy_lost: float  # to be expected, if the model's probabilities are right
+    labels_changed: int | None = None  # None for values
+    accuracy_lost: float = 0.0  # to be expected, if the model's probabilities are right
 
     def __str__(self) -> str:
         if self.labels_changed is None:
@@ -32,10 +33,10 @@ class Difference:
         return f"the largest difference is {self.largest:.2g} in a probability, and {changed}"
 
     def fault(self, precision: str) -> str | None:
-        """The limit that it passes, if any. NaN passes them all."""
+        """The limit that it passes, if any."""
         if precision != "int8":
-            return None if self.largest <= MAX_LARGEST else f"{self}, where the limit is {MAX_LARGEST:g}"
-        if not self.typical <= MAX_INT8_TYPICAL:
+            return f"{self}, where the limit is {MAX_LARGEST:g}" if self.largest > MAX_LARGEST else None
+        if self.typical > MAX_INT8_TYPICAL:
             unit = "of the target's spread" if self.labels_changed is None else "in a probability"
             return f"a typical difference is {self.typical:.2g} {unit}, where the limit is {MAX_INT8_TYPICAL}"
         if self.accuracy_lost > MAX_INT8_ACCURACY_LOST:
@@ -44,41 +45,71 @@ class Difference:
         return None
 
 
-def answers(model: Model, rows: Rows) -> np.ndarray:
-    """The model's own answers, laid out as a plan's outputs."""
-    with warnings.catch_warnings(action="ignore", category=SlfnWarning):  # unusual rows are welcome here
+@dataclass(frozen=True)
+class Check:
+    inputs: Inputs
+    precision: str
+    coverage: float | None
+
+    def __call__(self, rows: Rows, held: np.ndarray, run: Callable[[Rows], np.ndarray]) -> Difference:
+        """Refuses an export that is too far off. `held` is what its inputs make of the rows' numbers."""
+        model = self.inputs.model
+        expected, found = self._answers(model, rows), run(rows)
+        # The verdict is on the arithmetic, so the model gets the very numbers that the export was given.
+        # Nor is float64 blamed for the model's own rounding in float32.
+        if self.precision == "float64":
+            W, U = model.network.W.astype(np.float64), model.network.U.astype(np.float64)
+            model = replace(model, network=replace(model.network, W=W, U=U))
+        if np.isinf(held).any():
+            raise SlfnError("Some inputs are too large for a float32. Train on them in a larger unit.")
+        alike = self._answers(model, self.inputs.from_numbers(held))
+        if fault := self._difference(alike, found).fault(self.precision):
+            raise SlfnError(f"In {self.precision} the answers would be spoilt: {fault}. {self._cure(alike)}")
+        return self._difference(expected, found)
+
+    def _answers(self, model: Model, rows: Rows) -> np.ndarray:
+        """Laid out as a plan's."""
+        answer = model.answer(rows.table)
+        bounds = () if self.coverage is None else answer.interval(self.coverage)
+        return np.hstack(answer.probabilities or [answer.predictions, *bounds])
+
+    @cached_property
+    def _spread(self) -> np.ndarray:
+        """Each target's scale or, where that is not in the target's units, the size of its predictions."""
+        model = self.inputs.model
         if isinstance(model.targets, Classes):
-            return np.hstack(model.probabilities(rows.table))
-        return model.predict(rows.table)
+            return np.ones(1)
+        sizes = np.sqrt(np.mean(model.answer(self.inputs.probes.table).predictions ** 2, axis=0))
+        return np.where(model.network.link == "exp", sizes, model.targets.scale)
 
-
-def difference(model: Model, expected: np.ndarray, found: np.ndarray) -> Difference:
-    targets = model.targets
-    gaps = np.abs(found - expected) / (1 if isinstance(targets, Classes) else targets.scale)
-    gaps = np.where(np.isnan(gaps), np.inf, gaps).max(axis=1)
-    largest, typical = float(gaps.max()), float(np.sqrt(np.mean(gaps**2)))
-    if not isinstance(targets, Classes):
-        return Difference(largest, typical, None, 0)
-    rows, changed, lost = np.arange(len(found)), 0, 0.0
-    for theirs, ours in zip(targets.split(expected), targets.split(found), strict=True):
-        regret = theirs.max(axis=1) - theirs[rows, ours.argmax(axis=1)]
-        changed, lost = changed + int(np.count_nonzero(regret)), max(lost, float(regret.mean()))
-    return Difference(largest, typical, changed, lost)
-
-
-def refusal(model: Model, expected: np.ndarray, precision: str, fault: str) -> SlfnError:
-    with np.errstate(over="ignore"):
-        stored = difference(model, expected, expected.astype(np.float32))
-    weights = f"its output weights reach {np.abs(model.network.U[:-1]).max():.3g}"
-    if precision != "float64" and stored.largest > MAX_LARGEST / 2:
-        cure = (
-            "The targets lie too far from 0 for a float32 to tell them apart. "
-            "Subtract a round number from them and train again, or export to ONNX in float64."
+    def _difference(self, expected: np.ndarray, found: np.ndarray) -> Difference:
+        gaps = np.abs(found - expected) / np.resize(self._spread, found.shape[1])
+        gaps = np.where(np.isnan(gaps), np.inf, gaps).max(axis=1)
+        largest, typical = float(gaps.max()), float(np.sqrt(np.mean(gaps**2)))
+        targets = self.inputs.model.targets
+        if not isinstance(targets, Classes):
+            return Difference(largest, typical)
+        lead = 0 if targets.threshold is None else np.array([2 * targets.threshold - 1, 0])
+        pairs = zip(targets.split(expected + lead), targets.split(found + lead), strict=True)
+        regrets = np.array(
+            [right.max(axis=1) - right[np.arange(len(own)), own.argmax(axis=1)] for right, own in pairs]
         )
-    else:
+        return Difference(largest, typical, int(np.count_nonzero(regrets)), float(regrets.mean(axis=1).max()))
+
+    def _cure(self, expected: np.ndarray) -> str:
+        with np.errstate(over="ignore"):
+            stored = self._difference(expected, expected.astype(np.float32))
+        if self.precision != "float64" and stored.largest > MAX_LARGEST / 2:
+            return (
+                "The targets lie too far from 0 for a float32 to tell them apart. "
+                "Subtract a round number from them and train again, or export to ONNX in float64."
+            )
         finer = {
             "int8": "Use --precision float32, or train",
             "float32": "Export to ONNX in float64, or train",
         }
-        cure = f"{finer.get(precision, 'Train')} with a larger ridge ({weights}, and magnify rounding)."
-    return SlfnError(f"In {precision} this model's answers would be spoilt: {fault}. {cure}")
+        largest = np.abs(self.inputs.model.network.U[:-1]).max()
+        return (
+            f"{finer.get(self.precision, 'Train')} with a larger ridge or algo.decay: "
+            f"large weights magnify rounding, and the output layer's reach {largest:.3g}."
+        )

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from slfn.errors import SlfnError
-from slfn.export import check
 from slfn.export.c.rendering import CRendering
+from slfn.export.check import Check, Difference
 from slfn.export.inputs import Inputs, Rows
 from slfn.files import atomic_write
 from slfn.model.file import load_model
@@ -43,7 +43,7 @@ class Rendering(Protocol):
     def run(self, rows: Rows) -> np.ndarray: ...
 
 
-def _onnx(inputs: Inputs, precision: str, path: Path) -> Rendering:
+def _onnx(inputs: Inputs, precision: str, coverage: float | None, path: Path) -> Rendering:
     try:
         from slfn.export.onnx.rendering import OnnxRendering
     except ImportError as error:
@@ -51,13 +51,13 @@ def _onnx(inputs: Inputs, precision: str, path: Path) -> Rendering:
             "Exporting to ONNX needs onnx to write the graph and onnxruntime to check it: "
             "pip install 'slfn[onnx]'."
         ) from error
-    return OnnxRendering(inputs, precision, path)
+    return OnnxRendering(inputs, precision, coverage, path)
 
 
 class Format(NamedTuple):
     name: str
     precisions: tuple[str, ...]  # the default comes first
-    render: Callable[[Inputs, str, Path], Rendering]
+    render: Callable[[Inputs, str, float | None, Path], Rendering]
 
 
 FORMATS = {
@@ -74,7 +74,7 @@ class Export:
     precision: str
     size: str
     checked: str
-    difference: check.Difference
+    difference: Difference
 
     def __str__(self) -> str:
         written = " and ".join(map(str, self.paths))
@@ -88,15 +88,21 @@ def export_model(
     path: str | os.PathLike[str],
     precision: str | None = None,
     rows: pd.DataFrame | np.ndarray | None = None,
+    interval: float | None = None,
 ) -> Export:
-    """Write a model as `NAME.c` with `NAME.h`, or as `NAME.onnx`. It is checked on `rows`, or on probes."""
+    """Write a model as `NAME.c` with `NAME.h`, or as `NAME.onnx`. It is checked on `rows`, or on probes.
+
+    `interval` is the coverage of the prediction intervals to add.
+    """
     chosen, precision = format_of(Path(path), precision)
     inputs = Inputs(model if isinstance(model, Model) else load_model(model))
-    rendering = chosen.render(inputs, precision, Path(path))
+    rendering = chosen.render(inputs, precision, interval, Path(path))
     for own in rendering.files:
         _refuse_to_replace(own, rendering)
-    sample = inputs.probes() if rows is None else inputs.rows(rows[:MAX_CHECKED_ROWS])
-    difference = _checked(rendering, inputs, sample, precision)
+    if rows is not None and not np.shape(rows)[0]:
+        raise SlfnError("There are no rows to check the export on. Give some, or leave them out for probes.")
+    sample = inputs.probes if rows is None else inputs.rows(rows[:MAX_CHECKED_ROWS])
+    difference = Check(inputs, precision, interval)(sample, rendering.held(sample.numbers), rendering.run)
     with ExitStack() as drafts:
         for own, content in rendering.files.items():
             drafts.enter_context(atomic_write(own)).write(content)
@@ -106,7 +112,7 @@ def export_model(
 
 def exported_bytes(model: Model, precision: str = "float32") -> int:
     """The bytes of weights and tables in the model's C export. Nothing is compiled or checked."""
-    return CRendering(Inputs(model), precision, Path("model.c")).program.bytes
+    return CRendering(Inputs(model), precision, None, Path("model.c")).tables.bytes
 
 
 def format_of(path: Path, precision: str | None) -> tuple[Format, str]:
@@ -128,19 +134,3 @@ def _refuse_to_replace(path: Path, rendering: Rendering) -> None:
             raise SlfnError(
                 f"{path} is not an export of slfn's, and would be lost. Move it, or choose another name."
             )
-
-
-def _checked(rendering: Rendering, inputs: Inputs, rows: Rows, precision: str) -> check.Difference:
-    if not len(rows.numbers):
-        raise SlfnError("There are no rows to check the export on. Give some, or none to have probes drawn.")
-    model = inputs.model
-    expected, found = check.answers(model, rows), rendering.run(rows)
-    # The verdict is on the arithmetic, so the model gets the very numbers that the export was given. A
-    # float64 export is not blamed for the model's own rounding in float32.
-    if precision == "float64":
-        W, U = model.network.W.astype(np.float64), model.network.U.astype(np.float64)
-        model = replace(model, network=replace(model.network, W=W, U=U))
-    alike = check.answers(model, inputs.from_numbers(rendering.held(rows.numbers)))
-    if fault := check.difference(model, alike, found).fault(precision):
-        raise check.refusal(model, alike, precision, fault)
-    return check.difference(model, expected, found)

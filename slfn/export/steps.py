@@ -17,19 +17,6 @@ from slfn.model.targets import Classes, Values
 
 
 @dataclass(frozen=True, eq=False)
-class Take:
-    """The elements at these positions, which may repeat."""
-
-    positions: np.ndarray
-
-    def __call__(self, Z: np.ndarray) -> np.ndarray:
-        return Z[:, self.positions]
-
-    def keeps_all(self, width: int) -> bool:
-        return np.array_equal(self.positions, np.arange(width))
-
-
-@dataclass(frozen=True, eq=False)
 class Map:
     """An expression of each element z, and of tables that have a number for each element."""
 
@@ -89,45 +76,107 @@ class Softmax:
         return np.hstack([softmax(Z[:, start:stop], axis=1) for start, stop in pairwise(self.bounds)])
 
 
-Step = Take | Map | Dense | Distances | Softmax
+@dataclass(frozen=True, eq=False)
+class Interpolate:
+    """Each element gives a row of its `values`: straight between its `knots`, and flat beyond them.
+
+    Every element has two knots or more, and as many values at each as the others have.
+    """
+
+    knots: list[np.ndarray]
+    values: list[np.ndarray]
+
+    def __call__(self, Z: np.ndarray) -> np.ndarray:
+        elements = zip(Z.T, self.knots, self.values, strict=True)
+        curves = [np.interp(z, knots.astype(Z.dtype), curve) for z, knots, own in elements for curve in own.T]
+        return np.column_stack(curves).astype(Z.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """Each element is a position in its own one of the `tables`."""
+
+    tables: list[np.ndarray]
+
+    @property
+    def starts(self) -> np.ndarray:
+        """Where each table begins, when they are laid end to end."""
+        return np.cumsum([0, *map(len, self.tables[:-1])])
+
+    def __call__(self, Z: np.ndarray) -> np.ndarray:
+        return np.concatenate(self.tables)[self.starts + Z.astype(np.int64)].astype(Z.dtype)
 
 
 @dataclass(frozen=True, eq=False)
 class Branch:
-    """Some of the inputs, and the steps that make features of them."""
+    """Some of a vector's elements, and the steps that they go through."""
 
-    meaning: str
-    take: Take
-    steps: list[Step]
+    name: str
+    positions: np.ndarray
+    steps: list["Step"]
 
     @property
     def width(self) -> int:
-        return width_after(self.steps, len(self.take.positions))
+        return run(self.steps, np.zeros((0, len(self.positions)))).shape[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Join:
+    """The results of the branches, side by side."""
+
+    name: str
+    branches: list[Branch]
+
+    def __call__(self, Z: np.ndarray) -> np.ndarray:
+        return np.hstack([run(branch.steps, Z[:, branch.positions]) for branch in self.branches])
+
+
+Step = Map | Dense | Distances | Softmax | Interpolate | Lookup | Join
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    """Only the `encoding` meets inputs that may lie far from 0. It centres them for the layers."""
+
+    encoding: Join
+    layers: list[Step]
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return run([self.encoding, *self.layers], X)
+
+
+@dataclass(frozen=True, eq=False)
+class Interval:
+    """`half_width` takes the inputs, followed by the predictions."""
+
+    coverage: float
+    half_width: Pipeline
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """A whole model. The branches' features, side by side, pass through the layers to the outputs.
-
-    The outputs are the targets' values or their classes' probabilities.
-    """
+    """A whole model. `predict` gives the targets' values, or their classes' probabilities."""
 
     inputs: Inputs
-    branches: list[Branch]
-    layers: list[Step]
+    predict: Pipeline
     targets: Classes | Values
-
-    def features(self, X: np.ndarray) -> np.ndarray:
-        return np.hstack([run(branch.steps, branch.take(X)) for branch in self.branches])
+    interval: Interval | None
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            return run(self.layers, self.features(X))
+        """The outputs, followed by any lower and upper bounds."""
+        Y = self.predict(X)
+        if not self.interval:
+            return Y
+        half = self.interval.half_width(np.hstack([X, Y]))
+        return np.hstack([Y, Y - half, Y + half])
 
 
 def run(steps: Iterable[Step], Z: np.ndarray) -> np.ndarray:
     return reduce(lambda Z, step: step(Z), steps, Z)
 
 
-def width_after(steps: Iterable[Step], width: int) -> int:
-    return run(steps, np.zeros((0, width))).shape[1]
+def clip(meaning: str, low: np.ndarray, high: np.ndarray) -> list[Step]:
+    if np.isinf(low).all() and np.isinf(high).all():
+        return []
+    return [Map.of(meaning, "min(max(z, low), high)", low=low, high=high)]

@@ -78,6 +78,7 @@ def test_the_tutorial_goes_from_a_csv_to_a_served_model(tmp_path):
             else:
                 printed.append(run(python(code) if language == "python" else code, tmp_path))
     assert json.loads(printed[-1]) == promised
+    assert "grower: first\n" in printed
     assert "agree: True" in printed[-2]
     assert json.loads((tmp_path / "outputs/wine/result.json").read_text())["metrics"]["test_accuracy"] > 0.9
 

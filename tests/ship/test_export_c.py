@@ -13,6 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slfn import SLFNClassifier, SLFNRegressor
+from slfn.data.config import DataConfig
+from slfn.data.loading import load
+from slfn.data.splits import SplitConfig
 from slfn.export import export_model, exported_bytes
 from slfn.export.c import text
 
@@ -43,9 +46,9 @@ THIRDS = np.digitize(Y, [-0.6, 0.6])
 
 
 class Exported:
-    def __init__(self, folder, model, precision=None):
+    def __init__(self, folder, model, precision=None, **options):
         self.folder = folder
-        self.export = export_model(getattr(model, "model_", model), folder / "net.c", precision)
+        self.export = export_model(getattr(model, "model_", model), folder / "net.c", precision, **options)
         self.header = (folder / "net.h").read_text(encoding="utf-8")
         found = re.findall(r"^#define NET_(\w+) \(?([-+\de.]+)", self.header, re.MULTILINE)
         self.constants = {name: float(value) for name, value in found}
@@ -141,6 +144,56 @@ def test_a_row_that_is_not_finite_gets_no_answer(tmp_path):
     net = Exported(tmp_path, elm(SLFNClassifier, activation="relu").fit(X, THIRDS))
     assert np.isnan(net(rows)).all(axis=1).tolist() == [False, True, True]
     assert net.printed(rows[1:], 'printf("%d ", net_choose(y, 0));') == b"-1 -1 "
+
+
+def test_wild_values_stop_at_the_fences(tmp_path):
+    fitted = elm(SLFNRegressor, activation="relu").fit(X, Y)
+    wild = np.vstack([X[:20] * [1e6, 1, 1, -1, 1], X[:20] - [0, 50, 1e9, 0, 3]]).astype(np.float32)
+    assert np.abs(fitted.predict(wild)).max() < 1e3
+    np.testing.assert_allclose(Exported(tmp_path, fitted)(wild)[:, 0], fitted.predict(wild), atol=1e-3)
+
+
+def test_the_threshold_chooses_the_class(tmp_path):
+    fitted = elm(SLFNClassifier, threshold=0.2).fit(X, np.where(Y > 0, "yes", "no"))
+    assert (fitted.predict(X) == "yes").sum() > (fitted.predict_proba(X)[:, 1] > 0.5).sum()
+    assert Exported(tmp_path, fitted).labels(X) == fitted.predict(X).tolist()
+
+
+@pytest.mark.parametrize(("precision", "share"), [("float32", 1e-4), ("int8", 0.1)])
+def test_intervals_agree(tmp_path, make_table, precision, share):
+    frame, y = make_table(2000)
+    noise = np.random.default_rng(1).normal(size=2000) * (0.1 + (frame["colour"] == "red").to_numpy(float))
+    fitted = SLFNRegressor("adam", hidden=8, epochs=5, patience=20, random_state=0).fit(
+        frame, np.column_stack([y + noise, y])
+    )
+    net = Exported(tmp_path, fitted, precision, interval=0.9)
+    statement = (
+        "float b[2][NET_OUTPUTS]; net_predict_interval(x, y, b[0], b[1]); fwrite(b, sizeof b, 1, stdout);"
+    )
+    found = np.frombuffer(net.printed(net.numbers(frame), statement), np.float32).reshape(-1, 4)
+    expected = np.hstack(fitted.predict_interval(frame, 0.9))
+    assert np.ptp(expected[:, 2] - expected[:, 0]) > 0.5
+    np.testing.assert_allclose(found, expected, rtol=0, atol=2 * share * y.std())
+
+
+def test_the_link_of_a_poisson_model(tmp_path):
+    counts = np.random.default_rng(1).poisson(100 * np.exp(PLAIN[:, 0]))
+    fitted = SLFNRegressor("adam", loss="poisson", hidden=8, epochs=5, random_state=0).fit(X, counts)
+    np.testing.assert_allclose(Exported(tmp_path, fitted)(X)[:, 0], fitted.predict(X), rtol=1e-4)
+
+
+@pytest.mark.skipif("SLFN_DATA" not in os.environ, reason="needs the real data")
+@pytest.mark.parametrize(("name", "hidden"), [("mnist", 16), ("magic", 32)])
+def test_int8_keeps_the_accuracy(tmp_path, name, hidden):
+    data = load(DataConfig(name=name), SplitConfig(), 0)
+    (rows, labels), (new, truth) = (
+        (np.vstack([chunk.X for chunk in chunks]), np.vstack([chunk.y for chunk in chunks])[:, 0])
+        for chunks in (list(data.train.results()), list(data.test.results()))
+    )
+    fitted = SLFNClassifier("adam", hidden=hidden, epochs=3, random_state=0).fit(rows, labels)
+    net = Exported(tmp_path, fitted, "int8")
+    assert abs(np.mean(fitted.classes_[net(new).argmax(axis=1)] == truth) - fitted.score(new, truth)) <= 0.003
+    assert exported_bytes(fitted.model_, "int8") < 14_000
 
 
 AWKWARD = [

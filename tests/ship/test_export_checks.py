@@ -11,7 +11,7 @@ from slfn import SLFNClassifier, SlfnError, SLFNRegressor
 from slfn.activations import Tanh
 from slfn.core.expression import FUNCTIONS, declared_expression
 from slfn.export import export_model
-from slfn.export.c import program
+from slfn.export.c import body
 
 pytestmark = pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
 X = np.random.default_rng(0).normal(size=(400, 3))
@@ -95,7 +95,7 @@ def test_targets_that_a_float_cannot_resolve_are_refused(tmp_path):
 
 
 def test_the_check_runs_the_code_that_is_written(tmp_path, model, monkeypatch):
-    monkeypatch.setitem(program._FORMS, "tanh", "sinf({})")
+    monkeypatch.setitem(body._FORMS, "tanh", "sinf({})")
     with pytest.raises(SlfnError, match="largest difference"):
         export_model(model, tmp_path / "a.c")
 

@@ -20,9 +20,9 @@ THIRDS = np.digitize(Y, [-0.6, 0.6])
 
 @pytest.fixture
 def exported(tmp_path):
-    def export(estimator, precision=None):
+    def export(estimator, precision=None, **options):
         estimator.save(tmp_path / "model.npz")
-        export_model(tmp_path / "model.npz", tmp_path / "model.onnx", precision)
+        export_model(tmp_path / "model.npz", tmp_path / "model.onnx", precision, **options)
         onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
         return onnxruntime.InferenceSession(tmp_path / "model.onnx")
 
@@ -141,6 +141,25 @@ def test_a_table_model_takes_its_columns_by_name(exported, make_table, precision
     session, new = exported(fitted, precision), new.rename(columns=names)
     (values,) = session.run(None, feed(session, new))
     np.testing.assert_allclose(values, fitted.predict(new), rtol=0, atol=1e-4 * y.std())
+
+
+@pytest.mark.parametrize("precision", ["float64", "float32"])
+def test_intervals_follow_the_prediction_and_wild_values_stop_at_the_fences(exported, make_table, precision):
+    frame, y = make_table(2000)
+    noise = np.random.default_rng(1).normal(size=2000) * np.exp(frame["size (m²)"].fillna(0) / 2)
+    fitted = SLFNRegressor("adam", hidden=8, epochs=5, patience=20, random_state=0).fit(frame, y + noise)
+    frame.loc[:2, ["meter", "sold"]] = 0.0, pd.Timestamp("2200-01-01")
+    session = exported(fitted, precision, interval=0.8)
+    assert [output.name for output in session.get_outputs()] == ["prediction", "lower", "upper"]
+    expected = [fitted.predict(frame), *fitted.predict_interval(frame, 0.8)]
+    np.testing.assert_allclose(session.run(None, feed(session, frame)), expected, rtol=1e-4, atol=1e-4)
+
+
+def test_the_threshold_chooses_the_class(exported):
+    fitted = elm(SLFNClassifier, threshold=0.2).fit(X, Y > 0)
+    chosen, probabilities = exported(fitted).run(None, {"X": X})
+    assert chosen.sum() > (probabilities[:, 1] > 0.5).sum()
+    np.testing.assert_array_equal(chosen, fitted.predict(X), strict=True)
 
 
 def test_a_number_that_stands_for_a_gap_is_a_gap(tmp_path, make_table):

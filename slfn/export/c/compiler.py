@@ -18,10 +18,10 @@ _DRIVER = """
 
 int main(void)
 {{
-    static float x[{prefix}_INPUTS], y[{prefix}_OUTPUTS];
+    static float x[{prefix}_INPUTS], y[{parts}][{prefix}_OUTPUTS];
     FILE *rows = fopen("rows", "rb"), *outputs = fopen("outputs", "wb");
     while (fread(x, sizeof x, 1, rows)) {{
-        {name}_predict(x, y);
+        {name}_{call};
         fwrite(y, sizeof y, 1, outputs);
     }}
     return fclose(outputs);
@@ -47,10 +47,11 @@ def _works(compiler: tuple[str, ...], search_path: str | None) -> bool:
 
 
 def compiled_outputs(
-    compiler: tuple[str, ...], files: Mapping[Path, bytes], name: str, X: np.ndarray
+    compiler: tuple[str, ...], files: Mapping[Path, bytes], name: str, X: np.ndarray, interval: bool = False
 ) -> np.ndarray:
     source, header = files
-    driver = _DRIVER.format(header=header.name, name=name, prefix=name.upper())
+    parts, call = (3, "predict_interval(x, y[0], y[1], y[2])") if interval else (1, "predict(x, y[0])")
+    driver = _DRIVER.format(header=header.name, name=name, prefix=name.upper(), parts=parts, call=call)
     contents = {"model.c": files[source], header.name: files[header], "driver.c": driver.encode()}
     try:
         outputs = _run(compiler, contents | {"rows": X.tobytes()})

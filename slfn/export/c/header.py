@@ -4,15 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from slfn.data.columns.kinds import Category, Date
-from slfn.export.c.text import Names, comment, quoted, words
-from slfn.export.inputs import UNSEEN, levels
+from slfn.data.columns.kinds import Category, Date, Number, Time
+from slfn.export.c.text import Names, comment, literal, quoted, words
+from slfn.export.inputs import UNSEEN
 from slfn.export.steps import Plan
 from slfn.model.targets import Classes
 
 
 def label_text(label: object) -> str:
     return label.decode(errors="replace") if isinstance(label, bytes) else str(label)
+
+
+def interval_signature(name: str) -> str:
+    return f"void {name}_predict_interval(const float *x, float *y, float *lower, float *upper)"
 
 
 class Header:
@@ -54,7 +58,8 @@ class Header:
             return
         yield comment("Where each column goes in x. A gap is NAN; true and false are 1 and 0.")
         for position, column in enumerate(columns):
-            kind = {Category: "a level, below", Date: "a date"}.get(type(column), "a number")
+            kinds = {Number: "a number", Date: "a date in seconds", Time: "a time in seconds"}
+            kind = kinds.get(type(column), "a level, below")
             origin = ", from its origin below" if self._plan.inputs.origins[position] else ""
             yield self._define(
                 f"IN_{self._column(position)}", position, f"{quoted(column.name)}: {kind}{origin}"
@@ -68,7 +73,7 @@ class Header:
                 "double. A date's value is its seconds since 1970, in UTC if it has a time zone."
             )
         for position in np.flatnonzero(inputs.origins).tolist():
-            origin, is_date = float(inputs.origins[position]), position in inputs.of_kind(Date)
+            origin, is_date = float(inputs.origins[position]), position in inputs.dates
             remark = f"x[{position}]" + (f": {np.datetime64(int(origin), 's')}" if is_date else "")
             yield self._define(f"ORIGIN_{self._column(position)}", f"({origin!r})", remark)
 
@@ -78,7 +83,7 @@ class Header:
             yield comment("The levels of the categories.")
             yield self._define("UNSEEN", f"({UNSEEN})", "any other level, in any column")
         for position, column in categories.items():
-            for code, level in enumerate(levels(column)):
+            for code, level in enumerate(column.level_names):
                 if level:
                     yield self._define(
                         f"{self._column(position)}_IS_{words(level) or code}", code, quoted(level)
@@ -97,6 +102,10 @@ class Header:
             for position, label in enumerate(map(label_text, labels), start):
                 remark = f"{quoted(name)} is {quoted(label)}"
                 yield self._define(f"OUT_{target}{words(label) or position}", position, remark)
+        if targets.threshold is not None:
+            yield self._define(
+                "THRESHOLD", literal(targets.threshold), "the second class is chosen from here up"
+            )
 
     def _functions(self) -> Iterator[str]:
         flaw = "an input is infinite" if self._plan.inputs.columns else "an input is NaN or infinite"
@@ -105,6 +114,14 @@ class Header:
             comment(f"{meaning} If {flaw}, every output is NAN.")
             + f"\nvoid {self._name}_predict(const float *x, float *y);"
         )
+        if self._plan.interval:
+            share = f"{100 * self._plan.interval.coverage:g}%"
+            yield (
+                comment(
+                    f"Predicts y, and bounds that hold the true value for {share} of rows like training's."
+                )
+                + f"\n{interval_signature(self._name)};"
+            )
         if isinstance(self._plan.targets, Classes):
             yield (
                 comment("The position in y of the class to predict, or -1 if y is NAN. Targets count from 0.")

@@ -8,7 +8,7 @@ from onnx import TensorProto
 
 from slfn.core.expression import fold
 from slfn.export.onnx.graph import Graph
-from slfn.export.steps import Dense, Distances, Map, Softmax, Step, Take
+from slfn.export.steps import Dense, Distances, Interpolate, Join, Lookup, Map, Softmax, Step
 
 ALONG_ROW = np.array([1], np.int64)
 _TESTS = {
@@ -22,11 +22,26 @@ _TESTS = {
 _OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "**": "Pow", "negative": "Neg"}
 
 
+def joined(graph: Graph, Z: str, join: Join, places: np.ndarray | None = None) -> str:
+    """`places` says where in Z each of the elements is, if it is known."""
+    results = []
+    for branch in join.branches:
+        positions = branch.positions if places is None else places[branch.positions]
+        whole = places is not None and np.array_equal(positions, np.arange(len(places)))
+        results.append(apply(graph, Z if whole else graph("Gather", Z, positions, axis=1), branch.steps))
+    return graph.join(results)
+
+
 def apply(graph: Graph, Z: str, steps: list[Step]) -> str:
     for step in steps:
         match step:
-            case Take():
-                Z = graph("Gather", Z, step.positions, axis=1)
+            case Join():
+                Z = joined(graph, Z, step)
+            case Lookup():
+                positions = graph("Add", graph("Cast", Z, to=TensorProto.INT64), step.starts)
+                Z = graph("Gather", graph.floats(np.concatenate(step.tables)), positions)
+            case Interpolate():
+                Z = _interpolate(graph, Z, step)
             case Map():
                 Z = _map(graph, Z, step)
             case Dense():
@@ -38,6 +53,22 @@ def apply(graph: Graph, Z: str, steps: list[Step]) -> str:
             case Softmax():
                 Z = graph.join([graph("Softmax", own, axis=1) for own in split(graph, Z, step.bounds)])
     return Z
+
+
+def _interpolate(graph: Graph, Z: str, step: Interpolate) -> str:
+    """A curve is its first value, plus each rise times the share of that piece which z has passed."""
+    elements, pieces, curves = len(step.knots), max(map(len, step.knots)) - 1, step.values[0].shape[1]
+    starts, spans = np.zeros((elements, pieces)), np.ones((elements, pieces))
+    rises = np.zeros((elements, pieces, curves))
+    for i, (knots, values) in enumerate(zip(step.knots, step.values, strict=True)):
+        own = np.s_[i, : len(knots) - 1]
+        starts[own], rises[own] = knots[:-1], np.diff(values.astype(np.float64), axis=0)
+        spans[own] = np.diff(knots.astype(graph.dtype)).clip(np.finfo(graph.dtype).tiny)
+    passed = graph("Div", graph("Sub", graph("Unsqueeze", Z, np.array([2])), starts), spans)
+    risen = graph("Einsum", graph("Clip", passed, 0.0, 1.0), rises, equation="nep,epc->nec")
+    return graph(
+        "Add", graph("Flatten", risen), graph.floats(np.concatenate([own[0] for own in step.values]))
+    )
 
 
 def split(graph: Graph, Z: str, bounds: tuple[int, ...]) -> list[str]:

@@ -8,23 +8,24 @@ import pandas as pd
 
 from slfn.data.columns.kinds import Category
 from slfn.export.describe import describe
-from slfn.export.inputs import Inputs, Rows
+from slfn.export.inputs import Inputs, Rows, cells_of
 from slfn.export.onnx.columns import matrix
-from slfn.export.onnx.graph import PRODUCER, Graph
-from slfn.export.onnx.operators import ALONG_ROW, apply, split
-from slfn.export.steps import Plan, Take
+from slfn.export.onnx.graph import PRODUCER, Graph, kind_of
+from slfn.export.onnx.operators import ALONG_ROW, apply, joined, split
+from slfn.export.steps import Pipeline, Plan
 from slfn.model.targets import Classes
 
 
 class OnnxRendering:
     runner = "in ONNX Runtime"
 
-    def __init__(self, inputs: Inputs, precision: str, path: Path) -> None:
+    def __init__(self, inputs: Inputs, precision: str, coverage: float | None, path: Path) -> None:
         self._inputs, self._dtype = inputs, np.dtype(precision).type
         # Inputs that float32 cannot resolve come in float64, and stay so until they are centred.
         wide = inputs.origins.any() or (precision == "float64" and inputs.columns)
         self._given: type[np.floating] = np.float64 if wide else np.float32
-        graph = self._graph(describe(inputs, from_origins=False)).model()
+        self._working = np.promote_types(self._given, self._dtype).type
+        graph = self._graph(describe(inputs, coverage, from_origins=False)).model()
         self._content = graph.SerializeToString()
         self.files = {path: self._content}
         self.size = f"{len(self._content):,} bytes, {len(graph.graph.node):,} nodes"
@@ -42,7 +43,7 @@ class OnnxRendering:
         session = onnxruntime.InferenceSession(self._content, options, ["CPUExecutionProvider"])
         numbers = self.held(rows.numbers).astype(self._given)
         tensors = [
-            pd.Series(rows.table[column.name]).astype("string").fillna("").to_numpy(object)[:, None]
+            _text(rows.table[column.name], column, rows.numbers[:, position])[:, None]
             if isinstance(column, Category)
             else numbers[:, [position]]
             for position, column in enumerate(self._inputs.columns)
@@ -52,24 +53,37 @@ class OnnxRendering:
 
     def _graph(self, plan: Plan) -> Graph:
         names = [column.name for column in plan.inputs.columns] or ["X"]
-        graph = Graph(names, np.promote_types(self._given, self._dtype).type)
+        graph = Graph(names, self._working)
         X, places = matrix(graph, plan.inputs, self._given)
-        branches = []
-        for branch in plan.branches:
-            take = Take(places[branch.take.positions])
-            branches.append(
-                apply(graph, X, branch.steps if take.keeps_all(len(places)) else [take, *branch.steps])
-            )
-        features, flaw = graph.join(branches), _flaw(graph, X, gaps_allowed=bool(plan.inputs.columns))
-        if graph.dtype != self._dtype:
-            graph.dtype = self._dtype
-            features, flaw = graph.cast(features), graph.cast(flaw)
-        outputs = graph("Add", apply(graph, features, plan.layers), flaw)
+        flaw = _flaw(graph, X, gaps_allowed=bool(plan.inputs.columns))
+        outputs = self._pipeline(graph, X, places, plan.predict)
+        flaw = flaw if self._working == self._dtype else graph.cast(flaw)
+        outputs = graph("Add", outputs, flaw)
         if isinstance(plan.targets, Classes):
             self._outputs = _classes(graph, outputs, flaw, plan.targets)
-        else:
-            self._outputs = [_prediction(graph, outputs, self._dtype, len(plan.targets.names))]
+            return graph
+        count, values = len(plan.targets.names), {"prediction": outputs}
+        if plan.interval:
+            graph.dtype = self._working
+            both = graph.join([X, outputs if self._working == self._dtype else graph.cast(outputs)])
+            half = self._pipeline(
+                graph, both, np.r_[places, len(places) + np.arange(count)], plan.interval.half_width
+            )
+            values |= {"lower": graph("Sub", outputs, half), "upper": graph("Add", outputs, half)}
+        self._outputs = [_by_target(graph, name, own, self._dtype, count) for name, own in values.items()]
         return graph
+
+    def _pipeline(self, graph: Graph, X: str, places: np.ndarray, pipeline: Pipeline) -> str:
+        encoded = joined(graph, X, pipeline.encoding, places)
+        graph.dtype = self._dtype
+        return apply(graph, encoded if self._working == self._dtype else graph.cast(encoded), pipeline.layers)
+
+
+def _text(cells: pd.Series, column: Category, codes: np.ndarray) -> np.ndarray:
+    """The cells as they are spelt. One that is not text is given as its level."""
+    return np.where(
+        [isinstance(cell, str) for cell in cells], cells.to_numpy(object), cells_of(column, codes)
+    )
 
 
 def _flaw(graph: Graph, X: str, gaps_allowed: bool) -> str:
@@ -81,13 +95,17 @@ def _flaw(graph: Graph, X: str, gaps_allowed: bool) -> str:
 def _classes(graph: Graph, outputs: str, flaw: str, targets: Classes) -> list[str]:
     """Adds the labels and the probabilities to the graph's outputs, and returns the names of the latter."""
     labels, shares = _storable(targets.labels), split(graph, outputs, targets.bounds)
-    best = graph.join([graph("ArgMax", own, axis=1) for own in shares])
+    if targets.threshold is None:
+        best = graph.join([graph("ArgMax", own, axis=1) for own in shares])
+    else:
+        second = graph("Gather", outputs, np.array([1]), axis=1)
+        best = graph("Cast", graph("GreaterOrEqual", second, float(targets.threshold)), to=kind_of(np.int64))
     if len(shares) > 1:
         best = graph("Add", best, np.array(targets.bounds[:-1]))
     # A label cannot be NaN, so a flawed row stops the run, at a node whose name says why.
     indices = graph("Where", graph("IsNaN", flaw), np.array(len(labels)), best)
     chosen = graph("Gather", graph.constant(labels), indices, name="an input is NaN or infinite")
-    _prediction(graph, chosen, labels.dtype, len(shares))
+    _by_target(graph, "prediction", chosen, labels.dtype, len(shares))
     names = [f"probabilities_{i}" for i in range(len(shares))] if len(shares) > 1 else ["probabilities"]
     return [
         graph.output(name, own, graph.dtype, [len(classes)])
@@ -95,10 +113,10 @@ def _classes(graph: Graph, outputs: str, flaw: str, targets: Classes) -> list[st
     ]
 
 
-def _prediction(graph: Graph, columns: str, dtype: np.dtype | type, count: int) -> str:
+def _by_target(graph: Graph, name: str, columns: str, dtype: np.dtype | type, count: int) -> str:
     if count == 1:
-        return graph.output("prediction", graph("Squeeze", columns, ALONG_ROW), dtype, [])
-    return graph.output("prediction", columns, dtype, [count])
+        return graph.output(name, graph("Squeeze", columns, ALONG_ROW), dtype, [])
+    return graph.output(name, columns, dtype, [count])
 
 
 def _storable(labels: list[np.ndarray]) -> np.ndarray:

@@ -1,0 +1,212 @@
+"""Steps as C statements."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from slfn.core.expression import fold
+from slfn.export.c.tables import Tables, narrowed
+from slfn.export.c.text import Names, literal
+from slfn.export.steps import Dense, Distances, Interpolate, Join, Lookup, Map, Pipeline, Softmax, Step
+
+_FORMS = {
+    "negative": "(-{})",
+    "if": "({} ? {} : {})",
+    "**": "powf({}, {})",
+    "abs": "fabsf({})",
+    "isnan": "(isnan({}) != 0)",
+    "min": "smaller({}, {})",
+    "max": "larger({}, {})",
+    "sigmoid": "sigmoid({})",
+}
+# fminf and fmaxf are calls into the library on most machines.
+HELPERS = {
+    "min": "static float smaller(float a, float b) { return a < b ? a : b; }",
+    "max": "static float larger(float a, float b) { return a > b ? a : b; }",
+    "sigmoid": "static float sigmoid(float z) { return 1.0f / (1.0f + expf(-z)); }",
+}
+
+
+@dataclass(frozen=True)
+class Vector:
+    """The C for element i, and the maps that are still to be applied to it: they share one loop."""
+
+    width: int
+    element: str
+    array: str | None = None  # if the elements are a whole local array
+    maps: tuple[Map, ...] = ()
+
+    @classmethod
+    def of(cls, array: str, width: int) -> "Vector":
+        return cls(width, f"{array}[i]", array)
+
+
+class Body:
+    """The statements that take the array `source` through a pipeline to the array `result`."""
+
+    def __init__(self, pipeline: Pipeline, tables: Tables, source: str, result: str) -> None:
+        self.lines: list[str] = []
+        self.arrays: dict[str, int] = {}
+        self.helpers: set[str] = set()
+        self._tables, self._names, self._stage = tables, Names(source, result), ""
+        vector = self._steps(self._join(source, pipeline.encoding), pipeline.layers)
+        self._store(vector, f"{result}[i]")
+        self.width = vector.width
+
+    def _begin(self, stage: str) -> None:
+        if stage != self._stage:
+            self.lines += ["", f"/* {stage.capitalize().replace('_', ' ')} */"]
+        self._stage = stage
+
+    def _steps(self, vector: Vector, steps: list[Step]) -> Vector:
+        for step in steps:
+            if isinstance(step, Map):
+                vector = replace(vector, maps=(*vector.maps, step))
+            else:
+                vector = self._step(self._stored(vector) if vector.maps else vector, step)
+        return vector
+
+    def _step(
+        self, vector: Vector, step: Dense | Distances | Softmax | Interpolate | Lookup | Join
+    ) -> Vector:
+        match step:
+            case Join():
+                return self._join(str(self._stored(vector).array), step)
+            case Dense():
+                self._begin(step.name)
+                weight = self._table("weights", step.weights) + "[i][j]"
+                return replace(
+                    self._sums(step.weights.shape, f"{vector.element} * {weight}"), maps=(step.finish,)
+                )
+            case Distances():
+                self._begin("distances")
+                centre = self._table("centres", step.centres) + "[i][j]"
+                gap = (
+                    f"({vector.element} - {centre if step.step == 1 else f'{literal(step.step)} * {centre}'})"
+                )
+                return self._sums(step.centres.shape, f"{gap} * {gap}")
+            case Lookup():
+                values, start = (
+                    self._table("values", np.concatenate(step.tables)),
+                    self._table("start", step.starts),
+                )
+                return Vector(vector.width, f"{values}[{start}[i] + (int){vector.element}]")
+            case Interpolate():
+                return self._interpolate(vector, step)
+            case Softmax():
+                return self._softmax(str(self._stored(vector).array), step)
+
+    def _join(self, source: str, join: Join) -> Vector:
+        width = sum(branch.width for branch in join.branches)
+        array, start = self._array(join.name, width), 0
+        for branch in join.branches:
+            self._begin(branch.name)
+            vector = self._steps(self._take(source, branch.positions), branch.steps)
+            self._store(vector, f"{array}[{_from(start)}]")
+            start += vector.width
+        return Vector.of(array, width)
+
+    def _take(self, source: str, positions: np.ndarray) -> Vector:
+        skipped = positions - np.arange(len(positions))
+        if (skipped == skipped[0]).all():
+            index = _from(skipped[0])
+        elif skipped.min() >= 0 and narrowed(skipped).nbytes < narrowed(positions).nbytes:
+            index = f"i + {self._table('skipped', skipped)}[i]"
+        else:
+            index = f"{self._table('position', positions)}[i]"
+        return Vector(len(positions), f"{source}[{index}]")
+
+    def _sums(self, shape: tuple[int, ...], term: str) -> Vector:
+        """The inner loop runs along a row of weights, which a compiler vectorises without reordering sums."""
+        array = self._array(self._stage, shape[1])
+        self.lines += [
+            f"{loop('j', shape[1])} {array}[j] = 0.0f;",
+            loop("i", shape[0]),
+            f"    {loop('j', shape[1])} {array}[j] += {term};",
+        ]
+        return Vector.of(array, shape[1])
+
+    def _interpolate(self, vector: Vector, step: Interpolate) -> Vector:
+        self.helpers.add("min")
+        curves = step.values[0].shape[1]
+        knots, values = (
+            self._table("knots", np.concatenate(step.knots)),
+            self._table("values", np.vstack(step.values)),
+        )
+        first = self._table("first_knot", np.cumsum([0, *map(len, step.knots)]))
+        array = self._array(self._stage, vector.width * curves)
+        self.lines += [
+            f"{loop('i', vector.width)} {{",
+            f"    float z = smaller({vector.element}, {knots}[{first}[i + 1] - 1]);",
+            f"    long k = {first}[i];",
+            f"    while (z > {knots}[k + 1]) k++;",
+            f"    float share = z > {knots}[k] ? (z - {knots}[k]) / ({knots}[k + 1] - {knots}[k]) : 0.0f;",
+            f"    {loop('j', curves)}",
+            f"        {array}[{curves} * i + j] =",
+            f"            {values}[k][j] + share * ({values}[k + 1][j] - {values}[k][j]);",
+            "}",
+        ]
+        return Vector.of(array, vector.width * curves)
+
+    def _softmax(self, scores: str, step: Softmax) -> Vector:
+        self.helpers.add("max")
+        self._begin("softmax")
+        for start, stop in pairwise(step.bounds):
+            loop = f"for (int i = {start}; i < {stop}; i++)"
+            self.lines += [
+                "{",
+                f"    float top = {scores}[{start}], total = 0.0f;",
+                f"    {loop} top = larger(top, {scores}[i]);",
+                f"    {loop} total += {scores}[i] = expf({scores}[i] - top);",
+                f"    {loop} {scores}[i] /= total;",
+                "}",
+            ]
+        return Vector.of(scores, step.bounds[-1])
+
+    def _stored(self, vector: Vector) -> Vector:
+        array = vector.array or self._array(self._stage, vector.width)
+        if vector.maps or not vector.array:
+            self._store(vector, f"{array}[i]")
+        return Vector.of(array, vector.width)
+
+    def _store(self, vector: Vector, destination: str) -> None:
+        if not vector.maps:
+            self.lines.append(f"{loop('i', vector.width)} {destination} = {vector.element};")
+            return
+        maps = [f"    z = {self._formula(step)}; /* {step.meaning} */" for step in vector.maps]
+        opening = [f"{loop('i', vector.width)} {{", f"    float z = {vector.element};"]
+        self.lines += [*opening, *maps, f"    {destination} = z;", "}"]
+
+    def _formula(self, step: Map) -> str:
+        def leaf(value: str | float) -> str:
+            if isinstance(value, str):
+                return value if value == "z" else self._table(value, narrowed(step.tables[value])) + "[i]"
+            return f"({literal(value)})" if np.signbit(value) else literal(value)
+
+        def call(function: str, arguments: list[str]) -> str:
+            self.helpers.update({function} & set(HELPERS))
+            if function in _FORMS:
+                return _FORMS[function].format(*arguments)
+            if function.isalnum():
+                return f"{function}f({', '.join(arguments)})"
+            return f"({arguments[0]} {function} {arguments[1]})"
+
+        formula = fold(step.expression, leaf, call)
+        return formula[1:-1] if formula.startswith("(") else formula
+
+    def _array(self, name: str, width: int) -> str:
+        name = self._names(name)
+        self.arrays[name] = width
+        return name
+
+    def _table(self, name: str, values: np.ndarray) -> str:
+        return self._tables.add(f"{self._stage}_{name}", values)
+
+
+def loop(index: str, count: int | str) -> str:
+    return f"for (int {index} = 0; {index} < {count}; {index}++)"
+
+
+def _from(start: int) -> str:
+    return f"{start} + i" if start else "i"
