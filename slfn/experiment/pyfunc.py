@@ -40,8 +40,9 @@ class ServedModel:
         return self.estimator
 
     def predict(self, rows: Any) -> Any:
-        if (text := getattr(rows, "attrs", {}).get(_CSV)) and self.estimator.model_.encoder:
+        if text := getattr(rows, "attrs", {}).get(_CSV):
             rows = pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False, index_col=False)
+            rows = rows if self.estimator.model_.encoder else rows.to_numpy(float)
         return self.estimator.predict(rows)
 
 

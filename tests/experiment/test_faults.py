@@ -118,12 +118,13 @@ def test_sigkill_while_the_store_is_created(cli, wait_until):
 # Forks once for each step that leaves a trace, and kills the child as its second job is about to take it.
 KILLER = """
 from mlflow import MlflowClient
-from slfn.experiment import job, outbox, result, training
+from slfn.experiment.run import result, training
+from slfn.experiment.tracking import outbox
 
 steps = [
-    (MlflowClient, "create_run"), (training, "load"), (training, "save_model"), (result.Result, "write"),
-    (MlflowClient, "log_batch"), (MlflowClient, "log_artifact"), (MlflowClient, "set_terminated"),
-    (outbox.Slip, "close"),
+    (MlflowClient, "create_run"), (training.Training, "run"), (training, "save_model"),
+    (result.Result, "write"), (MlflowClient, "finalize_logged_model"), (MlflowClient, "log_outputs"),
+    (MlflowClient, "set_terminated"), (outbox.Slip, "close"),
 ]
 for number, (owner, name) in enumerate(steps):
     if pid := os.fork():
@@ -147,9 +148,13 @@ def test_sigkill_at_every_step_of_a_job(cli):
         cli("algo=elm", "hidden=8", "seed=0,1", f"tracking.experiment=step{step}", "-m").ok()
         # From the fifth step on, the result was on disk, and is not computed again.
         assert [result["resumed"] for result in cli.results()] == [True, step >= 4]
-        runs = client.search_runs([client.get_experiment_by_name(f"step{step}").experiment_id])
+        experiment = client.get_experiment_by_name(f"step{step}").experiment_id
+        runs = client.search_runs([experiment])
         assert finished_seeds(runs) == ["0", "1"]
         assert statuses(runs) == Counter(FINISHED=2, KILLED=int(1 <= step <= 3))
+        models = {model.model_id: model.status for model in client.search_logged_models([experiment])}
+        assert models == {output.model_id: "READY" for run in runs for output in run.outputs.model_outputs}
+        assert len(models) == 2
     assert all(load_model(path).params["hidden"] == 8 for path in Path("outputs").rglob("model.npz"))
     assert not list(Path("outputs/.outbox").glob("*.json"))
 

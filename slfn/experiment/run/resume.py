@@ -39,5 +39,4 @@ def take_over(tracker: Tracker, outbox: Outbox, blank: Result, folder: Path) -> 
             if file.name != RESULT:
                 with file.open("rb") as source, atomic_write(folder / file.name) as copy:
                     shutil.copyfileobj(source, copy)
-    here = {name: getattr(blank, name) for name in ("name", "command", "preset", "sweep", "launch")}
-    return replace(earlier, **here, resumed=True)
+    return replace(earlier, preset=blank.preset, sweep=blank.sweep, launch=blank.launch, resumed=True)

@@ -16,11 +16,6 @@ if TYPE_CHECKING:
 MODEL_NAME = "model"  # as in runs:/RUN_ID/model
 
 
-def _files(result: Result, folder: Path) -> list[str]:
-    """What the job wrote beside its result. The folder may also hold an earlier job's files."""
-    return [name for name in getattr(result, "files", [MODEL]) if (folder / name).exists()]
-
-
 @dataclass
 class Tracker:
     """One experiment in one store."""
@@ -62,7 +57,8 @@ class Tracker:
         """Send everything, and the status last: a FINISHED run is a whole one."""
         from mlflow.entities import LoggedModelOutput, Param, RunTag
 
-        run_id, files = _run_id(result), _files(result, folder)
+        run_id = _run_id(result)
+        files = [name for name in (*result.files, RESULT) if (folder / name).exists()]
         model_id = self._log_model(result, folder / MODEL) if MODEL in files else None
         if datasets := entities.datasets(result):
             self.client.log_inputs(run_id, datasets)
@@ -75,8 +71,8 @@ class Tracker:
         )
         location = self._locations.pop(run_id, None) or self.client.get_run(run_id).info.artifact_uri
         artifacts = _artifacts(self.client, location)
-        for name in (*files, RESULT):
-            if name != MODEL and (folder / name).exists():
+        for name in files:
+            if name != MODEL:
                 artifacts.log_artifact(str(folder / name))
         if model_id:
             self.client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
@@ -120,7 +116,7 @@ class Tracker:
         try:
             fetch(self.client, run.info.artifact_uri, RESULT, folder)
             result = Result.read(folder)
-            for name in getattr(result, "files", [MODEL]):
+            for name in result.files if result else ():
                 if name != MODEL:
                     fetch(self.client, run.info.artifact_uri, name, folder)
                 else:
