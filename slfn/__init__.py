@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from slfn.estimators import SLFNClassifier, SLFNRegressor, load
     from slfn.experiment.report.assembly import report
     from slfn.experiment.report.sources import results
+    from slfn.experiment.run.from_python import sweep
 
 __all__ = [
     "Point",
@@ -21,6 +22,7 @@ __all__ = [
     "load",
     "report",
     "results",
+    "sweep",
 ]
 
 _HOMES = {
@@ -30,6 +32,7 @@ _HOMES = {
     "SlfnWarning": "errors",
     "report": "experiment.report.assembly",
     "results": "experiment.report.sources",
+    "sweep": "experiment.run.from_python",
 }
 
 

@@ -9,6 +9,7 @@ from functools import cache, cached_property
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
+from slfn.core.baseline import is_baseline
 from slfn.core.parts import trait
 from slfn.errors import SlfnError
 
@@ -19,6 +20,7 @@ GROUPS = {
     "init": "slfn.inits",
     "loss": "slfn.losses",
 }
+BASELINES = "slfn.baselines"  # other methods than networks, which `algo` names too
 AUTOMATIC = ("algo", "activation", "loss")  # the kinds that take `auto`
 _METHODS = {
     "algo": ("steps",),
@@ -78,7 +80,7 @@ def _check_class(kind: str, cls: Any) -> None:
 
 
 def check_methods(kind: str, plugin: Any) -> None:
-    needed: tuple[str, ...] = _METHODS[kind]
+    needed: tuple[str, ...] = () if kind == "algo" and is_baseline(plugin) else _METHODS[kind]
     if kind == "solver" and not trait(plugin, "needs_all_rows"):
         needed += ("summarise", "merge")
     for method in needed:
@@ -87,10 +89,15 @@ def check_methods(kind: str, plugin: Any) -> None:
 
 
 @cache
-def plugins(kind: str) -> tuple[Plugin, ...]:
+def plugins(kind: str, group: str | None = None) -> tuple[Plugin, ...]:
     """Everything installed of one kind, duplicates and broken ones included."""
-    found = (Plugin(kind, entry) for entry in entry_points(group=GROUPS[kind]))
+    found = (Plugin(kind, entry) for entry in entry_points(group=group or GROUPS[kind]))
     return tuple(sorted(found, key=lambda plugin: plugin.name))
+
+
+def choices(kind: str) -> tuple[Plugin, ...]:
+    """All that a key can name."""
+    return plugins(kind) + (plugins(kind, BASELINES) if kind == "algo" else ())
 
 
 def is_reference(name: str) -> bool:
@@ -105,12 +112,12 @@ def installed(kind: str, name: str) -> bool:
 def find(kind: str, name: str) -> Plugin:
     if is_reference(name):
         return _referenced(kind, name)
-    matches = [plugin for plugin in plugins(kind) if plugin.name == name]
+    matches = [plugin for plugin in choices(kind) if plugin.name == name]
     if len(matches) > 1:
         origins = " and ".join(plugin.origin for plugin in matches)
         raise SlfnError(f"The name {kind}={name} is claimed by {origins}. Uninstall or rename one of them.")
     if not matches:
-        names = sorted({plugin.name for plugin in plugins(kind)})
+        names = sorted({plugin.name for plugin in choices(kind)})
         raise SlfnError(
             f"There is no {kind} named {name}.{suggestion(name, names)} "
             f"Choose from {', '.join(names)}, or install the plugin that provides it."
@@ -155,7 +162,7 @@ def options(plugin: Any) -> dict[str, Any]:
 def registered(kind: str, plugin: object) -> Plugin | None:
     """The entry point that an object's class is installed under."""
     cls = type(plugin)
-    for candidate in plugins(kind):
+    for candidate in choices(kind):
         module, _, attribute = candidate.entry.value.partition(":")
         if attribute.strip() == cls.__name__ and module.split(".")[0] == cls.__module__.split(".")[0]:
             return candidate

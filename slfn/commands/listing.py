@@ -22,9 +22,12 @@ For example: slfn algo=elm,wa_usa hidden=32,128 seed=0,1,2 -m
 Each subcommand has its own --help. `--cfg job` shows a job's settings; `--hydra-help`, Hydra's flags."""
 
 
-def _plugin_lines(kind: str, origins: bool) -> list[str]:
+_GROUPS = [*registry.GROUPS.items(), ("algo", registry.BASELINES)]
+
+
+def _plugin_lines(kind: str, group: str, origins: bool) -> list[str]:
     lines = []
-    for name in parts.names(kind):
+    for name in dict.fromkeys(plugin.name for plugin in registry.plugins(kind, group)):
         try:
             defaults = parts.option_defaults(kind, name)
             options = " ".join(keys.word_for(f"{kind}.{option}", defaults[option]) for option in defaults)
@@ -37,10 +40,10 @@ def _plugin_lines(kind: str, origins: bool) -> list[str]:
 
 def print_plugins() -> int:
     """A broken plugin is named, and harms no other. A duplicate name is an error."""
+    for kind, group in _GROUPS:
+        terminal.say("\n".join([f"{group}:", *_plugin_lines(kind, group, origins=True)]))
     for kind in registry.GROUPS:
-        terminal.say("\n".join([f"{registry.GROUPS[kind]}:", *_plugin_lines(kind, origins=True)]))
-    for kind in registry.GROUPS:
-        for plugin in registry.plugins(kind):
+        for plugin in registry.choices(kind):
             registry.find(kind, plugin.name)
     return 0
 
@@ -50,7 +53,7 @@ def print_help() -> int:
     for key, value in keys.defaults().items():
         terminal.say(f"  {keys.word_for(key, value):<26} {keys.meanings()[key]}".rstrip())
     terminal.say(f"  {'experiment=null':<26} {', '.join(keys.presets())}")
-    terminal.say("\nPlugins, with their options:")
-    for kind in registry.GROUPS:
-        terminal.say("\n".join(_plugin_lines(kind, origins=False)))
+    terminal.say("\nPlugins and baselines, with their options; algo=MODULE:CLASS names one of your own:")
+    for kind, group in _GROUPS:
+        terminal.say("\n".join(_plugin_lines(kind, group, origins=False)))
     return 0

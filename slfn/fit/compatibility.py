@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from slfn import registry
+from slfn.core.baseline import is_baseline
 from slfn.core.checks import AUTO
 from slfn.core.facts import Facts
 from slfn.core.loss import is_squared, task_of
@@ -34,6 +35,11 @@ def with_parts(settings: Settings) -> Settings:
                 f"{_named(settings, kind)} is for additive units, but {_named(settings, 'activation')} is "
                 f"radial. Use another {kind}, or another activation."
             )
+    if is_baseline(settings.algo):
+        raise SlfnError(
+            f"{_named(settings, 'algo')} is a baseline, not a network. "
+            "Compare with it in slfn.sweep or on the command line."
+        )
     if not is_open(settings.loss) and not is_squared(settings.loss):
         _refuse_least_squares(settings, _named(settings, "loss"), "Use loss=squared")
     return settings

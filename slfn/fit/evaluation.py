@@ -10,6 +10,7 @@ import numpy as np
 from slfn.core import metrics
 from slfn.core.rows.blocks import Chunk, LocalSource, Source
 from slfn.core.rows.threads import use_threads
+from slfn.model.inputs import dense
 
 
 class Answer(NamedTuple):
@@ -34,6 +35,16 @@ def chunks(rows: Source) -> Iterator[Any]:
     """The items of a source on this machine, one at a time."""
     assert isinstance(rows, LocalSource)
     return (item for item in rows.results() if item is not None)
+
+
+def join(parts: list[Chunk]) -> Chunk:
+    """The rows of several chunks as one, with a dense matrix or a DataFrame."""
+    import pandas as pd
+
+    tables = hasattr(parts[0].X, "iloc")
+    X = pd.concat([part.X for part in parts]) if tables else np.vstack([dense(part.X) for part in parts])
+    weights = [part.weights for part in parts if part.weights is not None]
+    return Chunk(0, X, np.vstack([part.y for part in parts]), np.concatenate(weights) if weights else None)
 
 
 def is_gap(column: np.ndarray) -> np.ndarray:

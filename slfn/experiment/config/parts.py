@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from slfn import registry
+from slfn.core.baseline import is_baseline
 from slfn.core.checks import AUTO
 from slfn.errors import SlfnError
 from slfn.experiment.config import keys
@@ -25,11 +26,18 @@ class UnknownOption(SlfnError):
 
 def names(kind: str) -> list[str]:
     """The installed plugins that a key can name."""
-    return list(dict.fromkeys(plugin.name for plugin in registry.plugins(kind)))
+    return list(dict.fromkeys(plugin.name for plugin in registry.choices(kind)))
 
 
 def is_auto(kind: str, part: object) -> bool:
     return isinstance(part, str) and part == AUTO and kind in registry.AUTOMATIC
+
+
+def names_baseline(algo: object) -> bool:
+    try:
+        return not is_auto("algo", algo) and is_baseline(registry.create("algo", algo))
+    except SlfnError:  # a broken plugin, which its own jobs report
+        return False
 
 
 def check_name(kind: str, name: str) -> None:

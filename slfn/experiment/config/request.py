@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from slfn import registry
 from slfn.core import metrics
+from slfn.core.baseline import is_baseline
 from slfn.core.checks import AUTO
 from slfn.data.config import CLASSIFICATION, DataConfig
 from slfn.data.dataset import Dataset
@@ -37,9 +38,10 @@ class Request:
             keys.build(SplitConfig, flat),
             keys.build(keys.Protocol, flat),
         )
-        from slfn.fit import fitting
+        if not is_baseline(request.settings.algo):
+            from slfn.fit import fitting
 
-        fitting.check(request.settings)
+            fitting.check(request.settings)
         return request
 
     @property
@@ -59,6 +61,6 @@ class Request:
         return dataset
 
     def refits(self, single_job: bool) -> bool:
-        """Whether the saved model is fitted again, on all the rows."""
-        asked = self.protocol.refit
+        """Whether the saved model is fitted again, on all the rows. A baseline is never saved."""
+        asked = False if is_baseline(self.settings.algo) else self.protocol.refit
         return single_job and self.data.name == "file" if asked == AUTO else bool(asked)

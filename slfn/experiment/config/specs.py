@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from slfn import registry
+from slfn.core.baseline import concerns_baselines
 from slfn.errors import SlfnError
 from slfn.experiment.config import adapter, keys, parts
 from slfn.experiment.config.keys import Flat
@@ -65,7 +66,14 @@ def settle(preset: Sequence[Flat], given: Sequence[Flat], label: str | None = No
         for key, value in everything.items()
         if not (key in elsewhere or keys.is_option(key) or key.startswith("per_algo."))
     }
-    objects = {kind: flat[kind] for kind in registry.GROUPS if not isinstance(flat[kind], str)}
-    for kind in registry.GROUPS:
+    baseline = parts.names_baseline(flat["algo"])
+    kinds = ["algo"] if baseline else registry.GROUPS
+    objects = {kind: flat[kind] for kind in kinds if not isinstance(flat[kind], str)}
+    for kind in kinds:
         flat |= _options(kind, flat[kind], preset, asked) | {kind: parts.name_of(kind, flat[kind])}
-    return Spec(adapter.interpolate(flat), objects, everything.get("experiment"), label)
+    flat = {
+        key: value
+        for key, value in adapter.interpolate(flat).items()
+        if concerns_baselines(key) or not baseline
+    }
+    return Spec(flat, objects, everything.get("experiment"), label)

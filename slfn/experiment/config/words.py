@@ -1,5 +1,6 @@
 """From a KEY=VALUE word to its values. Free text is taken as typed; the rest follows Hydra's grammar."""
 
+import json
 import os
 import re
 from dataclasses import dataclass
@@ -54,6 +55,25 @@ def too_many(what: str, count: float) -> SlfnError:
 
 def _quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
+
+
+def _text(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_text, value))}]"
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{_text(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, str):
+        is_bare = re.fullmatch(r"(?!(true|false|null|inf|nan)$)[a-z_/][\w./:-]*", value, re.ASCII | re.I)
+        return value if is_bare else _quoted(value)
+    return json.dumps(value)
+
+
+def typed(key: str, values: list[Any]) -> str:
+    """The word that gives a key these values."""
+    texts = [_quoted(each) if isinstance(each, str) and key in _NAMES else _text(each) for each in values]
+    if key in keys.PATHS and any(text.startswith("'") for text in texts):
+        texts = list(map(_quoted, values))
+    return f"{key}={','.join(texts)}"
 
 
 def _paths(text: str, sweeping: bool) -> str:

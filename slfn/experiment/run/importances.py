@@ -6,8 +6,7 @@ import numpy as np
 
 from slfn.core.rows.blocks import Chunk
 from slfn.core.rows.threads import ordered_map, use_threads
-from slfn.fit.evaluation import Answer, Predictor, Tallier
-from slfn.model.inputs import dense
+from slfn.fit.evaluation import Answer, Predictor, Tallier, join
 
 MAX_COLUMNS = 400
 MAX_ROWS = 2000
@@ -33,15 +32,6 @@ class Sample:
 
     def joined(self) -> Chunk | None:
         return join(self._parts) if self._parts else None
-
-
-def join(parts: list[Chunk]) -> Chunk:
-    import pandas as pd
-
-    tables = hasattr(parts[0].X, "iloc")
-    X = pd.concat([part.X for part in parts]) if tables else np.vstack([dense(part.X) for part in parts])
-    weights = [part.weights for part in parts if part.weights is not None]
-    return Chunk(0, X, np.vstack([part.y for part in parts]), np.concatenate(weights) if weights else None)
 
 
 def _shuffled(X: Any, shuffles: list[tuple[int, np.ndarray]]) -> Any:

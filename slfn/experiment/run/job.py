@@ -112,7 +112,6 @@ class Job:
             for taken in draft.iterdir():
                 taken.unlink()
             return False
-        earlier.name, earlier.command = self.result.name, self.result.command
         self.result = earlier
         self.folder.publish(earlier)
         terminal.say(f"{self.prefix}{earlier.name}: skipped, finished before; {terminal.outcome(earlier)}")
@@ -124,8 +123,8 @@ class Job:
             terminal.plain_warnings(self.prefix) as self.result.warnings,
             terminal.progress(self.prefix, alone=self.launch.in_driver) as show,
         ):
-            observers = [self._observe, show, self.stop.check]
-            Training(asked, self.launch, self.result, self.folder.draft, observers, self._note).run()
+            observers, tried = [self._observe, show, self.stop.check], terminal.trial_lines(self.prefix)
+            Training(asked, self.launch, self.result, self.folder.draft, observers, tried, self._note).run()
 
     def _observe(self, epoch: Epoch) -> None:
         self.result.history.append(dict(vars(epoch)))

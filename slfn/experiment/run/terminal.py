@@ -13,6 +13,7 @@ from slfn.errors import SlfnError, SlfnWarning
 if TYPE_CHECKING:
     from slfn.core.training import Epoch
     from slfn.experiment.run.result import Result
+    from slfn.fit.selection import Trial, TrialObserver
 
 LOG_SECONDS = 10  # between progress lines in a log
 
@@ -98,6 +99,20 @@ def _log_lines(prefix: str) -> Callable[["Epoch"], None]:
             last = time.monotonic()
             budget = f"/{epoch.epochs}" if epoch.epochs else ""
             say(f"{prefix}epoch {epoch.epoch}{budget}: {_figures(epoch)}")
+
+    return observe
+
+
+def trial_lines(prefix: str) -> "TrialObserver":
+    """An observer of a search, which speaks if it takes long."""
+    last = time.monotonic()
+
+    def observe(trial: "Trial", number: int, total: int | None) -> None:
+        nonlocal last
+        if time.monotonic() - last >= LOG_SECONDS:
+            last = time.monotonic()
+            settings = " ".join(f"{key}={short(value)}" for key, value in trial.settings.items())
+            say(f"{prefix}trial {number}{f'/{total}' if total else ''}: {short(trial.score)} with {settings}")
 
     return observe
 

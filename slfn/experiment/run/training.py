@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir, contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from slfn.core import kernels, metrics
+from slfn.core.baseline import is_baseline
 from slfn.core.checks import AUTO
-from slfn.core.rows.blocks import Source
 from slfn.core.training import Observer
 from slfn.data.config import CLASSIFICATION, DataConfig
 from slfn.data.dataset import Dataset
@@ -21,9 +22,13 @@ from slfn.experiment.run.launch import Launch
 from slfn.experiment.run.result import MODEL, PREDICTIONS, Result
 from slfn.fit import fitting
 from slfn.fit.evaluation import Answer, Predictor, evaluate
+from slfn.fit.selection import TrialObserver
 from slfn.model.file import save_model
 from slfn.model.model import Model
 from slfn.model.targets import Classes
+
+if TYPE_CHECKING:
+    from slfn.baselines.fitting import BaselineFit
 
 _OF_NAMED_SETS = ("data.name", "data.task", "data.fingerprint", "data.validation", "data.paper_scaling")
 
@@ -41,7 +46,7 @@ def _predictor(model: Model) -> Predictor:
 
 def _row_params(asked: Flat, data: DataConfig, dataset: Dataset) -> Flat:
     """The keys that chose the rows, as they came out. Those left unset, or to the reader, had no effect."""
-    params = {key: asked[key] for key in asked if key.partition(".")[0] in ("data", "split", "class_weight")}
+    params = {key: asked[key] for key in asked if key.partition(".")[0] in ("data", "split")}
     params["data.task"] = dataset.task
     if data.validation == AUTO:
         params["data.validation"] = round(dataset.val_rows / (dataset.train_rows + dataset.val_rows), 3)
@@ -72,6 +77,7 @@ class Training:
     result: Result
     folder: Path
     observers: Sequence[Observer]
+    on_trial: TrialObserver
     note: Callable[[list[str]], None]
 
     def run(self) -> None:
@@ -85,14 +91,30 @@ class Training:
         }
         if dataset.unscored_rows:
             result.metrics["unscored_rows"] = dataset.unscored_rows
-        fit = self._fit_network(dataset)
+        data = fitting.TrainingData(
+            dataset.train, dataset.val, dataset.task, dataset.target_names, dataset.image_shape
+        )
+        if is_baseline(request.settings.algo):
+            self._score(self._fit_baseline(data), dataset)
+            return
+        fit = self._fit_network(data)
         self._score(_predictor(fit.model), dataset)
         if request.refits(self.launch.jobs == 1):
-            self._refit(fit, dataset)
+            self._refit(fit, replace(data, train=dataset.all, val=None))
         result.params["refit"] = result.refit
 
-    def _data(self, dataset: Dataset, train: Source, val: Source | None) -> fitting.TrainingData:
-        return fitting.TrainingData(train, val, dataset.task, dataset.target_names, dataset.image_shape)
+    def _fit_baseline(self, data: fitting.TrainingData) -> Predictor:
+        from slfn.baselines.fitting import fit
+
+        done = fit(self.request.settings, data, self.on_trial)
+        self._record(done)
+        return done.predictor
+
+    def _record(self, fit: "fitting.Fit | BaselineFit") -> None:
+        result = self.result
+        result.params = fit.params | result.params
+        result.search = None if fit.search is None else asdict(fit.search)
+        result.metrics |= {"train_seconds": float(fit.train_seconds), "tune_seconds": float(fit.tune_seconds)}
 
     @contextmanager
     def _placed(self, data: fitting.TrainingData) -> Iterator[fitting.TrainingData]:
@@ -107,11 +129,11 @@ class Training:
                 data, train=cluster.distribute(data.train), val=data.val and cluster.distribute(data.val)
             )
 
-    def _fit_network(self, dataset: Dataset) -> fitting.Fit:
+    def _fit_network(self, data: fitting.TrainingData) -> fitting.Fit:
         """A fit that is interrupted, or loses its cluster, still leaves its best model so far."""
         try:
-            with self._placed(self._data(dataset, dataset.train, dataset.val)) as data:
-                fit = fitting.fit(self.request.settings, data, self.observers)
+            with self._placed(data) as placed:
+                fit = fitting.fit(self.request.settings, placed, self.observers, self.on_trial)
         except fitting.Unfinished as unfinished:
             if unfinished.fit:
                 self._keep(unfinished.fit)
@@ -123,11 +145,9 @@ class Training:
 
     def _keep(self, fit: fitting.Fit) -> None:
         result = self.result
-        result.params = fit.params | result.params
+        self._record(fit)
         result.history = [asdict(epoch) for epoch in fit.history]
         result.stop_reason = fit.stop_reason
-        result.search = fit.search and asdict(fit.search)
-        result.metrics |= {"train_seconds": float(fit.train_seconds), "tune_seconds": float(fit.tune_seconds)}
         if fit.val_error is not None:
             result.metrics["val_error"] = float(fit.val_error)
         self._save(fit.model)
@@ -139,14 +159,11 @@ class Training:
     def _score(self, predictor: Predictor, dataset: Dataset) -> None:
         figures, settings = self.result.metrics, self.request.settings
         names, threads = metrics.applicable(dataset.task == CLASSIFICATION), settings.threads
-        tally, _ = evaluate(
-            predictor, dataset.train, ["error"], threads
-        )  # first, so that the timed one is warm
-        figures["train_error"] = tally.value("error")
+        # The test rows come last, so that the timed pass runs warm.
+        figures["train_error"] = evaluate(predictor, dataset.train, ["error"], threads)[0].value("error")
         if dataset.val:
-            figures |= _figures(
-                "val", evaluate(predictor, dataset.val, names, threads)[0], names, predictor.names
-            )
+            tally, _ = evaluate(predictor, dataset.val, names, threads)
+            figures |= _figures("val", tally, names, predictor.names)
         sample = importances.Sample(dataset.test_rows)
         with predictions.writing(self.folder / PREDICTIONS, predictor) as write:
             recorders = [write, sample] if self.launch.jobs == 1 else [write]
@@ -157,11 +174,11 @@ class Training:
         if rows := sample.joined():
             self.result.importances = importances.importances(predictor, rows, settings.seed, threads)
 
-    def _refit(self, fit: fitting.Fit, dataset: Dataset) -> None:
+    def _refit(self, fit: fitting.Fit, data: fitting.TrainingData) -> None:
         """Replace the saved model. Should that fail, the scored one is still good."""
         try:
-            with self._placed(self._data(dataset, dataset.all, None)) as data:
-                again = fitting.refit(fit, data)
+            with self._placed(data) as placed:
+                again = fitting.refit(fit, placed)
         except SlfnError as error:
             warnings.warn(
                 f"The scored model is saved, as the refit failed: {error}", SlfnWarning, stacklevel=1

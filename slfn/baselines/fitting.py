@@ -1,0 +1,177 @@
+"""Fitting a baseline: one estimator for each target, with the search that `tune.trials` gives any method."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from slfn import registry
+from slfn.baselines.inputs import Inputs, gather
+from slfn.baselines.targets import Predict, TargetFitter, thread_pools
+from slfn.core import metrics
+from slfn.core.baseline import BaselineFacts, concerns_baselines
+from slfn.core.checks import AUTO
+from slfn.core.facts import Keys
+from slfn.core.parts import trait
+from slfn.core.rows.blocks import Chunk, Source
+from slfn.core.rows.threads import resolve_threads, use_threads
+from slfn.core.training import Clock
+from slfn.errors import SlfnError
+from slfn.fit.calibration import best_threshold
+from slfn.fit.class_weights import weighed
+from slfn.fit.evaluation import Answer, Predictor, chunks, evaluate, is_gap, join
+from slfn.fit.finishing import tunes_threshold
+from slfn.fit.preparation import TrainingData, validation_split
+from slfn.fit.selection import Score, Search, TrialObserver, draw, select
+from slfn.fit.settings import MEAN_LOSS, Settings
+from slfn.model.targets import Classes, sorted_labels
+
+_CALIBRATION_CHUNKS = 64
+
+
+@dataclass(frozen=True)
+class BaselineFit:
+    predictor: Predictor
+    params: Keys
+    train_seconds: float
+    tune_seconds: float
+    search: Search | None
+
+
+def _of_target(rows: Chunk, at: int) -> Chunk:
+    """The rows that have a value for one target, with only that target."""
+    rows = replace(rows, y=rows.y[:, [at]])
+    gaps = is_gap(rows.y.ravel())
+    return rows.take(np.flatnonzero(~gaps)) if gaps.any() else rows
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    """The training rows as a matrix, ready for any number of fits."""
+
+    names: list[str]
+    inputs: Inputs
+    train: Chunk
+    val: Source | None
+    facts: BaselineFacts
+
+    @classmethod
+    def of(cls, settings: Settings, data: TrainingData) -> "_Prepared":
+        with use_threads(settings.threads):
+            rows, val = weighed(settings.class_weight, data.train, data.val)
+            inputs, train = gather(rows, trait(settings.algo, "raw_inputs"), data.image_shape is not None)
+        variance = sum(column[~np.isnan(column)].var() for column in train.X.T if not np.isnan(column).all())
+        classify, (count, width) = data.task == "classification", train.X.shape
+        facts = BaselineFacts(classify, count, width, inputs.categorical, float(variance))
+        return cls(
+            data.target_names or [f"y{at}" for at in range(train.y.shape[1])], inputs, train, val, facts
+        )
+
+    def _held_out(self, at: int) -> Chunk | None:
+        parts = islice(chunks(self.val), _CALIBRATION_CHUNKS) if self.val else ()
+        matrices = [replace(part, X=self.inputs(part.X)) for part in parts]
+        return _of_target(join(matrices), at) if matrices else None
+
+    def fit(self, settings: Settings) -> Predictor:
+        labels: list[np.ndarray] = []
+        fitted: list[Predict] = []
+        for at, name in enumerate(self.names):
+            fitter = TargetFitter(settings, self.facts, _of_target(self.train, at))
+            if not len(fitter.rows.y):
+                raise SlfnError(f"No training row has a value for the target {name}. Leave that target out.")
+            if self.facts.classify:
+                labels.append(sorted_labels(fitter.rows.y.ravel()))
+                fitted.append(fitter.classifier(labels[-1], partial(self._held_out, at)))
+            else:
+                fitted.append(fitter.regressor())
+
+        def answer(X: object) -> Answer:
+            matrix = self.inputs(X)
+            outputs = [predict(matrix) for predict in fitted]
+            if not labels:
+                return Answer(np.column_stack(outputs), [])
+            chosen = [own[P.argmax(axis=1)] for own, P in zip(labels, outputs, strict=True)]
+            return Answer(np.stack(chosen, axis=1, dtype=object), outputs)
+
+        return Predictor(self.names, labels or None, answer)
+
+
+def _space(baseline: Any, facts: BaselineFacts) -> Keys:
+    """What it declares, but for the options that the user has changed."""
+    declared = baseline.space(facts) if hasattr(baseline, "space") else {}
+    space = {f"algo.{key.removeprefix('algo.')}": values for key, values in declared.items()}
+    own, usual = registry.options(baseline), registry.options(type(baseline)()) if space else {}
+    changed = {f"algo.{name}" for name in usual if repr(own[name]) != repr(usual[name])}
+    return {key: values for key, values in space.items() if key not in changed}
+
+
+def _search(
+    settings: Settings, data: TrainingData, prepared: _Prepared, on_trial: TrialObserver | None
+) -> Search | None:
+    if not (space := _space(settings.algo, prepared.facts) if settings.tune.trials else {}):
+        return None
+    classify = prepared.facts.classify
+    if data.val is None:
+        count = data.train.reduce(lambda chunk: len(chunk.y))
+        train, val = validation_split(data.train, count, settings.seed, classify)
+        prepared = _Prepared.of(settings, replace(data, train=train, val=val))
+    names = settings.metric, "log_loss" if classify else "rmse"  # the second breaks ties
+
+    def score(keys: Keys) -> Score:
+        if prepared.val is None:
+            raise SlfnError("tune.trials needs validation rows, and too few rows spare none. Set it to 0.")
+        tally, _ = evaluate(prepared.fit(settings.changed(keys)), prepared.val, names, settings.threads)
+        return Score(*map(tally.value, names))
+
+    candidates = draw(space, settings.tune.trials, settings.seed)
+    return select("trials", candidates, score, settings.metric, on_trial)
+
+
+def _threshold(settings: Settings, predictor: Predictor, val: Source | None) -> float | None:
+    """The same rule as a network's."""
+    classes = Classes(predictor.names, predictor.labels or [])
+    if settings.threshold != AUTO:
+        if not classes.is_binary:
+            raise SlfnError("threshold is for one target with two classes. Remove it, or use class_weight.")
+        return float(settings.threshold)
+    if val is None or not tunes_threshold(settings, classes):
+        return None
+    rows = join(list(islice(chunks(val), _CALIBRATION_CHUNKS)))
+    weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+    (P,) = predictor.answer(rows.X).probabilities
+    return best_threshold(settings.metric, P, rows.y == classes.labels[0], weights)
+
+
+def _deciding_at(threshold: float, predictor: Predictor) -> Predictor:
+    (labels,) = predictor.labels or ()
+
+    def answer(X: object) -> Answer:
+        (P,) = predictor.answer(X).probabilities
+        return Answer(labels[(P[:, 1:] >= threshold).astype(int)], [P])
+
+    return replace(predictor, answer=answer)
+
+
+def fit(settings: Settings, data: TrainingData, on_trial: TrialObserver | None = None) -> BaselineFit:
+    """As for a network, the clock covers preparing the rows and the one fit, but no search or import."""
+    classify = data.task == "classification"
+    metric = metrics.resolve(AUTO if settings.metric == MEAN_LOSS else settings.metric, classify)
+    settings = replace(settings, metric=metric, threads=resolve_threads(settings.threads))
+    clock = Clock()
+    prepared = _Prepared.of(settings, data)
+    with clock.paused():
+        thread_pools(type(settings.algo.estimator(prepared.facts)))
+        searching = Clock()
+        search = _search(settings, data, prepared, on_trial)
+        tune_seconds = searching.seconds if search else 0.0
+    settings = settings.changed(search.chosen) if search else settings
+    predictor = prepared.fit(settings)
+    if (threshold := _threshold(settings, predictor, data.val)) is not None:
+        settings, predictor = replace(settings, threshold=threshold), _deciding_at(threshold, predictor)
+    params = {key: value for key, value in settings.flat().items() if concerns_baselines(key)}
+    params = {key: value for key, value in params.items() if value not in (AUTO, None)}
+    if not search:
+        del params["tune.trials"]
+    return BaselineFit(predictor, params, clock.seconds, tune_seconds, search)

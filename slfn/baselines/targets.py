@@ -1,0 +1,114 @@
+"""One target's estimator: fitting it on the rows that have that target, and reading its answers."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+from sklearn.dummy import DummyClassifier
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import ThreadpoolController
+
+from slfn import registry
+from slfn.core.baseline import BaselineFacts
+from slfn.core.parts import trait
+from slfn.core.rows.blocks import Chunk
+from slfn.errors import SlfnError
+from slfn.fit.settings import Settings
+
+Predict = Callable[[np.ndarray], np.ndarray]  # from a matrix to values, or to rows × labels of probabilities
+
+
+@cache
+def thread_pools(estimator: type) -> ThreadpoolController:
+    """Looked for once for each kind of estimator, whose module may bring a pool of its own."""
+    return ThreadpoolController()
+
+
+def _set(estimator: Any, **params: object) -> None:
+    """Those of the parameters that it has, in a pipeline's steps too."""
+    known = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    if found := {key: params[name] for key in known if (name := key.rpartition("__")[2]) in params}:
+        estimator.set_params(**found)
+
+
+def _on_one_thread(estimator: object, predict: Predict) -> Predict:
+    """Predictions share the threads by chunks, as a network's do."""
+    _set(estimator, n_jobs=1)
+    pools = thread_pools(type(estimator)).select(user_api="openmp")
+
+    def limited(X: np.ndarray) -> np.ndarray:
+        with pools.limit(limits=1):
+            return np.asarray(predict(X), np.float64)
+
+    return limited
+
+
+def _scores(estimator: Any, X: np.ndarray, labels: int) -> np.ndarray:
+    """Rows × labels, from a classifier that gives no probabilities."""
+    if not hasattr(estimator, "decision_function"):
+        return np.eye(labels)[estimator.predict(X)]
+    scores = estimator.decision_function(X)
+    return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+
+
+def _sharpness(scores: np.ndarray, codes: np.ndarray) -> float:
+    """The factor that makes scores log-probabilities. As in Platt's scaling, no row is taken as certain."""
+    rows, labels = scores.shape
+    truth = (rows * np.eye(labels)[codes] + 1) / (rows + labels)
+
+    def log_loss(log_factor: float) -> float:
+        return -(truth * log_softmax(np.exp(log_factor) * scores, axis=1)).sum()
+
+    return float(np.exp(minimize_scalar(log_loss, bounds=(-7, 7), method="bounded").x))
+
+
+@dataclass(frozen=True)
+class TargetFitter:
+    settings: Settings
+    facts: BaselineFacts
+    rows: Chunk  # with a matrix, and one target that has no gap
+
+    def regressor(self) -> Predict:
+        y = self.rows.y.ravel().astype(np.float64)
+        center, scale = (0, 1) if trait(self.settings.algo, "raw_inputs") else (y.mean(), y.std() or 1)
+        estimator = self._fitted((y - center) / scale)
+        return _on_one_thread(estimator, lambda X: center + scale * np.ravel(estimator.predict(X)))
+
+    def classifier(self, labels: np.ndarray, held_out: Callable[[], Chunk | None]) -> Predict:
+        """Scores that are no probabilities are calibrated on the held-out rows, or else the training rows."""
+        codes = labels.searchsorted(self.rows.y.ravel())
+        estimator = self._fitted(codes) if len(labels) > 1 else DummyClassifier().fit(self.rows.X, codes)
+        if hasattr(estimator, "predict_proba"):
+            return _on_one_thread(estimator, estimator.predict_proba)
+        X = self.rows.X
+        if (held := held_out()) and (known := np.isin(held.y.ravel(), labels)).any():
+            X, codes = held.X[known], labels.searchsorted(held.y.ravel()[known])
+        sharpness = _sharpness(_scores(estimator, X, len(labels)), codes)
+        return _on_one_thread(estimator, lambda X: softmax(sharpness * _scores(estimator, X, len(labels)), 1))
+
+    def _fitted(self, y: np.ndarray) -> Any:
+        baseline, threads = self.settings.algo, self.settings.threads
+        estimator, name = baseline.estimator(self.facts), registry.name_of("algo", baseline)
+        arguments = baseline.fit_arguments(self.facts) if hasattr(baseline, "fit_arguments") else {}
+        if self.rows.weights is not None:
+            if "sample_weight" not in inspect.signature(estimator.fit).parameters:
+                raise SlfnError(f"algo={name} cannot weigh rows. Remove class_weight, or the file's weights.")
+            arguments["sample_weight"] = self.rows.weights
+        _set(estimator, random_state=self.settings.seed % 2**32, n_jobs=threads)
+        try:
+            with (
+                thread_pools(type(estimator)).limit(limits=threads),
+                warnings.catch_warnings(action="ignore", category=ConvergenceWarning),  # a budget ran out
+            ):
+                warnings.filterwarnings("ignore", "'n_jobs' has no effect")
+                estimator.fit(self.rows.X, y, **arguments)
+        except ValueError as error:
+            cause = " ".join(str(error).split())
+            raise SlfnError(f"algo={name} refuses these rows or options: {cause}") from error
+        return estimator

@@ -1,0 +1,82 @@
+"""`slfn.sweep`: the command line's sweep, from a script or a notebook."""
+
+import os
+from dataclasses import is_dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from slfn import credentials, registry
+from slfn.errors import SlfnError
+from slfn.experiment.config import keys, parts, words
+from slfn.experiment.config.command import Command, is_hydras
+from slfn.experiment.report.sources import results
+from slfn.experiment.run.sweep import run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_HYDRA_GROUPS = ("hydra.launcher", "hydra.sweeper")
+
+
+def _part(kind: str, given: object) -> object:
+    part = registry.create(kind, given() if isinstance(given, type) else given)
+    if not is_dataclass(part) and getattr(part, "__dict__", None):
+        raise SlfnError(
+            f"{type(part).__name__} has attributes that a run could not record. "
+            "Make it a dataclass, with each option as a field."
+        )
+    return part
+
+
+def _value(key: str, value: object) -> object:
+    """As the command line would have given it."""
+    if key in registry.GROUPS and not isinstance(value, str):
+        return _part(key, value)
+    if isinstance(value, list | tuple):
+        return [_value(key, each) for each in value]
+    if isinstance(value, dict):
+        return {str(name).replace("__", "."): _value("", each) for name, each in value.items()}
+    value = value.item() if isinstance(value, np.generic) else value
+    value = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(value, str | int | float | None):
+        own = " Save the rows to a file, and give data='file' and data__path." * key.startswith("data")
+        raise SlfnError(f"{key} takes text, a number or a list of them, not a {type(value).__name__}.{own}")
+    if isinstance(value, str) and key in credentials.ADDRESS_KEYS:
+        return credentials.hide(value)
+    return os.path.expanduser(value) if isinstance(value, str) and key in keys.PATHS else value
+
+
+def _axis(key: str, given: object) -> words.Axis:
+    several = given if isinstance(given, list | range | np.ndarray) else [given]
+    if len(several) > words.MAX_JOBS:
+        raise words.too_many(key, len(several))
+    if not len(several):
+        raise SlfnError(f"{key} holds no value. Give at least one.")
+    values = [_value(key, each) for each in several]
+    shown = [parts.name_of(key, each) for each in values] if key in registry.GROUPS else values
+    classes = {type(each) for each in values if key in registry.GROUPS and not isinstance(each, str)}
+    if len({(each.__module__, each.__name__) for each in classes}) < len(classes):
+        raise SlfnError(f"Two classes given as {key} have one name. Rename one, for the results' sake.")
+    return words.Axis(key, values, words.typed(key, shown), swept=len(values) > 1)
+
+
+def sweep(**given: object) -> "pd.DataFrame":
+    """Run a tracked sweep, and return what `slfn.results` does: a row for each job.
+
+    The keys are those of the command line, with `__` for the dot. A list, range or array sweeps its key; a
+    tuple is one value with several items. A part, such as `algo`, may be a name, a class or an object. Jobs
+    that finished before are skipped, until their settings, data or source code change.
+
+        slfn.sweep(algo=["elm", Mine], hidden=[32, 128], split__folds=5, metric="auc")
+    """
+    dotted = {name.replace("__", "."): value for name, value in given.items()}
+    axes = {key: _axis(key, value) for key, value in dotted.items() if not is_hydras(key)}
+    hydra = [
+        words.typed(key.replace(".", "/") if key in _HYDRA_GROUPS else key, [_value(key, value)])
+        for key, value in dotted.items()
+        if is_hydras(key)
+    ]
+    typed = (*(axis.word for axis in axes.values()), *hydra, "-m")
+    folder, _ = run(Command(axes, hydra, multirun=True, typed=typed))
+    return results(folder)
