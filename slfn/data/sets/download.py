@@ -6,13 +6,9 @@ import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import urlopen
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -22,7 +18,6 @@ from slfn.files import atomic_write
 
 OPENML = "https://api.openml.org/api/v1/json/data/"
 TIMEOUT_SECONDS = 20
-MAX_DOWNLOAD_BYTES = 100 * 2**20
 
 
 @dataclass(frozen=True)
@@ -59,8 +54,7 @@ def fetch(file: PublicFile, folder: Path) -> np.ndarray:
             "Point SLFN_DATA at a folder that holds it or is writable."
         ) from error
     with scratch:
-        draft = Path(scratch.name, path.name)
-        address = _download(file, draft, path)
+        address, draft = _download(file, Path(scratch.name), path)
         values = _verified(
             file, draft, f"{address} sent other data than {file.name}. Put a true copy at {path}."
         )
@@ -79,29 +73,23 @@ def _verified(file: PublicFile, path: Path, complaint: str) -> np.ndarray:
     return values
 
 
-def _download(file: PublicFile, draft: Path, path: Path) -> str:
+def _download(file: PublicFile, folder: Path, path: Path) -> tuple[str, Path]:
+    """The address, and the file that it gave in this folder."""
+    import pooch  # slow to import, and seldom needed
+
+    def retrieve(address: str, name: str) -> Path:
+        downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS, chunk_size=2**16)
+        return Path(pooch.retrieve(address, None, name, folder, downloader=downloader))
+
+    pooch.get_logger().setLevel(logging.WARNING)  # it would ask for a hash of the bytes
     logging.getLogger(__name__).info("Downloading %s to %s", file.name, path.parent)
     address = file.source if isinstance(file.source, str) else f"{OPENML}{file.source}"
-    with _downloading(address, path):
-        if isinstance(file.source, int):
-            address = json.loads(_get(address))["data_set_description"]["url"]
-        draft.write_bytes(_get(address))
-    return address
-
-
-def _get(address: str) -> bytes:
-    if urlsplit(address).scheme not in ("http", "https"):
-        raise ValueError(f"{address} is not a web address")
-    with urlopen(address, timeout=TIMEOUT_SECONDS) as response:
-        return response.read(MAX_DOWNLOAD_BYTES)
-
-
-@contextmanager
-def _downloading(address: str, path: Path) -> Iterator[None]:
     try:
-        yield
-    except (OSError, HTTPException, ValueError, KeyError, TypeError) as error:
+        if isinstance(file.source, int):
+            address = json.loads(retrieve(address, "about.json").read_bytes())["data_set_description"]["url"]
+        return address, retrieve(address, path.name)
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise SlfnError(
-            f"{path} is missing, and downloading {address} failed ({getattr(error, 'reason', error)}). "
+            f"{path} is missing, and downloading {address} failed ({str(error)[:200]}). "
             "Put the file there, or point SLFN_DATA at a folder that holds it."
         ) from error
