@@ -15,7 +15,7 @@ from slfn.data.columns.parsing import numbers_of, parsed, values_of
 from slfn.data.columns.readings import choose_readings, reading_of
 from slfn.data.columns.survey import FEW_VALUES, Survey
 from slfn.data.readers.arrays import check_finite
-from slfn.data.readers.data_file import DataFile, Matrix, Request, kept_on_disk
+from slfn.data.readers.data_file import DataFile, Matrix, Request, held, kept_on_disk
 from slfn.data.roles import Roles
 from slfn.data.targets import Candidate, Tally, Target
 from slfn.errors import SlfnError
@@ -34,7 +34,7 @@ class Scan:
 
     @classmethod
     def of(cls, file: DataFile, roles: Roles, origin: Origin, request: Request) -> "Scan":
-        records = _held(file.read(request), file, request.streamed)
+        records = held(file, request)
 
         def look(chunk: Chunk) -> tuple[Survey, tuple[Tally, ...], int]:
             if file.matrix:
@@ -113,14 +113,6 @@ class Scan:
                 "holds neither. Name another column."
             )
         return reading
-
-
-def _held(records: LocalSource, file: DataFile, streamed: bool) -> LocalSource:
-    if streamed:
-        return records.cached() if file.textual else records
-    is_mapped = file.matrix and records.place == "disk"
-    chunks = [replace(chunk, X=chunk.X.copy()) if is_mapped else chunk for chunk in records.results()]
-    return LocalSource(partial(iter, chunks))
 
 
 def _count_spellings(chunk: Chunk, names: list[str], missing: tuple[str, ...]) -> levels.Counts:

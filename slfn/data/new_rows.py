@@ -20,9 +20,11 @@ from slfn.data.columns.survey import Survey
 from slfn.data.config import ReadingOptions
 from slfn.data.labelling import without_columns
 from slfn.data.readers.arrays import check_finite
-from slfn.data.readers.data_file import DataFile, Expected, Matrix, Request
+from slfn.data.readers.data_file import DataFile, Expected, Matrix, Request, held
 from slfn.data.readers.formats import open_file
 from slfn.errors import SlfnError, SlfnWarning
+
+_HELD_BYTES = 2**26
 
 
 def table_rows(path: Path, options: ReadingOptions, encoder: TableEncoder, targets: list[str]) -> LocalSource:
@@ -68,7 +70,7 @@ def _open(path: Path, options: ReadingOptions, names: list[str], targets: list[s
     file = open_file(path, options, Expected((*names, *targets), len(names)))
     if file.empty_rows:
         message = (
-            f"{file.path} has {file.empty_rows:,} empty rows between its records. They get no prediction."
+            f"{file.path} has empty rows ({file.empty_rows:,}) between its records. They get no prediction."
         )
         warnings.warn(message, SlfnWarning, stacklevel=1)
     return file
@@ -77,8 +79,7 @@ def _open(path: Path, options: ReadingOptions, names: list[str], targets: list[s
 def _frames(file: DataFile, options: ReadingOptions, readings: dict[str, Reading]) -> LocalSource:
     """Any row may settle how a date or a number is spelt, so all are surveyed first."""
     as_spelt = frozenset(index for index, name in enumerate(file.names) if readings[name].kind == "category")
-    records = file.read(Request(as_spelt, empty_records=True))
-    records = records.cached() if file.textual else records
+    records = held(file, Request(as_spelt, (file.size or 0) > _HELD_BYTES, empty_records=True))
     origin = replace(file.origin(options), readings=readings)
     if survey := records.reduce(lambda chunk: Survey.of(origin.mark(chunk.X))):
         origin = origin.with_readings(readings_for(readings, survey))

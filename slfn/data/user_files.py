@@ -1,6 +1,7 @@
 """A user's own file, and its test file, as labelled rows. A sweep reads them once."""
 
 import hashlib
+import warnings
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -10,7 +11,7 @@ from slfn.core.machine import total_memory
 from slfn.core.rows.blocks import LocalSource, first
 from slfn.data.columns.names import find_columns, listed
 from slfn.data.columns.origin import NUMBER, Reading
-from slfn.data.columns.readings import readings_for
+from slfn.data.columns.readings import readings_for, serial_dates
 from slfn.data.config import DataConfig, as_list
 from slfn.data.dataset import Labelled
 from slfn.data.labelling import Scan
@@ -20,10 +21,14 @@ from slfn.data.readers.opening import existing, files_in, naming_faults
 from slfn.data.roles import assign_roles
 from slfn.data.splits import SplitConfig
 from slfn.data.targets import Target, choose_targets
-from slfn.errors import SlfnError
+from slfn.errors import SlfnError, SlfnWarning
 
 MEMORY_SHARE = 1 / 8  # training in memory holds several copies of the rows
 _ADVICE = " If the column holds codes or labels, name it in data.categorical."
+_SERIAL = (
+    "In {file}, {name!r} is read as numbers. If they are a spreadsheet's serial dates, format them as dates, "
+    "so that the week and the year count."
+)
 
 Stamp = tuple[tuple[Path, int, int], ...]
 
@@ -77,6 +82,8 @@ def _read(keys: _Keys, stamps: tuple[Stamp, ...]) -> Labelled:
     scans = [main, test] if test else [main]
     notes = [f"File: {own.file.path} ({own.file.description}{', streamed' * own.streamed})" for own in scans]
     notes += task_notes + (_unseen_labels(main, test, targets) if test else [])
+    for name in serial_dates(main.survey):
+        warnings.warn(_SERIAL.format(file=main.file.path, name=name), SlfnWarning, stacklevel=1)
     sources = []
     for scan in scans:
         origin = scan.survey.origin.with_readings(readings_for(readings, scan.survey))

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 
+from slfn.core.rows.blocks import chunks_of
 from slfn.data.columns.encoding import TableEncoder
 from slfn.data.config import DataConfig
 from slfn.data.dataset import Dataset
@@ -29,6 +30,17 @@ class Loaded:
     def notes(self):
         return "\n".join(self.dataset.notes)
 
+    @property
+    def chunks(self):
+        """Before the split."""
+        return self.dataset.all.reduce(lambda chunk: [chunk])
+
+    @property
+    def numbers(self):
+        """Each used column's numbers, in the order of the file."""
+        values = np.vstack([self.encoder.numbers(chunk.X) for chunk in self.chunks])
+        return dict(zip(self.encoder.readings, values.T, strict=True))
+
     def assert_same(self, other):
         np.testing.assert_array_equal(self.X, other.X)
         assert self.y.tolist() == other.y.tolist()
@@ -37,9 +49,11 @@ class Loaded:
 
 @pytest.fixture
 def read():
-    def read(path=None, seed=0, **keys):
+    def read(path=None, seed=0, split=None, **keys):
         dataset = load(
-            DataConfig(**({"name": "file", "path": str(path)} if path else {}), **keys), SplitConfig(), seed
+            DataConfig(**({"name": "file", "path": str(path)} if path else {}), **keys),
+            SplitConfig(**split or {}),
+            seed,
         )
         parts = [
             s.reduce(lambda chunk: [chunk]) if s else [] for s in (dataset.train, dataset.val, dataset.test)
@@ -53,6 +67,15 @@ def read():
         return Loaded(dataset, encoder, np.vstack(X), np.vstack([chunk.y for chunk in chunks]), sizes)
 
     return read
+
+
+@pytest.fixture(scope="session")
+def fitted():
+    def fitted(columns, weights=None):
+        frame = pd.DataFrame(columns)
+        return TableEncoder.fit(chunks_of(frame, np.zeros(len(frame)), weights))
+
+    return fitted
 
 
 @pytest.fixture

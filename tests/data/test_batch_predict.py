@@ -100,6 +100,7 @@ def test_labels_stay_text_in_a_spreadsheet(train, predict, save):
     frame = pd.DataFrame({"kind": list("abcdef") * 20, "y": labels * 20})
     train(path := save(frame.to_csv(index=False)))
     assert predict(path)["prediction"][:6].tolist() == ["'=1+1", "'@SUM(A1)", *labels[2:]]
+    assert predict(path, output="out.parquet")["prediction"][:6].tolist() == labels
 
 
 def test_a_refusal_loses_nothing(train, predict, save, orders, tmp_path):
@@ -119,3 +120,39 @@ def test_a_refusal_loses_nothing(train, predict, save, orders, tmp_path):
             predict(path, output=precious)
     assert (output.read_text(), path.read_text()) == ("earlier", text)
     assert len(predict(bad, "--missing", "oops")) == 2481
+
+
+@pytest.mark.parametrize("name", ["other.npz", "out.xlsx", "out.json"])
+def test_an_output_of_no_known_format_is_refused(train, predict, save, orders, name):
+    train(path := save(orders.to_csv(index=False)))
+    precious = save("mine", name)
+    with pytest.raises(SlfnError, match="cannot be written as"):
+        predict(path, output=name)
+    assert precious.read_text() == "mine"
+
+
+@pytest.mark.filterwarnings("ignore:.*is a gap")
+@pytest.mark.parametrize(
+    ("inputs", "text", "rows"),
+    [
+        ("ab", "a,b\n1,0\n,\n\n2,0\n", [[1, 0], [None, None], [2, 0]]),
+        ("ab", "a,b\n,\n1,0\n,\n\n", [[None, None], [1, 0], [None, None]]),
+        ("ab", "a,b\n1,0\n,\n,\n", [[1, 0]]),
+        ("ab", "a,b\n?,NA\n", [[None, None]]),
+        ("a", 'a\n1\n\n2\n""\n\n', [[1], [None], [2], [None]]),
+    ],
+)
+def test_each_record_gets_one_prediction(train, predict, save, inputs, text, rows):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=list("aby"))
+    model = train(save(table[[*inputs, "y"]].to_csv(index=False)))
+    expected = model.predict(pd.DataFrame(rows, columns=list(inputs), dtype=float))[:, 0]
+    np.testing.assert_allclose(predict(save(text, "new.csv"))["prediction"], expected)
+
+
+def test_the_last_row_settles_the_first_date(train, predict, save, orders):
+    model = train(save(orders.to_csv(index=False)), target="price [€]")
+    new = orders.iloc[[0] * (CHUNK_ROWS + 1)].assign(
+        day=pd.to_datetime(["2024-08-05"] * CHUNK_ROWS + ["2024-10-29"])
+    )
+    written = predict(save(new.to_csv(index=False, date_format="%d/%m/%Y"), "new.csv"), output="out.parquet")
+    np.testing.assert_allclose(written["prediction"], model.predict(new)[:, 0])

@@ -1,7 +1,11 @@
 import pickle
+from datetime import datetime
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
@@ -122,3 +126,46 @@ def test_wide_parquet_read_in_bands_of_columns(read, orders, tmp_path, monkeypat
     monkeypatch.setattr("slfn.data.readers.parquet.GROUP_BYTES", 1)
     orders.sample(ROWS, replace=True, random_state=0).to_parquet(tmp_path, partition_cols=["late"])
     read(tmp_path, stream=True).assert_same(read(tmp_path, stream=False))
+
+
+def test_an_index_or_a_partition_key_is_never_the_default_target(read, orders, tmp_path):
+    orders.set_index(["code", "day"]).to_parquet(tmp_path / "a.parquet")
+    orders.to_parquet(tmp_path / "parts", partition_cols=["city"])
+    for path in (tmp_path / "a.parquet", tmp_path / "parts"):
+        loaded = read(path)
+        assert (loaded.dataset.target_names, set(loaded.encoder.names)) == (["late"], set(orders) - {"late"})
+
+
+def test_a_folder_that_gains_a_column_names_it(refusal, orders, tmp_path):
+    orders.drop(columns="city").to_parquet(tmp_path / "1.parquet")
+    orders.to_parquet(tmp_path / "2.parquet")
+    assert "1.parquet lacks 'city'" in refusal(tmp_path)
+
+
+def test_parquets_rarer_types(read, tmp_path):
+    columns = {
+        "photo": [b"\xff\xfe"] * 40,
+        "tensor": pa.FixedShapeTensorArray.from_numpy_ndarray(np.ones((40, 2, 2))),
+        "ends": pa.array([datetime(9999, 12, 31), datetime(2024, 1, 1)] * 20, pa.timestamp("us")),
+        "price": [Decimal("1.234"), Decimal("987.000")] * 20,
+        "y": [2**60 + 1, 2**60 + 2, 2**60 + 3, None] * 10,
+    }
+    pq.write_table(pa.table(columns), path := tmp_path / "a.parquet", use_deprecated_int96_timestamps=True)
+    loaded = read(path)
+    assert "without the nested or binary 'photo', 'tensor'" in loaded.notes
+    assert (loaded.numbers["ends"].max(), loaded.numbers["price"][0]) == (253_402_214_400, 1.234)
+    assert set(loaded.y[:, 0].tolist()) == set(columns["y"][:3])
+
+
+def test_parquet_declares_categories_and_gaps(read, tmp_path):
+    frame = pd.DataFrame({"zone": pd.Categorical([1, 2, 3, 4] * 15), "y": ["NA", "EU", None] * 20})
+    frame.to_parquet(path := tmp_path / "a.parquet")
+    loaded = read(path)
+    assert (loaded.encoder.width, set(loaded.y[:, 0])) == (4, {"NA", "EU"})
+
+
+def test_libsvm_that_cannot_fit_is_refused_with_its_need(refusal, save, monkeypatch):
+    monkeypatch.setattr("slfn.data.readers.libsvm.total_memory", lambda: 64e9)
+    assert "9,999,999 features, which need about 480.0 GB" in refusal(
+        save("1 1:1\n0 9999999:1\n" * 1000, "a")
+    )

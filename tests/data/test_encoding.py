@@ -1,34 +1,34 @@
 import json
+from datetime import time
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder
 
-from slfn.core.rows.blocks import CHUNK_ROWS, chunks_of
+from slfn.core.rows.blocks import CHUNK_ROWS
 from slfn.data.columns.encoding import TableEncoder
 from slfn.data.columns.kinds import Category, Date, Ignored, Number
+from slfn.data.frames import as_frame
 from slfn.errors import SlfnError
 
 
-def fitted(columns):
-    frame = pd.DataFrame(columns)
-    return TableEncoder.fit(chunks_of(frame, np.zeros(len(frame))))
-
-
-def test_numbers_and_categories_agree_with_scikit_learn():
+def test_numbers_and_categories_agree_with_scikit_learn(fitted):
     rng, rows = np.random.default_rng(0), 2 * CHUNK_ROWS + 5
     frame = pd.DataFrame({"x": rng.normal(size=rows), "colour": rng.choice(["red", "green", "blue"], rows)})
     frame.loc[::7, "x"] = np.nan
     numbers = SimpleImputer(add_indicator=True).fit_transform(frame[["x"]])
-    colours = OneHotEncoder(sparse_output=False).fit_transform(frame[["colour"]])
+    by_frequency = [frame["colour"].value_counts().index.tolist()]
+    colours = OneHotEncoder(categories=by_frequency, sparse_output=False).fit_transform(frame[["colour"]])
     np.testing.assert_allclose(fitted(frame).transform(frame), np.hstack([numbers, colours]), atol=1e-12)
 
 
-def test_every_pandas_type_is_read():
+def test_every_pandas_type_is_read(fitted):
     frame = pd.DataFrame(
         {
             0: pd.array([1, None, 3], dtype="Int64"),
@@ -36,18 +36,18 @@ def test_every_pandas_type_is_read():
             "object": pd.Series([1, "2.5", True], dtype=object),
             "wait": pd.to_timedelta([1, 2, 3], unit="min"),
             "zoned": pd.to_datetime(["1970-01-01 01:00"] * 3).tz_localize("Europe/Paris"),
-            "level": pd.Categorical([5, 7, None]),
+            "level": pd.Categorical([5, 5, None]),
         }
     )
     expected = [
-        [1, 0, 1, 0, 1, 60, 0, 0, 1, 0],
-        [2, 1, 0.5, 1, 2.5, 120, 0, 0, 0, 1],
-        [3, 0, 0, 0, 1, 180, 0, 1, 0, 0],
+        [1, 0, 1, 0, 1, 60, 0, 1, 0],
+        [2, 1, 0.5, 1, 2.5, 120, 0, 1, 0],
+        [3, 0, 0, 0, 1, 180, 0, 0, 1],
     ]
     assert fitted(frame).transform(frame).tolist() == expected
 
 
-def test_columns_are_matched_by_name(orders):
+def test_columns_are_matched_by_name(fitted, orders):
     encoder = fitted(orders)
     shuffled = (
         orders.iloc[:, ::-1].drop(columns="customer").assign(extra="x").rename(columns={"city": "City"})
@@ -55,59 +55,15 @@ def test_columns_are_matched_by_name(orders):
     np.testing.assert_array_equal(encoder.transform(shuffled), encoder.transform(orders))
     with pytest.raises(SlfnError, match="lacks the columns 'day', 'code'"):
         encoder.transform(orders.drop(columns=["day", "code"]))
-    with pytest.raises(SlfnError, match="more than one column called 'city'"):
+    with pytest.raises(SlfnError, match="2 columns called 'city'"):
         encoder.transform(pd.concat([orders, orders["city"]], axis=1))
 
 
-def test_text_and_typed_columns_agree_row_by_row(orders):
+def test_text_and_typed_columns_agree_row_by_row(fitted, orders):
     encoder = TableEncoder.from_json(json.loads(json.dumps(fitted(orders).to_json())))
     whole, text = encoder.transform(orders), orders.astype(str)
     for row in range(5):
         np.testing.assert_allclose(encoder.transform(text.iloc[[row]]), whole[[row]], atol=1e-12)
-
-
-@pytest.mark.parametrize(
-    ("cell", "expected"),
-    [
-        ("01", [1, 0, 0]),
-        (1, [1, 0, 0]),
-        (2.0, [0, 1, 0]),
-        (" a7 ", [0, 0, 1]),
-        ("new", [0, 0, 0]),
-        (None, [0, 0, 0]),
-    ],
-)
-def test_a_category_survives_a_guess_at_its_type(cell, expected):
-    encoder = fitted({"code": ["01", "2", "A7"] * 5})
-    assert encoder.transform(pd.DataFrame({"code": [cell]})).tolist() == [expected]
-
-
-def test_spellings_of_a_word_are_one_level_and_short_codes_are_not():
-    encoder = fitted(
-        {"city": ["Zürich", "ZÜRICH", "Zu\u0308rich", "Oslo."] * 3, "gene": ["AA", "Aa", "aa"] * 4}
-    )
-    assert [column.width for column in encoder.columns] == [2, 3]
-
-
-@pytest.mark.parametrize(
-    "spelling",
-    ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%d-%b-%y"],
-)
-def test_dates_keep_the_spelling_settled_in_training(spelling):
-    days = pd.date_range("2024-02-01", periods=40)
-    encoder = fitted({"day": days.strftime(spelling)})
-    first = encoder.transform(pd.DataFrame({"day": days[:1].strftime(spelling)}))
-    assert first[0, 0] == days[0].timestamp()
-    np.testing.assert_array_equal(first, fitted({"day": days}).transform(pd.DataFrame({"day": days[:1]})))
-
-
-def test_dates_that_could_go_either_way_are_refused():
-    with pytest.raises(SlfnError, match="'01/02/2024' may have the day or the month first"):
-        fitted({"day": ["01/02/2024", "03/04/2024"]})
-    with pytest.raises(SlfnError, match="day or the month first"):
-        fitted({"day": ["2024-01-02", "2024-03-04"]}).transform(pd.DataFrame({"day": ["01/02/2024"]}))
-    with pytest.raises(SlfnError, match="'2024-13-01' is not a date"):
-        fitted({"day": ["2024-01-02", "2024-03-04", "2024-13-01"]})
 
 
 @pytest.mark.parametrize(
@@ -116,6 +72,15 @@ def test_dates_that_could_go_either_way_are_refused():
         ("name", [f"u{i}" for i in range(30_000)], Ignored),
         ("PassengerId", range(100), Ignored),
         ("year", range(100), Number),
+        ("id", np.random.default_rng(0).permutation(100), Number),
+        ("index", np.random.default_rng(0).permutation(100), Number),
+        ("country", ["Peru"] * 50, Ignored),
+        ("tags", [[1, 2], None, [3]] * 9, Ignored),
+        ("photo", [b"\xff", b"\xfe"] * 9, Ignored),
+        ("version", ["1.2.10", "1.3.11"] * 9, Category),
+        ("version", ["3.1", "3.10", "3.9"] * 9, Category),
+        ("code", ["010", "10"] * 9, Category),
+        ("month", ["01", "02", "10"] * 9, Number),
         ("store_id", [1001, 5003] * 50, Number),
         ("doors", ["2", "3", "4", "5more"] * 25, Category),
         ("sign", ["+", "-"] * 50, Category),
@@ -124,18 +89,11 @@ def test_dates_that_could_go_either_way_are_refused():
         ("blank", [None] * 9, Ignored),
     ],
 )
-def test_kinds(name, cells, kind):
+def test_kinds(fitted, name, cells, kind):
     assert isinstance(fitted({name: cells, "x": 1.0}).columns[0], kind)
 
 
-def test_a_wide_category_keeps_its_most_frequent_levels():
-    cells = [f"town {i}" for i in range(3000)] + ["Oslo"] * 2000
-    column = fitted({"town": cells}).columns[0]
-    assert column.width <= 100
-    assert "Oslo" in column.codes
-
-
-def test_a_word_that_first_appears_late_is_a_level_beside_the_numbers():
+def test_a_word_that_first_appears_late_is_a_level_beside_the_numbers(fitted):
     frame = pd.DataFrame({"doors": pd.Series([2, 4] * CHUNK_ROWS + ["more"] * 900, dtype=object)})
     assert fitted(frame).columns == [Category("doors", {"2": 0, "4": 1, "more": 2})]
 
@@ -143,7 +101,7 @@ def test_a_word_that_first_appears_late_is_a_level_beside_the_numbers():
 @pytest.mark.parametrize(
     ("cell", "message"), [("oops", "'oops' is not a number"), (np.inf, "infinite"), ("-inf", "infinite")]
 )
-def test_a_bad_cell_among_numbers_is_named(cell, message):
+def test_a_bad_cell_among_numbers_is_named(fitted, cell, message):
     good, bad = [*np.arange(50) / 4], [*np.arange(50) / 4, cell]
     with pytest.raises(SlfnError, match=f"Row 50, column 'x': .*{message}"):
         fitted({"x": bad})
@@ -151,16 +109,73 @@ def test_a_bad_cell_among_numbers_is_named(cell, message):
         fitted({"x": good}).transform(pd.DataFrame({"x": bad}))
 
 
-@pytest.mark.parametrize("spelling", ["${}.50", "{}%", "{},5", "{} kg", "{}.5-"])
-def test_dressed_numbers_are_not_taken_for_identifiers(spelling):
+@pytest.mark.parametrize("spelling", ["${}.50", "{}%", "{} kg", "{}.5-"])
+def test_dressed_numbers_are_not_taken_for_identifiers(fitted, spelling):
     with pytest.raises(SlfnError, match="not a plain number"):
         fitted({"x": [spelling.format(i) for i in range(50)], "z": 1.0})
 
 
 @settings(derandomize=True, max_examples=30, deadline=None)
 @given(st.lists(st.floats(-1e300, 1e300) | st.none(), min_size=1, max_size=20))
-def test_numbers_read_the_same_from_text(values):
+def test_numbers_read_the_same_from_text(fitted, values):
     typed = pd.DataFrame({"x": pd.Series([1.0, *values], dtype=float)})
     text = pd.DataFrame({"x": ["1", *("" if value is None else repr(value) for value in values)]})
     assert fitted(typed) == fitted(text)
     np.testing.assert_array_equal(fitted(typed).transform(text), fitted(typed).transform(typed))
+
+
+@pytest.mark.parametrize(
+    "convert", [pl.from_pandas, lambda f: pl.from_pandas(f).lazy(), pa.Table.from_pandas]
+)
+def test_polars_and_arrow_are_read_as_pandas_is(fitted, orders, convert):
+    table = orders.assign(
+        day=orders["day"].dt.date,
+        opens=[time(hour % 24) for hour in range(80)],
+        count=pd.array([None, *range(79)], "Int64"),
+        grade=pd.Categorical(["1", "2"] * 40),
+        paid=pd.array([True, False, None, True] * 20, "boolean"),
+        wait=pd.to_timedelta(np.arange(80), unit="min"),
+    )
+    encoder = fitted(table)
+    assert fitted(as_frame(convert(table))) == encoder
+    np.testing.assert_array_equal(encoder.transform(convert(table.iloc[:, ::-1])), encoder.transform(table))
+    arrow_backed = table.convert_dtypes(dtype_backend="pyarrow")
+    np.testing.assert_array_equal(encoder.transform(arrow_backed), encoder.transform(table))
+
+
+def test_the_users_frame_is_left_as_it_was(fitted, orders):
+    text = orders.astype(str)
+    before = text.copy()
+    fitted(text).transform(text)
+    pd.testing.assert_frame_equal(text, before)
+    assert not text.attrs
+
+
+def test_a_row_of_no_weight_has_no_say(fitted, orders):
+    other = orders[:9].assign(change=1e6, city="Lima", day=pd.Timestamp("1900"), code=None)
+    assert fitted(pd.concat([orders, other]), np.arange(89) < 80) == fitted(orders)
+
+
+def test_a_gap_takes_the_weighted_mean_whatever_one_wild_cell_says(fitted):
+    values, weights = np.random.default_rng(0).normal(50, 10, 200), np.arange(200) % 3 + 1.0
+    assert fitted({"x": values}, weights).columns[0].fill == pytest.approx(
+        np.average(values, weights=weights)
+    )
+    assert fitted({"x": [*values, 9_999_999]}).columns[0].fill == pytest.approx(50, abs=2)
+
+
+def test_what_is_new_in_new_rows_is_counted_by_column(fitted, orders):
+    orders["day"] = orders["day"].dt.tz_localize("Asia/Tokyo")
+    encoder = fitted(orders)
+    assert not encoder.surprises(encoder.read(orders))
+    new = orders.assign(day=orders["day"].dt.tz_localize(None), change=np.nan)
+    new.loc[:2, "city"], new.loc[:4, "price [€]"], new.loc[:6, "code"] = "Lima", np.nan, None
+    found = {
+        (name, matter[:12]): rows for (name, matter), rows in encoder.surprises(encoder.read(new)).items()
+    }
+    assert found == {
+        ("city", "is a categor"): 3,
+        ("price [€]", "is a gap, wh"): 5,
+        ("code", "is a gap, wh"): 7,
+        ("day", "has no time "): 80,
+    }

@@ -7,6 +7,7 @@ import pytest
 from slfn.data.config import DataConfig
 from slfn.data.loading import fingerprint, load
 from slfn.data.splits import SplitConfig
+from slfn.data.user_files import read_file
 from slfn.errors import SlfnError
 
 
@@ -26,6 +27,11 @@ def with_target(cells):
         (["none", "soft"] * 20, {"none", "soft"}),
         (["TRUE", "FALSE"] * 20, {"TRUE", "FALSE"}),
         (["Yes", "Yes", "yes", "No"] * 20, {"Yes", "No"}),
+        (["K", "Na", "Ca"] * 20, {"K", "Na", "Ca"}),
+        (["CM7", "Cm7", "Cdim"] * 20, {"CM7", "Cm7", "Cdim"}),
+        (["3.1", "3.10"] * 20, {"3.1", "3.10"}),
+        (["<=50K", "<=50K", "<=50K.", ">50K"] * 20, {"<=50K", ">50K"}),
+        ([0] * 70 + [1] * 20 + [2] * 10, {0, 1, 2}),
         (["1", "2", "3+"] * 20, {"1", "2", "3+"}),
     ],
 )
@@ -60,6 +66,9 @@ def test_the_task_can_be_set(read, refusal, save):
     [
         ([*np.arange(40) / 4, "oops"], "row 42, column 'y': 'oops' is not a number"),
         ([*np.arange(40) / 4, "inf"], "row 42, column 'y': the value is infinite"),
+        ([1.5, 2.5, 3.5, *[""] * 97], "is a gap in 97 of 100 rows"),
+        (["x"] * 20 + [""] * 80, "is a gap in 80 of 100 rows, and has only 'x'"),
+        ([f"u{i}" for i in range(30)] + [""] * 70, "is a gap in 70 of 100 rows"),
         (["a"] * 40, "has only 'a'"),
         ([f"u{i}" for i in range(40)], "too many different values"),
     ],
@@ -143,3 +152,56 @@ def test_a_file_is_read_once_until_it_changes(save):
 def test_bad_keys(keys, message):
     with pytest.raises(SlfnError, match=message):
         load(DataConfig(**keys), SplitConfig(), 0)
+
+
+def test_na_among_labels_names_the_keys_that_settle_it(read, refusal, save):
+    path = save(with_target(["EU", "NA", "AS"] * 20))
+    assert "data.missing" in refusal(path)
+    assert "data.categorical" in refusal(path)
+    assert set(read(path, missing=["NA"]).y[:, 0]) == {"EU", "AS"}
+    assert set(read(path, categorical="y").y[:, 0]) == {"EU", "NA", "AS"}
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.4, 1, 2, 4, 8])
+@pytest.mark.parametrize("rows", [300, 3000])
+def test_counts_are_not_taken_for_classes(read, save, rate, rows):
+    path = save(with_target(np.random.default_rng(0).poisson(rate, rows)))
+    try:
+        outcome = read(path).dataset.task
+    except SlfnError as error:
+        outcome = str(error)
+    assert outcome == "regression" or "Set data.task" in outcome
+
+
+@pytest.mark.parametrize("cells", [["-200.0", 1.5, 2.5], ["-2e2", 0, 1], ["-200", "a", "b"]])
+def test_a_missing_number_matches_by_value(read, save, cells):
+    loaded = read(save(with_target(cells * 20)), missing=[-200])
+    assert (set(loaded.y[:, 0]), len(loaded.y)) == (set(cells[1:]), 40)
+
+
+@pytest.mark.parametrize(("a", "b", "gap"), [(1.5, 2.5, "nan"), ("u", "v", "None")])
+def test_a_gap_in_one_target_does_not_cost_the_other_its_row(save, a, b, gap):
+    rows = "".join(
+        f"{i % 7},{cells}\n" for i, cells in enumerate([f"{a},{b}", f",{a}", ",", f"{b},{b}"] * 20)
+    )
+    data = read_file(
+        DataConfig(name="file", path=str(save("x,p,q\n" + rows)), target=["p", "q"]), SplitConfig()
+    )
+    (chunk,) = data.rows.reduce(lambda chunk: [chunk])
+    assert (chunk.numbers[:3].tolist(), list(map(str, chunk.y[1]))) == ([0, 1, 3], [gap, str(a)])
+
+
+def test_groups_and_times_reach_the_chunks(read, refusal, save, orders):
+    path = save(
+        orders.assign(city=orders["city"].mask(orders.index < 9, orders["city"].str.upper())).to_csv()
+    )
+    data = read_file(DataConfig(name="file", path=str(path)), SplitConfig(group="city", time="day"))
+    (chunk,) = data.rows.reduce(lambda chunk: [chunk])
+    assert pd.factorize(chunk.groups)[0].tolist() == pd.factorize(orders["city"])[0].tolist()
+    assert chunk.times.tolist() == [day.timestamp() for day in orders["day"]]
+    assert "city" not in read(path, split={"group": "city"}).numbers
+    assert "day" in read(path, split={"time": "day"}).numbers
+    assert "day" not in read(path, split={"time": "day"}, ignore="day").numbers
+    assert "row 5, column 'change': split.time needs a value" in refusal(path, split={"time": "change"})
+    assert "row 5, column 'change': split.group needs a value" in refusal(path, split={"group": "change"})
+    assert "needs dates or numbers" in refusal(path, split={"time": "city"})

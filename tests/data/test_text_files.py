@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from slfn.core.rows.blocks import CHUNK_ROWS
+from slfn.errors import SlfnWarning
+
 
 def csv(frame, **options):
     return frame.to_csv(index=False, **options)
@@ -57,17 +60,6 @@ def test_values_agree_with_pandas(read, save, orders):
     ]
 
 
-def test_workbooks_read_like_text(read, refusal, save, orders, tmp_path):
-    orders["change"] = orders["change"] + 1.005  # 1.234 is never thousands in a typed cell
-    orders["change"] = orders["change"].round(3)
-    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
-        orders.to_excel(book, sheet_name="Orders", index=False, startrow=2, startcol=1)
-        orders[:40].to_excel(book, sheet_name="Half", index=False)
-    read(path).assert_same(read(save(csv(orders))))
-    assert len(read(path, sheet="Half").y) == len(read(path, sheet=1).y) == 40
-    assert "'Orders', 'Half'" in refusal(path, sheet="Other")
-
-
 def test_a_table_aligned_with_spaces_and_quoted_text(read, save):
     lines = [
         f'{18 + i / 2:<6} {i % 3 + 4}   {"?" if i == 5 else f"{90 + i}.":>6}\t"ford model {i}"'
@@ -81,22 +73,6 @@ def test_a_table_aligned_with_spaces_and_quoted_text(read, save):
 def test_a_table_of_words_with_and_without_a_header(read, save):
     rows = "".join(f"{'xbf'[i % 3]},{'nyw'[i % 2]},{'ep'[i % 2]}\n" for i in range(40))
     read(save(rows)).assert_same(read(save("cap,colour,class\n" + rows, "named.csv")))
-
-
-def test_arff_with_nominal_columns_dates_and_gaps(read, refusal, save):
-    header = (
-        "% note\n@RELATION 'a b'\n@ATTRIBUTE\tsize INTEGER [0,9]\n@attribute 'the grade' {1, 2,'a, b'}\n"
-        "@attribute day date 'yyyy-MM-dd'\n@attribute class {3,7}\n@data\n"
-    )
-    rows = "2.5,1,2024-01-01,3\n?,'a, b',2024-01-01,7\n{1 2, 2 2024-01-01, 3 7}\n" * 15
-    loaded = read(save(header + rows, "rows.arff"))
-    assert {
-        (row[0], *row[2:5], label) for row, (label,) in zip(loaded.X, loaded.y, strict=True) if not row[1]
-    } == {
-        (2.5, 1, 0, 0, 3),
-        (0, 0, 1, 0, 7),
-    }
-    assert "row 53: a value is not among" in refusal(save(header + rows + "1,9,2024-01-01,3", "bad.arff"))
 
 
 @pytest.mark.parametrize(
@@ -153,9 +129,10 @@ def test_keys_for_gaps_codes_and_unwanted_columns(read, save):
         ("a.csv", b"x,y\n1,2\n3,4\n", "too few rows"),
         ("a.csv", b"y\n1\n2\n", "no column besides the target"),
         ("a.csv", b"x,x,y\n" + b"1,2,3\n4,5,6\n" * 20, "2 columns called 'x'"),
-        ("a.csv", "é,y\n1,2\n".encode("latin-1"), "not UTF-8"),
+        ("a.csv", "é,y\n1,2\n".encode("latin-1"), "not UTF-8 text. Set data.encoding"),
         ("a.csv", "x,y\n1,2\n".encode("utf-16"), "not UTF-8"),
         ("a.csv.gz", gzip.compress(np.random.default_rng(0).bytes(99).hex().encode())[:-20], "Cannot read"),
+        ("a.csv", b"x,y\n" + b"a" * 131_073 + b",1\n2,3\n", "row 2: a cell is longer than the limit"),
         ("a.json", b"{}", "not in a format"),
         ("a.xlsx", b"x,y\n1,2\n", "as a workbook"),
         ("a.parquet", b"x,y\n1,2\n", "as Parquet"),
@@ -169,3 +146,71 @@ def test_a_useless_file_is_named(refusal, save, name, content, message):
     line = refusal(save(content, name))
     assert name in line
     assert message in line
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_the_encoding_can_be_named(read, save, orders, encoding):
+    read(save(csv(orders).encode(encoding), "a.csv"), encoding=encoding).assert_same(read(save(csv(orders))))
+
+
+def test_the_format_can_be_named(read, refusal, save, orders, tmp_path):
+    orders.to_parquet(path := tmp_path / "export.bin")
+    assert "data.format" in refusal(path)
+    read(path, format="parquet").assert_same(read(save(csv(orders))))
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_the_last_rows_have_a_say_in_how_the_first_are_read(read, save, stream):
+    rows = [f"{1 + i % 3}.10;{i % 999 + 1};1.{100 + i % 9};05/08/2024;{i}" for i in range(CHUNK_ROWS + 9)]
+    rows += ["1.1;1.234;2,5;29/10/2024;7", "2.x;2.000.000;3,5;29/10/2024;8"] * 2
+    loaded = read(save("\n".join(["version;area;size;day;y", *rows])), stream=stream)
+    numbers = loaded.numbers
+    assert loaded.encoder.columns[0].codes.keys() >= {"1.10", "2.10"}
+    assert (numbers["area"][-2:].tolist(), numbers["size"][0]) == ([1234, 2e6], 1100)
+    assert numbers["day"][0] == pd.Timestamp("2024-08-05").timestamp()
+
+
+@pytest.mark.parametrize("separator", ";,")
+def test_thousands_after_the_first_rows_name_the_key(read, refusal, save, separator):
+    areas = [*np.arange(CHUNK_ROWS + 9) % 999 + 1, *range(1001, 1900)]
+    lines = [f"{area:,}".replace(",", ".") + f"{separator}{area}" for area in areas]
+    path = save("\n".join([f"area{separator}price", *lines]))
+    assert f"row {CHUNK_ROWS + 11}, column 'area': '1.001' may have" in refusal(path)
+    assert read(path, decimal="comma").numbers["area"].tolist() == areas
+
+
+def test_numbers_that_differ_only_in_spelling_are_codes(read, save):
+    rows = "".join(f"{['3.1', '3.10'][i % 2]},{['010', '10'][i % 2]},{i % 4}.50,{i}.5\n" for i in range(60))
+    columns = read(save("version,code,price,y\n" + rows)).encoder.columns
+    assert [column.width for column in columns] == [2, 2, 1]
+
+
+def test_a_repeated_name_can_be_ignored(read, refusal, save):
+    path = save("note,a,note,y\n" + "".join(f"x,{i % 7},z,{i}.5\n" for i in range(40)))
+    assert list(read(path, ignore=["note"]).numbers) == ["a"]
+    assert "2 columns called 'note'" in refusal(path, ignore=0)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_column_that_counts_the_rows_is_left_out(read, save, first):
+    table = pd.DataFrame(
+        {"No": np.arange(3000) + first, "b": np.arange(3000) % 7, "y": np.arange(3000) // 1500}
+    )
+    loaded = read(path := save(csv(table)))
+    assert loaded.encoder.describe()[0] == "No: ignored (it counts the rows; data.keep makes it an input)"
+    assert list(read(path, keep="No").numbers) == ["No", "b"]
+    assert list(read(path, ignore="b").numbers) == ["No"]
+    assert list(read(save(csv(table.assign(No=table["No"] + 1990)), "b.csv")).numbers) == ["No", "b"]
+
+
+def test_serial_dates_are_pointed_out(read, save, orders):
+    with pytest.warns(SlfnWarning, match="'day' is read as numbers"):
+        read(save(csv(orders.assign(day=45_000 + np.arange(80)))))
+
+
+def test_the_chunks_of_a_wide_table_are_bounded_in_cells(read, save, orders, monkeypatch):
+    whole = read(save(csv(orders), "a.csv"))
+    monkeypatch.setattr("slfn.data.readers.data_file.CHUNK_CELLS", 7 * 30)
+    cut = read(save(csv(orders)), stream=True)
+    assert [len(chunk.y) for chunk in cut.chunks] == [30, 30, 20]
+    np.testing.assert_array_equal(cut.numbers["change"], whole.numbers["change"])

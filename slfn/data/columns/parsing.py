@@ -12,6 +12,7 @@ from slfn.data.columns.names import names_of
 from slfn.data.columns.origin import NUMBER, Origin, Reading
 
 _TYPES = {"number": "biuf", "date": "M", "time": "m"}  # NumPy's letters
+_EXAMPLES = {"number": "1234.5", "date": "2024-01-31 13:45", "time": "13:45"}
 _PARSERS: dict[str, Callable[..., np.ndarray]] = {
     "number": cells.to_numbers,
     "date": dates.date_seconds,
@@ -99,9 +100,9 @@ def _ambiguous(reading: Reading, origin: Origin) -> str:
 
 def _stray(text: pa.Array, reading: Reading, origin: Origin) -> str:
     if reading.kind == "number" and cells.matches(text, cells.DRESSED_NUMBER)[0]:
-        return "is not a plain number. Write it like 1234.5." + origin.advice
+        return f"is not a plain number. Write it like {_EXAMPLES['number']}.{origin.advice}"
     if reading.kind == "date" and len(reading.forms) == 1 and cells.matches(text, dates.NEEDS_ORDER)[0]:
         cure = "set data.date_order" if origin.file else "convert the column with pandas.to_datetime"
         return f"is not a date with the {dates.ORDERS[reading.forms[0]]}. Correct it, or {cure}."
     cure = "list it in data.missing if it means a gap" if origin.file else "replace it with NaN"
-    return f"is not a {reading.kind}, as the rest of the column is. Correct it, or {cure}." + origin.advice
+    return f"is not a {reading.kind}. Write it like {_EXAMPLES[reading.kind]}, or {cure}.{origin.advice}"

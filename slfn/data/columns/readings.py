@@ -12,6 +12,8 @@ from slfn.data.columns.survey import FEW_VALUES, Evidence, Survey
 _STRAY_SHARE = 0.05
 _FEWEST_TO_COUNT = 5
 _IDENTIFIER_NAME = re.compile(r"(?i:^(index|row(_?num(ber)?)?)$|(^|[ _.-])id$)|[a-z]I[Dd]$")
+_DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|day|time(stamp)?)(?![a-z]))|[a-z]Date$")
+_SERIALS = 25_569, 54_789  # the years 1970 to 2050, as a spreadsheet counts days
 _PANDAS_INDEX = "Unnamed: 0"
 
 
@@ -34,6 +36,14 @@ def readings_for(expected: dict[str, Reading], survey: Survey) -> dict[str, Read
         survey.names[index]: _with_forms(expected.get(survey.names[index], NUMBER), survey, index)
         for index in survey.evidence
     }
+
+
+def serial_dates(survey: Survey) -> list[str]:
+    """The columns of numbers that may be dates whose format a spreadsheet has lost."""
+    within = (
+        (survey.numbers.low > _SERIALS[0]) & (survey.numbers.high < _SERIALS[1]) & (survey.numbers.count > 0)
+    )
+    return [survey.names[at] for at in np.flatnonzero(within) if _DATE_NAME.search(survey.names[at])]
 
 
 def reading_of(survey: Survey, index: int) -> Reading:

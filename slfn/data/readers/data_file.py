@@ -102,6 +102,16 @@ def matrix_file(path: Path, description: str, X: Matrix, y: np.ndarray, labels: 
     return DataFile(path, description, names, lambda _: source, named=False, matrix=True, labels=labels)
 
 
+def held(file: DataFile, request: Request) -> LocalSource:
+    """The file's chunks, ready for several passes: in memory, unless they are streamed."""
+    records = file.read(request)
+    if request.streamed:
+        return records.cached() if file.textual else records
+    is_mapped = file.matrix and records.place == "disk"
+    chunks = [replace(chunk, X=chunk.X.copy()) if is_mapped else chunk for chunk in records.results()]
+    return LocalSource(partial(iter, chunks))
+
+
 def kept_on_disk(rows: LocalSource) -> Callable[[], Iterator]:
     """Read the rows once into temporary files, and return what reads them back."""
     kept = rows.cached()

@@ -23,10 +23,7 @@ _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>(?
 def open_workbook(path: Path, options: ReadingOptions, expected: Expected) -> DataFile:
     faults = (CalamineError, KeyError, zipfile.BadZipFile, ElementTree.ParseError)
     with naming_faults(path, "a workbook", faults), CalamineWorkbook.from_path(path) as book:
-        for name in _candidates(path, book, options.sheet):
-            _check_extent(path, name)
-            if (sheet := book.get_sheet_by_name(name)).height:
-                break
+        sheet = _first_table(path, book, _candidates(path, book, options.sheet), expected)
         others = f" of {len(book.sheet_names)} (data.sheet chooses)" if len(book.sheet_names) > 1 else ""
         first = (sheet.start or (0, 0))[0] + 1
         rows = [
@@ -34,7 +31,7 @@ def open_workbook(path: Path, options: ReadingOptions, expected: Expected) -> Da
         ]
     # An empty row of a sheet is a blank line, and not a record.
     rows = [(number, row if "".join(row).strip() else []) for number, row in rows]
-    file = grid_file(path, f"workbook, sheet {name!r}{others}", lambda: iter(rows), options, expected)
+    file = grid_file(path, f"workbook, sheet {sheet.name!r}{others}", lambda: iter(rows), options, expected)
     full = [at for at, (_, row) in enumerate(rows) if 2 * sum(map(bool, row)) > len(file.names) > 1] or [0]
     return replace(file, empty_rows=sum(not row for _, row in rows[full[0] : full[-1]]))
 
@@ -49,6 +46,17 @@ def _candidates(path: Path, book: CalamineWorkbook, chosen: str | int | None) ->
     if str(chosen) not in choices:
         raise SlfnError(f"{path} has no sheet {chosen!r}. Set data.sheet to one of {listed(names)}.")
     return [choices[str(chosen)]]
+
+
+def _first_table(path: Path, book: CalamineWorkbook, names: list[str], expected: Expected) -> CalamineSheet:
+    """Sheets that are empty, or hold one column of notes, are passed over if a later one has a table."""
+    passed = []
+    for name in names:
+        _check_extent(path, name)
+        passed.append(sheet := book.get_sheet_by_name(name))
+        if sheet.width >= min(expected.inputs or 2, 2):
+            return sheet
+    return max(passed, key=lambda sheet: sheet.height)
 
 
 def _text_of(sheet: CalamineSheet) -> list[list[str]]:
