@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from slfn.commands.reading import add_reading_flags, model_inputs, naming_flags
-from slfn.core.checks import AUTO
+from slfn.core.checks import AUTO, check_number
 from slfn.core.rows.threads import use_threads
 from slfn.data.readers.opening import existing, files_in
 from slfn.data.surprises import Surprises, warn_of
@@ -30,6 +30,12 @@ def main(argv: list[str]) -> int:
         "-o", "--output", metavar="OUT", type=Path, required=True, help="a .csv, .tsv or .parquet file"
     )
     parser.add_argument("--probabilities", action="store_true", help="add a column for each class")
+    parser.add_argument(
+        "--interval",
+        metavar="SHARE",
+        type=float,
+        help="add bounds that cover this share of rows, such as 0.9",
+    )
     add_reading_flags(parser)
     args = parser.parse_args(argv)
     check_output(args.output, [args.model, *files_in(existing(args.input))])
@@ -42,6 +48,9 @@ def main(argv: list[str]) -> int:
 def _predict(model: Model, args: argparse.Namespace) -> int:
     if args.probabilities and not isinstance(model.targets, Classes):
         raise SlfnError("This is a regression model, which has no probabilities. Leave out --probabilities.")
+    if args.interval is not None:
+        check_number("--interval", args.interval, positive=True, below=1)
+        model.require_intervals().multipliers(args.interval)
     answers = model_inputs(model, args.input, args).map(partial(_answer, model, args))
     rows, surprises = 0, Surprises()
     with table_writer(args.output, _header(model, args)) as write:
@@ -59,16 +68,15 @@ def _header(model: Model, args: argparse.Namespace) -> list[str]:
     if args.probabilities and isinstance(targets, Classes):
         pairs = zip(suffixes, targets.labels, strict=True)
         header += [f"probability{suffix}_{label}" for suffix, labels in pairs for label in labels]
+    if args.interval is not None:
+        header += [f"{bound}{suffix}" for bound in ("lower", "upper") for suffix in suffixes]
     return header
 
 
 def _answer(
     model: Model, args: argparse.Namespace, X: pd.DataFrame | np.ndarray
 ) -> tuple[list[np.ndarray], Surprises]:
-    outputs = model.outputs(X, threads=1)  # the chunks are what runs in parallel
-    parts = [model.targets.decode(model.network.linked(outputs))]
-    if args.probabilities and isinstance(model.targets, Classes):
-        parts += model.targets.probabilities(outputs)
-    return [column for part in parts for column in part.T], model.encoder.surprises(
-        X
-    ) if model.encoder else Surprises()
+    answer = model.answer(X, threads=1)  # the chunks are what runs in parallel
+    parts = [answer.predictions, *(answer.probabilities if args.probabilities else ())]
+    parts += () if args.interval is None else answer.interval(args.interval)
+    return [column for part in parts for column in part.T], answer.surprises

@@ -55,6 +55,18 @@ def test_probabilities_over_many_chunks(train, predict, save, orders):
     np.testing.assert_allclose(written.iloc[:, 1:], model.probabilities(many)[0], atol=1e-9)
 
 
+def test_intervals(train, predict, save, orders):
+    model = train(
+        path := save(pd.concat([orders.assign(change=np.arange(80) * k) for k in range(9)]).to_csv()),
+        target="price [€]",
+    )
+    written = predict(path, "--interval", "0.8")
+    assert list(written) == ["prediction", "lower", "upper"]
+    np.testing.assert_allclose(written.iloc[:, 1:], np.hstack(model.answer(pd.read_csv(path)).interval(0.8)))
+    with pytest.raises(SlfnError, match="--interval"):
+        predict(path, "--interval", "90")
+
+
 def test_several_targets(train, predict, save, orders):
     model = train(path := save(orders.to_csv(index=False)), target=["city", "late"])
     written = predict(path)

@@ -74,7 +74,6 @@ def test_text_and_typed_columns_agree_row_by_row(fitted, orders):
         ("year", range(100), Number),
         ("id", np.random.default_rng(0).permutation(100), Number),
         ("index", np.random.default_rng(0).permutation(100), Number),
-        ("country", ["Peru"] * 50, Ignored),
         ("tags", [[1, 2], None, [3]] * 9, Ignored),
         ("photo", [b"\xff", b"\xfe"] * 9, Ignored),
         ("version", ["1.2.10", "1.3.11"] * 9, Category),

@@ -1,3 +1,4 @@
+import csv as csv_module
 import gzip
 
 import numpy as np
@@ -132,7 +133,6 @@ def test_keys_for_gaps_codes_and_unwanted_columns(read, save):
         ("a.csv", "é,y\n1,2\n".encode("latin-1"), "not UTF-8 text. Set data.encoding"),
         ("a.csv", "x,y\n1,2\n".encode("utf-16"), "not UTF-8"),
         ("a.csv.gz", gzip.compress(np.random.default_rng(0).bytes(99).hex().encode())[:-20], "Cannot read"),
-        ("a.csv", b"x,y\n" + b"a" * 131_073 + b",1\n2,3\n", "row 2: a cell is longer than the limit"),
         ("a.json", b"{}", "not in a format"),
         ("a.xlsx", b"x,y\n1,2\n", "as a workbook"),
         ("a.parquet", b"x,y\n1,2\n", "as Parquet"),
@@ -153,6 +153,16 @@ def test_the_encoding_can_be_named(read, save, orders, encoding):
     read(save(csv(orders).encode(encoding), "a.csv"), encoding=encoding).assert_same(read(save(csv(orders))))
 
 
+def test_a_cell_past_the_limit_is_refused_for_that(refusal, save):
+    before = csv_module.field_size_limit(131_072)  # SciPy's ARFF reader lifts Python's default for good
+    try:
+        assert "row 2: a cell is longer than the limit" in refusal(
+            save("x,y\n" + "a" * 131_073 + ",1\n2,3\n")
+        )
+    finally:
+        csv_module.field_size_limit(before)
+
+
 def test_the_format_can_be_named(read, refusal, save, orders, tmp_path):
     orders.to_parquet(path := tmp_path / "export.bin")
     assert "data.format" in refusal(path)
@@ -162,7 +172,7 @@ def test_the_format_can_be_named(read, refusal, save, orders, tmp_path):
 @pytest.mark.parametrize("stream", [False, True])
 def test_the_last_rows_have_a_say_in_how_the_first_are_read(read, save, stream):
     rows = [f"{1 + i % 3}.10;{i % 999 + 1};1.{100 + i % 9};05/08/2024;{i}" for i in range(CHUNK_ROWS + 9)]
-    rows += ["1.1;1.234;2,5;29/10/2024;7", "2.x;2.000.000;3,5;29/10/2024;8"] * 2
+    rows += ["1.1;1.234;2,5;29/10/2024;7", "2.x;2.000.000;3,5;29/10/2024;8"] * 3
     loaded = read(save("\n".join(["version;area;size;day;y", *rows])), stream=stream)
     numbers = loaded.numbers
     assert loaded.encoder.columns[0].codes.keys() >= {"1.10", "2.10"}

@@ -24,7 +24,7 @@ def book(tmp_path):
     return book
 
 
-def table(name, cells=tuple(np.arange(40) % 7)):
+def table(name, cells=(1, 5, 2, 4) * 10):
     return [[name, "y"], *([cell, index / 3] for index, cell in enumerate(cells))]
 
 

@@ -124,8 +124,6 @@ def _column(name: str, index: int, reading: Reading, found: Statistics) -> Colum
     if reading.kind == "category" and found.spellings[name].keys() != {""}:
         if (codes := levels.level_codes(found.spellings[name], found.rows, reading.exact)) is None:
             return Ignored(name, levels.SELDOM_REPEATED)
-        if not any(codes.values()) and sum(found.spellings[name][text] for text in codes) == found.rows:
-            return Ignored(name, "the same in every row")
         return Category(name, codes, indexed=max(codes.values()) >= MAX_ONE_HOT)
     if not found.filled[index]:
         return Ignored(name, "empty")
