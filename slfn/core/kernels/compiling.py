@@ -3,6 +3,7 @@
 import hashlib
 import re
 import threading
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -15,7 +16,7 @@ from numba.core.caching import FunctionCache
 # Fused multiply-adds only: the other fast-math flags would let the compiler drop a NaN.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 INLINED: Any = {**OPTIONS, "forceinline": True}
-_WAITING: dict[str, dict[Any, list[Any]]] = {"core": {}, "adam": {}}
+_WAITING: dict[str, dict[Any, list[Any]]] = defaultdict(dict)
 _LOADING = threading.Lock()
 
 

@@ -22,6 +22,8 @@ def interpolate(X: np.ndarray, code: Packed, first: int, out: np.ndarray) -> Non
     for column, count, width in code.shapes:
         for i in range(len(X)):
             x, below, span = X[i, column], 0, count - 1
+            if 0 <= x < span and knots[int(x)] <= x < knots[int(x) + 1]:  # as for levels and positions
+                below, span = int(x), 1
             while span > 1:  # bisection without a branch, which could not be predicted
                 half = span >> 1
                 below += half * (knots[np.uint64(below + half)] <= x)

@@ -52,12 +52,22 @@ class Learner(NamedTuple):
 
 @njit(**OPTIONS)
 def _gradient(net: Learner, batches: Batches, step: int, half: int) -> None:
-    W, U, parts, first = net.W, net.U, len(net.losses), batches.cuts[step]
+    parts, first = len(net.losses), batches.cuts[step]
     count = batches.cuts[step + 1] - first
     skipped = count * half // parts
     rows = batches.order[first + skipped : first + count * (half + 1) // parts]
-    X, H = np.empty((len(rows), len(W) - 1), W.dtype), np.empty((len(rows), W.shape[1]), W.dtype)
+    X = np.empty((len(rows), len(net.W) - 1), net.W.dtype)
     noisy_rows(batches.X, rows, batches.noise[batches.places[step, 0] + skipped * X.shape[1] :], X)
+    both_layers(net, batches, X, rows, batches.places[step, 1] + skipped * net.W.shape[1], half)
+
+
+@njit(**OPTIONS)
+def both_layers(
+    net: Learner, batches: Batches, X: np.ndarray, rows: np.ndarray, mask_at: int, half: int
+) -> np.ndarray:
+    """Sets the half's loss and slopes, for these rows' inputs X. Returns the slope for the units' inputs."""
+    W, U = net.W, net.U
+    H = np.empty((len(rows), W.shape[1]), W.dtype)
     np.dot(X, W[:-1], H)
     saved = H
     if net.code == SINE:
@@ -70,10 +80,11 @@ def _gradient(net: Learner, batches: Batches, step: int, half: int) -> None:
         net.slopes[half, : W.size].reshape(W.shape),
         net.slopes[half, W.size :].reshape(U.shape),
     )
-    mask = batches.masks[batches.places[step, 1] + skipped * H.shape[1] :]
+    mask = batches.masks[mask_at:]
     E, net.losses[half] = output_layer(H, mask, U, batches.T, batches.weights, rows, net.bounds, U_slope)
     back_propagate(net.code, E, saved, W_slope[-1])
     np.dot(X.T, E, W_slope[:-1])
+    return E
 
 
 @njit(inline="always")

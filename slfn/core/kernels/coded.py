@@ -1,0 +1,155 @@
+"""Mini-batch steps that learn a code with the network: each row looks up two knots for each column.
+
+The rows hold positions among knots. A column has up to `CURVES` curves, which lie side by side in a table of
+that width. The loops always move a whole row of it, and the next column overwrites what was too much.
+"""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from slfn.core.kernels.adam import adam_step
+from slfn.core.kernels.compiling import INLINED, kernel
+from slfn.core.kernels.steps import BETAS, Batches, Learner, both_layers
+
+CURVES = 4
+
+
+class Embedding(NamedTuple):
+    """A column's curves are its factor × (`fixed` + what it has learned, less the mean of that).
+
+    `weights` holds a rise for each knot and curve, and then the factors. Along a number, the rises add up
+    from knot to knot, so that one step moves a whole side of a curve. Among levels each stands alone.
+    """
+
+    first_knots: Annotated[np.ndarray, "1w:int64"]  # of each column, and then the number of knots
+    first_inputs: Annotated[np.ndarray, "1w:int64"]  # likewise
+    ordered: Annotated[np.ndarray, "1w"]  # 1 for a number, 0 for a category
+    shares: Annotated[np.ndarray, "1w"]
+    fixed: Annotated[np.ndarray, "2w"]
+    gains: Annotated[np.ndarray, "2w"]  # these multiply the rises, and so set their steps
+    shapes: Annotated[np.ndarray, "2w"]  # the curves before their factors, and a spare row
+    weights: Annotated[np.ndarray, "1w"]
+    slopes: Annotated[np.ndarray, "1w"]
+    mean: Annotated[np.ndarray, "1w"]
+    square: Annotated[np.ndarray, "1w"]
+    pull: Annotated[np.ndarray, "1w"]
+
+
+class Settling(NamedTuple):
+    """After a step at the rate 1, a weight loses the share `decay`, and then the amount `shrink`."""
+
+    decay: Annotated[np.ndarray, "1w"]
+    shrink: Annotated[np.ndarray, "1w"]
+    average: Annotated[np.ndarray, "1w"]
+
+
+@kernel(Embedding, "1", group="coded")
+def shape_curves(code: Embedding, weights: np.ndarray) -> None:
+    """code.shapes ← what these weights make."""
+    rises, zero = weights[: code.fixed.size].reshape(code.fixed.shape), weights.dtype.type(0)
+    for j, ordered in enumerate(code.ordered):
+        knots = range(np.uint64(code.first_knots[j]), np.uint64(code.first_knots[j + 1]))
+        for c in range(min(CURVES, code.first_inputs[j + 1] - code.first_inputs[j])):
+            height = mean = zero
+            for k in knots:
+                height = ordered * height + code.gains[k, c] * rises[k, c]
+                code.shapes[k, c] = height
+                mean += code.shares[k] * height
+            for k in knots:
+                code.shapes[k, c] += code.fixed[k, c] - mean
+
+
+@njit(**INLINED)
+def _between(position: np.float32, first_knot: np.int64) -> tuple[np.uint64, np.float32]:
+    """Where the knot below starts in a flat table, and the share of the way to the next."""
+    below = np.int32(position)
+    return np.uint64(CURVES * (first_knot + below)), position - type(position)(below)
+
+
+@kernel(Embedding, "2", "1:int64", "1", group="coded")
+def embed(code: Embedding, X: np.ndarray, rows: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """The network's inputs for these rows, plus the noise, which is read as a matrix of their shape."""
+    shape_curves(code, code.weights)
+    table, factors, width = code.shapes.ravel(), code.weights[code.fixed.size :], code.first_inputs[-1]
+    inputs = np.empty(len(rows) * width + CURVES, X.dtype)
+    for i in range(len(rows)):
+        for j, position in enumerate(X[rows[i]]):
+            low, share = _between(position, code.first_knots[j])
+            at, high = np.uint64(i * width + code.first_inputs[j]), factors[j] * share
+            rest = factors[j] - high
+            for c in range(np.uint64(CURVES)):
+                inputs[at + c] = rest * table[low + c] + high * table[low + c + np.uint64(CURVES)]
+    for n in range(len(rows) * width):
+        inputs[n] += noise[n]
+    return inputs[:-CURVES].reshape(len(rows), width)
+
+
+@kernel(Embedding, "2", "1:int64", "2", "2", group="coded")
+def embedding_slopes(code: Embedding, X: np.ndarray, rows: np.ndarray, E: np.ndarray, W: np.ndarray) -> None:
+    """code.slopes ← the gradient, given E, the one for the units' inputs in the rows last embedded."""
+    width, zero = code.first_inputs[-1], X.dtype.type(0)
+    for_inputs, table = np.zeros(len(rows) * width + CURVES, X.dtype), np.zeros(code.shapes.size, X.dtype)
+    np.dot(E, W[:-1].T, for_inputs[:-CURVES].reshape(len(rows), width))
+    for i in range(len(rows)):
+        for j, position in enumerate(X[rows[i]]):
+            low, share = _between(position, code.first_knots[j])
+            at = np.uint64(i * width + code.first_inputs[j])
+            for c in range(np.uint64(CURVES)):
+                slope = for_inputs[at + c]
+                table[low + c] += slope - share * slope
+                table[low + c + np.uint64(CURVES)] += share * slope
+    for_curves, rises = table.reshape(code.shapes.shape), code.fixed.size
+    for_rises = code.slopes[:rises].reshape(code.fixed.shape)
+    for j, ordered in enumerate(code.ordered):
+        first, last, for_factor = code.first_knots[j], code.first_knots[j + 1], zero
+        for c in range(min(CURVES, code.first_inputs[j + 1] - code.first_inputs[j])):
+            total = above = zero
+            for k in range(np.uint64(first), np.uint64(last)):
+                total += for_curves[k, c]
+                for_factor += for_curves[k, c] * code.shapes[k, c]
+            for back in range(last - first):
+                k = np.uint64(last - 1 - back)
+                above = ordered * above + (for_curves[k, c] - total * code.shares[k])
+                for_rises[k, c] = code.weights[rises + j] * code.gains[k, c] * above
+        code.slopes[rises + j] = for_factor
+
+
+@njit(**INLINED)
+def _settle(weights: np.ndarray, settling: Settling, rate: float, newest: float) -> None:
+    real = weights.dtype.type
+    step, share, zero, tiny = real(rate), real(newest), real(0), real(1e-15)
+    decay, shrink, average = settling
+    for j in range(len(weights)):
+        w, most = weights[j] - step * decay[j] * weights[j], step * shrink[j]
+        w -= most if w > most else -most if w < -most else w
+        mean = average[j] + share * (w - average[j])
+        weights[j], average[j] = w, zero if abs(mean) < tiny else mean
+
+
+@kernel(Learner, Settling, Embedding, Settling, "float64", "float64", group="coded")
+def update(
+    net: Learner, of_net: Settling, code: Embedding, of_code: Settling, rate: float, newest: float
+) -> None:
+    """A step of Adam for both. The running averages give the new weights the share `newest`."""
+    adam_step(net.weights[: len(net.mean)], net.slopes[0], net.mean, net.square, net.pull, rate, *BETAS)
+    adam_step(code.weights, code.slopes, code.mean, code.square, code.pull, rate, *BETAS)
+    _settle(net.weights, of_net, rate, newest)
+    _settle(code.weights, of_code, rate, newest)
+
+
+@kernel(Learner, Settling, Embedding, Settling, Batches, "float64", group="coded")
+def take_coded_steps(
+    net: Learner, of_net: Settling, code: Embedding, of_code: Settling, batches: Batches, newest: float
+) -> float:
+    """Returns the summed loss."""
+    loss = 0.0
+    for step, rate in enumerate(batches.rates):
+        rows = batches.order[batches.cuts[step] : batches.cuts[step + 1]]
+        inputs = embed(code, batches.X, rows, batches.noise[batches.places[step, 0] :])
+        E = both_layers(net, batches, inputs, rows, batches.places[step, 1], np.int64(0))
+        embedding_slopes(code, batches.X, rows, E, net.W)
+        update(net, of_net, code, of_code, rate, newest)
+        loss += net.losses[0]
+    return loss
