@@ -1,6 +1,8 @@
 """All that a plugin may import from slfn, and all that the built-ins do. `docs/plugins.md` explains each."""
 
 from slfn.core.checks import AUTO, check_choice, check_count, check_number
+from slfn.core.code import Code, Curves, Knots
+from slfn.core.coded_stepping import CodedStepper
 from slfn.core.facts import Facts, Keys, LogUniform
 from slfn.core.linalg.descent import InverseHessian, backtrack, natural_step
 from slfn.core.linalg.sums import Gram, rounding_noise, unshifted, warn_singular
@@ -15,11 +17,15 @@ __all__ = [
     "AUTO",
     "AdamStepper",
     "Block",
+    "Code",
+    "CodedStepper",
+    "Curves",
     "Design",
     "Facts",
     "Gram",
     "InverseHessian",
     "Keys",
+    "Knots",
     "LogUniform",
     "Point",
     "Problem",

@@ -6,7 +6,18 @@ from typing import ClassVar
 
 import numpy as np
 
-from slfn.toolkit import AUTO, AdamStepper, Facts, Keys, LogUniform, Point, Problem, check_count, check_number
+from slfn.toolkit import (
+    AUTO,
+    AdamStepper,
+    CodedStepper,
+    Facts,
+    Keys,
+    LogUniform,
+    Point,
+    Problem,
+    check_count,
+    check_number,
+)
 
 _WARM_UP = 0.03
 _STEPS = 3000
@@ -14,6 +25,8 @@ _STEPS = 3000
 _PENALTIES = ((0.003, 0.0), (0.03, 0.05), (0.1, 0.15), (0.2, 0.3), (0.3, 0.5), (2.0, 0.5), (10.0, 0.5))
 _CAUTIOUS_RUNG = 3
 _FEWEST_EPOCHS = 10  # a shorter run has no time to overfit
+# With a learned code, and relative to the square root of the rows: the epochs, and the square of the batch.
+_CODED_EPOCHS, _CODED_BATCH = 2150, 180
 
 
 @dataclass
@@ -30,6 +43,7 @@ class Adam:
     noise: float | str = AUTO
     dropout: float = 0.0
     mini_batches: ClassVar[bool] = True
+    learns_code: ClassVar[bool] = True
     ordered_ladder: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
@@ -40,12 +54,30 @@ class Adam:
         check_number("algo.dropout", self.dropout, below=1)
 
     def defaults(self, facts: Facts) -> Keys:
-        batch, ladder = self._batch(facts.rows), self.ladder(facts)
         return {
             "activation": "relu",
             **({"loss": "cross_entropy"} if facts.task == "classification" else {}),
             "init.gain": 0.5,
             "ridge": 0.0,
+            **(self._with_code(facts) if facts.learns_code else self._without_code(facts)),
+        }
+
+    def _with_code(self, facts: Facts) -> Keys:
+        """Held-out rows stop it, in place of a search for penalties."""
+        epochs = facts.settings["epochs"]
+        epochs = int(np.clip(_CODED_EPOCHS / facts.rows**0.5, 12, 200)) if epochs == AUTO else epochs
+        return {
+            "epochs": epochs,
+            "patience": max(epochs // 4, 4),
+            "algo.batch": min(8 * round((_CODED_BATCH * facts.rows**0.5) ** 0.5 / 8), 512),
+            "algo.step": self._step(1, facts.hidden),
+            "algo.decay": 0.3 * facts.penalty_unit,
+            "algo.noise": 0.0,
+        }
+
+    def _without_code(self, facts: Facts) -> Keys:
+        batch, ladder = self._batch(facts.rows), self.ladder(facts)
+        return {
             "epochs": int(np.clip(_STEPS * batch / facts.rows, 30, 200)),
             "patience": None,
             "algo.batch": batch,
@@ -54,6 +86,8 @@ class Adam:
         }
 
     def ladder(self, facts: Facts) -> list[Keys]:
+        if facts.learns_code:
+            return []
         epochs = facts.settings["epochs"]
         penalties = _PENALTIES[:1] if epochs != AUTO and epochs < _FEWEST_EPOCHS else _PENALTIES
         return [{"algo.decay": facts.penalty_unit * decay, "algo.noise": noise} for decay, noise in penalties]
@@ -76,7 +110,11 @@ class Adam:
     def steps(self, problem: Problem, rng: np.random.Generator) -> Iterator[Point]:
         size, step = min(self._batch(problem.rows), problem.rows), self._step(problem.inputs, problem.hidden)
         decay, noise = (0.0 if value == AUTO else float(value) for value in (self.decay, self.noise))
-        stepper = AdamStepper(problem, rng, size, decay, noise, self.dropout)
+        if problem.knots is None:
+            stepper = AdamStepper(problem, rng, size, decay, noise, self.dropout)
+        else:
+            steps = problem.epochs * problem.rows // size
+            stepper = CodedStepper(problem, rng, size, steps, decay, noise, self.dropout)
         yield stepper.point(stepper.starting_loss())
         rows_done = 0
         for _ in range(problem.epochs):

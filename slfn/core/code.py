@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import DTypeLike
 
-from slfn.core.kernels import compiling
+from slfn.core import kernels
 from slfn.core.kernels.curves import Packed, interpolate
 
 
@@ -34,7 +34,7 @@ class Code:
         return len(self.passed) + sum(own.values.shape[1] for own in self.curves)
 
     def __call__(self, X: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
-        compiling.load("code")
+        kernels.load("code")
         out = np.empty((len(X), self.width), dtype)
         if len(self.passed):
             out[:, : len(self.passed)] = X[:, self.passed]

@@ -26,6 +26,7 @@ class Facts:
     activation: Activation
     settings: Mapping[str, Any]  # every key; those still open are "auto"
     penalty_unit: float = 1.0  # the penalty that acts as 1 does on unweighted squared error
+    learns_code: bool = False  # whether the problem will have `knots`
 
     @property
     def work(self) -> float:

@@ -8,6 +8,7 @@ from uuid import uuid4
 
 import numpy as np
 
+from slfn.core.code import Code, Knots
 from slfn.core.loss import AppliedLoss
 from slfn.core.network import Layer, is_radial, outputs
 from slfn.core.output_layer import OutputLayerFitter
@@ -92,6 +93,26 @@ class Problem:
     def basis(self) -> np.ndarray | None:
         """The subspace, if there is one: scaled columns × inputs."""
         return self._rows.basis
+
+    @property
+    def knots(self) -> tuple[Knots, ...] | None:
+        """Set if the algorithm is to learn a code: each input is then a position among its column's knots."""
+        return self._rows.knots
+
+    def through(self, code: Code) -> "Problem":
+        """The problem whose inputs are what the code makes of these."""
+        dtype = self.dtype
+
+        def coded(block: Block) -> Block:
+            return replace(block, X=code(block.X, dtype), memo={})
+
+        rows = replace(
+            self._rows, blocks=self._rows.blocks.map(coded), examples=coded(self.examples), knots=None
+        )
+        evaluator = replace(self._evaluator, rows=rows)
+        return replace(
+            self, _evaluator=evaluator, output_layer=replace(self.output_layer, evaluator=evaluator)
+        )
 
     @property
     def activation(self) -> Activation:

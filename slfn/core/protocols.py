@@ -7,6 +7,7 @@ from uuid import uuid4
 
 import numpy as np
 
+from slfn.core.code import Code
 from slfn.core.rows.blocks import Identified
 
 
@@ -36,6 +37,7 @@ class Point:
     loss: float
     link: str = "identity"
     weights: RowWeights | None = field(default=None, repr=False)
+    code: Code | None = field(default=None, repr=False)  # learned: from a block's X to the inputs of W
     # Names the point in the blocks' memos, on whichever machine they are.
     key: int = field(default_factory=lambda: uuid4().int, init=False, repr=False)
 

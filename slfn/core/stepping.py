@@ -20,6 +20,9 @@ _LEAST_WORK = 2**16  # however small, a step takes about this long
 class AdamStepper:
     """Both layers in one vector, so that a single kernel call updates them. A batch has up to `size` rows."""
 
+    betas = BETAS
+    shares_batches = True  # with a second thread
+
     @staticmethod
     def compile() -> None:
         kernels.load("adam")
@@ -48,7 +51,8 @@ class AdamStepper:
         W, U = self._layers(weights)
         layer = Layer(problem.activation, W, dtype)
         self.compiled = layer.code != kernels.NO_KERNEL and not layer.radial and bool(problem.loss.fused)
-        parts = 1 + (self.compiled and size >= _HALVED_ROWS and size * len(weights) >= _HALVED_WORK)
+        is_large = size >= _HALVED_ROWS and size * len(weights) >= _HALVED_WORK
+        parts = 1 + (self.compiled and self.shares_batches and is_large)
         self.net = Learner(
             layer.code,
             np.array(problem.class_bounds if problem.loss.link == "softmax" else (), np.int64),
@@ -81,13 +85,16 @@ class AdamStepper:
     def starting_loss(self) -> float:
         """Estimated from one batch."""
         examples, rows = self.problem.examples, np.arange(min(self.size, len(self.problem.examples.X)))
-        loss = self._gradient(examples.X[rows], self.masks[:0], examples.T, self._row_weights(examples), rows)
+        loss, _ = self._gradient(
+            examples.X[rows], self.masks[:0], examples.T, self._row_weights(examples), rows
+        )
         return loss / self.share * self.problem.rows / len(rows)
 
     def train(self, pool: Block, order: np.ndarray, cuts: np.ndarray, rates: np.ndarray) -> float:
         """A step at each rate, on the rows of `order` between each two cuts. Returns their loss."""
         numbers = self.steps_taken + np.arange(1, len(rates) + 1)
-        rates = rates * ((1 - BETAS[1] ** numbers) ** 0.5 / (1 - BETAS[0] ** numbers))  # the bias correction
+        of_mean, of_square = self.betas
+        rates = rates * ((1 - of_square**numbers) ** 0.5 / (1 - of_mean**numbers))  # the bias correction
         self.steps_taken += len(rates)
         weights, places, loss = self._row_weights(pool), self._places(np.diff(cuts)), 0.0
         count = max(1, _WORK_AT_ONCE // max(self.size * len(self.net.weights), _LEAST_WORK))
@@ -127,22 +134,30 @@ class AdamStepper:
                 cell[0] = OVER
 
     def _one_by_one(self, batches: Batches) -> float:
-        net, loss = self.net, 0.0
+        loss = 0.0
         for step, (noise_at, mask_at) in enumerate(batches.places):
             rows = batches.order[batches.cuts[step] : batches.cuts[step + 1]]
-            X = np.empty((len(rows), self.problem.inputs), net.W.dtype)
-            kernels.noisy_rows(batches.X, rows, self.noise[noise_at:], X)
-            loss += self._gradient(X, self.masks[mask_at:], batches.T, batches.weights, rows)
-            trained = net.weights[: len(net.mean)]
-            kernels.adam_step(
-                trained, net.slopes[0], net.mean, net.square, net.pull, batches.rates[step], *BETAS
+            loss += self._step(
+                batches, rows, self.noise[noise_at:], self.masks[mask_at:], batches.rates[step]
             )
+        return loss
+
+    def _step(
+        self, batches: Batches, rows: np.ndarray, noise: np.ndarray, mask: np.ndarray, rate: float
+    ) -> float:
+        net, X = self.net, np.empty((len(rows), self.problem.inputs), self.net.W.dtype)
+        kernels.noisy_rows(batches.X, rows, noise, X)
+        loss, _ = self._gradient(X, mask, batches.T, batches.weights, rows)
+        kernels.adam_step(
+            net.weights[: len(net.mean)], net.slopes[0], net.mean, net.square, net.pull, rate, *BETAS
+        )
         return loss
 
     @np.errstate(all="ignore")  # the loop reports divergence
     def _gradient(
         self, X: np.ndarray, mask: np.ndarray, T: np.ndarray, weights: np.ndarray, rows: np.ndarray
-    ) -> float:
+    ) -> tuple[float, np.ndarray]:
+        """Sets the slopes. Returns the loss, and the slope for the units' inputs."""
         net, (W_slope, U_slope) = self.net, self._layers(self.net.slopes[0])
         layer = Layer(self.problem.activation, net.W, net.W.dtype)
         hidden = layer.forward(X)
@@ -152,7 +167,7 @@ class AdamStepper:
         else:
             E, loss = self._output_layer(H, mask, T[rows], weights[rows], U_slope)
         W_slope[:] = layer.chain(layer.backward(X, hidden, E))
-        return loss
+        return loss, E
 
     def _output_layer(
         self, H: np.ndarray, mask: np.ndarray, T: np.ndarray, weights: np.ndarray, U_slope: np.ndarray

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slfn.core.code import Knots
 from slfn.core.folding import FoldedLayer, Scaling
 from slfn.core.loss import AppliedLoss
 from slfn.core.network import Layer, is_radial
@@ -35,6 +36,7 @@ class TrainingSet:
     image: Image | None = None
     basis: np.ndarray | None = None  # of the subspace
     folded: Scaling | None = None  # set if the blocks are `UnscaledBlock`s, which leave it to the layer
+    knots: tuple[Knots, ...] | None = None  # set if X holds positions, for a code to be learned
 
     def __getstate__(self) -> dict[str, object]:
         # A function for `reduce` may mention the problem; the rows must not travel with it.

@@ -11,9 +11,10 @@ from numba import njit
 
 from slfn.core.kernels.adam import adam_step
 from slfn.core.kernels.compiling import INLINED, kernel
-from slfn.core.kernels.steps import BETAS, Batches, Learner, both_layers
+from slfn.core.kernels.steps import Batches, Learner, both_layers
 
 CURVES = 4
+BETAS = 0.9, 0.99
 
 
 class Embedding(NamedTuple):
@@ -139,9 +140,9 @@ def update(
     _settle(code.weights, of_code, rate, newest)
 
 
-@kernel(Learner, Settling, Embedding, Settling, Batches, "float64", group="coded")
+@kernel(Learner, Settling, Embedding, Settling, Batches, "1:float64", group="coded")
 def take_coded_steps(
-    net: Learner, of_net: Settling, code: Embedding, of_code: Settling, batches: Batches, newest: float
+    net: Learner, of_net: Settling, code: Embedding, of_code: Settling, batches: Batches, newest: np.ndarray
 ) -> float:
     """Returns the summed loss."""
     loss = 0.0
@@ -150,6 +151,6 @@ def take_coded_steps(
         inputs = embed(code, batches.X, rows, batches.noise[batches.places[step, 0] :])
         E = both_layers(net, batches, inputs, rows, batches.places[step, 1], np.int64(0))
         embedding_slopes(code, batches.X, rows, E, net.W)
-        update(net, of_net, code, of_code, rate, newest)
+        update(net, of_net, code, of_code, rate, newest[step])
         loss += net.losses[0]
     return loss

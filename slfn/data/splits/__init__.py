@@ -3,7 +3,7 @@
 from slfn.data.splits.config import SplitConfig
 from slfn.data.splits.copies import with_copies_grouped, without_copies_of
 from slfn.data.splits.outline import count_rows, weighted
-from slfn.data.splits.splitter import Part, hold_out, inner_folds
+from slfn.data.splits.splitter import Part, hold_out, inner_folds, member_folds
 
 __all__ = [
     "Part",
@@ -11,6 +11,7 @@ __all__ = [
     "count_rows",
     "hold_out",
     "inner_folds",
+    "member_folds",
     "weighted",
     "with_copies_grouped",
     "without_copies_of",

@@ -78,6 +78,27 @@ def hold_out(
     return train.rows, held and held.rows
 
 
+def member_folds(
+    rows: Source, count: int, folds: int, seed: int, classify: bool
+) -> list[tuple[Source, Source]]:
+    """The rows to train on and to hold out for the last `count` of `folds` folds; fewer if groups are few.
+
+    In time there are twice the folds, so that even the first of these trains on most of the past.
+    """
+    whole = Part.of(with_copies_grouped(rows)[0])
+    units = Units.of(whole.outlines, seed, "members", classify)
+    if units is None:
+        return []
+    folds = min(folds if units.times is None else 2 * folds, len(units.keys))
+    found = []
+    for fold, (train, held) in enumerate(units.folds(folds, np.lexsort((units.draws, units.strata)))):
+        if fold >= folds - count and train.any() and held.any():
+            span = fold / folds, (fold + 1) / folds
+            masks = units.mask(train, *span, outside=True), units.mask(held, *span)
+            found.append((whole._where(masks[0]).rows, whole._where(masks[1]).rows))
+    return found
+
+
 def inner_folds(block: Block, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
     """The positions to train on and to hold out, for up to `count` folds of rows that are in random order."""
     rows = with_copies_grouped(LocalSource(lambda: [block]))[0]
