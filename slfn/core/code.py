@@ -24,8 +24,9 @@ class Curves:
 
 @dataclass(frozen=True, eq=False)
 class Code:
-    """The columns `passed`, as they are, and then every curve in order."""
+    """Of rows with so many columns: those `passed`, as they are, and then every curve in order."""
 
+    columns: int
     curves: tuple[Curves, ...]
     passed: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
 
@@ -38,7 +39,7 @@ class Code:
         out = np.empty((len(X), self.width), dtype)
         if len(self.passed):
             out[:, : len(self.passed)] = X[:, self.passed]
-        interpolate(np.ascontiguousarray(X), self._packed, len(self.passed), out)
+        interpolate(np.ascontiguousarray(X), self.packed, len(self.passed), out)
         return out
 
     def after(self, first: "Code") -> "Code":
@@ -47,10 +48,10 @@ class Code:
         Each of that one's curves must give a position among this one's knots, as `Knots` describes.
         """
         sources = [(own, values) for own in first.curves for values in own.values.T]
-        return Code(tuple(_through(own, *sources[own.column]) for own in self.curves))
+        return Code(first.columns, tuple(_through(own, *sources[own.column]) for own in self.curves))
 
     @cached_property
-    def _packed(self) -> Packed:
+    def packed(self) -> Packed:
         shapes = np.array([(own.column, *own.values.shape) for own in self.curves], np.int64).reshape(-1, 3)
         knots = np.concatenate([[], *(own.knots for own in self.curves)])
         return Packed(shapes, knots, np.concatenate([[], *(own.values.ravel() for own in self.curves)]))
@@ -58,7 +59,7 @@ class Code:
 
 def _through(curves: Curves, source: Curves, positions: np.ndarray) -> Curves:
     values = np.column_stack([np.interp(positions, curves.knots, curve) for curve in curves.values.T])
-    return Curves(source.column, source.knots, values.astype(curves.values.dtype))
+    return Curves(source.column, source.knots, values.astype(np.float32))
 
 
 @dataclass(frozen=True, eq=False)

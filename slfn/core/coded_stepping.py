@@ -88,10 +88,11 @@ class CodedStepper(AdamStepper):
         table = embedding.shapes[:-1] * factors[:, None]
         starts, widths = embedding.first_knots.tolist(), np.diff(embedding.first_inputs).tolist()
         return Code(
+            len(widths),
             tuple(
                 Curves(j, knots, table[starts[j] : starts[j + 1], : widths[j]])
                 for j, knots in enumerate(self._positions)
-            )
+            ),
         )
 
     def point(self, loss: float) -> Point:

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from slfn.core import kernels
 from slfn.core.parts import fused, trait
+from slfn.core.code import Code
 from slfn.core.protocols import Activation, Block
 
 
@@ -110,3 +111,13 @@ class Network:
         """Outputs as coded targets. A softmax is left to the classes, since it cannot change a label."""
         with np.errstate(over="ignore"):
             return np.exp(Y, dtype=np.float64) if self.link == "exp" else Y
+
+
+@dataclass(frozen=True, eq=False)
+class CodedNetwork(Network):
+    """With a learned code before it."""
+
+    code: Code
+
+    def outputs(self, X: np.ndarray) -> np.ndarray:
+        return super().outputs(self.code(X, self.W.dtype))

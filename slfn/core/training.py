@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -42,8 +42,8 @@ class Scores(NamedTuple):
 class Clock:
     """Training time: it runs from its creation, except while paused."""
 
-    def __init__(self) -> None:
-        self._start = time.perf_counter()
+    def __init__(self, seconds: float = 0.0) -> None:
+        self._start = time.perf_counter() - seconds
 
     @property
     def seconds(self) -> float:
@@ -83,31 +83,41 @@ class Loop:
 
     def run(self, points: Iterator[Point]) -> str:
         """Returns why it stopped."""
-        reason = self._follow(points)
-        if self.kept is None:
-            raise SlfnError("The algorithm yielded no point. Its steps() must yield at least one.")
-        if not self.descends:
-            self._check_progress(self.kept, reason)
+        while not (reason := self.advance(points)):
+            pass
         return reason
 
-    def _follow(self, points: Iterator[Point]) -> str:
-        for epoch, point in enumerate(points):
-            if not isinstance(point, Point):
-                raise SlfnError(
-                    f"The algorithm yielded a {type(point).__name__}: yield problem.at(W) instead."
-                )
-            seconds = self.clock.seconds
-            with self.clock.paused():
-                if not (
-                    np.isfinite(point.loss) and np.isfinite(point.U).all() and np.isfinite(point.W).all()
-                ):
-                    return self._diverged(epoch)
-                self._record(epoch, seconds, point)
-            if epoch == self.epochs:
-                return "epochs"
-            if self._selects and self.patience is not None and epoch - self._improved >= self.patience:
-                return "patience"
-        return "finished"
+    def advance(self, points: Iterator[Point]) -> str | None:
+        """One epoch. After the last, it returns why it stopped."""
+        if reason := self._follow(points):
+            if self.kept is None:
+                raise SlfnError("The algorithm yielded no point. Its steps() must yield at least one.")
+            if not self.descends:
+                self._check_progress(self.kept, reason)
+        return reason
+
+    def _follow(self, points: Iterator[Point]) -> str | None:
+        try:
+            epoch, point = len(self.history), next(points)
+        except StopIteration:
+            return "finished"
+        if not isinstance(point, Point):
+            raise SlfnError(f"The algorithm yielded a {type(point).__name__}: yield problem.at(W) instead.")
+        seconds = self.clock.seconds
+        with self.clock.paused():
+            if not (np.isfinite(point.loss) and np.isfinite(point.U).all() and np.isfinite(point.W).all()):
+                return self._diverged(epoch)
+            self._record(epoch, seconds, point)
+        if epoch == self.epochs:
+            return "epochs"
+        if self._selects and self.patience is not None and epoch - self._improved >= self.patience:
+            return "patience"
+        return None
+
+    def report(self, record: Epoch) -> None:
+        self.history.append(record)
+        for observe in self.observers:
+            observe(record)
 
     def _record(self, epoch: int, seconds: float, point: Point) -> None:
         self._ends = (*self._ends[:1], point)
@@ -117,12 +127,8 @@ class Loop:
         if scores is not None and scores.loss < self._loss_to_beat:
             self._loss_to_beat, self._improved = scores.loss - 1e-3 * abs(scores.loss), epoch
         train_error = self.score_sample(point).error if self.observers else None
-        record = Epoch(
-            epoch, self.epochs, seconds, float(point.loss), scores.error if scores else None, train_error
-        )
-        self.history.append(record)
-        for observe in self.observers:
-            observe(record)
+        val_error = scores.error if scores else None
+        self.report(Epoch(epoch, self.epochs, seconds, float(point.loss), val_error, train_error))
 
     def _diverged(self, epoch: int) -> str:
         if epoch == 0:

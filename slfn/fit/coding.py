@@ -54,8 +54,13 @@ def coding_for(
     for added, column in enumerate(many, sample.X.shape[1]):
         maker.add_effects(column, added, effects[column])
     passed = numbers[:0] if piecewise else numbers
-    code, by_fold = (Code(tuple(own), passed) for own in zip(*maker.curves, strict=True))
-    return Coding(code, by_fold, many, tuple(maker.knots) if learned else None)
+    columns, (curves, by_fold) = sample.X.shape[1], zip(*maker.curves, strict=True)
+    return Coding(
+        Code(columns, curves, passed),
+        Code(columns + len(many), by_fold, passed),
+        many,
+        tuple(maker.knots) if learned else None,
+    )
 
 
 class _Maker:

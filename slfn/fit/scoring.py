@@ -8,7 +8,7 @@ import numpy as np
 
 from slfn.core import metrics
 from slfn.core.loss import AppliedLoss
-from slfn.core.network import Network
+from slfn.core.network import CodedNetwork, Network
 from slfn.core.passes import given_weights
 from slfn.core.problem import Problem
 from slfn.core.protocols import Block, Point
@@ -24,7 +24,8 @@ Totals = tuple[metrics.Tally, float, float]  # with the summed loss, and the wei
 def network_at(problem: Problem, point: Point) -> Network:
     """A plugin that builds its own points need not know the loss's link."""
     link = problem.loss.link if point.link == "identity" else point.link
-    return Network(problem.activation, point.W.astype(problem.dtype), point.U.astype(problem.dtype), link)
+    layers = problem.activation, point.W.astype(problem.dtype), point.U.astype(problem.dtype), link
+    return Network(*layers) if point.code is None else CodedNetwork(*layers, point.code)
 
 
 def tally(

@@ -15,6 +15,7 @@ from slfn.core.rows.blocks import Chunk, Source
 from slfn.core.rows.hashing import row_draws
 from slfn.core.rows.moments import Moments
 from slfn.errors import SlfnError
+from slfn.fit.coding import Coding
 from slfn.model.fences import Fences
 from slfn.model.inputs import InputMap, dense, refuse_gaps
 from slfn.model.targets import Classes, Values, as_values, gaps_in, sorted_labels, united
@@ -128,23 +129,28 @@ class Preparer:
     targets: Classes | Values
     dtype: Any
     fences: Fences | None = None
+    coding: Coding | None = None
 
     def __post_init__(self) -> None:
         self.dtype = np.dtype(self.dtype)
         self.project = self.inputs.affine(self.inputs.basis, self.dtype)
 
     def __call__(self, chunk: Chunk) -> Block:
-        return self._block(chunk, numeric(chunk, self.encoder, self.fences))
+        return self._block(chunk, self.unscaled_inputs(chunk))
+
+    def unscaled_inputs(self, chunk: Chunk) -> np.ndarray:
+        X = numeric(chunk, self.encoder, self.fences)
+        return X if self.coding is None else self.coding.of_training_rows(X, chunk)
 
     def checked(self, chunk: Chunk) -> Block:
         """For rows that no survey has looked at."""
         X = numeric(chunk, self.encoder, self.fences)
         refuse_gaps(X)
-        return self._block(chunk, X)
+        return self._block(chunk, X if self.coding is None else self.coding.code(X))
 
     def unscaled(self, chunk: Chunk) -> Block:
         """For a `FoldedLayer`."""
-        X = numeric(chunk, self.encoder, self.fences).astype(self.dtype, copy=False)
+        X = self.unscaled_inputs(chunk).astype(self.dtype, copy=False)
         T = self.targets.encode(chunk.y, self.dtype)
         return UnscaledBlock.of(chunk.start, X, T, chunk.weights, self.inputs, **chunk.identity())
 
@@ -153,9 +159,16 @@ class Preparer:
         return Block(chunk.start, self.project(X), T, chunk.weights, **chunk.identity())
 
 
-def examples(rows: Source, prepare: Callable[[Chunk], Block], size: Size, columns: int, seed: int) -> Block:
+def examples(
+    rows: Source,
+    prepare: Callable[[Chunk], Block],
+    size: Size,
+    columns: int,
+    seed: int,
+    most: int = EXAMPLE_ROWS,
+) -> Block:
     """A random sample of the rows that have weight, in random order; the same wherever the rows live."""
-    rate = min(EXAMPLE_ROWS, max(256, _EXAMPLE_VALUES // columns)) / size.weighted_rows
+    rate = min(most, max(256, _EXAMPLE_VALUES // columns)) / size.weighted_rows
     pieces = rows.reduce(partial(_draw, prepare=prepare, rate=rate, seed=seed))
     pieces = pieces or rows.reduce(partial(_draw, prepare=prepare, rate=1, seed=seed))
     if not pieces:

@@ -1,6 +1,6 @@
 """From the user's labels or values to the network's outputs, and back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -10,6 +10,8 @@ from slfn.errors import SlfnError
 from slfn.model.store import Store, require
 
 MAX_CLASSES = 10_000
+_FAR = 10  # standard deviations
+_LARGEST_LOG = 700  # that a float64 can undo
 
 
 def gaps_in(y: np.ndarray) -> np.ndarray:
@@ -129,30 +131,61 @@ class Classes:
 
 @dataclass(frozen=True, eq=False)
 class Values:
-    """Each target is one output, standardised."""
+    """Each target, or its logarithm where `log`, is one output, standardised. Predictions stay in [low, high]."""
 
     names: list[str]
     center: np.ndarray
     scale: np.ndarray
+    log: np.ndarray = field(default_factory=lambda: np.array(False))
+    low: np.ndarray = field(default_factory=lambda: np.array(-np.inf))
+    high: np.ndarray = field(default_factory=lambda: np.array(np.inf))
+
+    def __post_init__(self) -> None:
+        for name in ("log", "low", "high"):
+            object.__setattr__(self, name, np.broadcast_to(getattr(self, name), self.outputs).copy())
 
     @property
     def outputs(self) -> int:
         return len(self.names)
 
+    @cached_property
+    def has_logs(self) -> bool:
+        return bool(self.log.any())
+
     def encode(self, y: np.ndarray, dtype: np.dtype) -> np.ndarray:
-        return np.ascontiguousarray((as_values(y) - self.center) / self.scale, dtype)
+        """A new row's target may have no logarithm, and then counts as one far below the others."""
+        values = as_values(y)
+        if self.has_logs:
+            with np.errstate(all="ignore"):
+                logs = np.where(values <= 0, self.center - _FAR * self.scale, np.log(values))
+            values = np.where(self.log, logs, values)
+        return np.ascontiguousarray((values - self.center) / self.scale, dtype)
 
     def decode(self, Y: np.ndarray) -> np.ndarray:
-        return Y * self.scale + self.center
+        values = Y * self.scale + self.center
+        if self.has_logs:
+            values = np.where(self.log, np.exp(np.minimum(values, _LARGEST_LOG)), values)
+        return np.minimum(np.maximum(values, self.low), self.high)
 
     def write(self, store: Store) -> None:
         store.header |= {"task": "regression", "targets": list(self.names)}
         store.put(target_center=self.center, target_scale=self.scale)
+        if self.has_logs or np.isfinite([self.low, self.high]).any():
+            store.put(target_log=self.log, target_low=self.low, target_high=self.high)
 
     @classmethod
     def read(cls, store: Store) -> "Values":
         names = _names(store)
-        return cls(names, store.floats("target_center", len(names)), store.floats("target_scale", len(names)))
+        scaling = (store.floats(name, len(names)) for name in ("target_center", "target_scale"))
+        if "target_log" not in store:
+            return cls(names, *scaling)
+        low, high = (store.floats(name, len(names), infinite=True) for name in ("target_low", "target_high"))
+        log = store.array("target_log", len(names))
+        require(log.dtype == bool, f"target_log has type {log.dtype}")
+        require(
+            ((low <= high) & (low < np.inf) & (high > -np.inf)).all(), "its targets' bounds leave no room"
+        )
+        return replace(cls(names, *scaling), log=log, low=low, high=high)
 
 
 def as_values(y: np.ndarray) -> np.ndarray:

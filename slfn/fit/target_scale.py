@@ -1,0 +1,67 @@
+"""Learning a positive target as its logarithm."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from slfn import registry
+from slfn.core.loss import coding_of, is_squared
+from slfn.core.passes import given_weights
+from slfn.core.rows.blocks import Chunk, Source
+from slfn.core.rows.moments import Moments
+from slfn.errors import SlfnError
+from slfn.fit.calibration import HeldOut
+from slfn.fit.settings import Settings
+from slfn.model.targets import Values, as_values
+
+_SKEWED = 1.0
+
+
+def are_skewed(values: np.ndarray) -> np.ndarray:
+    """For each column, whether it has a long upper tail. A gap is NaN."""
+    centred = values - np.nanmean(values, axis=0)
+    centred /= np.maximum(np.nanmax(np.abs(centred), axis=0), np.finfo(float).tiny)
+    return np.nanmean(centred**3, axis=0) > _SKEWED * np.nanmean(centred**2, axis=0) ** 1.5
+
+
+def as_logarithms(targets: Values, settings: Settings, rows: Source, found: Moments) -> Values:
+    """`found` are the moments of the rows' targets."""
+    if coding_of(settings.loss) == "raw":
+        raise SlfnError(
+            f"loss={registry.name_of('loss', settings.loss)} takes the targets as they are, so it cannot work "
+            "with target_scale=log. Leave one of them at auto."
+        )
+    if (found.low <= 0).any():
+        raise SlfnError(
+            f"target_scale=log needs targets above 0, but {targets.names[found.low.argmin()]} goes down to "
+            f"{found.low.min():g}. Use target_scale=linear, or loss=poisson for counts."
+        )
+    if settings.scaling == "none":
+        return replace(targets, log=np.array(True))
+    logs = rows.reduce(_moments_of_logarithms)
+    return Values(targets.names, logs.mean, np.where(logs.deviation > 0, logs.deviation, 1), np.array(True))
+
+
+def _moments_of_logarithms(chunk: Chunk) -> Moments:
+    weights = (
+        np.ones(len(chunk.y)) if chunk.weights is None else np.ascontiguousarray(chunk.weights, np.float64)
+    )
+    return Moments.around_gaps(np.log(as_values(chunk.y)), weights)
+
+
+def shift_to_the_mean(held: HeldOut, settings: Settings) -> np.ndarray:
+    """What to add to the outputs. The mean of logarithms gives too low a mean, by a factor that these rows show.
+
+    It suits the absolute error as it is.
+    """
+    targets = held.targets
+    if (
+        not (isinstance(targets, Values) and targets.has_logs and is_squared(settings.loss))
+        or settings.metric == "mae"
+    ):
+        return np.zeros(targets.outputs)
+    truth, predicted = (targets.decode(own.astype(np.float64)) for own in (held.rows.T, held.outputs))
+    weights = given_weights(held.rows)[:, None] * ~np.isnan(truth)
+    with np.errstate(all="ignore"):
+        factor = np.nansum(weights * truth, axis=0) / (weights * predicted).sum(axis=0)
+        return np.where(np.isfinite(np.log(factor)), np.log(factor), 0) / targets.scale
