@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from slfn.core import kernels
-from slfn.core.parts import fused, trait
 from slfn.core.code import Code
+from slfn.core.parts import fused, trait
 from slfn.core.protocols import Activation, Block
 
 

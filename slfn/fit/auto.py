@@ -44,7 +44,7 @@ def chooses_all(asked: Settings) -> bool:
 
 
 def whole_network(asked: Settings, facts: Facts, shape: Shape) -> Settings:
-    """With `encoding`, `members` and `target_scale` settled, and for a learned code `algo` and `hidden` too."""
+    """Settles `encoding`, `members` and `target_scale`; for the default's code, `algo` and `hidden` too."""
     keys: Keys = {"encoding": "plain", "members": 1, "target_scale": "linear"}
     wants_code = (
         _suits_a_code(asked, facts, shape) if asked.encoding == AUTO else asked.encoding == "piecewise"

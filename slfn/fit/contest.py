@@ -41,7 +41,7 @@ class _Entry:
 def best_plan(
     asked: Settings, first: Plan, planned: Callable[[Keys], Plan], on_trial: TrialObserver | None
 ) -> Plan:
-    """`planned` makes the plan for what was asked with these keys. The winner's pilot is part of its training."""
+    """`planned` makes the plan for some other keys. The winner's pilot is part of its training."""
     prepared, trials, searching = (
         first.run.prepared,
         [],

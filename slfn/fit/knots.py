@@ -1,4 +1,4 @@
-"""Where a numeric column's knots go: at its quantiles, and on both sides of the cuts that a small tree finds."""
+"""Where a column's knots go: at its quantiles, and on both sides of the cuts that a small tree finds."""
 
 import numpy as np
 

@@ -87,7 +87,7 @@ def _sums(
 
 
 def _shrunk_means(weights: np.ndarray, sums: np.ndarray, squares: np.ndarray, rows: int) -> np.ndarray:
-    """Each mean counts as many more rows at the overall mean as the variance within levels is times that between."""
+    """Empirical Bayes: the overall mean counts as (variance within levels ÷ variance between them) rows."""
     weights, sums, squares = (own * (rows / weights.sum()) for own in (weights, sums, squares))
     mean = sums.sum(axis=(0, 1)) / rows
     sums, squares = sums - weights * mean, squares - rows * mean**2

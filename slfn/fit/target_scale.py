@@ -28,7 +28,7 @@ def as_logarithms(targets: Values, settings: Settings, rows: Source, found: Mome
     """`found` are the moments of the rows' targets."""
     if coding_of(settings.loss) == "raw":
         raise SlfnError(
-            f"loss={registry.name_of('loss', settings.loss)} takes the targets as they are, so it cannot work "
+            f"loss={registry.name_of('loss', settings.loss)} takes the targets as they are, so it cannot go "
             "with target_scale=log. Leave one of them at auto."
         )
     if (found.low <= 0).any():
@@ -50,9 +50,9 @@ def _moments_of_logarithms(chunk: Chunk) -> Moments:
 
 
 def shift_to_the_mean(held: HeldOut, settings: Settings) -> np.ndarray:
-    """What to add to the outputs. The mean of logarithms gives too low a mean, by a factor that these rows show.
+    """What to add to the outputs.
 
-    It suits the absolute error as it is.
+    The mean of logarithms suits the absolute error, but gives too low a mean. These rows show by what factor.
     """
     targets = held.targets
     if (

@@ -131,7 +131,7 @@ class Classes:
 
 @dataclass(frozen=True, eq=False)
 class Values:
-    """Each target, or its logarithm where `log`, is one output, standardised. Predictions stay in [low, high]."""
+    """Each target, or its logarithm where `log`, is one standardised output. Decoding clips to low, high."""
 
     names: list[str]
     center: np.ndarray

@@ -55,7 +55,7 @@ def _type(argument: Any, real: Any, given: Any) -> Any:
     if not isinstance(argument, str):
         fields = argument.__annotations__.values()
         return types.NamedTuple([_type(field.__metadata__[0], real, given) for field in fields], argument)
-    if argument[0] not in "12":
+    if argument[0] not in "123":
         return getattr(types, argument)
     form, _, element = argument.partition(":")
     layout: Any = "A" if "s" in form else "C"
@@ -66,8 +66,8 @@ def _type(argument: Any, real: Any, given: Any) -> Any:
 def kernel(*arguments: Any, group: str = "core") -> Callable[[Callable[..., Any]], Any]:
     """Compile for both precisions.
 
-    "2" is a matrix and "1" a vector, "w" if written to, "s" if its rows may lie apart; other words are types.
-    A named tuple's fields are annotated with the same words.
+    "1" is a vector, "2" a matrix and "3" a stack of them; "w" if written to, "s" if its rows may lie
+    apart. Other words are types. A named tuple's fields are annotated with the same words.
     """
 
     def decorate(fn: Callable[..., Any]) -> Any:
