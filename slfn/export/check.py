@@ -1,8 +1,8 @@
 """How far an export's answers lie from the model's, and whether that spoils them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from slfn.model.targets import Classes
 # Differences are in probability, or in shares of the target's spread.
 MAX_LARGEST = 1e-4
 MAX_INT8_TYPICAL = 0.03
+# A precise model gets a lower limit, down to this one: a third of its own error adds 5% to that error.
+MIN_INT8_LIMIT, _SHARE_OF_ERROR = 0.01, 1 / 3
 MAX_INT8_ACCURACY_LOST = 0.001
 
 
@@ -32,17 +34,13 @@ class Difference:
         changed = f"{self.labels_changed:,} label{'s differ' if self.labels_changed != 1 else ' differs'}"
         return f"the largest difference is {self.largest:.2g} in a probability, and {changed}"
 
-    def fault(self, precision: str) -> str | None:
-        """The limit that it passes, if any."""
-        if precision != "int8":
-            return f"{self}, where the limit is {MAX_LARGEST:g}" if self.largest > MAX_LARGEST else None
-        if self.typical > MAX_INT8_TYPICAL:
-            unit = "of the target's spread" if self.labels_changed is None else "in a probability"
-            return f"a typical difference is {self.typical:.2g} {unit}, where the limit is {MAX_INT8_TYPICAL}"
-        if self.accuracy_lost > MAX_INT8_ACCURACY_LOST:
-            lost, limit = 100 * self.accuracy_lost, 100 * MAX_INT8_ACCURACY_LOST
-            return f"it would lose about {lost:.2g} points of accuracy, where the limit is {limit:g}"
-        return None
+
+class Runnable(Protocol):
+    def held(self, numbers: np.ndarray) -> np.ndarray:
+        """The nearest numbers that its inputs can hold."""
+
+    def run(self, rows: Rows) -> np.ndarray:
+        """Its answers, laid out as a plan's."""
 
 
 @dataclass(frozen=True)
@@ -51,10 +49,10 @@ class Check:
     precision: str
     coverage: float | None
 
-    def __call__(self, rows: Rows, held: np.ndarray, run: Callable[[Rows], np.ndarray]) -> Difference:
-        """Refuses an export that is too far off. `held` is what its inputs make of the rows' numbers."""
+    def __call__(self, rows: Rows, export: Runnable) -> Difference:
+        """Refuses an export that is too far off."""
         model = self.inputs.model
-        expected, found = self._answers(model, rows), run(rows)
+        expected, found, held = self._answers(model, rows), export.run(rows), export.held(rows.numbers)
         # The verdict is on the arithmetic, so the model gets the very numbers that the export was given.
         # Nor is float64 blamed for the model's own rounding in float32.
         if self.precision == "float64":
@@ -63,12 +61,11 @@ class Check:
         if np.isinf(held).any():
             raise SlfnError("Some inputs are too large for a float32. Train on them in a larger unit.")
         alike = self._answers(model, self.inputs.from_numbers(held))
-        if fault := self._difference(alike, found).fault(self.precision):
+        if fault := self._fault(self._difference(alike, found)):
             raise SlfnError(f"In {self.precision} the answers would be spoilt: {fault}. {self._cure(alike)}")
         return self._difference(expected, found)
 
     def _answers(self, model: Model, rows: Rows) -> np.ndarray:
-        """Laid out as a plan's."""
         answer = model.answer(rows.table)
         bounds = () if self.coverage is None else answer.interval(self.coverage)
         return np.hstack(answer.probabilities or [answer.predictions, *bounds])
@@ -95,6 +92,28 @@ class Check:
             [right.max(axis=1) - right[np.arange(len(own)), own.argmax(axis=1)] for right, own in pairs]
         )
         return Difference(largest, typical, int(np.count_nonzero(regrets)), float(regrets.mean(axis=1).max()))
+
+    def _fault(self, found: Difference) -> str | None:
+        """The limit that it passes, if any."""
+        if self.precision != "int8":
+            return f"{found}, where the limit is {MAX_LARGEST:g}" if found.largest > MAX_LARGEST else None
+        if found.typical > (limit := self._typical_limit()):
+            unit = "of the target's spread" if found.labels_changed is None else "in a probability"
+            return f"a typical difference is {found.typical:.2g} {unit}, where the limit is {limit:.2g}"
+        if found.accuracy_lost > MAX_INT8_ACCURACY_LOST:
+            lost, limit = 100 * found.accuracy_lost, 100 * MAX_INT8_ACCURACY_LOST
+            return f"it would lose about {lost:.2g} points of accuracy, where the limit is {limit:g}"
+        return None
+
+    def _typical_limit(self) -> float:
+        model = self.inputs.model
+        if model.intervals is None:
+            return MAX_INT8_TYPICAL
+        lower, upper = model.answer(self.inputs.probes.table).interval(
+            0.68
+        )  # one standard deviation each way
+        error = np.min(np.median(upper - lower, axis=0) / 2 / self._spread)
+        return float(np.clip(_SHARE_OF_ERROR * error, MIN_INT8_LIMIT, MAX_INT8_TYPICAL))
 
     def _cure(self, expected: np.ndarray) -> str:
         with np.errstate(over="ignore"):

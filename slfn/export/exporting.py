@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -12,8 +12,8 @@ import pandas as pd
 
 from slfn.errors import SlfnError
 from slfn.export.c.rendering import CRendering
-from slfn.export.check import Check, Difference
-from slfn.export.inputs import Inputs, Rows
+from slfn.export.check import Check, Difference, Runnable
+from slfn.export.inputs import Inputs
 from slfn.files import atomic_write
 from slfn.model.file import load_model
 from slfn.model.model import Model
@@ -21,7 +21,7 @@ from slfn.model.model import Model
 MAX_CHECKED_ROWS = 20_000
 
 
-class Rendering(Protocol):
+class Rendering(Runnable, Protocol):
     """A model in one format."""
 
     @property
@@ -36,11 +36,6 @@ class Rendering(Protocol):
 
     def wrote(self, start: bytes) -> bool:
         """Whether a file that starts like this is an export in this format."""
-
-    def held(self, numbers: np.ndarray) -> np.ndarray:
-        """The nearest numbers that its inputs can hold."""
-
-    def run(self, rows: Rows) -> np.ndarray: ...
 
 
 def _onnx(inputs: Inputs, precision: str, coverage: float | None, path: Path) -> Rendering:
@@ -102,7 +97,7 @@ def export_model(
     if rows is not None and not np.shape(rows)[0]:
         raise SlfnError("There are no rows to check the export on. Give some, or leave them out for probes.")
     sample = inputs.probes if rows is None else inputs.rows(rows[:MAX_CHECKED_ROWS])
-    difference = Check(inputs, precision, interval)(sample, rendering.held(sample.numbers), rendering.run)
+    difference = Check(inputs, precision, interval)(sample, rendering)
     with ExitStack() as drafts:
         for own, content in rendering.files.items():
             drafts.enter_context(atomic_write(own)).write(content)
@@ -127,10 +122,10 @@ def format_of(path: Path, precision: str | None) -> tuple[Format, str]:
 
 
 def _refuse_to_replace(path: Path, rendering: Rendering) -> None:
-    if os.path.isfile(path):
-        with open(path, "rb") as file:
-            start = file.read(100)
-        if start and not rendering.wrote(start):
-            raise SlfnError(
-                f"{path} is not an export of slfn's, and would be lost. Move it, or choose another name."
-            )
+    if os.path.isfile(path) and os.path.getsize(path):
+        with suppress(OSError), open(path, "rb") as file:
+            if rendering.wrote(file.read(100)):
+                return
+        raise SlfnError(
+            f"{path} is not an export of slfn's, and would be lost. Move it, or choose another name."
+        )

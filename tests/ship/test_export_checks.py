@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,9 @@ import pytest
 from slfn import SLFNClassifier, SlfnError, SLFNRegressor
 from slfn.activations import Tanh
 from slfn.core.expression import FUNCTIONS, declared_expression
-from slfn.export import export_model
+from slfn.export import check, export_model
 from slfn.export.c import body
+from slfn.model.intervals import Intervals
 
 pytestmark = pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
 X = np.random.default_rng(0).normal(size=(400, 3))
@@ -87,6 +89,34 @@ def test_large_output_weights_are_refused_a_low_precision(
     with pytest.raises(SlfnError, match=f"{cure}.*larger ridge"):
         export_model(fitted.model_, tmp_path / name, precision)
     assert not list(tmp_path.iterdir())
+
+
+def test_int8_is_held_to_a_precise_models_own_error(tmp_path, model, monkeypatch):
+    (spread,) = model.intervals.spreads
+    precise = replace(model, intervals=Intervals((replace(spread, multipliers=spread.multipliers / 1000),)))
+    monkeypatch.setattr(check, "MIN_INT8_LIMIT", 0)
+    export_model(model, tmp_path / "a.c", "int8")
+    with pytest.raises(SlfnError, match="a typical difference"):
+        export_model(precise, tmp_path / "a.c", "int8")
+
+
+@pytest.mark.parametrize("name", ["a.c", "a.onnx"])
+def test_rows_or_an_interval_that_the_model_cannot_take_are_refused(tmp_path, model, name):
+    for options, message in [
+        ({"rows": X[:, :2]}, "3 columns"),
+        ({"rows": X[:0]}, "no rows"),
+        ({"rows": X * np.nan}, "NaN"),
+        ({"interval": 90}, "coverage"),
+    ]:
+        with pytest.raises(SlfnError, match=message):
+            export_model(model, tmp_path / name, **options)
+
+
+@pytest.mark.parametrize("kind", ["classifier", "regressor"])
+@pytest.mark.parametrize("name", ["a.c", "a.onnx"])
+def test_a_model_of_format_1_is_exported(tmp_path, kind, name):
+    stored = Path(__file__).parents[1] / "fixtures" / "model-format-1" / kind
+    assert export_model(stored.with_suffix(".npz"), tmp_path / name).difference.largest < 1e-4
 
 
 def test_targets_that_a_float_cannot_resolve_are_refused(tmp_path):
