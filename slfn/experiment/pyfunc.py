@@ -5,11 +5,17 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
+
+from slfn.errors import SlfnError
+from slfn.model.answer_table import AnswerTable
+from slfn.model.targets import Classes
 
 if TYPE_CHECKING:
     from slfn.estimators import SLFNClassifier, SLFNRegressor
 
+PARAMS = {"probabilities": False, "interval": 0.0}  # what a request may ask for, as `slfn predict` may
 _CSV = "slfn.csv"
 
 
@@ -39,11 +45,19 @@ class ServedModel:
     def get_raw_model(self) -> "SLFNClassifier | SLFNRegressor":
         return self.estimator
 
-    def predict(self, rows: Any) -> Any:
+    def predict(self, rows: Any, params: dict[str, Any] | None = None) -> Any:
+        """The predictions alone, or a table like `slfn predict`'s if `params` ask for more."""
+        model, asked = self.estimator.model_, PARAMS | (params or {})
         if text := getattr(rows, "attrs", {}).get(_CSV):
             rows = pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False, index_col=False)
-            rows = rows if self.estimator.model_.encoder else rows.to_numpy(float)
-        return self.estimator.predict(rows)
+            rows = rows if model.encoder else rows.to_numpy(float)
+        if asked == PARAMS:
+            return self.estimator.predict(rows)
+        if asked["probabilities"] and not isinstance(model.targets, Classes):
+            raise SlfnError("A regression model has no probabilities. Ask for an interval.")
+        table = AnswerTable(model, asked["probabilities"], asked["interval"] or None)
+        answer = model.answer(rows if model.encoder else np.asarray(rows, float)).warned()
+        return pd.DataFrame(dict(zip(table.header, table.columns(answer), strict=True)))
 
 
 def _load_pyfunc(path: str) -> ServedModel:

@@ -63,6 +63,29 @@ def test_csv_json_and_python_get_the_same_answers(cli, logged, levels):
     assert np.array_equal(ask(model, rows.to_csv(index=False), "text/csv"), expected)
 
 
+def test_a_request_can_ask_for_an_interval(cli, logged):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.normal(size=400)})
+    rows.assign(y=rows.x + rng.normal(size=400)).to_csv("t.csv", index=False)
+    model = mlflow.pyfunc.load_model(logged("hidden=8", "data=file", "data.path=t.csv", "patience=20"))
+    answer = ask(model, {"dataframe_records": rows[:5].to_dict("records"), "params": {"interval": 0.8}})
+    estimator = slfn.load(cli.latest / "model.npz")
+    expected = [estimator.predict(rows[:5]), *estimator.predict_interval(rows[:5], 0.8)]
+    assert np.allclose(pd.DataFrame(answer)[["prediction", "lower", "upper"]].T, expected)
+    with pytest.raises(slfn.SlfnError, match="no probabilities"):
+        model.predict(rows, {"probabilities": True})
+
+
+def test_the_saved_threshold_decides_a_served_label(logged):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.normal(size=400)})
+    rows.assign(y=np.where(rows.x > rng.normal(size=400), "yes", "no")).to_csv("t.csv", index=False)
+    model = mlflow.pyfunc.load_model(logged("hidden=8", "data=file", "data.path=t.csv", "threshold=0.2"))
+    answer = model.predict(rows, {"probabilities": True})
+    assert answer.probability_yes.between(0.2, 0.5).any()
+    assert list(model.predict(rows)) == list(np.where(answer.probability_yes >= 0.2, "yes", "no"))
+
+
 def test_a_model_that_names_the_installed_loader_still_opens(tmp_path):
     """As slfn 0.1 logged them."""
     file = Path(__file__).parents[1] / "fixtures" / "model-format-1" / "regressor.npz"

@@ -21,6 +21,7 @@ from slfn.experiment.tracking import slfn_loader
 
 if TYPE_CHECKING:
     from mlflow.entities import LoggedModel
+    from mlflow.models import ModelSignature
 
 DATA = "data"
 _CODE = "code"
@@ -70,6 +71,18 @@ def _home(activation: str | None) -> tuple[str, str]:
     return "slfn", "slfn"
 
 
+@cache
+def _signature() -> "ModelSignature":
+    """Without columns: MLflow would refuse tables that the model reads, such as whole numbers for floats."""
+    from mlflow.models import ModelSignature
+    from mlflow.types import ParamSchema, ParamSpec
+
+    from slfn.experiment.pyfunc import PARAMS
+
+    kinds = {bool: "boolean", float: "double"}
+    return ModelSignature(params=ParamSchema([ParamSpec(k, kinds[type(v)], v) for k, v in PARAMS.items()]))
+
+
 def write(folder: Path, file: Path, activation: str | None, logged: "LoggedModel") -> None:
     from mlflow.models import Model
     from mlflow.pyfunc import add_to_model
@@ -82,6 +95,7 @@ def write(folder: Path, file: Path, activation: str | None, logged: "LoggedModel
     model = Model(
         artifact_path=logged.artifact_location,
         run_id=logged.source_run_id,
+        signature=_signature(),
         model_uuid=logged.model_id,
         model_size_bytes=file.stat().st_size,
         model_id=logged.model_id,
