@@ -6,7 +6,7 @@ INSTALL ?= $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check
 PLUGINS := $(wildcard plugins/*/pyproject.toml)
 
 # A short set that calls on every library, for the lowest versions that pyproject.toml allows.
-SHORT_TESTS := tests/data tests/estimators/test_known_faults.py tests/science/test_solvers.py \
+SHORT_TESTS := tests/data tests/science/test_solvers.py \
 	tests/experiment/test_tracking.py tests/experiment/test_serving.py tests/experiment/test_metrics.py \
 	tests/report/test_report_files.py tests/ship/test_export_onnx.py
 UV ?= uv

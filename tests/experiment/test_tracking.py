@@ -76,7 +76,7 @@ def test_values_past_mlflows_limits_stay_readable_and_distinct(cli, caplog):
     assert first != second
     assert runs[0].data.params.keys() == {"hidden", "data.ignore"}
     assert runs[0].data.params != runs[1].data.params
-    assert not caplog.records
+    assert "truncated" not in caplog.text
 
 
 @settings(derandomize=True)

@@ -147,6 +147,7 @@ def open_client(uri: str | None) -> "MlflowClient":
         from mlflow import MlflowClient
 
         logging.getLogger("mlflow.store.db.utils").addFilter(_is_not_raised_too)
+        logging.getLogger("alembic").setLevel(logging.WARNING)  # MLflow 3.9 lets it report each opening
         if path := database(uri):
             sqlite_file.prepare(path)
         if path or uri.partition(":")[0].partition("+")[0] in _DATABASE_PORTS:
