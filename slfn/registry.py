@@ -72,14 +72,14 @@ class Plugin:
         return cls
 
 
-def _check_class(kind: str, cls: Any) -> None:
+def _check_class(kind: str, cls: object) -> None:
     if not (isinstance(cls, type) and dataclasses.is_dataclass(cls)):
         raise TypeError("a plugin must be a dataclass")
     check_methods(kind, cls)
     cls()  # every option needs a default
 
 
-def check_methods(kind: str, plugin: Any) -> None:
+def check_methods(kind: str, plugin: object) -> None:
     needed: tuple[str, ...] = () if kind == "algo" and is_baseline(plugin) else _METHODS[kind]
     if kind == "solver" and not trait(plugin, "needs_all_rows"):
         needed += ("summarise", "merge")
@@ -153,7 +153,7 @@ def create(kind: str, plugin: Any, changes: Mapping[str, Any] | None = None) -> 
     return dataclasses.replace(made, **changes) if changes else made
 
 
-def options(plugin: Any) -> dict[str, Any]:
+def options(plugin: object) -> dict[str, Any]:
     """A plugin object's hyperparameters."""
     fields = dataclasses.fields(plugin) if dataclasses.is_dataclass(plugin) else ()
     return {field.name: getattr(plugin, field.name) for field in fields if field.init}

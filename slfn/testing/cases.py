@@ -35,7 +35,7 @@ def require(holds: Any, message: str) -> None:
 @contextmanager
 def checking(kind: str, plugin: object) -> Iterator[Any]:
     """The plugin as an object, with the checks that all kinds share."""
-    cls = registry.find(kind, plugin).load() if isinstance(plugin, str) else plugin
+    cls: Any = registry.find(kind, plugin).load() if isinstance(plugin, str) else plugin
     name = getattr(cls, "__name__", type(cls).__name__)
     try:
         require(dataclasses.is_dataclass(cls), "a plugin must be a dataclass. Decorate it with @dataclass.")

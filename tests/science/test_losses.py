@@ -135,20 +135,20 @@ def test_every_algorithm_learns_with_every_loss_in_memory_and_streamed(algo, los
         assert np.mean((held - y[N:]) ** 2) < 0.35 * y.var()
 
 
-@pytest.mark.parametrize("algo", ["elm", "a_usa", "auto"])
+@pytest.mark.parametrize("algo", ["elm", "a_usa", "lbfgs"])
 def test_huber_halves_the_error_that_outliers_cause(algo):
     spoilt = NOISY + 10 * (np.arange(len(X)) % 10 == 0)
     squared, huber = (
-        SLFNRegressor(algo, loss=loss, hidden=32).fit(X[:4000], spoilt[:4000]).predict(X[4000:])
+        SLFNRegressor(algo, loss=loss, hidden=32, epochs=30).fit(X[:4000], spoilt[:4000]).predict(X[4000:])
         - NOISY[4000:]
         for loss in ("squared", "huber")
     )
     assert np.mean(huber**2) ** 0.5 < 0.5 * np.mean(squared**2) ** 0.5
 
 
-@pytest.mark.parametrize("algo", ["elm", "a_usa", "auto"])
+@pytest.mark.parametrize("algo", ["elm", "a_usa", "lbfgs"])
 def test_a_quantile_covers_its_share_of_new_rows(algo):
-    model = SLFNRegressor(algo, loss=Quantile(0.9), hidden=32).fit(X[:1000], NOISY[:1000])
+    model = SLFNRegressor(algo, loss=Quantile(0.9), hidden=32, epochs=30).fit(X[:1000], NOISY[:1000])
     assert 0.87 <= np.mean(NOISY[1000:] < model.predict(X[1000:])) <= 0.93
 
 
