@@ -24,12 +24,12 @@ from slfn.core.keys import key, meaning_of
 from slfn.core.parts import trait
 from slfn.core.rows.blocks import Chunk, Source, common_length
 from slfn.core.rows.threads import use_threads
+from slfn.data.frames import as_frame, is_table
 from slfn.errors import SlfnError
 from slfn.estimators import arguments
-from slfn.fit.class_weights import weighed
-from slfn.fit.fitting import TrainingData, fit
-from slfn.fit.incremental import add_rows
+from slfn.fit.fitting import Fit, TrainingData, fit
 from slfn.fit.settings import Settings, SharedKeys, Tune
+from slfn.fit.streams import learning, starting
 from slfn.model.model import Model
 
 Estimator = TypeVar("Estimator", bound="type[SLFN]")
@@ -111,15 +111,18 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
 
         Rows with the same value in `groups` stay on one side wherever the fit holds rows out.
         """
-        return self._fit(X, y, None, sample_weight=sample_weight, groups=groups)
+        self._forget()
+        rows = self._rows(arguments.training_inputs(self, X), y, sample_weight=sample_weight, groups=groups)
+        return self._record(fit(self._settings(), self._data(rows, y)))
 
-    def _fit(self, X: Any, y: Any, labels: list[np.ndarray] | None, **columns: Any) -> Self:
+    def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
-        settings = self._settings()
-        rows = self._rows(arguments.training_inputs(self, X), y, **columns)
-        names = arguments.target_names(y)
-        done = fit(settings, TrainingData(rows, None, self._task, names, self.image_shape, labels))
+
+    def _data(self, rows: Source, y: Any, labels: list[np.ndarray] | None = None) -> TrainingData:
+        return TrainingData(rows, None, self._task, arguments.target_names(y), self.image_shape, labels)
+
+    def _record(self, done: Fit) -> Self:
         self.history_ = [
             {k: v for k, v in asdict(e).items() if k not in ("epochs", "train_error")} for e in done.history
         ]
@@ -129,18 +132,23 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, labels: list[np.ndarray]) -> Self:
         if not self.__sklearn_is_fitted__():
-            return self._fit(X, y, labels, sample_weight=sample_weight)
-        model, settings = self.model_, self._settings()
+            rows = self._rows(arguments.training_inputs(self, X), y, sample_weight=sample_weight)
+            return self._record(starting.start(self._settings(), self._data(rows, y, labels)))
+        model = self.model_
         X = arguments.later_inputs(self, model, X)
-        X = X if model.encoder is None or cluster.is_dask(X) else model.encoder.read(X)
-        rows = self._rows(X, y, sample_weight=sample_weight)
-        rows = weighed(settings.class_weight, rows, None, getattr(model.targets, "labels", []))[0]
+        is_plain = sample_weight is None and getattr(self, "class_weight", None) is None
+        if is_plain and learning.add_routine_rows(model, X, y, labels, self.half_life, self.ridge):
+            return self
+        rows = self._rows(as_frame(X) if is_table(X) else X, y, sample_weight=sample_weight)
+        settings = self._settings()
+        if again := starting.to_start_from(model, self._data(rows, y, labels)):
+            return self._record(starting.start(settings, again))
         with use_threads(settings.threads):
-            return self._adopt(add_rows(model, rows, settings.ridge, labels))
+            return self._adopt(learning.add_rows(model, rows, settings, labels))
 
     @available_if(_is_elm)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows to an ELM. The first call, or `fit`, fixes the scaling and the hidden layer."""
+        """Learn more rows, in an ELM. Any batch will do, down to one row."""
         return self._partial_fit(X, y, sample_weight, [])
 
     def predict(self, X: Any) -> Any:
@@ -150,8 +158,8 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
         """The hidden layer's outputs, rows × units, as features for another model."""
         return self._ask(Model.hidden_outputs, X)
 
-    def save(self, path: str | os.PathLike[str], sums: bool = False) -> None:
-        """Write a model file. With `sums`, which take hidden² numbers, a loaded ELM can `partial_fit`."""
+    def save(self, path: str | os.PathLike[str], sums: bool | None = None) -> None:
+        """Write a model file. With `sums`, the default after `partial_fit`, a loaded ELM goes on learning."""
         from slfn.model.file import save_model
 
         check_is_fitted(self)

@@ -60,7 +60,7 @@ class SLFNClassifier(ClassifierMixin, ClassKeys, SLFN):
 
     @available_if(_is_elm)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
-        """Add rows to an ELM. The first call, or `fit`, fixes the scaling and the hidden layer.
+        """Learn more rows, in an ELM. Any batch will do, down to one row.
 
         `classes` is optional: a class may first appear in any call.
         """
@@ -114,6 +114,8 @@ def load(path: str | os.PathLike[str]) -> SLFNClassifier | SLFNRegressor:
     keys = {key: params[key] for key in kind_of._keys() if key in params and key != "threads"}
     if params.get("auto_ridge"):
         keys["ridge"] = AUTO
+    if model.stream is not None:  # the parameters have those that lead
+        keys |= {"half_life": model.stream.half_life, "ridge": model.stream.ridge}
     if keys.get("class_weight", BALANCED) != BALANCED:  # listed weights are recorded as text
         del keys["class_weight"]
     for kind in registry.GROUPS:

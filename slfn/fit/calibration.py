@@ -48,10 +48,11 @@ def is_optimistic(rows: float, units: int) -> bool:
     return rows < _PLENTY_OF_ROWS * units
 
 
-def left_out_outputs(network: Network, rows: Block, total: sums.Sums, penalty: np.ndarray) -> np.ndarray:
+def left_out_outputs(
+    H: np.ndarray, U: np.ndarray, rows: Block, total: sums.Sums, penalty: np.ndarray
+) -> np.ndarray:
     """Each training row's outputs had it been left out of the solve, so that no row need be held back."""
-    H = network.layer.forward(rows.X).H
-    Y = outputs(H, network.U)
+    Y = outputs(H, U)
     gram, output_bias = sums.Gram(total.gram, total.eps), len(penalty) > H.shape[1]
     factor = sums.factorise(gram, np.maximum(penalty, _floor(gram, H.shape[1], output_bias)))
     if factor is None:

@@ -42,7 +42,23 @@ def with_parts(settings: Settings) -> Settings:
         )
     if not is_open(settings.loss) and not is_squared(settings.loss):
         _refuse_least_squares(settings, _named(settings, "loss"), "Use loss=squared")
+    if settings.half_life is not None:
+        _check_half_life(settings)
     return settings
+
+
+def _check_half_life(settings: Settings) -> None:
+    obstacles = {
+        "algo": not trait(settings.algo, "single_pass"),
+        "loss": not (is_open(settings.loss) or is_squared(settings.loss)),
+        "solver": trait(settings.solver, "own_penalty"),
+        "output_bias": not settings.output_bias,
+    }
+    for name in filter(obstacles.get, obstacles):
+        raise SlfnError(
+            f"half_life fades the sums of one least-squares solve, and {name}={settings.flat()[name]} keeps "
+            "none. Use algo=elm with its other defaults, or remove half_life."
+        )
 
 
 def _refuse_least_squares(settings: Settings, cause: str, remedy: str) -> None:
@@ -62,6 +78,8 @@ def check_against_data(settings: Settings, facts: Facts, gaps: bool) -> None:
         )
     if gaps:
         _refuse_least_squares(settings, "gaps in some of the targets", "Fit one target at a time")
+    if gaps and settings.half_life is not None:
+        raise SlfnError("half_life needs every target of a row. Drop the rows with gaps in their targets.")
     if facts.place == "cluster" and trait(settings.algo, "mini_batches"):
         raise SlfnError(
             f"{_named(settings, 'algo')} cannot run on a Dask cluster, because each mini-batch needs the "

@@ -74,13 +74,14 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
     train, val = weighed(asked.class_weight, data.train, data.val, data.later_labels or ())
     train, val = train.map(weighted), val and val.map(weighted)
     memory.require_streaming(asked.solver, _width(asked), train.place)
-    encoder = _encoder(train)
+    is_whole = data.later_labels is None
+    encoder = _encoder(train, is_whole)
     is_small_work = encoder is None and train.place == "memory" and first(train, _is_narrow)
     threads = 1 if is_small_work else asked.threads
     with use_threads(threads):
         found = survey(train, encoder, data.task == "classification")
-        fences, is_whole = None, data.later_labels is None  # a first batch says little of those to come
-        if asked.scaling == AUTO and is_whole:
+        fences = None
+        if asked.scaling == AUTO:
             fences, found = fenced(train, encoder, found)
     targets, inputs = (
         found.targets(data.target_names, asked.scaling),
@@ -222,7 +223,7 @@ def _is_narrow(chunk: Chunk) -> bool:
     return bool(chunk.X.shape[1] < _NARROW_COLUMNS)
 
 
-def _encoder(rows: Source) -> "TableEncoder | None":
+def _encoder(rows: Source, is_whole: bool) -> "TableEncoder | None":
     is_table = first(rows, _is_table)
     if is_table is None:
         raise SlfnError("No training row has a weight above zero. Give at least two.")
@@ -230,7 +231,7 @@ def _encoder(rows: Source) -> "TableEncoder | None":
         return None
     from slfn.data.columns.encoding import TableEncoder  # pandas is slow to import, and arrays do without it
 
-    return TableEncoder.fit(rows)
+    return TableEncoder.fit(rows) if is_whole else TableEncoder.begin(rows)
 
 
 def _all_classes(targets: Classes, later: list[np.ndarray] | None) -> Classes:

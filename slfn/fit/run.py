@@ -26,7 +26,10 @@ from slfn.fit.folds import bias_correction
 from slfn.fit.preparation import Prepared, make_problem
 from slfn.fit.scoring import Scorer, network_at
 from slfn.fit.settings import Settings
+from slfn.fit.streams import memories
+from slfn.fit.streams.fading import faded
 from slfn.model.model import Model
+from slfn.model.stream import Stream
 from slfn.model.targets import Classes
 
 _ENOUGH_HELD_OUT = 400
@@ -50,6 +53,7 @@ class Run:
             self.val = prepared.val.cached() if prepared.val else None
             if self.val and not self.val.reduce(lambda block: len(block.T)):
                 self.val = None
+        self.stream: Stream | None = None
         budget = None if trait(settings.algo, "grows") else self.problem.epochs
         self.loop = Loop(
             clock,
@@ -64,10 +68,15 @@ class Run:
     def train(self) -> str:
         """Returns why it stopped."""
         settings = self.prepared.settings
-        reason = self.loop.run(iter(settings.algo.steps(self.problem, np.random.default_rng(settings.seed))))
+        points = iter(settings.algo.steps(self.problem, np.random.default_rng(settings.seed)))
+        reason = self.loop.run(points if settings.half_life is None else map(self._faded, points))
         if trait(settings.loss, "recentres") and settings.output_bias:
             self._recentre()
         return reason
+
+    def _faded(self, point: Point) -> Point:
+        point, self.stream = faded(point, self.problem, self.prepared)
+        return point
 
     def _recentre(self) -> None:
         loop, U = self.loop, self.kept.U.copy()
@@ -113,7 +122,7 @@ class Run:
 
     def resolved(self) -> Settings:
         """The settings, with what training itself chose."""
-        ridge = self.problem.output_layer.ridge
+        ridge = self.stream.ridge if self.stream else self.problem.output_layer.ridge
         return replace(
             self.prepared.settings, dtype=self.problem.dtype.name, ridge=AUTO if ridge is None else ridge
         )
@@ -122,13 +131,18 @@ class Run:
         """A hurried one makes no more passes over the rows, which may be gone."""
         prepared, point = self.prepared, self.kept
         network, targets = network_at(self.problem, point), prepared.targets
-        if held is None and isinstance(targets, Classes):
+        if self.stream and isinstance(targets, Classes):  # rows from all its past would misjudge it
+            held, targets = None, replace(targets, sharpness=memories.sharpness(self.stream))
+        elif held is None and isinstance(targets, Classes):
             held = HeldOut.of(network.outputs(self.examples.X), self.examples, targets)
-        kept_sums = self.problem.output_layer.sums_at(point) if self._can_add_rows and not hurried else None
+        keeps_sums = self._can_add_rows and not (hurried or self.stream)
+        kept_sums = self.problem.output_layer.sums_at(point) if keeps_sums else None
         network = replace(network, W=prepared.inputs.widened(network.W))
         model = Model(
             prepared.encoder, prepared.inputs, network, targets, self._params(), kept_sums, prepared.fences
         )
+        if self.stream:
+            model.stream, model.params = self.stream, model.params | memories.leading_keys(self.stream)
         return finished(
             model, prepared.settings, held, self.problem.examples, () if hurried else prepared.sources
         )
@@ -155,10 +169,18 @@ class Run:
             self.prepared.rows.repeats, units
         )
         wanted = self._is_one_way or (isinstance(targets, Classes) and not self.val)  # better than nothing
-        if plenty or not wanted or not problem.output_layer.used_solver or network.link != "identity":
+        if (
+            self.stream
+            or plenty
+            or not wanted
+            or not problem.output_layer.used_solver
+            or network.link != "identity"
+        ):
             return None
         penalty = sums.penalties(problem.ridge, units, problem.output_bias)
-        Y = calibration.left_out_outputs(network, rows, problem.output_layer.sums_at(self.kept), penalty)
+        Y = calibration.left_out_outputs(
+            network.layer.forward(rows.X).H, network.U, rows, problem.output_layer.sums_at(self.kept), penalty
+        )
         return HeldOut.of(Y, rows, targets)
 
     @property
@@ -180,7 +202,7 @@ class Run:
         settings = self.resolved()
         used = {"solver": self.problem.output_layer.used_solver, "init": self.problem.used_init}
         used |= dict.fromkeys(("epochs", "patience"), not self._is_one_way)
-        used["class_weight"] = settings.class_weight is not None
+        used |= {key: getattr(settings, key) is not None for key in ("class_weight", "half_life")}
         keys = settings.flat() | {
             "hidden": self.kept.W.shape[1],
             "auto_ridge": is_open(self.prepared.asked.ridge),

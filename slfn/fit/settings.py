@@ -42,6 +42,9 @@ class SharedKeys:
     subspace: int | str | None = key(AUTO, "train in this many principal directions; null for all inputs")
     scaling: str = key(AUTO, "of inputs and regression targets: auto (robust, with fences), standard or none")
     output_bias: bool = key(True, "whether the outputs have a bias")
+    half_life: float | str | None = key(
+        None, "for elm: the rows after which a row counts half, or auto; null for never"
+    )
     dtype: str = key(AUTO, "auto, float32 or float64")
     threads: int | str = key(AUTO, "the threads of one job")
 
@@ -73,6 +76,7 @@ class Settings(ClassKeys, SharedKeys):
         check_count("subspace", self.subspace, also=(AUTO, None))
         check_choice("scaling", self.scaling, (AUTO, "standard", "none"))
         check_choice("output_bias", self.output_bias, (True, False))
+        check_number("half_life", self.half_life, positive=True, also=(AUTO, None))
         check_choice("dtype", self.dtype, (AUTO, "float32", "float64"))
         check_count("threads", self.threads, high=1024, also=(AUTO,))
         check_class_weight(self.class_weight)

@@ -15,13 +15,14 @@ from slfn.model.inputs import InputMap
 from slfn.model.intervals import Intervals
 from slfn.model.model import Model
 from slfn.model.store import Store, require
+from slfn.model.stream import Stream
 from slfn.model.targets import Classes, Values
 
 FORMAT = 2
 _TASKS: dict[str, type[Classes] | type[Values]] = {"classification": Classes, "regression": Values}
 
 
-def stored(model: Model, sums: bool) -> Store:
+def stored(model: Model, sums: bool | None) -> Store:
     store = Store({"params": model.params, "encoder": model.encoder and model.encoder.to_json()})
     for part in (model.fences, model.inputs, model.targets, model.intervals):
         if part is not None:
@@ -30,6 +31,8 @@ def stored(model: Model, sums: bool) -> Store:
     if sums and model.sums is not None:
         store.header["sums"] = {"rows": model.sums.rows, "eps": model.sums.eps}
         store.put(sums_gram=model.sums.gram, sums_shift=model.sums.shift)
+    if sums is not False and model.stream is not None:
+        model.stream.write(store, model.targets if sums else None)
     return store
 
 
@@ -53,6 +56,7 @@ def restored(store: Store, version: int) -> Model:
         sums=_read_sums(store, network) if "sums" in header else None,
         fences=Fences.read(store, columns),
         intervals=Intervals.read(store, columns, targets.outputs),
+        stream=Stream.read(store, columns, network.W.shape[1], targets) if "stream" in header else None,
     )
 
 

@@ -19,9 +19,9 @@ MAX_HEADER_BYTES = 64 * 2**20
 Arrays = dict[str, np.ndarray]
 
 
-def save_model(model: Model, path: str | os.PathLike[str], sums: bool = False) -> None:
-    """Write the model to exactly `path`. With `sums`, also what `partial_fit` needs to go on."""
-    if sums and model.sums is None:
+def save_model(model: Model, path: str | os.PathLike[str], sums: bool | None = None) -> None:
+    """Write the model to exactly `path`. With `sums`, a stream's default, `partial_fit` can go on."""
+    if sums and model.sums is None and model.stream is None:
         raise SlfnError("This model keeps no sums: only algo=elm does. Save it with sums=False.")
     store = stored(model, sums)
     arrays = store.arrays | {"header": np.frombuffer(_json(store.header).encode(), np.uint8)}

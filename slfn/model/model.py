@@ -17,6 +17,7 @@ from slfn.errors import SlfnError
 from slfn.model.fences import Fences
 from slfn.model.inputs import InputMap, dense, refuse_gaps
 from slfn.model.intervals import Intervals
+from slfn.model.stream import Stream
 from slfn.model.targets import Classes, Values
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class Model:
     sums: Sums | None = None
     fences: Fences | None = None
     intervals: Intervals | None = None
+    stream: Stream | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_hidden"}
@@ -64,6 +66,11 @@ class Model:
     def hidden_outputs(self, X: Any, threads: int | str = "auto") -> np.ndarray:
         """Rows × units."""
         return self._answer(self._hidden, X, threads).warned().outputs
+
+    def hidden_layer(self, X: Any) -> np.ndarray:
+        """The same for one block, on this thread and with no warning."""
+        with np.errstate(all="ignore"):
+            return self._hidden(self.encoded(X)[0], 0)
 
     def require_intervals(self) -> Intervals:
         if isinstance(self.targets, Classes):

@@ -21,6 +21,7 @@ from slfn.data.frames import as_frame
 from slfn.data.surprises import Surprises
 from slfn.errors import SlfnError
 
+MAX_STREAMED_LEVELS = 5000
 _KINDS: dict[str, type[Column]] = {
     "number": Number,
     "category": Category,
@@ -46,6 +47,20 @@ class TableEncoder:
             found = "; ".join(encoder.describe()[:5]) or "there are no input columns"
             raise SlfnError(f"{origin.table} has nothing to learn from ({found}). Add inputs.")
         return encoder
+
+    @classmethod
+    def begin(cls, rows: Source) -> "TableEncoder":
+        """For a stream, whose levels grow one input at a time, and whose first rows may teach nothing."""
+        found, origin = fit_columns(rows)
+        columns = [
+            replace(own, indexed=False)
+            if isinstance(own, Category) and own.levels <= MAX_STREAMED_LEVELS
+            else own
+            for own in found
+        ]
+        if columns and not any(column.width for column in columns):
+            columns[0] = Category(columns[0].name, {"": 0})
+        return cls(columns, list(origin.missing)) if columns else cls.fit(rows)
 
     @cached_property
     def names(self) -> list[str]:

@@ -18,6 +18,7 @@ from slfn.data.columns.survey import Survey
 from slfn.errors import SlfnError
 
 MAX_ONE_HOT = 100
+EMPTY = "empty"
 _WILD = 10  # times the range of the middle 80% of a chunk's values, beyond that range
 
 
@@ -126,7 +127,7 @@ def _column(name: str, index: int, reading: Reading, found: Statistics) -> Colum
             return Ignored(name, levels.SELDOM_REPEATED)
         return Category(name, codes, indexed=max(codes.values()) >= MAX_ONE_HOT)
     if not found.filled[index]:
-        return Ignored(name, "empty")
+        return Ignored(name, EMPTY)
     fill, gaps = float(found.total[index] / found.weight[index]), bool(found.filled[index] < found.rows)
     if reading.kind == "number":
         return Number(name, fill, gaps)

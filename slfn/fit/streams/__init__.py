@@ -1,0 +1,1 @@
+"""Learning from rows as they come: `partial_fit`, and `half_life`."""

@@ -1,0 +1,70 @@
+"""The columns, levels and gaps of a table that first appear after the stream's start."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from slfn.core.rows.blocks import chunks_of
+from slfn.data.columns import levels
+from slfn.data.columns.encoding import MAX_STREAMED_LEVELS, TableEncoder
+from slfn.data.columns.kinds import Category, Column, Ignored, Input
+from slfn.data.columns.names import loose_name, names_of
+from slfn.data.columns.statistics import EMPTY, fit_columns
+
+
+class Growth(NamedTuple):
+    encoder: TableEncoder
+    kept: np.ndarray  # which of its inputs are the old encoder's
+    earlier: np.ndarray  # for the others, the value on all the earlier rows
+
+
+def grown(encoder: TableEncoder, recent: pd.DataFrame) -> Growth | None:
+    """None if these rows hold nothing new."""
+    typed, late = encoder.read(recent), _late_columns(encoder, recent)
+    gaps = dict(zip(encoder.readings, np.isnan(encoder.numbers(typed)).any(axis=0).tolist(), strict=True))
+    columns: list[Column] = []
+    kept, earlier = [], []
+    for old in [*encoder.columns, *(Ignored(name, EMPTY) for name in late if name not in encoder.names)]:
+        new: Column = old
+        if isinstance(old, Ignored):
+            new = late.get(old.name, old)
+        elif isinstance(old, Category):
+            new = _with_levels(old, typed[old.name], tuple(encoder.missing))
+        elif gaps[old.name]:
+            new = replace(old, flag_gaps=True)
+        columns.append(new)
+        kept += [True] * old.width + [False] * (new.width - old.width)
+        earlier += _in_a_gap(new) if isinstance(old, Ignored) else [0.0] * (new.width - old.width)
+    return Growth(replace(encoder, columns=columns), np.array(kept), np.array(earlier)) if earlier else None
+
+
+def _late_columns(encoder: TableEncoder, recent: pd.DataFrame) -> dict[str, Input]:
+    """Those that the model has not met, or that then had too little to learn from. Earlier rows are gaps."""
+    waiting = (EMPTY, levels.SELDOM_REPEATED)
+    settled = {loose_name(own.name) for own in encoder.columns if getattr(own, "reason", None) not in waiting}
+    frame = recent.loc[:, [loose_name(name) not in settled for name in names_of(recent)]]
+    found = fit_columns(chunks_of(frame, np.zeros(len(frame))))[0] if frame.shape[1] else []
+    return {
+        own.name: replace(own, indexed=False) if isinstance(own, Category) else replace(own, flag_gaps=True)
+        for own in found
+        if not isinstance(own, Ignored)
+    }
+
+
+def _with_levels(column: Category, recent: pd.Series, missing: tuple[str, ...]) -> Category:
+    counts = levels.count_spellings(recent, missing)
+    for known in counts.keys() & column.spellings.keys():
+        del counts[known]
+    usual, codes = levels.usual_spellings(counts, exact=False), dict(column.codes)
+    repeated = [level for level in dict.fromkeys(usual.values()) if counts[level] > 1]
+    code_of = dict(zip(repeated, range(column.levels, MAX_STREAMED_LEVELS), strict=False))
+    codes |= {spelling: code_of[level] for spelling, level in usual.items() if level in code_of}
+    return replace(column, codes=codes) if code_of and not column.indexed else column
+
+
+def _in_a_gap(column: Column) -> list[float]:
+    if isinstance(column, Ignored | Category):
+        return [0.0] * column.width
+    return TableEncoder([column]).transform(pd.DataFrame({column.name: [None]}))[0].tolist()

@@ -1,0 +1,69 @@
+"""What a model keeps so that it can go on learning, row by row."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from slfn.core.kernels.online import SHARPNESSES, Memories
+from slfn.core.rows.blocks import Chunk
+from slfn.model.store import Store, require
+from slfn.model.targets import Classes, Values
+
+_SCALARS = ("half_life", "ridge", "eps", "observations", "solved_at", "rows", "review_at")
+
+
+@dataclass(eq=False)
+class Stream:
+    half_life: float | str | None  # these two as they were asked for
+    ridge: float | str
+    memories: Memories
+    shift: np.ndarray  # taken off the hidden outputs in the sums
+    eps: float  # the rounding unit of the coarsest product in them
+    observations: float
+    solved_at: float = 0.0  # the observations when the ridge was last chosen
+    rows: int = 0
+    review_at: int = 0  # the rows at which to look again at the columns and their scaling
+    holding: bool = False  # whether `recent` has every row so far, to start afresh from
+    recent: list[Chunk] = field(default_factory=list)
+
+    def write(self, store: Store, held_rows: Classes | Values | None) -> None:
+        """An array's held rows are written only given their targets' coding, and a table's never."""
+        store.header["stream"] = {name: getattr(self, name) for name in _SCALARS}
+        own = {f"stream_{name}": array for name, array in self.memories._asdict().items() if name != "bounds"}
+        store.put(stream_shift=self.shift, **own)
+        if held_rows and self.holding and all(isinstance(chunk.X, np.ndarray) for chunk in self.recent):
+            X, y = (np.concatenate([getattr(chunk, part) for chunk in self.recent]) for part in "Xy")
+            weights = [np.ones(len(own.y)) if own.weights is None else own.weights for own in self.recent]
+            held_y = (
+                held_rows.encode(y, np.dtype(float)) if isinstance(held_rows, Classes) else y.astype(float)
+            )
+            store.put(held_X=X.astype(float), held_y=held_y, held_weights=np.concatenate(weights))
+
+    @classmethod
+    def read(cls, store: Store, columns: int, units: int, targets: Classes | Values) -> "Stream":
+        count, side = len(store.floats("stream_decay", None)), 1 + units + targets.outputs
+        shapes = dict.fromkeys(("decay", "ridge", "ridge_left", "losses"), (count,)) | {
+            "sums": (count, side, side),
+            "inverses": (count, side, side),
+            "layers": (count, targets.outputs, side),
+            "log_losses": SHARPNESSES.shape,
+        }
+        arrays = {name: store.floats(f"stream_{name}", *shape) for name, shape in shapes.items()}
+        require(count and ((arrays["decay"] > 0) & (arrays["decay"] <= 1)).all(), "its rates are not valid")
+        memories = Memories(
+            **{name: np.array(own, float, order="C") for name, own in arrays.items()},
+            bounds=bounds_of(targets),
+        )
+        scalars = {name: store.header["stream"][name] for name in _SCALARS}
+        stream = cls(memories=memories, shift=store.floats("stream_shift", units), **scalars)
+        if "held_X" in store:
+            X = store.floats("held_X", None, columns)
+            y, weights = store.floats("held_y", len(X), targets.outputs), store.floats("held_weights", len(X))
+            if isinstance(targets, Classes):
+                y = Classes(targets.names, targets.labels).decode(y)
+            stream.holding, stream.recent = True, [Chunk(0, X, y, weights)]
+        return stream
+
+
+def bounds_of(targets: Classes | Values) -> np.ndarray:
+    return np.array(targets.bounds if isinstance(targets, Classes) else (), np.int64)
