@@ -8,7 +8,11 @@ defaults:
 scaling: none # the pixels come divided by 255
 hidden: 2048
 init:
-  gain: 0.4 # at full size the units saturate, and learn slowly
+  epochs: 40
+  step: 0.1
+  batch: 250
+  sparsity: 0.05
+  gain: 0.6 # at full size the units saturate, and learn slowly
 epochs: 30
 per_algo:
   wa_usa: {algo.alpha_growth: 0.02}

@@ -8,13 +8,14 @@ import numpy as np
 from slfn.toolkit import Facts, Keys, Problem, check_count, check_number
 
 _MOMENTUM = 0.9
+_SPARSITY_COST = 0.5
 
 
 @dataclass
 class RBM:
     """One-step contrastive divergence, with each input's range read as probabilities from 0 to 1.
 
-    The trained weights are multiplied by `gain`.
+    `sparsity` is the share of rows on which each unit should be on. The weights end up multiplied by `gain`.
     """
 
     epochs: int = 10
@@ -22,6 +23,7 @@ class RBM:
     batch: int = 128
     decay: float = 2e-4
     gain: float = 1.0
+    sparsity: float | None = None
     additive_only: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
@@ -30,6 +32,7 @@ class RBM:
         check_number("init.step", self.step, positive=True)
         check_number("init.decay", self.decay)
         check_number("init.gain", self.gain, positive=True)
+        check_number("init.sparsity", self.sparsity, positive=True, below=1, also=(None,))
 
     def defaults(self, facts: Facts) -> Keys:
         return {"activation": "sigmoid", "subspace": None}  # it models the inputs one by one
@@ -40,7 +43,7 @@ class RBM:
         span = np.where(span > 0, span, span.max() or 1)
         mean = np.clip(((X - low) / span).mean(axis=0), 1e-3, 1 - 1e-3)
         W = 0.01 * rng.standard_normal((problem.inputs, units), np.float32)
-        parts = W, np.zeros(units, np.float32), np.log(mean / (1 - mean)).astype(np.float32)
+        parts = W, _logit(np.full(units, self.sparsity or 0.5)), _logit(mean)
         velocities = [np.zeros_like(part) for part in parts]
         for epoch in range(self.epochs):
             step = self.step * (1 - epoch / self.epochs)
@@ -68,6 +71,8 @@ class RBM:
         hidden = _sigmoid(visible @ W + hidden_bias)
         states = (rng.random(hidden.shape, np.float32) < hidden).astype(np.float32)
         dreamt = _sigmoid(states @ W.T + visible_bias)
+        if self.sparsity:
+            hidden += _SPARSITY_COST * (self.sparsity - hidden.mean(axis=0))
         rate = np.float32(step / self.batch)
         signed = rate * np.vstack([hidden, -_sigmoid(dreamt @ W + hidden_bias)])
         return (
@@ -75,6 +80,10 @@ class RBM:
             signed.sum(axis=0),
             rate * (visible - dreamt).sum(axis=0),
         )
+
+
+def _logit(share: np.ndarray) -> np.ndarray:
+    return np.log(share / (1 - share)).astype(np.float32)
 
 
 def _sigmoid(Z: np.ndarray) -> np.ndarray:
