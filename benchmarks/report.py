@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from measuring import chosen_parts
 
 import slfn
+from benchmarks.measuring import chosen_parts
 from slfn.experiment.config.keys import defaults
 from slfn.experiment.report.frame import frame_of
 from slfn.experiment.run.result import Result

@@ -8,8 +8,10 @@ A *variant* is a setting without its width: one line in a plot against units.
 import json
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
+from functools import cache
 from numbers import Real
 from pathlib import PurePath
+from typing import cast
 
 import pandas as pd
 
@@ -29,10 +31,12 @@ _PAPER_ORDER = {
 }
 
 
+@cache
 def names_data(key: str) -> bool:
     return key.partition(".")[0] in ("data", "split", "suite") and key not in (*_DATA_USE, *REPEAT_KEYS)
 
 
+@cache
 def key_order(key: str) -> tuple[int, str]:
     """The data, the parts with their options, the other keys, and last the width."""
     owners = ("data", *GROUPS)
@@ -48,17 +52,20 @@ def words(keys: Mapping[str, Hashable], shown: Iterable[str]) -> str:
 
 def plain(value: object) -> Hashable:
     """A key's value, such that it can be compared and counted."""
-    return value if isinstance(value, Hashable) else json.dumps(value, default=str)
+    return json.dumps(value, default=str) if isinstance(value, (list, dict)) else cast(Hashable, value)
+
+
+def _present(job: dict[str, object], keys: Iterable[str]) -> Keys:
+    return {key: value for key in keys if not pd.isna(value := plain(job.get(key)))}
 
 
 def _asked(job: dict[str, object], columns: list[str]) -> Keys:
     """The keys as they were given: `ridge=auto` is one setting, whatever it came to for each seed."""
-    present = {key: plain(job[key]) for key in columns if not pd.isna(plain(job[key]))}
     if not isinstance(requested := job["requested"], str):
-        return present
+        return _present(job, columns)
     asked = {key: plain(value) for key, value in json.loads(requested).items()}
     named = ("data", FINGERPRINT, *REPEAT_KEYS, *(() if asked.get("algo") == AUTO else ("algo",)))
-    return asked | {key: present[key] for key in named if key in present}
+    return asked | _present(job, named)
 
 
 def _data_keys(asked: list[Keys]) -> list[Keys]:
@@ -140,7 +147,8 @@ def placed(results: pd.DataFrame) -> pd.DataFrame:
     missing = [name for name in (*FIELDS, "requested", "folder", "hidden") if name not in results]
     jobs = results.reindex(columns=[*results, *missing]).sort_values("started", kind="stable")
     jobs = jobs.reset_index(drop=True).copy()
-    asked = [_asked(job, columns) for job in jobs[[*columns, "requested"]].to_dict("records")]
+    names = list(jobs)
+    asked = [_asked(dict(zip(names, job, strict=True)), columns) for job in jobs.to_numpy(object)]
     data_sets = _data_names(_data_keys(asked))
     swept = _swept(asked, data_sets)
     labels = pd.DataFrame([_labels(keys, swept[keys.get("algo")]) for keys in asked])

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 
 from slfn.experiment.report.formats import Table, one_line
 
@@ -52,6 +52,7 @@ def _letter(letter: str) -> str:
     return f"{{[U+{ord(letter):04X}]}}"  # the standard fonts lack it, and pdfLaTeX would stop
 
 
+@lru_cache(maxsize=4096)
 def latex_text(text: str) -> str:
     escaped = "".join(map(_letter, one_line(unicodedata.normalize("NFC", text))))
     return re.sub(r"(^| )-(?=\d)", r"\1$-$", re.sub("-(?=-)", "-{}", escaped))  # a minus, and no dash
