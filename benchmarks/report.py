@@ -49,14 +49,7 @@ def _cpu_seconds(shape: tuple[int, ...]) -> float:
 def size() -> None:
     print(f"Imports and a first report: {_cpu_seconds((2, 3, 1, 1)):.1f} s")
     print("CPU seconds, for data sets × methods × widths × seeds")
-    for shape in (
-        (20, 10, 3, 5),
-        (6, 10, 5, 10),
-        (1, 300, 1, 10),
-        (10, 300, 1, 1),
-        (1, 300, 1, 20),
-        (1, 600, 1, 10),
-    ):
+    for shape in ((20, 10, 3, 5), (1, 300, 1, 10), (1, 600, 1, 10), (6, 10, 5, 10), (10, 300, 1, 1)):
         print(
             f"  {' × '.join(map(str, shape))} = {np.prod(shape)} runs: {_cpu_seconds(shape):.1f}", flush=True
         )

@@ -175,7 +175,7 @@ def test_a_classifier_gets_its_confusion_matrix_calibration_and_importances(tmp_
     assert counts == list(confusion_matrix(truth, guess).flat)
     observed, expected = calibration_curve(truth == "yes", chance, n_bins=10, strategy="quantile")
     np.testing.assert_allclose(found.figures["calibration"].axes[0].lines[1].get_data(), [expected, observed])
-    assert list(found.tables["importances"].iloc[:, 1]) == ["20.0", "1.00"]
+    assert list(found.tables["importances"].iloc[:, 1]) == ["20.00", "1.00"]
     for figure in found.figures.values():
         assert_nothing_is_cut_off(figure)
 

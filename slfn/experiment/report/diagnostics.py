@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from slfn.experiment.report.canvas import WIDTH, Plot, canvas, scale, shortened, style
 from slfn.experiment.report.data_sets import DataSet
 from slfn.experiment.report.formats import Table
-from slfn.experiment.report.wording import Metric, figure
+from slfn.experiment.report.wording import Metric
 from slfn.experiment.run.result import PREDICTIONS
 
 _PROBABILITY = "probability_"
@@ -159,7 +159,8 @@ def _residuals(rows: pd.DataFrame, prefix: str, of: str) -> list[Plot]:
 def _importances(error: Metric, importances: dict[str, float]) -> tuple[Table, Plot]:
     rises = pd.Series(importances, dtype=float).sort_values(ascending=False, kind="stable") * error.factor
     label = "rise in the test " + ("error, points" if error.in_percent else error.noun)
-    rows = [{"column": str(column), label: figure(rise)} for column, rise in rises.items()]
+    decimals = max(0, 3 - int(np.floor(np.log10(rises.abs().max() or 1))))  # four digits of the largest
+    rows = [{"column": str(column), label: f"{rise:z.{decimals}f}"} for column, rise in rises.items()]
     top = rises[:_MAX_BARS]
     names = [shortened(str(column), 20) for column in top.index]
     drawing, (axes,) = canvas(height=0.2 * len(top) + 0.2, left=0.3 + 0.085 * max(map(len, names)))

@@ -92,7 +92,7 @@ def _data_names(data_keys: list[Keys]) -> list[str]:
         name = keys.get("data", "data")
         name = PurePath(str(keys["data.path"])).name if name == "file" and "data.path" in keys else name
         namesakes[spelt(name)][frozenset(keys.items())] = keys
-    names = {}
+    names: dict[frozenset[object], str] = {}
     for name, sets in namesakes.items():
         every = sorted({key for keys in sets.values() for key in keys}, key=key_order)
         differing = [key for key in every if len({keys.get(key) for keys in sets.values()}) > 1]

@@ -133,7 +133,7 @@ def _error_by_units(lines: _Lines) -> Drawn:
     errors = _by_width(axes, lines, "score", metric.factor)
     for points, look in references:
         widths, published = zip(*points, strict=True)
-        axes.plot(widths, published, **look | {"fillstyle": "none", "markersize": 8, "linestyle": ""})
+        axes.plot(widths, published, fillstyle="none", markersize=8, **unjoined(look))
         errors += published
     scale(axes, "y", errors)
     axes.set_ylabel(f"test {metric.axis_label}")

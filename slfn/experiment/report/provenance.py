@@ -86,9 +86,7 @@ def method_tables(data_sets: list[DataSet], keys: list[str]) -> list[Table]:
         own = {key: its[method] for key, its in resolved.items() if method in its and key not in shared}
         own = {key: value for key, value in own.items() if (key, value) != ("algo", method.partition(" ")[0])}
         rows.append({"method": method, "settings": ", ".join(f"{key}={value}" for key, value in own.items())})
-    notes = [
-        "At the chosen settings, with auto resolved. Several values are those of several seeds or data sets."
-    ]
+    notes = ["At the chosen settings, with auto resolved. Values can differ by seed, fold and data set."]
     if shared:
         same = ", ".join(f"{key}={next(iter(resolved[key].values()))}" for key in shared)
         notes.append(f"Settings that did not vary, wherever they apply: {same}.")
@@ -107,7 +105,7 @@ def method_tables(data_sets: list[DataSet], keys: list[str]) -> list[Table]:
 
 def tuning_sentence(searches: Table) -> list[str]:
     shares = [f"{row['method']} ({row['share of its time']} of its time)" for row in searches.rows]
-    return [f"A search for settings within each job was part of {listed(shares)}."] if shares else []
+    return [f"Searched for settings within each job: {listed(shares)}."] if shares else []
 
 
 def commands(jobs: pd.DataFrame) -> list[str]:

@@ -39,7 +39,7 @@ def results(source: Source | None = None, *others: Source, uri: str | None = Non
     default is the latest sweep in outputs/.
     """
     found: list[_Found] = []
-    for name in map(os.fspath, (source or default_source(uri), *others)):
+    for name in map(str, (source or default_source(uri), *others)):
         found += _folder_results(Path(name)) if holds_results(Path(name)) else _tracked_results(name, uri)
     distinct: dict[str, _Found] = {}
     for result, folder in found:  # MLflow's artifacts and resumed sweeps hold copies of a result
