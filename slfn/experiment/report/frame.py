@@ -17,7 +17,7 @@ FIELDS = (
     *("command", "versions", "history", "search", "importances", "widths"),
 )
 _FIRST = ("data", "algo", "hidden", "seed", "split.fold")
-_METRIC = re.compile(r"(test|val|train|tune|model)_")
+_METRIC = re.compile(r"(test|val|train|model)_|\w+_seconds$")
 
 
 def metric_columns(frame: pd.DataFrame) -> list[str]:

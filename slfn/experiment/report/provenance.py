@@ -25,9 +25,9 @@ def _values(values: Iterable[object]) -> str:
     """One value, a few, or the range of many numbers."""
     distinct = list(dict.fromkeys(values))
     numbers = sorted(float(v) for v in distinct if isinstance(v, Real) and not isinstance(v, bool))
-    if len(distinct) == 1 or len(numbers) < len(distinct):
+    if len(numbers) < len(distinct):
         return _OR.join(sorted(map(spelt, distinct)))
-    texts = [f"{number:.0f}" if number.is_integer() else f"{number:.3g}" for number in numbers]
+    texts = [f"{number:.0f}" if number.is_integer() else f"{number:.4g}" for number in numbers]
     return _OR.join(texts) if len(texts) <= _MAX_VALUES else f"{texts[0]} to {texts[-1]}"
 
 
