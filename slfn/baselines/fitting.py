@@ -145,7 +145,7 @@ def _threshold(settings: Settings, predictor: Predictor, val: Source | None) -> 
 
 
 def _deciding_at(threshold: float, predictor: Predictor) -> Predictor:
-    (labels,) = predictor.labels or ()
+    (labels,) = predictor.labels or []
 
     def answer(X: object) -> Answer:
         (P,) = predictor.answer(X).probabilities
@@ -162,7 +162,7 @@ def fit(settings: Settings, data: TrainingData, on_trial: TrialObserver | None =
     clock = Clock()
     prepared = _Prepared.of(settings, data)
     with clock.paused():
-        thread_pools(type(settings.algo.estimator(prepared.facts)))
+        thread_pools(type(settings.algo.estimator(prepared.facts)).__module__)
         searching = Clock()
         search = _search(settings, data, prepared, on_trial)
         tune_seconds = searching.seconds if search else 0.0

@@ -25,8 +25,8 @@ Predict = Callable[[np.ndarray], np.ndarray]  # from a matrix to values, or to r
 
 
 @cache
-def thread_pools(estimator: type) -> ThreadpoolController:
-    """Looked for once for each kind of estimator, whose module may bring a pool of its own."""
+def thread_pools(module: str) -> ThreadpoolController:
+    """Looked for once for each estimator's module, which may bring a pool of its own."""
     return ThreadpoolController()
 
 
@@ -40,7 +40,7 @@ def _set(estimator: Any, **params: object) -> None:
 def _on_one_thread(estimator: object, predict: Predict) -> Predict:
     """Predictions share the threads by chunks, as a network's do."""
     _set(estimator, n_jobs=1)
-    pools = thread_pools(type(estimator)).select(user_api="openmp")
+    pools = thread_pools(type(estimator).__module__).select(user_api="openmp")
 
     def limited(X: np.ndarray) -> np.ndarray:
         with pools.limit(limits=1):
@@ -103,7 +103,7 @@ class TargetFitter:
         _set(estimator, random_state=self.settings.seed % 2**32, n_jobs=threads)
         try:
             with (
-                thread_pools(type(estimator)).limit(limits=threads),
+                thread_pools(type(estimator).__module__).limit(limits=threads),
                 warnings.catch_warnings(action="ignore", category=ConvergenceWarning),  # a budget ran out
             ):
                 warnings.filterwarnings("ignore", "'n_jobs' has no effect")

@@ -156,7 +156,7 @@ class _Counts:
         labels = P.shape[1]
         size = max(labels, truth.max(initial=0) + 1)
         pairs = ((truth, weights), (guess, weights), (truth, weights * (truth == guess)))
-        counts = np.stack([np.bincount(*pair, size) for pair in pairs])
+        counts = np.stack([np.bincount(codes, shares, size) for codes, shares in pairs])
         log_loss = brier = math.nan
         if "log_loss" in names or "brier" in names:
             right = P[np.arange(len(P)), np.minimum(truth, labels - 1)].astype(np.float64) * (truth < labels)

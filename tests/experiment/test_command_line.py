@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
-from slfn.experiment.config import adapter, keys, parts, words
+from slfn.experiment.config import keys, parts, trees, words
 from slfn.experiment.run import terminal
 
 
@@ -142,7 +142,7 @@ def test_paths_and_columns_need_no_inner_quotes(cli, monkeypatch, flags):
 def test_any_column_name_reaches_the_job_as_typed(name):
     (value,) = words.read("data.target", name, sweeping=True).values
     assert value == name
-    assert OmegaConf.create(adapter.tree({"data.target": value})).data.target == name
+    assert OmegaConf.create(trees.tree({"data.target": value})).data.target == name
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,7 @@ No other file touches `hydra._internal`.
 """
 
 import argparse
-import json
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -33,18 +31,17 @@ from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from slfn import credentials, registry
+from slfn import credentials
 from slfn.data.config import NAMES
 from slfn.errors import SlfnError
 from slfn.experiment.config import keys, parts
 from slfn.experiment.config.keys import Flat
-from slfn.experiment.config.words import Interpolation, interpolating
+from slfn.experiment.config.trees import GROUPS, NAME, as_yaml, dotted, escaped, tree
+from slfn.experiment.config.words import interpolating
 
 ERRORS = (HydraException, OmegaConfBaseException, yaml.YAMLError)
-NAME = "_name_"  # the choice in a group; spelt so that it cannot clash with a plugin's option
 _ROOT = "config"
 _VERSION = "1.3"
-_GROUPS = (*registry.GROUPS, "data")
 
 Job = TypeVar("Job")
 
@@ -73,58 +70,14 @@ def let_hydra_answer(argv: list[str]) -> None:
     hydra.main(str(keys.CONF), _ROOT, _VERSION)(lambda config: None)()
 
 
-def _escaped(value: Any) -> Any:
-    """A value that OmegaConf reads back as it stands, unless it is meant to be filled in."""
-    if isinstance(value, list | tuple):
-        return list(map(_escaped, value))
-    if isinstance(value, dict):
-        return {key: _escaped(each) for key, each in value.items()}
-    if isinstance(value, Interpolation):
-        return "".join(value)
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
-
-
-def tree(flat: Flat) -> dict[str, Any]:
-    """Dotted keys as a config has them."""
-    root: dict[str, Any] = {}
-    for key, value in flat.items():
-        *branches, leaf = (key, NAME) if key in _GROUPS else key.split(".")
-        node = root
-        for branch in branches:
-            node = node.setdefault(branch, {})
-        node[leaf] = _escaped(value)
-    return root
-
-
-def _flat(config: DictConfig, resolve: bool = False) -> Flat:
-    nodes: Any = OmegaConf.to_container(config, resolve=resolve)
-    nodes.pop("hydra", None)
-    return {key.removesuffix(f".{NAME}"): value for key, value in keys.flatten(nodes).items()}
-
-
-def _is_open(value: object) -> bool:
-    return any(map(_is_open, value)) if isinstance(value, list) else isinstance(value, Interpolation)
-
-
-def interpolate(flat: Flat) -> Flat:
-    """Fill in each ${KEY}. Only the keys that are mentioned become a config, which is slow to make."""
-    unfilled = {key: value for key, value in flat.items() if _is_open(value)}
-    if not unfilled:
-        return flat
-    mentioned = set(re.findall(r"\w+", repr(unfilled)))
-    needed = {key: value for key, value in flat.items() if key.partition(".")[0] in mentioned}
-    filled = _flat(OmegaConf.create(tree(needed)), resolve=True)
-    return flat | {key: filled[key] for key in unfilled}
-
-
 def _register() -> None:
     """A group's configs hold only its choice, so that no plugin is imported until a job names it."""
     store, defaults = ConfigStore.instance(), keys.defaults()
-    for group in _GROUPS:
+    for group in GROUPS:
         for name in NAMES if group == "data" else (defaults[group], *parts.names(group)):
             store.store(name, {NAME: name}, group=group)
-    groups = [{group: defaults[group]} for group in _GROUPS]
-    plain = {key: value for key, value in defaults.items() if key not in _GROUPS}
+    groups = [{group: defaults[group]} for group in GROUPS]
+    plain = {key: value for key, value in defaults.items() if key not in GROUPS}
     store.store("generated", {"defaults": [*groups, "_self_"], **tree(plain)})
 
 
@@ -166,11 +119,11 @@ def open_hydra(
     def compose(preset: str | None) -> Composed:
         chosen = [f"experiment={preset}"] if preset else []
         config = app.compose_config(_ROOT, [*chosen, *words, f"hydra.mode={mode.name}"], mode)
-        for key, address in _flat(config).items():
+        for key, address in dotted(config).items():
             if key in credentials.ADDRESS_KEYS and address:
                 OmegaConf.update(config, key, credentials.hide(str(address)))
         HydraConfig.instance().set_config(deepcopy(config))  # for ${hydra:...}
-        return Composed(interpolating(_flat(config)) | {"experiment": preset}, config.hydra)
+        return Composed(interpolating(dotted(config)) | {"experiment": preset}, config.hydra)
 
     outer = GlobalHydra.instance().hydra, HydraConfig.instance().cfg  # a caller's own Hydra program
     GlobalHydra.instance().clear()
@@ -191,32 +144,18 @@ def whole_config(flat: Flat, hydra: DictConfig, words: Sequence[str]) -> DictCon
     named = sorted(word for word in words if word.partition("=")[0] not in naming.exclude_keys)
     dirname = naming.item_sep.join(word.replace("=", naming.kv_sep) for word in named)
     with open_dict(config.hydra):
-        config.hydra.job.override_dirname = _escaped(dirname)
-        config.hydra.overrides.task = _escaped(list(words))
+        config.hydra.job.override_dirname = escaped(dirname)
+        config.hydra.overrides.task = escaped(list(words))
         config.hydra.runtime.choices.update(
-            {group: _escaped(flat[group]) for group in _GROUPS if group in flat}
+            {group: escaped(flat[group]) for group in GROUPS if group in flat}
         )
     return config
-
-
-def _yaml(nodes: object) -> str:
-    """With LibYAML if it is there: OmegaConf's own way would be most of a small job's overhead."""
-    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-    return yaml.dump(
-        json.loads(json.dumps(nodes, default=str)), Dumper=dumper, sort_keys=False, allow_unicode=True
-    )
-
-
-def shown(config: DictConfig, part: str = "all") -> str:
-    """A config as YAML. `part` is job, hydra or all."""
-    keep = [key for key in config if part == "all" or (key == "hydra") == (part == "hydra")]
-    return OmegaConf.to_yaml(OmegaConf.masked_copy(config, list(map(str, keep))))
 
 
 def fix_folder(settings: DictConfig) -> Path:
     """Settle the `dir` of hydra.run or hydra.sweep, which may depend on the time."""
     folder = os.path.expanduser(str(settings.dir))
-    settings.dir = _escaped(folder)
+    settings.dir = escaped(folder)
     return Path(folder).absolute()
 
 
@@ -261,7 +200,7 @@ class Runner(Generic[Job]):
         own = config.pop("hydra")
         files = {"config": config, "hydra": {"hydra": own}, "overrides": own["overrides"]["task"]}
         configs = {
-            f"{self._subfolder}/{name}.yaml": _yaml(each) for name, each in files.items() if self._subfolder
+            f"{self._subfolder}/{name}.yaml": as_yaml(each) for name, each in files.items() if self._subfolder
         }
         return self.task(self._job, Place(Path(own["runtime"]["output_dir"]), own["job"]["num"], configs))
 

@@ -33,13 +33,14 @@ class Command:
         folders: tuple[Path, ...] = (),
         typed: tuple[str, ...] = (),
     ) -> "Command":
-        pairs = dict(map(_split, given))
+        deletions = [word for word in given if word.startswith("~") and is_hydras(word)]
+        pairs = dict(_split(word) for word in given if word not in deletions)
         all_folds = pairs.get("split.folds", "null") != "null" and "split.fold" not in pairs
         several = all_folds or "experiment" in pairs or "suite" in pairs
         multirun = multirun or several or pairs.get("hydra.mode") == "MULTIRUN"
         hydra = [f"{key}={words.spell(key, text, False)}" for key, text in pairs.items() if is_hydras(key)]
         axes = {key: words.read(key, text, multirun) for key, text in pairs.items() if not is_hydras(key)}
-        return cls(axes, hydra, multirun, folders, typed)
+        return cls(axes, hydra + deletions, multirun, folders, typed)
 
     def check(self, axis: Axis) -> None:
         """Refuse a key or a name that does not exist, and a sweep that cannot be."""
@@ -59,7 +60,7 @@ def is_hydras(key: str) -> bool:
 
 def _split(word: str) -> tuple[str, str]:
     key, equals, text = word.partition("=")
-    if word.startswith("~") and not is_hydras(word):
+    if word.startswith("~"):
         raise SlfnError(f"{word} would delete a key. Give it a value instead.")
     if not equals:
         hint = registry.suggestion(word, _SUBCOMMANDS)

@@ -11,7 +11,7 @@ from omegaconf import DictConfig, OmegaConf
 from slfn import registry
 from slfn.data.splits import SplitConfig
 from slfn.errors import SlfnError
-from slfn.experiment.config import adapter, keys, parts, specs, suite, words
+from slfn.experiment.config import adapter, keys, parts, specs, suite, trees, words
 from slfn.experiment.config.command import Command
 from slfn.experiment.config.keys import Flat
 from slfn.experiment.config.specs import Spec
@@ -87,7 +87,7 @@ class Plan:
         axes = _preset_axes(hydra, command) | command.axes
         grid = Grid(axes, frozenset(command.axes), {name: compose(name).keys for name in names}, searching)
         first = keys.flatten(grid.presets[names[0]] | {key: axis.values[0] for key, axis in axes.items()})
-        control = keys.build(keys.Control, adapter.interpolate(first))
+        control = keys.build(keys.Control, trees.interpolate(first))
         rows = suite.read(control.suite) if control.suite else {}
         if rows:
             grid = _for_suite(grid)

@@ -11,10 +11,10 @@ from slfn.experiment.config.specs import Spec
 
 
 def _covering(jobs: Sequence[Spec]) -> Iterator[Spec]:
-    """The jobs that bring a value that none before them had."""
+    """The jobs that bring a value, other than a seed, that none before them had."""
     seen: set[str] = set()
     for job in jobs:
-        if new := set(map(repr, job.keys.items())) - seen:
+        if new := {repr(item) for item in job.keys.items() if item[0] != "seed"} - seen:
             seen |= new
             yield job
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from slfn import registry
 from slfn.core.baseline import concerns_baselines
 from slfn.errors import SlfnError
-from slfn.experiment.config import adapter, keys, parts
+from slfn.experiment.config import keys, parts, trees
 from slfn.experiment.config.keys import Flat
 
 
@@ -73,7 +73,7 @@ def settle(preset: Sequence[Flat], given: Sequence[Flat], label: str | None = No
         flat |= _options(kind, flat[kind], preset, asked) | {kind: parts.name_of(kind, flat[kind])}
     flat = {
         key: value
-        for key, value in adapter.interpolate(flat).items()
+        for key, value in trees.interpolate(flat).items()
         if concerns_baselines(key) or not baseline
     }
     return Spec(flat, objects, everything.get("experiment"), label)

@@ -12,6 +12,11 @@ from slfn.experiment.config.command import check_setting
 _EXAMPLE = "Its first row names the columns, as in name,data.path,data.target."
 
 
+def _key(heading: str) -> str:
+    """A plugin's option may have capitals; no other key does."""
+    return heading if keys.is_option(heading) or heading.startswith("per_algo.") else heading.lower()
+
+
 def _records(path: Path) -> list[list[str]]:
     """The rows from the header on, as text. Whichever separator finds the column `name` is the file's."""
     try:
@@ -22,7 +27,7 @@ def _records(path: Path) -> list[list[str]]:
             ]
             for at, row in enumerate(rows):
                 if "name" in map(str.lower, row):
-                    return [[cell.lower() for cell in row], *filter(any, rows[at + 1 :])]
+                    return [list(map(_key, row)), *filter(any, rows[at + 1 :])]
     except OSError as error:
         raise SlfnError(f"Cannot read the suite {path}: {error.strerror}. Check suite=FILE.") from error
     except (UnicodeError, csv.Error) as error:

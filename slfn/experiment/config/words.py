@@ -18,7 +18,7 @@ MAX_JOBS = 100_000
 _TEXTS = ("suite", "tracking.uri", "tracking.experiment", "scheduler", "hydra.run.dir", "hydra.sweep.dir")
 _NAMES = (
     *("data.target", "data.categorical", "data.ignore", "data.missing", "data.sheet"),
-    *("split.group", "split.time"),
+    *("data.keep", "split.group", "split.time"),
 )
 _ALREADY_HYDRA = re.compile(r"null|'.*'|\".*\"|choice\(.*\)", re.DOTALL)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from slfn.errors import SlfnError
-from slfn.experiment.config.adapter import NAME
+from slfn.experiment.config.trees import NAME
 from slfn.experiment.run import terminal
 from slfn.experiment.run.result import MODEL, PREDICTIONS, RESULT, TRACEBACK, Result
 

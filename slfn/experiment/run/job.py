@@ -69,7 +69,7 @@ class Job:
         repeat = self.launch.rerun or not self.launch.sweeping
         if (self.launch.id, "cannot log") in _said:
             self._track(lambda _: store.probe(self.launch.uri))
-        if isinstance(asked, Request) and not repeat and self._skip(asked):
+        if isinstance(asked, Request) and not repeat and self._skip():
             return
         terminal.say(f"{self.prefix}{self.result.name}")
         with self.launch.outbox.file(self.result, self.folder.path, repeat) as slip:
@@ -98,6 +98,8 @@ class Job:
                 asked = Request.of(flat, self.spec.objects)
                 result.versions = identity.versions(asked.parts)
                 result.params["data.fingerprint"] = fingerprint(asked.data)
+                if "refit" in flat:
+                    result.params["refit"] = asked.refits(self.launch.jobs == 1)
             return asked
         except (Exception, SystemExit) as error:
             return error
@@ -105,11 +107,11 @@ class Job:
             result.job_key = identity.digest([result.params, result.versions, bool(self.launch.scheduler)])
             result.params |= paths
 
-    def _skip(self, asked: Request) -> bool:
+    def _skip(self) -> bool:
         outbox, draft = self.launch.outbox, self.folder.draft
         earlier = self._track(lambda tracker: resume.take_over(tracker, outbox, self.result, draft))
-        if earlier is None or (asked.refits(self.launch.jobs == 1) and not earlier.refit):
-            for taken in draft.iterdir():
+        if earlier is None:
+            for taken in draft.iterdir():  # before the store failed
                 taken.unlink()
             return False
         self.result = earlier

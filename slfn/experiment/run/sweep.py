@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from slfn.errors import SlfnError
-from slfn.experiment.config import adapter, launchers, preflight
+from slfn.experiment.config import adapter, launchers, preflight, trees
 from slfn.experiment.config.command import Command, is_hydras
 from slfn.experiment.config.plan import Plan
 from slfn.experiment.run import folders, stopping, terminal
@@ -38,7 +38,7 @@ def _run_jobs(plan: Plan, launch: Launch) -> None:
     if launch.sweeping:
         asked = [job.keys["threads"] for job in plan.jobs]
         launchers.share_cores(plan.config, launch.jobs, max([1, *(n for n in asked if isinstance(n, int))]))
-        (launch.folder / folders.SWEEP_CONFIG).write_text(adapter.shown(plan.config), "utf-8")
+        (launch.folder / folders.SWEEP_CONFIG).write_text(trees.shown(plan.config), "utf-8")
     runner = adapter.Runner(plan.config, partial(run_job, launch), plan.grid.describe, plan.grid.proposed)
     if launch.searching:
         runner.search([axis.word for axis in plan.grid.axes.values() if axis.swept])
@@ -131,6 +131,6 @@ def train(argv: list[str]) -> int:
     command = Command.of(flags.overrides, flags.multirun, presets, tuple(argv))
     if flags.cfg:
         with _planned(command) as plan:
-            terminal.say(adapter.shown(plan.config, flags.cfg).rstrip())
+            terminal.say(trees.shown(plan.config, flags.cfg).rstrip())
         return 0
     return 0 if run(command)[1] else 1

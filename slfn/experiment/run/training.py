@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir, contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from slfn.core import kernels, metrics
 from slfn.core.baseline import is_baseline
@@ -29,6 +29,7 @@ from slfn.model.targets import Classes
 
 if TYPE_CHECKING:
     from slfn.baselines.fitting import BaselineFit
+    from slfn.core.rows.blocks import LocalSource
 
 _OF_NAMED_SETS = ("data.name", "data.task", "data.fingerprint", "data.validation", "data.paper_scaling")
 
@@ -125,9 +126,8 @@ class Training:
         from slfn import cluster
 
         with cluster.connect(self.launch.scheduler):
-            yield replace(
-                data, train=cluster.distribute(data.train), val=data.val and cluster.distribute(data.val)
-            )
+            train, val = cast("tuple[LocalSource, LocalSource | None]", (data.train, data.val))
+            yield replace(data, train=cluster.distribute(train), val=val and cluster.distribute(val))
 
     def _fit_network(self, data: fitting.TrainingData) -> fitting.Fit:
         """A fit that is interrupted, or loses its cluster, still leaves its best model so far."""

@@ -1,0 +1,74 @@
+"""Dotted keys as OmegaConf's trees, and back. Only an `Interpolation` is ever filled in."""
+
+import json
+import re
+from typing import Any
+
+import yaml
+from omegaconf import DictConfig, OmegaConf
+
+from slfn import registry
+from slfn.experiment.config import keys
+from slfn.experiment.config.keys import Flat
+from slfn.experiment.config.words import Interpolation
+
+NAME = "_name_"  # the choice in a group; spelt so that it cannot clash with a plugin's option
+GROUPS = (*registry.GROUPS, "data")
+
+
+def escaped(value: Any) -> Any:
+    """A value that OmegaConf reads back as it stands, unless it is meant to be filled in."""
+    if isinstance(value, list | tuple):
+        return list(map(escaped, value))
+    if isinstance(value, dict):
+        return {key: escaped(each) for key, each in value.items()}
+    if isinstance(value, Interpolation):
+        return "".join(value)
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+def tree(flat: Flat) -> dict[str, Any]:
+    """Dotted keys as a config has them."""
+    root: dict[str, Any] = {}
+    for key, value in flat.items():
+        *branches, leaf = (key, NAME) if key in GROUPS else key.split(".")
+        node = root
+        for branch in branches:
+            node = node.setdefault(branch, {})
+        node[leaf] = escaped(value)
+    return root
+
+
+def dotted(config: DictConfig, resolve: bool = False) -> Flat:
+    nodes: Any = OmegaConf.to_container(config, resolve=resolve)
+    nodes.pop("hydra", None)
+    return {key.removesuffix(f".{NAME}"): value for key, value in keys.flatten(nodes).items()}
+
+
+def _is_open(value: object) -> bool:
+    return any(map(_is_open, value)) if isinstance(value, list) else isinstance(value, Interpolation)
+
+
+def interpolate(flat: Flat) -> Flat:
+    """Fill in each ${KEY}. Only the keys that are mentioned become a config, which is slow to make."""
+    unfilled = {key: value for key, value in flat.items() if _is_open(value)}
+    if not unfilled:
+        return flat
+    mentioned = set(re.findall(r"\w+", repr(unfilled)))
+    needed = {key: value for key, value in flat.items() if key.partition(".")[0] in mentioned}
+    filled = dotted(OmegaConf.create(tree(needed)), resolve=True)
+    return flat | {key: filled[key] for key in unfilled}
+
+
+def as_yaml(nodes: object) -> str:
+    """With LibYAML if it is there: OmegaConf's own way would be most of a small job's overhead."""
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    return yaml.dump(
+        json.loads(json.dumps(nodes, default=str)), Dumper=dumper, sort_keys=False, allow_unicode=True
+    )
+
+
+def shown(config: DictConfig, part: str = "all") -> str:
+    """A config as YAML. `part` is job, hydra or all."""
+    keep = [key for key in config if part == "all" or (key == "hydra") == (part == "hydra")]
+    return OmegaConf.to_yaml(OmegaConf.masked_copy(config, list(map(str, keep))))
