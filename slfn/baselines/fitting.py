@@ -11,7 +11,7 @@ from slfn import registry
 from slfn.baselines.inputs import Inputs, gather
 from slfn.baselines.targets import Predict, TargetFitter, thread_pools
 from slfn.core import metrics
-from slfn.core.baseline import BaselineFacts, concerns_baselines
+from slfn.core.baseline import Matrix, concerns_baselines
 from slfn.core.checks import AUTO
 from slfn.core.facts import Keys
 from slfn.core.parts import trait
@@ -55,7 +55,7 @@ class _Prepared:
     inputs: Inputs
     train: Chunk
     val: Source | None
-    facts: BaselineFacts
+    matrix: Matrix
 
     @classmethod
     def of(cls, settings: Settings, data: TrainingData) -> "_Prepared":
@@ -64,9 +64,9 @@ class _Prepared:
             inputs, train = gather(rows, trait(settings.algo, "raw_inputs"), data.image_shape is not None)
         variance = sum(column[~np.isnan(column)].var() for column in train.X.T if not np.isnan(column).all())
         classify, (count, width) = data.task == "classification", train.X.shape
-        facts = BaselineFacts(classify, count, width, inputs.categorical, float(variance))
+        matrix = Matrix(classify, count, width, inputs.categorical, float(variance))
         return cls(
-            data.target_names or [f"y{at}" for at in range(train.y.shape[1])], inputs, train, val, facts
+            data.target_names or [f"y{at}" for at in range(train.y.shape[1])], inputs, train, val, matrix
         )
 
     def _held_out(self, at: int) -> Chunk | None:
@@ -78,18 +78,18 @@ class _Prepared:
         labels: list[np.ndarray] = []
         fitted: list[Predict] = []
         for at, name in enumerate(self.names):
-            fitter = TargetFitter(settings, self.facts, _of_target(self.train, at))
+            fitter = TargetFitter(settings, self.matrix, _of_target(self.train, at))
             if not len(fitter.rows.y):
                 raise SlfnError(f"No training row has a value for the target {name}. Leave that target out.")
-            if self.facts.classify:
+            if self.matrix.classify:
                 labels.append(sorted_labels(fitter.rows.y.ravel()))
                 fitted.append(fitter.classifier(labels[-1], partial(self._held_out, at)))
             else:
                 fitted.append(fitter.regressor())
 
-        def answer(X: object) -> Answer:
-            matrix = self.inputs(X)
-            outputs = [predict(matrix) for predict in fitted]
+        def answer(rows: object) -> Answer:
+            X = self.inputs(rows)
+            outputs = [predict(X) for predict in fitted]
             if not labels:
                 return Answer(np.column_stack(outputs), [])
             chosen = [own[P.argmax(axis=1)] for own, P in zip(labels, outputs, strict=True)]
@@ -98,9 +98,9 @@ class _Prepared:
         return Predictor(self.names, labels or None, answer)
 
 
-def _space(baseline: Any, facts: BaselineFacts) -> Keys:
+def _space(baseline: Any, matrix: Matrix) -> Keys:
     """What it declares, but for the options that the user has changed."""
-    declared = baseline.space(facts) if hasattr(baseline, "space") else {}
+    declared = baseline.space(matrix) if hasattr(baseline, "space") else {}
     space = {f"algo.{key.removeprefix('algo.')}": values for key, values in declared.items()}
     own, usual = registry.options(baseline), registry.options(type(baseline)()) if space else {}
     changed = {f"algo.{name}" for name in usual if repr(own[name]) != repr(usual[name])}
@@ -110,9 +110,9 @@ def _space(baseline: Any, facts: BaselineFacts) -> Keys:
 def _search(
     settings: Settings, data: TrainingData, prepared: _Prepared, on_trial: TrialObserver | None
 ) -> Search | None:
-    if not (space := _space(settings.algo, prepared.facts) if settings.tune.trials else {}):
+    if not (space := _space(settings.algo, prepared.matrix) if settings.tune.trials else {}):
         return None
-    classify = prepared.facts.classify
+    classify = prepared.matrix.classify
     if data.val is None:
         count = data.train.reduce(lambda chunk: len(chunk.y))
         train, val = validation_split(data.train, count, settings.seed, classify)
@@ -162,7 +162,7 @@ def fit(settings: Settings, data: TrainingData, on_trial: TrialObserver | None =
     clock = Clock()
     prepared = _Prepared.of(settings, data)
     with clock.paused():
-        thread_pools(type(settings.algo.estimator(prepared.facts)).__module__)
+        thread_pools(type(settings.algo.estimator(prepared.matrix)).__module__)
         searching = Clock()
         search = _search(settings, data, prepared, on_trial)
         tune_seconds = searching.seconds if search else 0.0

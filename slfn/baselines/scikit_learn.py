@@ -6,7 +6,7 @@ Each imports its estimator only when it is used, so that listing them is quick.
 from dataclasses import asdict, dataclass
 from typing import ClassVar
 
-from slfn.core.baseline import BaselineFacts, Estimator
+from slfn.core.baseline import Estimator, Matrix
 from slfn.toolkit import Keys, LogUniform, SlfnError
 
 _MAX_SVM_ROWS = 100_000
@@ -18,10 +18,10 @@ class Constant:
 
     raw_inputs: ClassVar[bool] = True
 
-    def estimator(self, facts: BaselineFacts) -> Estimator:
+    def estimator(self, matrix: Matrix) -> Estimator:
         from sklearn.dummy import DummyClassifier, DummyRegressor
 
-        return DummyClassifier() if facts.classify else DummyRegressor()
+        return DummyClassifier() if matrix.classify else DummyRegressor()
 
 
 @dataclass
@@ -34,12 +34,12 @@ class Linear:
         if not self.alpha > 0:
             raise SlfnError(f"algo.alpha={self.alpha} is not valid: set algo.alpha to a number above 0.")
 
-    def estimator(self, facts: BaselineFacts) -> Estimator:
+    def estimator(self, matrix: Matrix) -> Estimator:
         from sklearn.linear_model import LogisticRegression, Ridge
 
-        return LogisticRegression(C=1 / self.alpha, max_iter=1000) if facts.classify else Ridge(self.alpha)
+        return LogisticRegression(C=1 / self.alpha, max_iter=1000) if matrix.classify else Ridge(self.alpha)
 
-    def space(self, facts: BaselineFacts) -> Keys:
+    def space(self, matrix: Matrix) -> Keys:
         return {"algo.alpha": LogUniform(1e-3, 1e3)}
 
 
@@ -52,15 +52,15 @@ class MLP:
     learning_rate_init: float = 1e-3
     max_iter: int = 200
 
-    def estimator(self, facts: BaselineFacts) -> Estimator:
+    def estimator(self, matrix: Matrix) -> Estimator:
         from sklearn.neural_network import MLPClassifier, MLPRegressor
 
         options = asdict(self)
-        return (MLPClassifier if facts.classify else MLPRegressor)(
+        return (MLPClassifier if matrix.classify else MLPRegressor)(
             hidden_layer_sizes=(options.pop("units"),), **options
         )
 
-    def space(self, facts: BaselineFacts) -> Keys:
+    def space(self, matrix: Matrix) -> Keys:
         return {
             "algo.units": [32, 64, 128, 256],
             "algo.alpha": LogUniform(1e-4, 3),
@@ -76,13 +76,13 @@ class RandomForest:
 
     raw_inputs: ClassVar[bool] = True
 
-    def estimator(self, facts: BaselineFacts) -> Estimator:
+    def estimator(self, matrix: Matrix) -> Estimator:
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
         options = {name: value for name, value in asdict(self).items() if value is not None}
-        return (RandomForestClassifier if facts.classify else RandomForestRegressor)(**options)
+        return (RandomForestClassifier if matrix.classify else RandomForestRegressor)(**options)
 
-    def space(self, facts: BaselineFacts) -> Keys:
+    def space(self, matrix: Matrix) -> Keys:
         return {"algo.min_samples_leaf": [1, 1, 2, 3, 5, 10, 20], "algo.max_features": LogUniform(0.1, 1)}
 
 
@@ -98,13 +98,13 @@ class BoostedTrees:
 
     raw_inputs: ClassVar[bool] = True
 
-    def estimator(self, facts: BaselineFacts) -> Estimator:
+    def estimator(self, matrix: Matrix) -> Estimator:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-        kind = HistGradientBoostingClassifier if facts.classify else HistGradientBoostingRegressor
-        return kind(categorical_features=facts.categorical or None, early_stopping=False, **asdict(self))
+        kind = HistGradientBoostingClassifier if matrix.classify else HistGradientBoostingRegressor
+        return kind(categorical_features=matrix.categorical or None, early_stopping=False, **asdict(self))
 
-    def space(self, facts: BaselineFacts) -> Keys:
+    def space(self, matrix: Matrix) -> Keys:
         return {
             "algo.learning_rate": LogUniform(0.02, 0.3),
             "algo.max_iter": [50, 100, 200, 400],
@@ -121,15 +121,15 @@ class SVM:
     C: float = 1.0
     gamma_scale: float = 1.0
 
-    def estimator(self, facts: BaselineFacts) -> Estimator:
+    def estimator(self, matrix: Matrix) -> Estimator:
         from sklearn.svm import SVC, SVR
 
-        if facts.rows > _MAX_SVM_ROWS:
+        if matrix.rows > _MAX_SVM_ROWS:
             raise SlfnError(
                 f"algo=svm takes {_MAX_SVM_ROWS:,} training rows at most, as its time grows with their "
-                f"square, and there are {facts.rows:,}. Choose another method."
+                f"square, and there are {matrix.rows:,}. Choose another method."
             )
-        return (SVC if facts.classify else SVR)(C=self.C, gamma=self.gamma_scale / (facts.variance or 1))
+        return (SVC if matrix.classify else SVR)(C=self.C, gamma=self.gamma_scale / (matrix.variance or 1))
 
-    def space(self, facts: BaselineFacts) -> Keys:
+    def space(self, matrix: Matrix) -> Keys:
         return {"algo.C": LogUniform(0.1, 100), "algo.gamma_scale": LogUniform(0.03, 10)}

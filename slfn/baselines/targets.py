@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 
 from slfn import registry
-from slfn.core.baseline import BaselineFacts
+from slfn.core.baseline import Matrix
 from slfn.core.parts import trait
 from slfn.core.rows.blocks import Chunk
 from slfn.errors import SlfnError
@@ -71,7 +71,7 @@ def _sharpness(scores: np.ndarray, codes: np.ndarray) -> float:
 @dataclass(frozen=True)
 class TargetFitter:
     settings: Settings
-    facts: BaselineFacts
+    matrix: Matrix
     rows: Chunk  # with a matrix, and one target that has no gap
 
     def regressor(self) -> Predict:
@@ -94,8 +94,8 @@ class TargetFitter:
 
     def _fitted(self, y: np.ndarray) -> Any:
         baseline, threads = self.settings.algo, self.settings.threads
-        estimator, name = baseline.estimator(self.facts), registry.name_of("algo", baseline)
-        arguments = baseline.fit_arguments(self.facts) if hasattr(baseline, "fit_arguments") else {}
+        estimator, name = baseline.estimator(self.matrix), registry.name_of("algo", baseline)
+        arguments = baseline.fit_arguments(self.matrix) if hasattr(baseline, "fit_arguments") else {}
         if self.rows.weights is not None:
             if "sample_weight" not in inspect.signature(estimator.fit).parameters:
                 raise SlfnError(f"algo={name} cannot weigh rows. Remove class_weight, or the file's weights.")

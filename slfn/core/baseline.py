@@ -9,8 +9,8 @@ _SHARED = ("algo", "data", "split", "seed", "metric", "tune", "class_weight", "t
 
 
 @dataclass(frozen=True)
-class BaselineFacts:
-    """Of the matrix that the estimator will be given."""
+class Matrix:
+    """What a baseline is told of the training matrix that its estimator will be given."""
 
     classify: bool
     rows: int
@@ -26,7 +26,7 @@ class Estimator(Protocol):
 
 
 class Baseline(Protocol):
-    def estimator(self, facts: BaselineFacts) -> Estimator:
+    def estimator(self, matrix: Matrix) -> Estimator:
         """A new one, for one target. slfn sets its `random_state` and `n_jobs`."""
 
 

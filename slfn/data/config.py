@@ -76,7 +76,7 @@ class ReadingOptions:
 class DataConfig(ReadingOptions):
     """Which rows to train on. The keys for columns take a name, a position or a list."""
 
-    name: str = "digits"
+    name: str = key("digits", ", ".join(NAMES))
     path: str | None = key(None, "with data=file: the table to train on")
     test_path: str | None = key(None, "a table to test on, in place of held-out rows")
     target: Any = key(None, "a column's name, or position from 0, or [A,B]; null for the last")

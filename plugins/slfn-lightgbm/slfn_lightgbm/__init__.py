@@ -3,7 +3,6 @@
 from dataclasses import asdict, dataclass
 from typing import ClassVar
 
-from slfn.core.baseline import BaselineFacts, Estimator
 from slfn.toolkit import Keys, LogUniform
 
 
@@ -20,15 +19,15 @@ class LightGBM:
 
     raw_inputs: ClassVar[bool] = True
 
-    def estimator(self, facts: BaselineFacts) -> Estimator:
+    def estimator(self, matrix):
         from lightgbm import LGBMClassifier, LGBMRegressor
 
-        return (LGBMClassifier if facts.classify else LGBMRegressor)(verbose=-1, **asdict(self))
+        return (LGBMClassifier if matrix.classify else LGBMRegressor)(verbose=-1, **asdict(self))
 
-    def fit_arguments(self, facts: BaselineFacts) -> Keys:
-        return {"categorical_feature": facts.categorical}
+    def fit_arguments(self, matrix) -> Keys:
+        return {"categorical_feature": matrix.categorical}
 
-    def space(self, facts: BaselineFacts) -> Keys:
+    def space(self, matrix) -> Keys:
         return {
             "algo.learning_rate": LogUniform(0.02, 0.3),
             "algo.n_estimators": [50, 100, 200, 400],
