@@ -1,5 +1,7 @@
 """Dates, times of day and durations, as seconds."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -34,9 +36,8 @@ _ZONE = r"(?: ?(?:z|utc|gmt))?(?: ?(?P<sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_
 
 # Dots need two digits in each place, or a whole year, since 1.2.10 is a version.
 NEEDS_ORDER = r"^([a-z]+\.?,? )?(\d\d?[-/]\d\d?[-/]\d\d?|\d\d\.\d\d\.\d\d|\d\d?\.\d\d?\.\d{4})"
-DATE_LIKE = "|".join(
-    [NEEDS_ORDER, *(f"^{_WEEKDAY}{shape.format(**_FIELDS)}(?:$|[ t,])" for shape in _IN_ANY_ORDER)]
-)
+_ANY_SHAPE = re.sub(r"\?P<\w+>", "", "|".join(_IN_ANY_ORDER).format(**_FIELDS))  # a name may stand only once
+DATE_LIKE = rf"{NEEDS_ORDER}|^{_WEEKDAY}({_ANY_SHAPE})($|[ t,])"
 TIME = rf"^(?:(?P<days>-?\d+) days?,? \+?)?{_CLOCK}$"
 ZONED = r":\d\d.*(z|utc|gmt|[+-]\d)"
 

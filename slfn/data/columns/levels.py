@@ -50,7 +50,7 @@ def usual_spellings(counts: Counter[str], exact: bool) -> dict[str, str]:
     for spelling in sorted(counts, key=lambda spelling: (-counts[spelling], spelling)):
         bare = re.sub(r"(?<=\w)\.$", "", tidy(spelling))
         alike[bare.casefold()][spelling] = bare
-    usual = {}
+    usual: dict[str, str] = {}
     for group in alike.values():
         one_word = len(group) > 1 and all(map(_is_ordinary_word, group.values()))
         first: dict[str, str] = {}

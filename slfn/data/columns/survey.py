@@ -55,8 +55,8 @@ class Numbers:
     @classmethod
     def of(cls, values: np.ndarray) -> "Numbers":
         low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
-        whole, rising = ~(values > np.floor(values)).any(axis=0), ~(values[1:] <= values[:-1]).any(axis=0)
-        return cls((~np.isnan(values)).sum(axis=0), low, high, whole, rising)
+        whole, rising = ~np.any(values > np.floor(values), axis=0), ~np.any(values[1:] <= values[:-1], axis=0)
+        return cls((~np.isnan(values)).sum(axis=0), low, high, whole, np.asarray(rising))
 
     def __add__(self, later: "Numbers") -> "Numbers":
         low, high = np.minimum(self.low, later.low), np.maximum(self.high, later.high)
@@ -110,7 +110,7 @@ class Survey:
     def decimal_marks(self) -> tuple[str, ...]:
         """Those that the table's columns of numbers show."""
         rows = sum((own.rows for own in self.evidence.values() if not own.rows["word"]), Counter[str]())
-        rows["point"] += self.fractions.any()
+        rows["point"] += int(self.fractions.any())
         return tuple(mark for mark in cells.DECIMAL_MARKS if rows[mark])
 
 

@@ -55,7 +55,8 @@ def _check_matrix(path: Path, array: np.ndarray, what: str) -> None:
 def open_npz(path: Path, options: ReadingOptions, expected: Expected) -> DataFile:
     with (
         naming_faults(path, "NPZ without Python objects", (ValueError, BadZipFile)),
-        np.lib.npyio.NpzFile(path) as archive,
+        path.open("rb") as content,
+        np.lib.npyio.NpzFile(content) as archive,
     ):
         inputs, target = _choose_arrays(path, archive.files, expected)
         X, y = _native(archive[inputs]), None if target is None else _native(archive[target])
