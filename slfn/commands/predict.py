@@ -15,6 +15,7 @@ from slfn.data.surprises import Surprises, warn_of
 from slfn.data.writing import check_output, table_writer
 from slfn.errors import SlfnError
 from slfn.experiment.run import terminal
+from slfn.model.answer_table import AnswerTable
 from slfn.model.file import load_model
 from slfn.model.model import Model
 from slfn.model.targets import Classes
@@ -51,9 +52,10 @@ def _predict(model: Model, args: argparse.Namespace) -> int:
     if args.interval is not None:
         check_number("--interval", args.interval, positive=True, below=1)
         model.require_intervals().multipliers(args.interval)
-    answers = model_inputs(model, args.input, args).map(partial(_answer, model, args))
+    table = AnswerTable(model, args.probabilities, args.interval)
+    answers = model_inputs(model, args.input, args).map(partial(_answer, table))
     rows, surprises = 0, Surprises()
-    with table_writer(args.output, _header(model, args)) as write:
+    with table_writer(args.output, table.header) as write:
         for columns, found in answers.results():
             write(columns)
             rows, surprises = rows + len(columns[0]), surprises + found
@@ -61,22 +63,6 @@ def _predict(model: Model, args: argparse.Namespace) -> int:
     return rows
 
 
-def _header(model: Model, args: argparse.Namespace) -> list[str]:
-    targets = model.targets
-    suffixes = [f"_{name}" for name in targets.names] if len(targets.names) > 1 else [""]
-    header = [f"prediction{suffix}" for suffix in suffixes]
-    if args.probabilities and isinstance(targets, Classes):
-        pairs = zip(suffixes, targets.labels, strict=True)
-        header += [f"probability{suffix}_{label}" for suffix, labels in pairs for label in labels]
-    if args.interval is not None:
-        header += [f"{bound}{suffix}" for bound in ("lower", "upper") for suffix in suffixes]
-    return header
-
-
-def _answer(
-    model: Model, args: argparse.Namespace, X: pd.DataFrame | np.ndarray
-) -> tuple[list[np.ndarray], Surprises]:
-    answer = model.answer(X, threads=1)  # the chunks are what runs in parallel
-    parts = [answer.predictions, *(answer.probabilities if args.probabilities else ())]
-    parts += () if args.interval is None else answer.interval(args.interval)
-    return [column for part in parts for column in part.T], answer.surprises
+def _answer(table: AnswerTable, X: pd.DataFrame | np.ndarray) -> tuple[list[np.ndarray], Surprises]:
+    answer = table.model.answer(X, threads=1)  # the chunks are what runs in parallel
+    return table.columns(answer), answer.surprises

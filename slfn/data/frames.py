@@ -30,6 +30,11 @@ def from_arrow(table: "pa.Table | pa.RecordBatch") -> "pd.DataFrame":
     import pandas as pd
     import pyarrow as pa
 
+    # polars gives a category unsigned codes, which PyArrow 17 cannot hand to pandas.
+    for index, field in enumerate(table.schema):
+        if pa.types.is_dictionary(field.type) and pa.types.is_unsigned_integer(field.type.index_type):
+            signed = table.column(index).cast(pa.dictionary(pa.int32(), field.type.value_type))
+            table = table.set_column(index, field.name, signed)
     # Whole numbers beside a gap would be rounded to floats, and labels and codes must stay exact.
     gapped = {
         column.type for column in table.columns if column.null_count and pa.types.is_integer(column.type)

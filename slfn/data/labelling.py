@@ -12,70 +12,72 @@ from slfn.data.columns import cells, levels
 from slfn.data.columns.cells import Cells
 from slfn.data.columns.origin import NUMBER, Origin, Reading
 from slfn.data.columns.parsing import numbers_of, parsed, values_of
+from slfn.data.columns.profile import FEW_VALUES, Profile
 from slfn.data.columns.readings import choose_readings, reading_of
-from slfn.data.columns.survey import FEW_VALUES, Survey
 from slfn.data.readers.arrays import check_finite
-from slfn.data.readers.data_file import DataFile, Matrix, Request, held, kept_on_disk
+from slfn.data.readers.data_file import DataFile, Matrix, ReadPlan, held, kept_on_disk
 from slfn.data.roles import Roles
-from slfn.data.targets import Candidate, Tally, Target
+from slfn.data.targets import Tally, Target, TargetColumn
 from slfn.errors import SlfnError
 
 
 @dataclass(frozen=True)
 class Scan:
-    """A file after a pass over its records. Of a matrix, only the targets are surveyed."""
+    """A file after a pass over its records. Of a matrix, only the targets are profiled."""
 
     file: DataFile
     roles: Roles
     records: LocalSource
-    survey: Survey
+    profile: Profile
     tallies: tuple[Tally, ...]
     weighted: bool
 
     @classmethod
-    def of(cls, file: DataFile, roles: Roles, origin: Origin, request: Request) -> "Scan":
-        records = held(file, request)
+    def of(cls, file: DataFile, roles: Roles, origin: Origin, plan: ReadPlan) -> "Scan":
+        records = held(file, plan)
 
-        def look(chunk: Chunk) -> tuple[Survey, tuple[Tally, ...], int]:
+        def look(chunk: Chunk) -> tuple[Profile, tuple[Tally, ...], int]:
             if file.matrix:
                 check_finite(file.path, chunk, roles.targets)
             frame = _target_frame(chunk, roles) if file.matrix else chunk.X
             tallies = tuple(Tally.of(frame[name], origin.missing) for name in roles.target_names)
             return (
-                Survey.of(origin.mark(frame)),
+                Profile.of(origin.mark(frame)),
                 tallies,
                 int(chunk.weights is not None and (chunk.weights != 1).any()),
             )
 
         if (found := records.reduce(look)) is None:
             raise SlfnError(f"{file.path} has no rows of data ({file.description}). Give a file with rows.")
-        survey, tallies, weighted = found
+        profile, tallies, weighted = found
         # A column that began as numbers may prove to be a category, and then its spelling matters.
         mixed = {
             at
-            for at, own in survey.evidence.items()
-            if survey.typed[at] and (own.words or len(own.numbers) <= FEW_VALUES)
+            for at, own in profile.evidence.items()
+            if profile.typed[at] and (own.words or len(own.numbers) <= FEW_VALUES)
         }
         if file.textual and mixed:
-            return cls.of(file, roles, origin, replace(request, as_spelt=request.as_spelt | mixed))
-        return cls(file, roles, records, survey, tallies, bool(weighted))
+            return cls.of(file, roles, origin, replace(plan, as_spelt=plan.as_spelt | mixed))
+        return cls(file, roles, records, profile, tallies, bool(weighted))
 
     @property
     def streamed(self) -> bool:
         return self.records.place == "disk"
 
-    def candidates(self, test: "Scan | None") -> list[Candidate]:
+    def target_columns(self, test: "Scan | None") -> list[TargetColumn]:
         """The targets, as this file and its test file show them together."""
         scans, found = [self, test] if test else [self], []
         for order, name in enumerate(self.roles.target_names):
-            at = self.survey.names.index(name)
+            at = self.profile.names.index(name)
             tally = self.tallies[order] + test.tallies[order] if test else self.tallies[order]
-            rows = sum(scan.survey.rows for scan in scans)
-            numbers = sum(int(scan.survey.numbers.count[at]) for scan in scans)
-            whole = all(scan.survey.numbers.whole[at] for scan in scans)
-            reading = reading_of(self.survey, at)
+            rows = sum(scan.profile.rows for scan in scans)
+            numbers = sum(int(scan.profile.numbers.count[at]) for scan in scans)
+            whole = all(scan.profile.numbers.whole[at] for scan in scans)
+            reading = reading_of(self.profile, at)
             found.append(
-                Candidate(name, self.survey.origin, reading, tally, self.file.textual, rows, numbers, whole)
+                TargetColumn(
+                    name, self.profile.origin, reading, tally, self.file.textual, rows, numbers, whole
+                )
             )
         return found
 
@@ -83,14 +85,14 @@ class Scan:
         if self.file.matrix:
             return {}
         inputs = [index for index in range(len(self.file.names)) if index not in self.roles.targets]
-        readings = choose_readings(self.survey, inputs) | self.roles.readings(self.file.names)
+        readings = choose_readings(self.profile, inputs) | self.roles.readings(self.file.names)
         readings = {name: readings[name] for index in inputs if (name := self.file.names[index]) in readings}
         # Names and notes are left out here, so that they do not hide which rows are copies.
         categories = [name for name, reading in readings.items() if reading.kind == "category"]
-        count = partial(_count_spellings, names=categories, missing=self.survey.origin.missing)
+        count = partial(_count_spellings, names=categories, missing=self.profile.origin.missing)
         for name, counts in (self.records.reduce(count, levels.merge_counts) if categories else {}).items():
             if counts.keys() != {""} and not levels.level_codes(
-                counts, self.survey.rows, readings[name].exact
+                counts, self.profile.rows, readings[name].exact
             ):
                 readings[name] = Reading("ignored", reason=levels.SELDOM_REPEATED)
         return readings
@@ -107,7 +109,7 @@ class Scan:
         return LocalSource(kept_on_disk(rows), "disk") if self.file.textual else rows  # text is parsed once
 
     def _time_reading(self, index: int) -> Reading:
-        if (reading := reading_of(self.survey, index)).kind not in ("number", "date", "time"):
+        if (reading := reading_of(self.profile, index)).kind not in ("number", "date", "time"):
             raise SlfnError(
                 f"split.time needs dates or numbers, and {self.file.names[index]!r} in {self.file.path} "
                 "holds neither. Name another column."

@@ -15,12 +15,12 @@ from slfn.data.columns.kinds import Ignored, Number
 from slfn.data.columns.names import find_columns, positional_names
 from slfn.data.columns.origin import NUMBER, Origin, Reading
 from slfn.data.columns.parsing import numbers_of, parsed
+from slfn.data.columns.profile import Profile
 from slfn.data.columns.readings import readings_for
-from slfn.data.columns.survey import Survey
 from slfn.data.config import ReadingOptions
 from slfn.data.labelling import without_columns
 from slfn.data.readers.arrays import check_finite
-from slfn.data.readers.data_file import DataFile, Expected, Matrix, Request, held
+from slfn.data.readers.data_file import DataFile, Expected, Matrix, ReadPlan, held
 from slfn.data.readers.formats import open_file
 from slfn.errors import SlfnError, SlfnWarning
 
@@ -59,7 +59,7 @@ def matrix_rows(path: Path, options: ReadingOptions, columns: int, targets: list
     file = _open(path, options, positional_names(columns), targets)
     inputs = _input_positions(file, columns, targets)
     if file.matrix:
-        return file.read(Request()).map(
+        return file.read(ReadPlan()).map(
             partial(_matrix, file.path, tuple(np.setdiff1d(range(len(file.names)), inputs)))
         )
     names = [file.names[index] for index in inputs]
@@ -77,12 +77,12 @@ def _open(path: Path, options: ReadingOptions, names: list[str], targets: list[s
 
 
 def _frames(file: DataFile, options: ReadingOptions, readings: dict[str, Reading]) -> LocalSource:
-    """Any row may settle how a date or a number is spelt, so all are surveyed first."""
+    """Any row may settle how a date or a number is spelt, so all are profiled first."""
     as_spelt = frozenset(index for index, name in enumerate(file.names) if readings[name].kind == "category")
-    records = held(file, Request(as_spelt, (file.size or 0) > _HELD_BYTES, empty_records=True))
+    records = held(file, ReadPlan(as_spelt, (file.size or 0) > _HELD_BYTES, empty_records=True))
     origin = replace(file.origin(options), readings=readings)
-    if survey := records.reduce(lambda chunk: Survey.of(origin.mark(chunk.X))):
-        origin = origin.with_readings(readings_for(readings, survey))
+    if profile := records.reduce(lambda chunk: Profile.of(origin.mark(chunk.X))):
+        origin = origin.with_readings(readings_for(readings, profile))
     return records.map(lambda chunk: parsed(chunk.X, origin))
 
 

@@ -1,4 +1,4 @@
-"""A file's targets: the task that they imply, and their cells as labels or values."""
+"""A file's targets: their cells as labels or values."""
 
 import re
 from collections import Counter
@@ -7,17 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from slfn.core.checks import AUTO
 from slfn.data.columns import cells
 from slfn.data.columns.cells import Cells
 from slfn.data.columns.levels import count_spellings, usual_spellings
 from slfn.data.columns.origin import Origin, Reading
-from slfn.data.columns.survey import FEW_VALUES
-from slfn.data.config import CLASSIFICATION, REGRESSION
+from slfn.data.columns.profile import FEW_VALUES
+from slfn.data.config import REGRESSION
 from slfn.errors import SlfnError
 
 MAX_CLASSES = 1000
-_FEWEST_FILLED = 10  # of a target that is mostly gaps
 _SURE_GAPS = ("", "?", "#N/A")
 
 Label = str | int | float | bool
@@ -41,7 +39,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Candidate:
+class TargetColumn:
     """What the passes over a file found of one target."""
 
     name: str
@@ -101,91 +99,7 @@ class Target:
         )
 
 
-def choose_targets(candidates: list[Candidate], task: str) -> tuple[str, list[Target], list[str]]:
-    """The task, its targets, and notes that tell the user."""
-    for candidate in candidates:
-        _check_filled(candidate)
-    why = ""
-    if task == AUTO:
-        inferred = dict(map(_infer_task, candidates))
-        task = REGRESSION if REGRESSION in inferred else CLASSIFICATION
-        why = f", inferred because {inferred[task]}"
-        if all(candidate.reading.kind == "number" or candidate.reading.exact for candidate in candidates):
-            why += f"; data.task={REGRESSION if task == CLASSIFICATION else CLASSIFICATION} overrides that"
-        elif task == REGRESSION:
-            file = candidates[0].origin.file
-            raise SlfnError(
-                f"{file}: some targets are words and some are quantities. Train a model for each."
-            )
-    targets = [
-        Target(
-            own.name,
-            _labels(own) if task == CLASSIFICATION else None,
-            own.filled < own.rows or bool(own.origin.missing),
-        )
-        for own in candidates
-    ]
-    notes = [f"Task: {task} of {', '.join(target.describe() for target in targets)}{why}"]
-    pairs = [pair for target in targets for pair in (target.labels or {}).items() if isinstance(pair[1], str)]
-    return (
-        task,
-        targets,
-        notes + [f"The label {text!r} is read as {label!r}" for text, label in pairs if text != label],
-    )
-
-
-def _check_filled(target: Candidate) -> None:
-    if (spellings := target.spellings) is None:
-        return
-    if len(spellings) < 2:
-        raise target.refusal(f"has only {next(iter(spellings))!r}" if spellings else "has no values")
-    if target.filled < min(_FEWEST_FILLED, target.rows / 2):
-        raise target.refusal("has too few values to learn from")
-
-
-def _infer_task(target: Candidate) -> tuple[str, str]:
-    """The task, and the reason for it."""
-    if target.reading.exact or "b" in target.tally.types:
-        return CLASSIFICATION, "it is declared a category"
-    if target.reading.kind == "category":
-        return CLASSIFICATION, "it holds words or codes"
-    if target.reading.kind != "number":
-        raise target.refusal("is not numbers or labels")
-    if not target.whole:
-        return REGRESSION, "it holds fractions"
-    counts, spellings = Counter[float](), target.spellings or Counter()
-    for value, rows in zip(
-        cells.to_numbers(cells.text_array(list(spellings))), spellings.values(), strict=True
-    ):
-        counts[value] += rows
-    if not counts or np.isnan(list(counts)).any() or not _may_be_classes(counts):  # parsing will name a word
-        return REGRESSION, "it holds many different whole numbers"
-    if not _may_be_counts(counts):
-        return CLASSIFICATION, "it has few distinct values"
-    if len(counts) > FEW_VALUES / 2:
-        return REGRESSION, "it holds counts"
-    raise target.refusal(
-        f"holds whole numbers from {min(counts):.0f} to {max(counts):.0f}, which may be counts or classes",
-        f"Set data.task to {REGRESSION} or {CLASSIFICATION}",
-    )
-
-
-def _may_be_classes(counts: Counter[float]) -> bool:
-    distinct, mean, span = len(counts), counts.total() / len(counts), max(counts) - min(counts) + 1
-    few = distinct <= FEW_VALUES / 2 or (distinct <= FEW_VALUES and span <= 2 * distinct)
-    balanced = min(counts) in (0, 1) and span == distinct and min(counts.values()) >= max(0.75 * mean, 5)
-    return distinct <= 2 or (few and mean >= 3) or balanced
-
-
-def _may_be_counts(counts: Counter[float]) -> bool:
-    """Counts start near 0, unless they spread widely, and die away above their most common value."""
-    (mode, most), top = counts.most_common(1)[0], counts[max(counts)]
-    rarest = min(rows for value, rows in counts.items() if value >= mode)
-    starts = min(counts) in (0, 1) or (min(counts) > 0 and len(counts) > FEW_VALUES / 2)
-    return len(counts) > 2 and starts and top < 0.02 * len(counts) * most and top <= 2 * rarest + 2
-
-
-def _labels(target: Candidate) -> dict[str, Label]:
+def labels_of(target: TargetColumn) -> dict[str, Label]:
     spellings, types = target.spellings, target.tally.types
     if not spellings or len(spellings) > min(MAX_CLASSES, max(FEW_VALUES, spellings.total() / 2)):
         limit = f"at most {MAX_CLASSES:,}, with two rows each on average"

@@ -15,12 +15,13 @@ from slfn.data.columns.readings import readings_for, serial_dates
 from slfn.data.config import DataConfig, as_list
 from slfn.data.dataset import Labelled
 from slfn.data.labelling import Scan
-from slfn.data.readers.data_file import DataFile, Expected, Request
+from slfn.data.readers.data_file import DataFile, Expected, ReadPlan
 from slfn.data.readers.formats import open_file
 from slfn.data.readers.opening import existing, files_in, naming_faults
 from slfn.data.roles import assign_roles
 from slfn.data.splits import SplitConfig
-from slfn.data.targets import Target, choose_targets
+from slfn.data.targets import Target
+from slfn.data.tasks import choose_targets
 from slfn.errors import SlfnError, SlfnWarning
 
 MEMORY_SHARE = 1 / 8  # training in memory holds several copies of the rows
@@ -77,16 +78,16 @@ def _read(keys: _Keys, stamps: tuple[Stamp, ...]) -> Labelled:
     config, main = keys.config, _scan(keys.config, keys.split)
     readings = main.input_readings()
     test = _scan_test_file(config, main, readings) if config.test_path else None
-    task, targets, task_notes = choose_targets(main.candidates(test), config.task)
+    task, targets, task_notes = choose_targets(main.target_columns(test), config.task)
     readings |= {target.name: Reading("category") if target.labels else NUMBER for target in targets}
     scans = [main, test] if test else [main]
     notes = [f"File: {own.file.path} ({own.file.description}{', streamed' * own.streamed})" for own in scans]
     notes += task_notes + (_unseen_labels(main, test, targets) if test else [])
-    for name in serial_dates(main.survey):
+    for name in serial_dates(main.profile):
         warnings.warn(_SERIAL.format(file=main.file.path, name=name), SlfnWarning, stacklevel=1)
     sources = []
     for scan in scans:
-        origin = scan.survey.origin.with_readings(readings_for(readings, scan.survey))
+        origin = scan.profile.origin.with_readings(readings_for(readings, scan.profile))
         sources.append(rows := scan.labelled(targets, replace(origin, advice=_ADVICE)))
         notes += _left_out(scan, rows) if any(target.gapped for target in targets) else []
     return Labelled(
@@ -105,7 +106,7 @@ def _scan(config: DataConfig, split: SplitConfig) -> Scan:
     if roles.time in roles.ignored:  # it is read for the split, and only then left out
         del readings[file.names[roles.time]]
     origin = replace(file.origin(config), readings=readings, kept=tuple(file.names[at] for at in roles.kept))
-    return Scan.of(file, roles, origin, Request(roles.as_spelt, _should_stream(file, config)))
+    return Scan.of(file, roles, origin, ReadPlan(roles.as_spelt, _should_stream(file, config)))
 
 
 def _should_stream(file: DataFile, config: DataConfig) -> bool:
@@ -137,12 +138,12 @@ def _scan_test_file(config: DataConfig, main: Scan, readings: dict[str, Reading]
         *(at for at, name in enumerate(names) if readings.get(name, NUMBER).kind == "category"),
     }
     origin = replace(file.origin(config), readings=readings)
-    request = Request(frozenset(as_spelt), _should_stream(file, config))
+    plan = ReadPlan(frozenset(as_spelt), _should_stream(file, config))
     test = Scan.of(
         file if file.matrix else file.with_columns(positions, names),
         replace(main.roles, group=None, time=None),
         origin,
-        request,
+        plan,
     )
     if _width(test) != width:
         raise SlfnError(
@@ -158,7 +159,7 @@ def _width(scan: Scan) -> int:
 def _left_out(scan: Scan, rows: LocalSource) -> list[str]:
     if not (kept := rows.reduce(lambda chunk: len(chunk.y))):
         raise SlfnError(f"{scan.file.path}: the target is a gap in every row. Give a file that has it.")
-    count = scan.survey.rows
+    count = scan.profile.rows
     return [f"Left out {count - kept:,} of {count:,} rows of {scan.file.path}, whose target is a gap"] * (
         kept < count
     )

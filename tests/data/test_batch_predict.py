@@ -168,3 +168,11 @@ def test_the_last_row_settles_the_first_date(train, predict, save, orders):
     )
     written = predict(save(new.to_csv(index=False, date_format="%d/%m/%Y"), "new.csv"), output="out.parquet")
     np.testing.assert_allclose(written["prediction"], model.predict(new)[:, 0])
+
+
+def test_a_model_remembers_that_a_point_may_mark_thousands(train, predict, save):
+    model = train(save("area,y\n" + "".join(f"1.{100 + i},{i}\n" for i in range(60))), decimal="comma")
+    with pytest.raises(SlfnError, match="Set --decimal"):
+        predict(path := save("area\n1.120\n", "new.csv"))
+    expected = model.predict(pd.DataFrame({"area": [1120]}))[:, 0]
+    np.testing.assert_allclose(predict(path, "--decimal", "comma")["prediction"], expected)

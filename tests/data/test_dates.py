@@ -99,6 +99,7 @@ def test_a_time_of_day_goes_round(fitted):
     cells = ["00:00", "6:00 AM", "12:00 pm", "18:00:00", "23:59:59.5"]
     encoder = fitted({"a": cells})
     assert seconds(encoder, cells) == [0, 21_600, 43_200, 64_800, 86_399.5]
+    assert seconds(encoder, ["10:00 GMT+0200", "01:00 UTC+2"]) == [8 * 3600, 23 * 3600]
     sines = encoder.transform(pd.DataFrame({"a": cells}))[:, 1]
     np.testing.assert_allclose(sines, [0, 1, 0, -1, 0], atol=1e-4)
 

@@ -32,13 +32,15 @@ _IN_ANY_ORDER = [
 _IN_ORDER = {"dmy": "{d}[-/.]{m}[-/.]{y}", "mdy": "{m}[-/.]{d}[-/.]{y}", "ymd": "{y}[-/.]{m}[-/.]{d}"}
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _CLOCK = r"(?P<hour>\d+):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:\.\d+)?))?(?:\pZ?(?P<half>[ap])\.?m\.?)?"
-_ZONE = r"(?: ?(?:z|utc|gmt))?(?: ?(?P<sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?(?: \(.*\))?"
+_OFFSET = r"(?: ?(?P<sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?"
+_ZONE = rf"(?: ?(?:z|utc|gmt))?{_OFFSET}(?: \(.*\))?"
 
 # Dots need two digits in each place, or a whole year, since 1.2.10 is a version.
 NEEDS_ORDER = r"^([a-z]+\.?,? )?(\d\d?[-/]\d\d?[-/]\d\d?|\d\d\.\d\d\.\d\d|\d\d?\.\d\d?\.\d{4})"
 _ANY_SHAPE = re.sub(r"\?P<\w+>", "", "|".join(_IN_ANY_ORDER).format(**_FIELDS))  # a name may stand only once
 DATE_LIKE = rf"{NEEDS_ORDER}|^{_WEEKDAY}({_ANY_SHAPE})($|[ t,])"
-TIME = rf"^(?:(?P<days>-?\d+) days?,? \+?)?{_CLOCK}$"
+# Here an offset must follow GMT or UTC, since 09:00-17:00 is a span of hours.
+TIME = rf"^(?:(?P<days>-?\d+) days?,? \+?)?{_CLOCK}(?: ?(?:z|utc|gmt){_OFFSET})?$"
 ZONED = r":\d\d.*(z|utc|gmt|[+-]\d)"
 
 
@@ -62,7 +64,8 @@ def time_seconds(text: pa.Array) -> np.ndarray:
     """Since midnight, or of a duration, and NaN for anything else."""
     fields, seconds = _Fields(pc.utf8_lower(text), TIME), np.full(len(text), np.nan)
     if fields.found.any():
-        seconds[fields.found] = fields.number("days") * DAY + fields.clock()
+        local, ahead = fields.number("days") * DAY + fields.clock(), fields.zone()
+        seconds[fields.found] = np.where(ahead, (local - ahead) % DAY, local)
     return seconds
 
 
@@ -95,6 +98,11 @@ class _Fields:
         hour = np.where(matches(half, "."), hour % 12 + 12 * matches(half, "p"), hour)
         return 3600 * hour + 60 * self.number("minute") + self.number("second")
 
+    def zone(self) -> np.ndarray:
+        """The seconds ahead of UTC."""
+        ahead = 3600 * self.number("zone_hour") + 60 * self.number("zone_minute")
+        return np.where(matches(self._text["sign"], "-"), -ahead, ahead)
+
     def date(self) -> np.ndarray:
         year, clock = self.number("year"), self.clock()
         year = np.where(matches(self._text["year"], "^..$"), _FIRST_YEAR + (year - _FIRST_YEAR) % 100, year)
@@ -103,6 +111,4 @@ class _Fields:
         months = (12 * (year - 1970) + month - 1).astype(np.int64).astype("datetime64[M]")
         days = months.astype("datetime64[D]") + np.asarray(self.number("day", 1) - 1, np.int64)
         exists = (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months) & (clock <= DAY)
-        ahead = 3600 * self.number("zone_hour") + 60 * self.number("zone_minute")
-        ahead = np.where(matches(self._text["sign"], "-"), -ahead, ahead)
-        return np.where(exists, days.astype(np.int64) * DAY + clock - ahead, np.nan)
+        return np.where(exists, days.astype(np.int64) * DAY + clock - self.zone(), np.nan)

@@ -14,9 +14,9 @@ from slfn.data.columns.kinds import NEW_GAP, Category, Column, Date, Ignored, In
 from slfn.data.columns.names import find_columns, names_of
 from slfn.data.columns.origin import Origin, Reading
 from slfn.data.columns.parsing import columns_at, is_typed, numbers_of, parsed
+from slfn.data.columns.profile import Profile
 from slfn.data.columns.readings import readings_for
 from slfn.data.columns.statistics import fit_columns
-from slfn.data.columns.survey import Survey
 from slfn.data.frames import as_frame
 from slfn.data.surprises import Surprises
 from slfn.errors import SlfnError
@@ -38,11 +38,12 @@ class TableEncoder:
 
     columns: list[Column]
     missing: list[str] = field(default_factory=list)
+    decimal_commas: bool = False  # whether training's file had them
 
     @classmethod
     def fit(cls, rows: Source) -> "TableEncoder":
         columns, origin = fit_columns(rows)
-        encoder = cls(columns, list(origin.missing))
+        encoder = cls(columns, list(origin.missing), origin.decimal_commas)
         if not encoder.width:
             found = "; ".join(encoder.describe()[:5]) or "there are no input columns"
             raise SlfnError(f"{origin.table} has nothing to learn from ({found}). Add inputs.")
@@ -60,7 +61,7 @@ class TableEncoder:
         ]
         if columns and not any(column.width for column in columns):
             columns[0] = Category(columns[0].name, {"": 0})
-        return cls(columns, list(origin.missing)) if columns else cls.fit(rows)
+        return cls(columns, list(origin.missing), origin.decimal_commas) if columns else cls.fit(rows)
 
     @cached_property
     def names(self) -> list[str]:
@@ -73,7 +74,8 @@ class TableEncoder:
 
     @cached_property
     def readings(self) -> dict[str, Reading]:
-        return {column.name: column.reading for column in self.used}
+        number = Reading("number", ("comma",) * self.decimal_commas)
+        return {own.name: number if isinstance(own, Number) else own.reading for own in self.used}
 
     @property
     def width(self) -> int:
@@ -128,7 +130,9 @@ class TableEncoder:
         if all(map(is_typed, frame.dtypes.tolist(), self.readings.values())):
             return frame
         origin = replace(origin, missing=tuple(self.missing), readings=self.readings)
-        return parsed(frame, origin.with_readings(readings_for(self.readings, Survey.of(origin.mark(frame)))))
+        return parsed(
+            frame, origin.with_readings(readings_for(self.readings, Profile.of(origin.mark(frame))))
+        )
 
     def transform(self, table: object) -> np.ndarray:
         frame = self.read(table)
@@ -170,7 +174,7 @@ class TableEncoder:
     def to_json(self) -> dict[str, Any]:
         kind_of = {kind: name for name, kind in _KINDS.items()}
         columns = [{"kind": kind_of[type(column)], **asdict(column)} for column in self.columns]
-        return {"columns": columns, "missing": self.missing}
+        return {"columns": columns, "missing": self.missing, "decimal_commas": self.decimal_commas}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "TableEncoder":
@@ -178,7 +182,7 @@ class TableEncoder:
             _KINDS[column["kind"]](**{key: value for key, value in column.items() if key != "kind"})
             for column in stored["columns"]
         ]
-        return cls(columns, stored["missing"])
+        return cls(columns, stored["missing"], stored.get("decimal_commas", False))
 
     @cached_property
     def _starts(self) -> np.ndarray:

@@ -9,7 +9,7 @@ import pandas as pd
 from slfn.data.columns import cells, dates, levels
 from slfn.data.columns.cells import Cells
 from slfn.data.columns.dates import DAY
-from slfn.data.columns.origin import NUMBER, Reading
+from slfn.data.columns.origin import Reading
 
 CYCLES = {"day": DAY, "week": 7 * DAY, "year": 365.2425 * DAY}
 NEW_GAP = "is a gap, which it never was in training."
@@ -22,8 +22,6 @@ class Number:
     name: str
     fill: float
     flag_gaps: bool
-
-    reading = NUMBER
 
     @property
     def width(self) -> int:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from slfn.data.columns.cells import Cells
-from slfn.data.columns.survey import FEW_VALUES
+from slfn.data.columns.profile import FEW_VALUES
 
 MAX_LEVELS = 100_000
 SELDOM_REPEATED = "an identifier or free text: its values seldom repeat"

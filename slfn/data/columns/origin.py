@@ -54,6 +54,10 @@ class Origin:
         return replace(self, readings=readings, settled=True)
 
     @property
+    def decimal_commas(self) -> bool:
+        return any(reading.forms == ("comma",) for reading in self.readings.values())
+
+    @property
     def table(self) -> str:
         return self.file or "The table"
 

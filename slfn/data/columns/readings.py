@@ -1,4 +1,4 @@
-"""Deciding from a survey how each column is read. A declaration wins; then the reading that loses nothing."""
+"""Deciding how each column is read. A declaration wins; then the reading that loses nothing."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ import numpy as np
 
 from slfn.data.columns import cells, dates
 from slfn.data.columns.origin import NUMBER, Reading
-from slfn.data.columns.survey import FEW_VALUES, Evidence, Survey
+from slfn.data.columns.profile import FEW_VALUES, Evidence, Profile
 
 _STRAY_SHARE = 0.05
 _FEWEST_TO_COUNT = 5
@@ -17,51 +17,53 @@ _SERIALS = 25_569, 54_789  # the years 1970 to 2050, as a spreadsheet counts day
 _PANDAS_INDEX = "Unnamed: 0"
 
 
-def choose_readings(survey: Survey, inputs: list[int]) -> dict[str, Reading]:
+def choose_readings(profile: Profile, inputs: list[int]) -> dict[str, Reading]:
     """For the input columns at these positions. Those that are typed as numbers are not listed."""
-    readings = {survey.names[index]: reading_of(survey, index) for index in inputs}
+    readings = {profile.names[index]: reading_of(profile, index) for index in inputs}
     identifiers = {
-        survey.names[index]: Reading("ignored", reason=reason)
+        profile.names[index]: Reading("ignored", reason=reason)
         for index in inputs
-        if readings[survey.names[index]].kind == "number" and (reason := _identifier(survey, index))
+        if readings[profile.names[index]].kind == "number" and (reason := _identifier(profile, index))
     }
     if any(reading.kind != "ignored" and name not in identifiers for name, reading in readings.items()):
         readings |= identifiers
     return {name: reading for name, reading in readings.items() if reading != NUMBER}
 
 
-def readings_for(expected: dict[str, Reading], survey: Survey) -> dict[str, Reading]:
+def readings_for(expected: dict[str, Reading], profile: Profile) -> dict[str, Reading]:
     """The kinds that training settled, in the forms that another table of those columns has."""
     return expected | {
-        survey.names[index]: _with_forms(expected.get(survey.names[index], NUMBER), survey, index)
-        for index in survey.evidence
+        profile.names[index]: _with_forms(expected.get(profile.names[index], NUMBER), profile, index)
+        for index in profile.evidence
     }
 
 
-def serial_dates(survey: Survey) -> list[str]:
+def serial_dates(profile: Profile) -> list[str]:
     """The columns of numbers that may be dates whose format a spreadsheet has lost."""
     within = (
-        (survey.numbers.low > _SERIALS[0]) & (survey.numbers.high < _SERIALS[1]) & (survey.numbers.count > 0)
+        (profile.numbers.low > _SERIALS[0])
+        & (profile.numbers.high < _SERIALS[1])
+        & (profile.numbers.count > 0)
     )
-    return [survey.names[at] for at in np.flatnonzero(within) if _DATE_NAME.search(survey.names[at])]
+    return [profile.names[at] for at in np.flatnonzero(within) if _DATE_NAME.search(profile.names[at])]
 
 
-def reading_of(survey: Survey, index: int) -> Reading:
-    evidence, declared = survey.evidence.get(index), survey.origin.readings.get(survey.names[index])
+def reading_of(profile: Profile, index: int) -> Reading:
+    evidence, declared = profile.evidence.get(index), profile.origin.readings.get(profile.names[index])
     if evidence is None:
         return declared or NUMBER
     return _with_forms(
-        declared or evidence.typed or _by_content(evidence, survey.numbers.count[index]), survey, index
+        declared or evidence.typed or _by_content(evidence, profile.numbers.count[index]), profile, index
     )
 
 
-def _with_forms(reading: Reading, survey: Survey, index: int) -> Reading:
+def _with_forms(reading: Reading, profile: Profile, index: int) -> Reading:
     """The reading, with the forms that fit this table. A date keeps an order that it comes with."""
     if reading.kind == "number":
-        return reading._replace(forms=_decimal_marks(survey, index))
-    if reading.kind == "date" and survey.evidence[index].rows["needs order"]:
-        declared = (survey.origin.date_order,) if survey.origin.date_order else ()
-        return reading._replace(forms=declared or reading.forms or _date_orders(survey.evidence[index]))
+        return reading._replace(forms=_decimal_marks(profile, index, "comma" in reading.forms))
+    if reading.kind == "date" and profile.evidence[index].rows["needs order"]:
+        declared = (profile.origin.date_order,) if profile.origin.date_order else ()
+        return reading._replace(forms=declared or reading.forms or _date_orders(profile.evidence[index]))
     return reading
 
 
@@ -89,15 +91,18 @@ def _are_codes(spellings: Counter[str]) -> bool:
     return any((values == value).sum() > 1 for value in values[cells.matches(text, cells.PADDED_NUMBER)])
 
 
-def _decimal_marks(survey: Survey, index: int) -> tuple[str, ...]:
-    """The column's own marks, or else the table's. With none, 1.234 is in doubt beside 987 or semicolons."""
-    origin, rows = survey.origin, survey.evidence[index].rows + Counter(point=int(survey.fractions[index]))
+def _decimal_marks(profile: Profile, index: int, had_commas: bool) -> tuple[str, ...]:
+    """The column's own marks, or else the table's.
+
+    With none, 1.234 is in doubt beside 987, between semicolons, and if training had decimal commas.
+    """
+    origin, rows = profile.origin, profile.evidence[index].rows + Counter(point=int(profile.fractions[index]))
     if origin.decimal:
         return (origin.decimal,)
-    if shown := tuple(mark for mark in cells.DECIMAL_MARKS if rows[mark]) or survey.decimal_marks:
+    if shown := tuple(mark for mark in cells.DECIMAL_MARKS if rows[mark]) or profile.decimal_marks:
         return shown
-    only_points = rows["lone point"] == survey.numbers.count[index]
-    return ("point",) if only_points and not origin.semicolons else tuple(cells.DECIMAL_MARKS)
+    only_points = rows["lone point"] == profile.numbers.count[index]
+    return ("point",) if only_points and not (origin.semicolons or had_commas) else tuple(cells.DECIMAL_MARKS)
 
 
 def _date_orders(evidence: Evidence) -> tuple[str, ...]:
@@ -112,14 +117,14 @@ def _date_orders(evidence: Evidence) -> tuple[str, ...]:
     return tuple(order for order in dates.ORDERS if order in spans)
 
 
-def _identifier(survey: Survey, index: int) -> str | None:
+def _identifier(profile: Profile, index: int) -> str | None:
     """Why the column's numbers only name its rows, if they do. Sorted, they would give away the target."""
-    name, origin, numbers = survey.names[index], survey.origin, survey.numbers
-    complete = numbers.count[index] >= max(_FEWEST_TO_COUNT, 0.9 * survey.rows)
+    name, origin, numbers = profile.names[index], profile.origin, profile.numbers
+    complete = numbers.count[index] >= max(_FEWEST_TO_COUNT, 0.9 * profile.rows)
     if not (numbers.whole[index] and complete) or name in origin.kept:
         return None
     cure = "data.keep makes it an input" if origin.file else "under another name it is an input"
-    counts = numbers.low[index] in (0, 1) and numbers.high[index] <= 1.1 * survey.rows
+    counts = numbers.low[index] in (0, 1) and numbers.high[index] <= 1.1 * profile.rows
     if origin.file and numbers.rising[index] and counts:
         return f"it counts the rows; {cure}"
     if name == _PANDAS_INDEX or (numbers.rising[index] and _IDENTIFIER_NAME.search(name)):

@@ -13,8 +13,8 @@ from slfn.data.columns.kinds import CYCLES, Category, Column, Date, Ignored, Num
 from slfn.data.columns.names import names_of, refuse_repeated
 from slfn.data.columns.origin import NUMBER, Origin, Reading
 from slfn.data.columns.parsing import columns_at, numbers_of, parsed, typed_as_numbers
+from slfn.data.columns.profile import Profile
 from slfn.data.columns.readings import choose_readings
-from slfn.data.columns.survey import Survey
 from slfn.errors import SlfnError
 
 MAX_ONE_HOT = 100
@@ -58,7 +58,7 @@ def fit_columns(rows: Source) -> tuple[list[Column], Origin]:
     names, origin = found
     if not origin.settled:
         refuse_repeated(names, origin.table)
-        readings = choose_readings(rows.reduce(_survey), list(range(len(names))))
+        readings = choose_readings(rows.reduce(_profile), list(range(len(names))))
         origin = replace(origin.with_readings(readings), advice=' If it holds codes, use astype("category").')
         rows = rows.map(partial(_parsed, origin=origin))
     statistics = rows.reduce(_measure)
@@ -76,8 +76,8 @@ def _names_and_origin(chunk: Chunk) -> tuple[list[str], Origin]:
     return names_of(chunk.X), Origin.of(chunk.X)
 
 
-def _survey(chunk: Chunk) -> Survey:
-    return Survey.of(chunk.X)
+def _profile(chunk: Chunk) -> Profile:
+    return Profile.of(chunk.X)
 
 
 def _parsed(chunk: Chunk, origin: Origin) -> Chunk:

@@ -12,7 +12,7 @@ import numpy as np
 from slfn.core.rows.blocks import Chunk, LocalSource
 from slfn.data.columns.origin import DECLARED_CATEGORY, NUMBER, Reading
 from slfn.data.config import ReadingOptions
-from slfn.data.readers.data_file import DataFile, Expected, Request, check_width, chunk_rows, unlabelled
+from slfn.data.readers.data_file import DataFile, Expected, ReadPlan, check_width, chunk_rows, unlabelled
 from slfn.data.readers.grid import frame_of
 from slfn.data.readers.opening import lines_of, size_in_memory
 from slfn.errors import SlfnError
@@ -41,16 +41,16 @@ def open_arff(path: Path, options: ReadingOptions, expected: Expected) -> DataFi
     }
     nominal = {index for index, name in enumerate(names) if declared.get(name) == DECLARED_CATEGORY}
 
-    def chunks(request: Request) -> Iterator[Chunk]:
+    def chunks(plan: ReadPlan) -> Iterator[Chunk]:
         rows, size = iter(ArffRows(path, options.encoding)), chunk_rows(len(names))
         for start in count(0, size):
             if not (batch := list(islice(rows, size))):
                 return
-            frame = frame_of([(number, row) for number, row, _ in batch], names, request.as_spelt | nominal)
+            frame = frame_of([(number, row) for number, row, _ in batch], names, plan.as_spelt | nominal)
             yield unlabelled(start, frame, np.array([weight for _, _, weight in batch]))
 
-    def read(request: Request) -> LocalSource:
-        return LocalSource(lambda: chunks(request), "disk")
+    def read(plan: ReadPlan) -> LocalSource:
+        return LocalSource(lambda: chunks(plan), "disk")
 
     return DataFile(
         path, "ARFF", names, read, size_in_memory(path), textual=True, declared=declared, decimal="point"

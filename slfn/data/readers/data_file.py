@@ -31,7 +31,7 @@ class Expected:
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadPlan:
     """How a file's rows are wanted."""
 
     as_spelt: frozenset[int] = frozenset()  # the columns that must not be turned into numbers
@@ -46,7 +46,7 @@ class DataFile:
     path: Path
     description: str
     names: list[str]
-    read: Callable[[Request], LocalSource]
+    read: Callable[[ReadPlan], LocalSource]
     size: int | None = None  # roughly, in bytes of memory; None if the file cannot be streamed
     named: bool = True  # False: the names are positions
     textual: bool = False  # every cell is text, so reading is slow and types are guessed
@@ -66,9 +66,9 @@ class DataFile:
     def with_columns(self, positions: list[int], names: list[str]) -> "DataFile":
         """The columns at these positions, as frames, under these names."""
 
-        def read(request: Request) -> LocalSource:
-            as_spelt = frozenset(positions[index] for index in request.as_spelt)
-            return self.read(replace(request, as_spelt=as_spelt)).map(
+        def read(plan: ReadPlan) -> LocalSource:
+            as_spelt = frozenset(positions[index] for index in plan.as_spelt)
+            return self.read(replace(plan, as_spelt=as_spelt)).map(
                 partial(_picked, positions=positions, names=names)
             )
 
@@ -103,10 +103,10 @@ def matrix_file(path: Path, description: str, X: Matrix, y: np.ndarray, labels: 
     return DataFile(path, description, names, lambda _: source, named=False, matrix=True, labels=labels)
 
 
-def held(file: DataFile, request: Request) -> LocalSource:
+def held(file: DataFile, plan: ReadPlan) -> LocalSource:
     """The file's chunks, ready for several passes: in memory, unless they are streamed."""
-    records = file.read(request)
-    if request.streamed:
+    records = file.read(plan)
+    if plan.streamed:
         return records.cached() if file.textual else records
     is_mapped = file.matrix and records.place == "disk"
     chunks = [replace(chunk, X=chunk.X.copy()) if is_mapped else chunk for chunk in records.results()]

@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from slfn.core.rows.blocks import LocalSource
 from slfn.data.columns import cells
-from slfn.data.columns.survey import FEW_VALUES
+from slfn.data.columns.profile import FEW_VALUES
 from slfn.data.config import ReadingOptions
-from slfn.data.readers.data_file import DataFile, Expected, Request, chunk_rows, numbered
+from slfn.data.readers.data_file import DataFile, Expected, ReadPlan, chunk_rows, numbered
 from slfn.data.readers.layout import Layout, Row, find_layout, flat_text
 from slfn.errors import SlfnError
 
@@ -37,13 +37,13 @@ def grid_file(
     layout = find_layout(path, sample, options, expected)
     header = f"header in row {layout.header_row}" if layout.header_row else "no header (columns count from 0)"
 
-    def frames(request: Request) -> Iterator[pd.DataFrame]:
-        records = _without_totals(path, _records(path, rows(), layout, request.empty_records))
+    def frames(plan: ReadPlan) -> Iterator[pd.DataFrame]:
+        records = _without_totals(path, _records(path, rows(), layout, plan.empty_records))
         while batch := list(islice(records, chunk_rows(len(layout.names)))):
-            yield frame_of(batch, layout.names, request.as_spelt)
+            yield frame_of(batch, layout.names, plan.as_spelt)
 
-    def read(request: Request) -> LocalSource:
-        return LocalSource(lambda: numbered(frames(request)), "disk")
+    def read(plan: ReadPlan) -> LocalSource:
+        return LocalSource(lambda: numbered(frames(plan)), "disk")
 
     return DataFile(
         path, f"{kind}, {header}", layout.names, read, named=bool(layout.header_row), textual=True
@@ -89,7 +89,7 @@ def _without_totals(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
 
 
 def frame_of(rows: list[Row], names: list[str], as_spelt: frozenset[int]) -> pd.DataFrame:
-    """Columns that are plainly numbers are converted at once. The rest stay text, for the survey."""
+    """Columns that are plainly numbers are converted at once. The rest stay text, for the profile."""
     text = flat_text([row for _, row in rows])
     places = np.arange(len(text)).reshape(len(rows), -1)
     tried = np.setdiff1d(np.arange(len(names)), list(as_spelt))

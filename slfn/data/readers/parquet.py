@@ -17,7 +17,7 @@ from slfn.data.frames import from_arrow
 from slfn.data.readers.data_file import (
     DataFile,
     Expected,
-    Request,
+    ReadPlan,
     check_width,
     chunk_rows,
     kept_on_disk,
@@ -63,12 +63,8 @@ def open_parquet(path: Path, options: ReadingOptions, expected: Expected) -> Dat
     check_width(path, len(names))
     size = chunk_rows(len(names))
 
-    def read(request: Request) -> LocalSource:
-        if (
-            request.streamed
-            and len(names) > 2 * BAND_COLUMNS
-            and any(held > GROUP_BYTES for _, held in groups)
-        ):
+    def read(plan: ReadPlan) -> LocalSource:
+        if plan.streamed and len(names) > 2 * BAND_COLUMNS and any(held > GROUP_BYTES for _, held in groups):
             return _in_bands(parts, names, size)
         return LocalSource(lambda: numbered(_recut(_frames(parts, names, size), size)), "disk")
 

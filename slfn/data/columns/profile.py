@@ -43,7 +43,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Numbers:
+class NumberSummary:
     """Of the cells that are numbers. Each field has an entry for each column."""
 
     count: np.ndarray
@@ -53,29 +53,29 @@ class Numbers:
     rising: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Numbers":
+    def of(cls, values: np.ndarray) -> "NumberSummary":
         low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
         whole, rising = ~np.any(values > np.floor(values), axis=0), ~np.any(values[1:] <= values[:-1], axis=0)
         return cls((~np.isnan(values)).sum(axis=0), low, high, whole, np.asarray(rising))
 
-    def __add__(self, later: "Numbers") -> "Numbers":
+    def __add__(self, later: "NumberSummary") -> "NumberSummary":
         low, high = np.minimum(self.low, later.low), np.maximum(self.high, later.high)
         rising = self.rising & later.rising & (self.high < later.low)
-        return Numbers(self.count + later.count, low, high, self.whole & later.whole, rising)
+        return NumberSummary(self.count + later.count, low, high, self.whole & later.whole, rising)
 
 
 @dataclass(frozen=True)
-class Survey:
+class Profile:
     names: list[str]
     origin: Origin
     rows: int
-    numbers: Numbers
+    numbers: NumberSummary
     typed: np.ndarray  # the columns that some chunk had typed as numbers
     fractions: np.ndarray  # those of them that held a fraction
     evidence: dict[int, Evidence]
 
     @classmethod
-    def of(cls, frame: pd.DataFrame) -> "Survey":
+    def of(cls, frame: pd.DataFrame) -> "Profile":
         origin, names = Origin.of(frame), names_of(frame)
         ignored = {name for name, reading in origin.readings.items() if reading.kind == "ignored"}
         used = np.array([name not in ignored for name in names], bool)
@@ -85,10 +85,10 @@ class Survey:
         evidence = {}
         for index in np.flatnonzero(used & ~typed).tolist():
             values[:, index], evidence[index] = _examine(frame.iloc[:, index], origin)
-        numbers = Numbers.of(values)
+        numbers = NumberSummary.of(values)
         return cls(names, origin, len(frame), numbers, typed, typed & ~numbers.whole, evidence)
 
-    def __add__(self, later: "Survey") -> "Survey":
+    def __add__(self, later: "Profile") -> "Profile":
         if later.names != self.names:
             raise SlfnError("The parts of the table have different columns. Give them all the same ones.")
         evidence = self.evidence | later.evidence
@@ -96,7 +96,7 @@ class Survey:
             i: self.evidence[i] + later.evidence[i] for i in self.evidence.keys() & later.evidence.keys()
         }
         typed, fractions = self.typed | later.typed, self.fractions | later.fractions
-        return Survey(
+        return Profile(
             self.names,
             self.origin,
             self.rows + later.rows,
