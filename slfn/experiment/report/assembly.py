@@ -21,7 +21,7 @@ from slfn.experiment.report.latex import as_latex
 from slfn.experiment.report.ranking import Ranking
 from slfn.experiment.report.records import records
 
-MAX_PLOTS = 24  # of the data sets together, since each takes a fifth of a second
+MAX_PLOTS = 20  # of the data sets together, since each takes a fifth of a second
 _MAX_TRUETYPE = 5  # figures
 _MAX_PRINTED_IN_FULL = 5  # data sets
 _HOW_TO_READ = (
