@@ -15,7 +15,8 @@ from slfn.model.targets import Classes
 if TYPE_CHECKING:
     from slfn.estimators import SLFNClassifier, SLFNRegressor
 
-PARAMS = {"probabilities": False, "interval": 0.0}  # what a request may ask for, as `slfn predict` may
+# What a request may ask for, as `slfn predict` may, with the defaults.
+PARAMS: dict[str, Any] = {"probabilities": False, "interval": 0.0}
 _CSV = "slfn.csv"
 
 

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeGuard
 
 from slfn.core.checks import AUTO
 from slfn.experiment.run.identity import digest
@@ -105,7 +105,7 @@ def curves(result: Result, first: int = 0) -> list["Metric"]:
     ]
 
 
-def _is_number(value: float | None) -> bool:
+def _is_number(value: float | None) -> TypeGuard[float]:
     return value is not None and math.isfinite(value)
 
 
