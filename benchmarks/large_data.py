@@ -92,7 +92,7 @@ def streaming(folder):
 
     X, y = rows(200_000, 400)
     np.save(folder / "train.npy", np.column_stack([X, y]))
-    np.save(folder / "test.npy", np.column_stack([X[:10], y[:10]]))
+    np.save(folder / "test.npy", np.column_stack([-X[:10], y[:10]]))
     hpelm.make_hdf5(X, str(folder / "X.h5"), np.float32)
     hpelm.make_hdf5(y[:, None], str(folder / "y.h5"), np.float32)
     paths = {"path": str(folder / "train.npy"), "test_path": str(folder / "test.npy")}
