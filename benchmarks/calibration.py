@@ -2,7 +2,7 @@
 
 Usage: python -m benchmarks.calibration [probabilities] [intervals] [KEY=VALUE...]
 
-The real tables are those that `index.csv` lists in the folder `tables` of SLFN_DATA, each with its target last.
+The real tables are those that SLFN_DATA's `tables/index.csv` lists, each with its target last.
 """
 
 import sys
@@ -63,7 +63,10 @@ def probabilities(keys: dict[str, Any]) -> None:
     }
     for name, make in kinds.items():
         ratios = [against_constant(*make(np.random.default_rng(s), s), s, keys) for s in range(SEEDS)]
-        print(f"{name}: log-loss over a constant's {np.mean(ratios):.3f}, at worst {max(ratios):.3f}", flush=True)
+        print(
+            f"{name}: log-loss over a constant's {np.mean(ratios):.3f}, at worst {max(ratios):.3f}",
+            flush=True,
+        )
 
 
 def intervals(keys: dict[str, Any]) -> None:
@@ -75,8 +78,11 @@ def intervals(keys: dict[str, Any]) -> None:
         shares.append(np.mean((lower <= truth) & (truth <= upper)))
         errors, order = np.abs(truth - (lower + upper) / 2), np.argsort(upper - lower, kind="stable")
         narrow, _, wide = (errors[third].mean() for third in np.array_split(order, 3))
-        print(f"{name}: covers {shares[-1]:.1%}; errors are {wide / narrow:.1f} times as large in the widest "
-              "third of the intervals as in the narrowest", flush=True)
+        print(
+            f"{name}: covers {shares[-1]:.1%}; errors are {wide / narrow:.1f} times as large in the widest "
+            "third of the intervals as in the narrowest",
+            flush=True,
+        )
     print(f"mean coverage {np.mean(shares):.1%}")
 
 

@@ -27,7 +27,9 @@ KINDS = np.digitize(Y, [-1, 3])
 def test_rows_of_no_weight_have_no_say(keys):
     kept = np.arange(400) % 4 > 0
     table = pd.DataFrame({"a": np.where(np.arange(400) % 9, X[:, 0], np.nan), "b": X[:, 1]})
-    table = table.assign(a=table.a.where(kept, 1e6), town=np.where(kept, np.where(X[:, 2] > 0, "n", "s"), "e"))
+    table = table.assign(
+        a=table.a.where(kept, 1e6), town=np.where(kept, np.where(X[:, 2] > 0, "n", "s"), "e")
+    )
     labels, model = np.where(kept, KINDS, 7), SLFNClassifier(hidden=16, **keys)
     expected = model.fit(table[kept], labels[kept]).predict_proba(table[kept])
     np.testing.assert_array_equal(model.fit(table, labels, 1.0 * kept).predict_proba(table[kept]), expected)
@@ -67,7 +69,9 @@ def test_a_gap_in_one_target_does_not_cost_the_other_its_row(keys):
     model = SLFNRegressor(hidden=16, **keys).fit(X, np.c_[Y, sparse])
     assert r2_score(Y, model.predict(X)[:, 0]) > 0.97
     assert model.score(X, np.c_[Y, sparse]) > 0.9
-    labels = pd.DataFrame({"kind": KINDS, "side": pd.Series(np.where(sparse > 0, "up", "down")).mask(np.isnan(sparse))})
+    labels = pd.DataFrame(
+        {"kind": KINDS, "side": pd.Series(np.where(sparse > 0, "up", "down")).mask(np.isnan(sparse))}
+    )
     model = SLFNClassifier(hidden=16, **keys).fit(X, labels)
     assert [own.tolist() for own in model.classes_] == [[0, 1, 2], ["down", "up"]]
     assert model.score(X, labels) > 0.85
@@ -93,7 +97,9 @@ def test_a_dask_score_computes_inputs_and_targets_together(kind):
     # Another order each time that it is computed, as a shuffle gives.
     mixed = dd.from_pandas(table, 4).map_partitions(lambda part: part.sample(frac=1), meta=table[:0])
     model = kind("elm", hidden=16).fit(table[["a", "b"]], table.y)
-    assert model.score(mixed[["a", "b"]], mixed["y"]) == pytest.approx(model.score(table[["a", "b"]], table.y))
+    assert model.score(mixed[["a", "b"]], mixed["y"]) == pytest.approx(
+        model.score(table[["a", "b"]], table.y)
+    )
 
 
 def test_transform_gives_the_hidden_layer_with_names():

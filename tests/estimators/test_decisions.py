@@ -31,7 +31,9 @@ def test_a_small_noisy_table_gives_no_false_confidence(keys, offset):
     assert log_loss(y[200:], found) < 1.05 * log_loss(y[200:], np.full(3000, y[:200].mean()))
 
 
-@pytest.mark.parametrize(("metric", "score"), [("f1", f1_score), ("balanced_accuracy", balanced_accuracy_score)])
+@pytest.mark.parametrize(
+    ("metric", "score"), [("f1", f1_score), ("balanced_accuracy", balanced_accuracy_score)]
+)
 @pytest.mark.parametrize("keys", [{"algo": "elm"}, {"algo": "adam", "epochs": 10}])
 def test_a_tuned_threshold_comes_near_the_best_on_new_rows(keys, metric, score):
     X, y = coin_flips(8000, -3, 1.5)

@@ -10,10 +10,16 @@ GIB = 2**30
     ("membership", "folder", "names"),
     [
         ("0::/pod/job", "pod", ("memory.max", "memory.current", "inactive_file")),
-        ("4:memory:/docker/abc", "memory", ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file")),
+        (
+            "4:memory:/docker/abc",
+            "memory",
+            ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+        ),
     ],
 )
-def test_a_containers_limit_counts_and_its_file_cache_is_free(tmp_path, monkeypatch, membership, folder, names):
+def test_a_containers_limit_counts_and_its_file_cache_is_free(
+    tmp_path, monkeypatch, membership, folder, names
+):
     monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
     monkeypatch.setattr(machine, "_MEMBERSHIPS", tmp_path / "cgroup")
     (tmp_path / folder / "job").mkdir(parents=True)

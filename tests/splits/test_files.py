@@ -42,7 +42,9 @@ def sides(data):
 
 
 def fitted(data, **keys):
-    return fit(Settings(**{"algo": "elm", "hidden": 16} | keys), TrainingData(data.train, data.val, data.task))
+    return fit(
+        Settings(**{"algo": "elm", "hidden": 16} | keys), TrainingData(data.train, data.val, data.task)
+    )
 
 
 def measurements(rng, rows, labels=None):
@@ -125,7 +127,9 @@ def test_a_refit_keeps_its_intervals(rng, divide):
 
 def test_a_named_set_keeps_its_split_and_can_be_folded():
     order = np.random.default_rng(3).permutation(442)
-    assert np.concatenate(sides(load(DataConfig(name="diabetes"), SplitConfig(), 3))).tolist() == order.tolist()
+    assert (
+        np.concatenate(sides(load(DataConfig(name="diabetes"), SplitConfig(), 3))).tolist() == order.tolist()
+    )
     tested = [numbers(load(DataConfig(name="digits"), SplitConfig(3, fold), 0).test) for fold in range(3)]
     assert sorted(np.concatenate(tested)) == list(range(1797))
 
