@@ -157,6 +157,7 @@ def _no_nested_pass() -> Groups:
 def _large_graphs() -> Any:
     """Weights of many megabytes are expected in a graph, so Dask need not warn of them."""
     import dask
+    import distributed  # noqa: F401  Imported inside the block, its settings would be undone at the end.
 
     return dask.config.set({"distributed.admin.large-graph-warning-threshold": "2 GB"})
 

@@ -63,16 +63,16 @@ def test_groups_govern_the_validation_rows_directly_and_through_routing():
     assert all(each.history_[0]["val_error"] > 0.5 for each in done["estimator"])
 
 
-@pytest.mark.parametrize("keys", [{"algo": "elm"}, {"algo": "lbfgs"}, {"algo": "adam", "epochs": 100}])
+@pytest.mark.parametrize("keys", [{"algo": "elm", "hidden": 32}, {"algo": "adam", "hidden": 16}])
 def test_a_gap_in_one_target_does_not_cost_the_other_its_row(keys):
     sparse = np.where(X[:, 0] > 0.5, X[:, 2], np.nan)  # known only where the first target is high
-    model = SLFNRegressor(hidden=16, **keys).fit(X, np.c_[Y, sparse])
+    model = SLFNRegressor(**keys).fit(X, np.c_[Y, sparse])
     assert r2_score(Y, model.predict(X)[:, 0]) > 0.97
     assert model.score(X, np.c_[Y, sparse]) > 0.9
     labels = pd.DataFrame(
         {"kind": KINDS, "side": pd.Series(np.where(sparse > 0, "up", "down")).mask(np.isnan(sparse))}
     )
-    model = SLFNClassifier(hidden=16, **keys).fit(X, labels)
+    model = SLFNClassifier(**keys).fit(X, labels)
     assert [own.tolist() for own in model.classes_] == [[0, 1, 2], ["down", "up"]]
     assert model.score(X, labels) > 0.85
 

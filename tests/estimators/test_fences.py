@@ -75,7 +75,7 @@ def test_clean_rows_are_taken_as_they_are(rng, name):
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_new_rows_are_held_at_the_fence_and_their_column_is_named(rng, tmp_path, dtype):
     table = pd.DataFrame({"a": rng.random(600), "miles": np.linspace(1, 9, 600)}).astype(dtype)
-    elm(dtype=dtype).fit(table, table.miles).save(tmp_path / "model.npz")
+    elm(dtype=dtype, ridge=1).fit(table, table.miles).save(tmp_path / "model.npz")
     model = load(tmp_path / "model.npz")
     with pytest.warns(SlfnWarning, match="In 600 of 600 rows, 'miles' lies far outside.* -7 to 17"):
         held = model.predict(table.assign(miles=table.miles * 1609))
