@@ -56,10 +56,10 @@ def against_constant(X: pd.DataFrame, y: np.ndarray, seed: int, keys: dict[str, 
 def probabilities(keys: dict[str, Any]) -> None:
     real = [table for _, table in real_tables("classification")]
     kinds = {
-        "no signal": lambda rng, _: simulated(rng, 0, -0.9),
         "weak signal": lambda rng, _: simulated(rng, 0.5, -1),
-        "weak signal, rare class": lambda rng, _: simulated(rng, 0.5, -2),
         "real rows, noisy labels": lambda rng, seed: noisy_sample(rng, *real[seed % len(real)]),
+        "weak signal, rare class": lambda rng, _: simulated(rng, 0.5, -2),
+        "no signal": lambda rng, _: simulated(rng, 0, -0.9),
     }
     for name, make in kinds.items():
         ratios = [against_constant(*make(np.random.default_rng(s), s), s, keys) for s in range(SEEDS)]
