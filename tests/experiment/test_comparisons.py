@@ -102,6 +102,21 @@ def test_a_baseline_gives_what_scikit_learn_gives(cli):
     assert "auto" not in result["params"].values()
 
 
+def test_the_documented_baseline_runs_from_the_working_folder(cli):
+    page = (Path(__file__).parents[2] / "docs" / "comparing.md").read_text("utf-8")
+    Path("my_baseline.py").write_text(page.partition("```python")[2].partition("```")[0])
+    cli("algo=my_baseline:Neighbours", "tune.trials=9").ok()
+    (result,) = cli.results()
+    assert sorted(trial["settings"]["algo.count"] for trial in result["search"]["trials"]) == [
+        1,
+        3,
+        5,
+        10,
+        20,
+    ]
+    assert result["metrics"]["test_accuracy"] > 0.95
+
+
 def test_keys_of_networks_do_not_multiply_a_baselines_jobs():
     plan = planned("algo=elm,svm", "hidden=8,16", "activation=tanh,relu", "init.gain=2", "seed=0,1")
     assert [job.keys["algo"] for job in plan.jobs] == ["elm"] * 8 + ["svm"] * 2

@@ -58,6 +58,11 @@ def test_two_sweeps_in_one_folder_do_not_mix(cli):
     assert [path.name for path in Path("s/2").iterdir()] == ["notes.txt"]
 
 
+def test_a_sweep_may_use_the_working_folder_twice(cli):
+    for said in ("1 finished.", "1 skipped."):
+        assert said in cli(*SMALL, "hydra.sweep.dir=.", "-m").ok().out
+
+
 @pytest.mark.parametrize("flags", [[], ["-m"]])
 def test_dollars_and_braces_are_taken_as_typed(cli, monkeypatch, flags):
     Path("p${x}").mkdir()

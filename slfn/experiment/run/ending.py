@@ -14,10 +14,11 @@ from slfn.experiment.run.result import RESULT, Result
 
 
 def _results(launch: Launch) -> list[Result]:
-    """A folder that the user names may hold the results of earlier launches too."""
+    """A folder that the user names may hold the results of earlier launches too, and MLflow's copies."""
     paths = launch.folder.rglob(RESULT) if launch.sweeping else [launch.folder / RESULT]
     found = (Result.read(path.parent) for path in sorted(paths, key=lambda path: (len(str(path)), path)))
-    return [result for result in found if result and result.launch == launch.id]
+    own = (result for result in found if result and result.launch == launch.id)
+    return list({(result.job_key, result.name, result.started): result for result in own}.values())
 
 
 def _repeat_complaints(results: list[Result]) -> None:

@@ -2,10 +2,10 @@
 
 import hashlib
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from slfn.errors import SlfnError
@@ -15,6 +15,7 @@ from slfn.experiment.run.result import MODEL, PREDICTIONS, RESULT, TRACEBACK, Re
 
 SWEEP_CONFIG = "multirun.yaml"
 _CONFIGS = ".hydra"
+_EARLIER = "earlier"
 _FILES = (MODEL, PREDICTIONS, TRACEBACK)
 
 
@@ -99,9 +100,8 @@ def job_folder(path: Path, configs: dict[str, str], sweeping: bool) -> Iterator[
 def _earlier_jobs(folder: Path) -> list[Path]:
     """Where the jobs of a sweep in this folder lie. MLflow's copies and other sweeps are not meant."""
     numbered = {path for path in folder.iterdir() if path.name.isdecimal()}
-    found = {
-        path.parent for path in folder.rglob(RESULT) if "artifacts" not in path.relative_to(folder).parts
-    }
+    found = {path.parent for path in folder.rglob(RESULT)}
+    found = {job for job in found if not {"artifacts", _EARLIER} & set(job.relative_to(folder).parts)}
     named = {job for job in found if (result := _own_result(job)) and result.sweep == folder.name}
     return sorted(named | {job for job in numbered if _is_own_config(job / _CONFIGS / "config.yaml")})
 
@@ -117,9 +117,7 @@ def set_aside(folder: Path, outputs: Path, sweeping: bool) -> None:
     for job in jobs:
         moving += [job / name for name in (*_own_files(job), *[RESULT] * bool(_own_result(job)))]
         moving += [job / _CONFIGS] * _is_own_config(job / _CONFIGS / "config.yaml")
-    aside = (
-        outputs / "earlier" / f"{folder.name}_{time.strftime('%Y-%m-%d_%H-%M-%S')}_{time.time_ns() % 10**9}"
-    )
+    aside = outputs / _EARLIER / f"{folder.name}_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}"
     for path in moving:
         (aside / path.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(path, aside / path.relative_to(folder))

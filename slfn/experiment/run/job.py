@@ -134,8 +134,11 @@ class Job:
             self._track(lambda tracker: tracker.log_curves(self.result, self.sent))
             self.sent, self.sent_at = len(self.result.history), time.monotonic()
 
-    def _note(self, lines: list[str]) -> None:
-        if _is_news(self.launch, *lines):  # a sweep describes its data once
+    def _note(self, topic: str, lines: list[str]) -> None:
+        """A sweep describes each data set once, for all its seeds and folds."""
+        asked = self.spec.requested
+        data = [asked[key] for key in asked if key.startswith(("data", "split")) and key != "split.fold"]
+        if _is_news(self.launch, topic, repr(data)):
             for line in lines:
                 terminal.say(f"  {line}")
 

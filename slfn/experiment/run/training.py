@@ -79,13 +79,13 @@ class Training:
     folder: Path
     observers: Sequence[Observer]
     on_trial: TrialObserver
-    note: Callable[[list[str]], None]
+    note: Callable[[str, list[str]], None]
 
     def run(self) -> None:
         request, result = self.request, self.result
         with chdir(self.launch.working_folder):
             dataset = request.load()
-        self.note(dataset.notes)
+        self.note("rows", dataset.notes)
         result.params = _row_params(result.params, request.data, dataset)
         result.metrics |= {
             f"{part}_rows": getattr(dataset, f"{part}_rows") for part in ("train", "val", "test")
@@ -140,7 +140,7 @@ class Training:
             raise
         self._keep(fit)
         if fit.model.encoder:
-            self.note(fit.model.encoder.describe())
+            self.note("columns", fit.model.encoder.describe())
         return fit
 
     def _keep(self, fit: fitting.Fit) -> None:
