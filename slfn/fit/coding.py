@@ -11,7 +11,6 @@ from slfn.core.rows.blocks import Chunk, Source
 from slfn.fit.knots import described, knots_of, shares_at
 from slfn.fit.level_effects import Directions, folds_of, level_effects
 
-SAMPLE_ROWS = 2**14
 _LEARNED_BINS, _FIXED_BINS = 64, 16
 # A category with more levels than this has effects, and only its common levels have weights of their own.
 _FEW_LEVELS, _COMMON_SHARE = 100, 0.005

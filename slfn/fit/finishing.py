@@ -14,6 +14,8 @@ from slfn.data.splits.outline import among, taken
 from slfn.fit import calibration, conformal
 from slfn.fit.calibration import HeldOut
 from slfn.fit.settings import Settings
+from slfn.fit.survey import row_weights
+from slfn.fit.target_scale import shift_to_the_mean
 from slfn.model.model import Model
 from slfn.model.targets import Classes
 
@@ -31,6 +33,11 @@ def finished(
     """`examples` are some training rows, and `sources` have the chunks that the held-out rows came from."""
     if isinstance(model.targets, Classes):
         return _decided(model, settings, held, examples, sources)
+    if held is not None and (shift := shift_to_the_mean(held, settings)).any():
+        U = model.network.U.copy()
+        U[-1] += shift
+        model = replace(model, network=replace(model.network, U=U))
+        held = replace(held, outputs=held.outputs + shift)
     if held is None or not sources:
         return model
     most = min(_INTERVAL_ROWS, max(256, _INTERVAL_CELLS // model.width))
@@ -60,16 +67,12 @@ def _decided(
         if tunes_threshold(settings, classes):
             weights = given_weights(rows)
             if settings.class_weight is not None and sources:  # it shapes training, and not the metric
-                weights = _looked_up(rows.numbers, sources, _own_weights)
+                weights = _looked_up(rows.numbers, sources, row_weights)
             threshold = calibration.best_threshold(
                 settings.metric, classes.probabilities(Y)[0], rows.T, weights
             )
     params = model.params | ({} if threshold is None else {"threshold": threshold})
     return replace(model, network=network, targets=replace(classes, threshold=threshold), params=params)
-
-
-def _own_weights(chunk: Chunk) -> np.ndarray:
-    return np.ones(len(chunk.y)) if chunk.weights is None else chunk.weights
 
 
 def _looked_up(

@@ -82,6 +82,10 @@ class Survey:
         return Values(names, self.values.mean, np.where(self.values.deviation > 0, self.values.deviation, 1))
 
 
+def row_weights(chunk: Chunk) -> np.ndarray:
+    return np.ones(len(chunk.y)) if chunk.weights is None else np.ascontiguousarray(chunk.weights, np.float64)
+
+
 def numeric(chunk: Chunk, encoder: "TableEncoder | None", fences: Fences | None = None) -> np.ndarray:
     X = dense(chunk.X if encoder is None else encoder.transform(chunk.X))
     return X if fences is None else fences.held(X)[0]
@@ -104,7 +108,7 @@ def _survey_chunk(
     chunk: Chunk, encoder: "TableEncoder | None", classify: bool, fences: Fences | None
 ) -> Survey:
     X = numeric(chunk, encoder, fences)
-    weights = np.ones(len(X)) if chunk.weights is None else np.ascontiguousarray(chunk.weights, np.float64)
+    weights = row_weights(chunk)
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise SlfnError("Some sample or class weights are negative or not finite. Make each at least zero.")
     inputs = Moments.of(X, weights)

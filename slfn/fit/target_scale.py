@@ -12,16 +12,20 @@ from slfn.core.rows.moments import Moments
 from slfn.errors import SlfnError
 from slfn.fit.calibration import HeldOut
 from slfn.fit.settings import Settings
+from slfn.fit.survey import row_weights
 from slfn.model.targets import Values, as_values
 
 _SKEWED = 1.0
 
 
-def are_skewed(values: np.ndarray) -> np.ndarray:
-    """For each column, whether it has a long upper tail. A gap is NaN."""
-    centred = values - np.nanmean(values, axis=0)
-    centred /= np.maximum(np.nanmax(np.abs(centred), axis=0), np.finfo(float).tiny)
-    return np.nanmean(centred**3, axis=0) > _SKEWED * np.nanmean(centred**2, axis=0) ** 1.5
+def are_skewed(rows: Source, found: Moments) -> np.ndarray:
+    """Which targets have a long upper tail. `found` are their moments."""
+    mean, deviation = found.mean, np.where(found.deviation > 0, found.deviation, 1)
+
+    def cubes(chunk: Chunk) -> np.ndarray:
+        return row_weights(chunk) @ np.nan_to_num((as_values(chunk.y) - mean) / deviation) ** 3
+
+    return rows.reduce(cubes) > _SKEWED * found.weight
 
 
 def as_logarithms(targets: Values, settings: Settings, rows: Source, found: Moments) -> Values:
@@ -38,15 +42,8 @@ def as_logarithms(targets: Values, settings: Settings, rows: Source, found: Mome
         )
     if settings.scaling == "none":
         return replace(targets, log=np.array(True))
-    logs = rows.reduce(_moments_of_logarithms)
+    logs = rows.reduce(lambda chunk: Moments.around_gaps(np.log(as_values(chunk.y)), row_weights(chunk)))
     return Values(targets.names, logs.mean, np.where(logs.deviation > 0, logs.deviation, 1), np.array(True))
-
-
-def _moments_of_logarithms(chunk: Chunk) -> Moments:
-    weights = (
-        np.ones(len(chunk.y)) if chunk.weights is None else np.ascontiguousarray(chunk.weights, np.float64)
-    )
-    return Moments.around_gaps(np.log(as_values(chunk.y)), weights)
 
 
 def shift_to_the_mean(held: HeldOut, settings: Settings) -> np.ndarray:

@@ -1,0 +1,68 @@
+"""Putting a code before the scaling, where `encoding` or a category of many levels asks for one."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from slfn.core.passes import given_weights
+from slfn.core.protocols import Block
+from slfn.core.rows.blocks import Chunk, Source
+from slfn.core.rows.moments import Moments
+from slfn.fit.auto import Shape
+from slfn.fit.coding import coding_for
+from slfn.fit.settings import Settings
+from slfn.fit.survey import Preparer, Size, Survey, examples, row_weights
+from slfn.fit.target_scale import are_skewed
+from slfn.model.fences import Fences
+from slfn.model.inputs import InputMap, sharing_a_unit, two_valued
+from slfn.model.targets import as_values
+
+if TYPE_CHECKING:
+    from slfn.data.columns.encoding import TableEncoder
+
+_SAMPLE_ROWS = 2**14
+
+
+def shape_of(rows: Source, encoder: "TableEncoder | None", found: Survey) -> Shape:
+    shared = int((sharing_a_unit(found.inputs)[0] & ~two_valued(found.inputs)).sum())
+    columns = len(found.inputs.mean) if encoder is None else encoder.indexed().width
+    if found.values is None or (found.values.low < 0).any():
+        return Shape(columns, shared, skewed=False, positive=False)
+    skewed = bool(are_skewed(rows, found.values).all())
+    return Shape(columns, shared, skewed, positive=bool((found.values.low > 0).all()))
+
+
+def with_code(
+    plain: Preparer, settings: Settings, learned: bool, rows: Source, size: Size, found: Survey
+) -> Preparer:
+    """The preparer for these training rows. `found` surveyed their encoded columns."""
+    encoder, fences, piecewise = plain.encoder, plain.fences, settings.encoding == "piecewise"
+    if not (piecewise or (encoder and encoder.levels)):
+        return plain
+    ranges = np.array([found.inputs.low, found.inputs.high])
+    if learned and encoder:
+        kept, encoder = _without_one_hot(encoder), encoder.indexed()
+        ranges, fences = ranges[:, kept], fences and Fences(fences.low[kept], fences.high[kept])
+    columns = ranges.shape[1]
+    encoded = Preparer(encoder, InputMap.identity(columns), plain.targets, np.float64, fences)
+    sample = examples(rows, encoded, size, columns, settings.seed, _SAMPLE_ROWS)
+    levels = encoder.levels if encoder else {}
+    coding = coding_for(rows.map(encoded), sample, ranges, levels, piecewise, learned)
+    coded = replace(encoded, inputs=InputMap.identity(coding.code.width), dtype=plain.dtype, coding=coding)
+    if learned:
+        return coded
+    moments = rows.reduce(partial(_moments, preparer=coded))
+    return replace(coded, inputs=InputMap.fit(moments, settings.scaling))
+
+
+def _without_one_hot(encoder: "TableEncoder") -> np.ndarray:
+    """For each input of `encoder.indexed()`, one of this encoder's that has the same fences."""
+    starts = np.cumsum([0, *(column.width for column in encoder.used)])
+    pairs = zip(starts, encoder.indexed().used, strict=False)
+    return np.concatenate([start + np.arange(column.width) for start, column in pairs])
+
+
+def _moments(chunk: Chunk, preparer: Preparer) -> Moments:
+    return Moments.of(preparer.unscaled_inputs(chunk), row_weights(chunk))

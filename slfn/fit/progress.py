@@ -1,0 +1,40 @@
+"""Lines that say how a fit is getting on."""
+
+import time
+from collections.abc import Callable
+
+from slfn.core.training import Epoch
+from slfn.fit.selection import Trial
+
+
+def figures(epoch: Epoch) -> str:
+    validation = "" if epoch.val_error is None else f", val_error {epoch.val_error:.4g}"
+    return f"loss {epoch.loss:.4g}{validation}, {epoch.seconds:.1f} s"
+
+
+class ProgressLines:
+    """Observes epochs and trials, and says a line if `pause` seconds have passed since the last."""
+
+    def __init__(self, say: Callable[[str], None], pause: float) -> None:
+        self._say, self._pause, self._last = say, pause, time.monotonic()
+
+    def epoch(self, epoch: Epoch) -> None:
+        self._offer(f"epoch {_count(epoch.epoch, epoch.epochs)}: {figures(epoch)}")
+
+    def trial(self, trial: Trial, number: int, total: int | None) -> None:
+        settings = " ".join(f"{key}={_short(value)}" for key, value in trial.settings.items())
+        score = "failed" if trial.score is None else _short(trial.score)
+        self._offer(f"trial {_count(number, total)}: {score} with {settings}")
+
+    def _offer(self, line: str) -> None:
+        if time.monotonic() - self._last >= self._pause:
+            self._last = time.monotonic()
+            self._say(line)
+
+
+def _count(number: int, total: int | None) -> str:
+    return f"{number}/{total}" if total else str(number)
+
+
+def _short(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
