@@ -90,12 +90,14 @@ def compare(method: Method, some: list[Table], peer: np.ndarray | None = None) -
         ours[at], theirs[at] = measured(method, table), measured(trees, table) if peer is None else peer[at]
         if peer is None:
             error, seconds = ours[at] / theirs[at]
-            print(f"  {table.name:18} error {error:.3f}, time {seconds:.1f} ({ours[at, 1]:.2f} s)", flush=True)
+            print(
+                f"  {table.name:18} error {error:.3f}, time {seconds:.1f} ({ours[at, 1]:.2f} s)", flush=True
+            )
     ratios = ours / theirs
     error, seconds = np.exp(np.log(ratios).mean(axis=0))
     return (
-        f"error ÷ LightGBM's {error:.3f}, worst {ratios[:, 0].max():.3f}, lower on {(ratios[:, 0] < 1).sum()}; "
-        f"time ÷ LightGBM's {seconds:.1f} as a geometric mean, {ours[:, 1].sum() / theirs[:, 1].sum():.1f} in all"
+        f"error ratio {error:.3f}, worst {ratios[:, 0].max():.3f}, lower on {(ratios[:, 0] < 1).sum()}; "
+        f"time ratio {seconds:.1f} as a geometric mean, {ours[:, 1].sum() / theirs[:, 1].sum():.1f} in all"
     )
 
 
@@ -122,7 +124,9 @@ def one_row() -> None:
             rounds = [[cpu_seconds(partial(_row_by_row, job, X[:100])) for job in jobs] for _ in range(5)]
             seconds = np.min(rounds, axis=0)
             ratios.append(seconds[1:] / seconds[0])
-            print(f"  {table.name:18} µs: slfn, LightGBM, its bare booster", (seconds * 1e4).round(), flush=True)
+            print(
+                f"  {table.name:18} µs: slfn, LightGBM, its bare booster", (seconds * 1e4).round(), flush=True
+            )
     print("  times as fast, as geometric means:", np.exp(np.log(ratios).mean(axis=0)).round(2))
     print("  at the least:", np.min(ratios, axis=0).round(2))
 
@@ -135,7 +139,9 @@ def _row_by_row(predict: Callable[[np.ndarray], object], X: np.ndarray) -> None:
 def more_rows() -> None:
     X, y = make_friedman1(400_000, noise=1, random_state=0)
     for rows in (4000, 40_000, 400_000):
-        print(f"  {rows:,} rows: {cpu_seconds(partial(SLFNRegressor(threads=1).fit, X[:rows], y[:rows])):.2f} s")
+        print(
+            f"  {rows:,} rows: {cpu_seconds(partial(SLFNRegressor(threads=1).fit, X[:rows], y[:rows])):.2f} s"
+        )
 
 
 # Each leaves one part out, by keys or by constants of the package.

@@ -56,4 +56,4 @@ def model_inputs(model: "Model", path: Path, args: argparse.Namespace) -> "Local
     options = ReadingOptions(**{option.name: getattr(args, option.name) for option in _OPTIONS})
     if model.encoder:
         return table_rows(path, options, model.encoder, model.targets.names)
-    return matrix_rows(path, options, len(model.inputs.center), model.targets.names)
+    return matrix_rows(path, options, model.width, model.targets.names)

@@ -58,7 +58,7 @@ class CodedStepper(AdamStepper):
         of_net[self.net.W.size : -problem.outputs, 0] = _OF_WEIGHTS[0]
         of_code[: self.embedding.fixed.size], of_code[self.embedding.fixed.size :] = _OF_RISES, _OF_FACTORS
         self._of_net, self._of_code = (
-            Settling(*np.ascontiguousarray(rates.T / self._length, problem.dtype), own.weights.copy())
+            Settling(np.ascontiguousarray(rates.T / self._length, problem.dtype), own.weights.copy())
             for rates, own in ((of_net, self.net), (of_code, self.embedding))
         )
 

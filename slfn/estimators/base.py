@@ -28,6 +28,7 @@ from slfn.data.frames import as_frame, is_table
 from slfn.errors import SlfnError
 from slfn.estimators import arguments
 from slfn.fit.fitting import Fit, TrainingData, fit
+from slfn.fit.progress import fit_aloud
 from slfn.fit.settings import Settings, SharedKeys, Tune
 from slfn.fit.streams import learning, starting
 from slfn.model.model import Model
@@ -69,6 +70,7 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
     tune__trials: int = key(Tune.trials, meaning_of(fields(Tune)[0]))
     random_state: Any = key(Settings.seed, "fixes the held-out rows and the weights; null draws a seed")
     image_shape: tuple[int, int] | None = key(None, "a height and a width, if each row is an image")
+    verbose: int = key(0, "1 prints the progress of a long fit, and 2 every trial and epoch")
     model_: Model = field(init=False)
 
     def __sklearn_tags__(self) -> Tags:
@@ -113,7 +115,8 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
         """
         self._forget()
         rows = self._rows(arguments.training_inputs(self, X), y, sample_weight=sample_weight, groups=groups)
-        return self._record(fit(self._settings(), self._data(rows, y)))
+        settings, data = self._settings(), self._data(rows, y)
+        return self._record(fit_aloud(settings, data, self.verbose) if self.verbose else fit(settings, data))
 
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:

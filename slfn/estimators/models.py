@@ -112,6 +112,8 @@ def load(path: str | os.PathLike[str]) -> SLFNClassifier | SLFNRegressor:
     model = load_model(path)
     params, kind_of = model.params, SLFNClassifier if isinstance(model.targets, Classes) else SLFNRegressor
     keys = {key: params[key] for key in kind_of._keys() if key in params and key != "threads"}
+    if "hidden" in keys:  # the file has the width of all the members together
+        keys["hidden"] //= params.get("members", 1)
     if params.get("auto_ridge"):
         keys["ridge"] = AUTO
     if model.stream is not None:  # the parameters have those that lead

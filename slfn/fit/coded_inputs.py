@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from slfn.core.passes import given_weights
-from slfn.core.protocols import Block
 from slfn.core.rows.blocks import Chunk, Source
 from slfn.core.rows.moments import Moments
 from slfn.fit.auto import Shape
@@ -17,7 +15,6 @@ from slfn.fit.survey import Preparer, Size, Survey, examples, row_weights
 from slfn.fit.target_scale import are_skewed
 from slfn.model.fences import Fences
 from slfn.model.inputs import InputMap, sharing_a_unit, two_valued
-from slfn.model.targets import as_values
 
 if TYPE_CHECKING:
     from slfn.data.columns.encoding import TableEncoder

@@ -52,6 +52,7 @@ def _check_half_life(settings: Settings) -> None:
         "algo": not trait(settings.algo, "single_pass"),
         "loss": not (is_open(settings.loss) or is_squared(settings.loss)),
         "solver": trait(settings.solver, "own_penalty"),
+        "members": settings.members not in (AUTO, 1),
         "output_bias": not settings.output_bias,
     }
     for name in filter(obstacles.get, obstacles):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,13 +17,12 @@ from slfn.fit.target_scale import shift_to_the_mean
 from slfn.model.targets import Classes
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """A run that is ready to train, and the search that led to it."""
 
     run: Run
-    search: Search | None
-    tune_seconds: float
+    search: Search | None = None
+    tune_seconds: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,9 @@ class _Entry:
         return cls(keys, plan, held, plan.run.loop.clock.seconds)
 
 
-def best_plan(
-    asked: Settings, first: Plan, planned: Callable[[Keys], Plan], on_trial: TrialObserver | None
-) -> Plan:
-    """`planned` makes the plan for some other keys. The winner's pilot is part of its training."""
+def best_plan(asked: Settings, planned: Callable[[Keys], Plan], on_trial: TrialObserver | None) -> Plan:
+    """`planned` makes the plan for what was asked, with some keys. The winner's pilot counts as training."""
+    first = planned({})
     prepared, trials, searching = (
         first.run.prepared,
         [],

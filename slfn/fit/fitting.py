@@ -18,12 +18,15 @@ from slfn.errors import SlfnError, SlfnWarning
 from slfn.fit import ladders
 from slfn.fit.calibration import HeldOut
 from slfn.fit.compatibility import with_parts
+from slfn.fit.contest import Plan, best_plan
 from slfn.fit.declarations import Freedom
+from slfn.fit.members import run_of
 from slfn.fit.preparation import Prepared, TrainingData, prepare, require_memory, validation_split
 from slfn.fit.run import Run
 from slfn.fit.selection import Score, Search, TrialObserver, draw, select
 from slfn.fit.settings import Settings
 from slfn.model.model import Model
+from slfn.model.targets import Values
 
 __all__ = ["Fit", "Interrupted", "TrainingData", "Unfinished", "check", "fit", "refit"]
 
@@ -86,35 +89,51 @@ def fit(
 ) -> Fit:
     settings = check(settings)
     with _session(settings):
+
+        def planned(keys: Keys) -> Plan:
+            return _plan(settings.changed(keys), data, observers, on_trial)
+
+        return _finish(best_plan(settings, planned, on_trial))
+
+
+def _plan(
+    settings: Settings, data: TrainingData, observers: Sequence[Observer], on_trial: TrialObserver | None
+) -> Plan:
+    clock = Clock()
+    prepared = _prepared(settings, data, clock)
+    with clock.paused():
+        searching = Clock()
+        if settings.tune.trials:
+            search = _try_at_random(prepared, data, on_trial)
+        else:
+            search, held = ladders.climb_ladders(prepared, on_trial)
+            prepared = replace(prepared, held_out=held)
+        tune_seconds = searching.seconds
+    if search and search.kind == "trials":
         clock = Clock()
-        prepared = _prepared(settings, data, clock)
-        with clock.paused():
-            searching = Clock()
-            if settings.tune.trials:
-                search = _try_at_random(prepared, data, on_trial)
-            else:
-                search, held = ladders.climb_ladders(prepared, on_trial)
-                prepared = replace(prepared, held_out=held)
-            tune_seconds = searching.seconds
-        if search and search.kind == "trials":
-            clock = Clock()
-            prepared = _prepared(_with_keys(prepared, search.chosen), data, clock)
-        elif search:
-            prepared = replace(prepared, settings=with_parts(prepared.settings.changed(search.chosen)))
-        run = Run(ladders.with_ridge(prepared), clock, observers)
-        return _finish(run, *((search, tune_seconds) if search and search.trials else (None, 0.0)))
+        prepared = _prepared(_with_keys(prepared, search.chosen), data, clock)
+    elif search:
+        prepared = replace(prepared, settings=with_parts(prepared.settings.changed(search.chosen)))
+    run = run_of(ladders.with_ridge(prepared), clock, observers)
+    return Plan(run, search, tune_seconds) if search and search.trials else Plan(run)
 
 
 def refit(done: Fit, data: TrainingData, observers: Sequence[Observer] = ()) -> Fit:
-    """The same settings on other rows, up to the same epoch: nothing is searched for, or held out."""
+    """The same settings on other rows, up to the same epoch: with no search, and only members holding out."""
     with _session(done.settings):
         clock = Clock()
-        prepared = _prepared(replace(done.settings, patience=None), replace(data, val=None), clock)
-        prepared = replace(prepared, held_out=done.held_out)
-        stopped_early = done.settings.patience is not None and done.val_score is not None
-        again = _finish(
-            Run(prepared, clock, observers, done.kept_epoch if stopped_early else None), None, 0.0
+        alone, targets = done.settings.members == 1, done.model.targets
+        settings = replace(done.settings, patience=None) if alone else done.settings
+        prepared = replace(_prepared(settings, replace(data, val=None), clock), held_out=done.held_out)
+        if isinstance(targets, Values) and prepared.limits is None:
+            prepared = replace(prepared, limits=(targets.low, targets.high))
+        stopped_early = alone and done.settings.patience is not None and done.val_score is not None
+        run = (
+            Run(prepared, clock, observers, done.kept_epoch)
+            if stopped_early
+            else run_of(prepared, clock, observers)
         )
+        again = _finish(Plan(run))
     again.params.update({key: done.params[key] for key in ("patience", "auto_ridge") if key in done.params})
     return again
 
@@ -139,8 +158,8 @@ def _prepared(settings: Settings, data: TrainingData, clock: Clock) -> Prepared:
     return prepared
 
 
-def _finish(run: Run, search: Search | None, tune_seconds: float) -> Fit:
-    loop = run.loop
+def _finish(plan: Plan) -> Fit:
+    (run, search, tune_seconds), loop = plan, plan.run.loop
 
     def result(reason: str, hurried: bool = False) -> Fit:
         seconds = loop.clock.seconds, tune_seconds
@@ -186,7 +205,7 @@ def _try_at_random(prepared: Prepared, data: TrainingData, on_trial: TrialObserv
         data = replace(data, train=train, val=val)
 
     def score(keys: Keys) -> Score:
-        run = Run(ladders.with_ridge(prepare(_with_keys(prepared, keys), data)), Clock())
+        run = run_of(ladders.with_ridge(prepare(_with_keys(prepared, keys), data)), Clock())
         if run.val is None:
             raise SlfnError("tune.trials needs validation rows, and too few rows spare none. Set it to 0.")
         run.train()

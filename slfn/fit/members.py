@@ -10,6 +10,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from slfn.core.code import Code
+from slfn.core.newton import best_constant
+from slfn.core.parts import trait
 from slfn.core.protocols import Point
 from slfn.core.rows import batches
 from slfn.core.rows.blocks import Source
@@ -98,7 +100,10 @@ class Ensemble(Run):
         self.problem = max((member.problem for member in members), key=lambda problem: problem.dtype.itemsize)
         loop.kept, record = self.kept, self._record(epoch)
         with loop.clock.paused():
-            held, network = _outputs(members), network_at(self.problem, loop.kept)
+            held = _outputs(members)
+            if trait(self.prepared.settings.loss, "recentres") and self.problem.output_bias:
+                loop.kept.U[-1] += best_constant(self.problem.loss, held.rows, held.outputs)
+            network = network_at(self.problem, loop.kept)
             scorer = (
                 self.scorer if network.link == "softmax" else self.scorer.calibrated(held.outputs, held.rows)
             )

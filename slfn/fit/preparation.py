@@ -8,6 +8,7 @@ import numpy as np
 
 from slfn import registry
 from slfn.core.checks import AUTO
+from slfn.core.code import Code
 from slfn.core.facts import Facts
 from slfn.core.linalg.products import MOST_MEMORY
 from slfn.core.loss import AppliedLoss, coding_of, link_of
@@ -26,10 +27,12 @@ from slfn.errors import SlfnError
 from slfn.fit import auto, declarations, memory, subspace
 from slfn.fit.calibration import HeldOut
 from slfn.fit.class_weights import weighed
+from slfn.fit.coded_inputs import shape_of, with_code
 from slfn.fit.compatibility import check_against_data, is_open
 from slfn.fit.fencing import fenced
 from slfn.fit.settings import ClassKeys, Settings
 from slfn.fit.survey import Preparer, Size, Survey, examples, survey
+from slfn.fit.target_scale import as_logarithms
 from slfn.model.fences import Fences
 from slfn.model.inputs import InputMap
 from slfn.model.targets import Classes, Values, united
@@ -66,6 +69,9 @@ class Prepared:
     val: Source | None  # of blocks, not yet computed
     fences: Fences | None
     sources: tuple[Source, ...]  # of chunks as they were given, the validation rows first
+    code: Code | None
+    shape: auto.Shape
+    limits: tuple[np.ndarray, np.ndarray] | None  # of the predictions
     held_out: HeldOut | None = None  # by earlier fits on these rows
 
 
@@ -97,32 +103,42 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
     facts = Facts(
         data.task, size.count, columns, outputs, train.place, bool(image), _width(asked), activation, {}
     )
+    with use_threads(threads):
+        shape = shape_of(train, encoder, found)
+    never_negative, asked = auto.chooses_all(asked) and shape.skewed, auto.whole_network(asked, facts, shape)
+    learned = (
+        asked.encoding == "piecewise" and trait(asked.algo, "learns_code") and auto.can_learn_code(asked)
+    )
+    facts = replace(facts, learns_code=learned)
     settings = declarations.settle_parts(asked, facts)
     asked = replace(asked, algo=settings.algo)
     check_against_data(settings, facts, gaps)
     settings = declarations.settle_preparation(settings, facts)
     require_memory(settings, size.count, columns)
 
-    if val is None and settings.patience is not None:
+    if val is None and settings.patience is not None and settings.members == 1:
         train, val = validation_split(train, size.count, settings.seed, bool(bounds))
         size = train.reduce(Size.of) if val else size
     with use_threads(threads):
         if isinstance(targets, Values):
+            if settings.target_scale == "log":
+                targets = as_logarithms(targets, settings, train, found)
             in_units = Preparer(encoder, inputs, _raw(targets), np.float64)
             targets = _coded(targets, settings, found, lambda: examples(train, in_units, size, columns, 0).T)
-        sample = examples(
-            train, Preparer(encoder, inputs, targets, settings.dtype, fences), size, columns, settings.seed
-        )
-    basis = None
-    if within := _subspace(settings.subspace, sample):
+        to_block = Preparer(encoder, inputs, targets, settings.dtype, fences)
+        to_block = with_code(to_block, settings, learned, train, size, found)
+        inputs, coding, columns = to_block.inputs, to_block.coding, to_block.inputs.width
+        sample = examples(train, to_block, size, columns, settings.seed)
+    basis, image, knots = None, None if coding else image, coding.knots if coding else None
+    if not learned and (within := _subspace(settings.subspace, sample)):
         sample, basis, inputs = within.examples, within.basis, inputs.within(within.basis)
     settings = replace(settings, subspace=None if basis is None else basis.shape[1])
 
-    to_block = Preparer(encoder, inputs, targets, settings.dtype, fences)
+    to_block = replace(to_block, inputs=inputs)
     folded = inputs if _folds(settings, inputs) else None
     blocks = train.map(to_block.unscaled if folded else to_block)
     rows = TrainingSet(
-        blocks, sample, size.count, size.weight, size.repeats, bounds, gaps, image, basis, folded
+        blocks, sample, size.count, size.weight, size.repeats, bounds, gaps, image, basis, folded, knots
     )
     row_bytes = sample.X.itemsize * (MOST_MEMORY * columns if folded else sample.X.shape[1])
     if _revisits(settings, rows) and (
@@ -136,7 +152,18 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
     settings = declarations.settle_options(settings, facts)
     facts, val = declarations.told(facts, settings), val.map(to_block.checked) if val else None
     sources = (data.val, data.train) if data.val else (data.train,)
-    return Prepared(asked, settings, facts, encoder, inputs, targets, rows, val, fences, sources)
+    encoder, fences, code = to_block.encoder, to_block.fences, coding.code if coding else None
+    limits = _limits(found, learned, never_negative)
+    return Prepared(
+        asked, settings, facts, encoder, inputs, targets, rows, val, fences, sources, code, shape, limits
+    )
+
+
+def _limits(found: Survey, learned: bool, never_negative: bool) -> tuple[np.ndarray, np.ndarray] | None:
+    """A learned code is flat beyond the inputs that it saw, and keeps to the targets' range likewise."""
+    if learned and found.values:
+        return found.values.low, found.values.high
+    return (np.zeros(1), np.full(1, np.inf)) if never_negative else None
 
 
 def validation_split(rows: Source, count: int, seed: int, classify: bool) -> tuple[Source, Source | None]:
@@ -175,8 +202,10 @@ def _revisits(settings: Settings, rows: TrainingSet) -> bool:
 
 
 def _folds(settings: Settings, inputs: InputMap) -> bool:
-    """Whether passes run on the user's own columns. Mini-batches and radial units need them scaled."""
-    needs_scaled = trait(settings.algo, "mini_batches") or is_radial(settings.activation)
+    """Whether passes run on the user's own columns. Mini-batches, folds and radial units need them scaled."""
+    needs_scaled = (
+        trait(settings.algo, "mini_batches") or settings.members != 1 or is_radial(settings.activation)
+    )
     mostly_constant = 2 * len(inputs.used) < len(inputs.center)  # scaling drops those columns, folding cannot
     can_fold = settings.dtype == "float32" and inputs.basis is None and inputs.folds_safely
     return can_fold and not needs_scaled and not mostly_constant

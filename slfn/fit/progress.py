@@ -2,9 +2,13 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
+from slfn.core.checks import check_count
 from slfn.core.training import Epoch
+from slfn.fit.fitting import Fit, TrainingData, fit
 from slfn.fit.selection import Trial
+from slfn.fit.settings import Settings
 
 
 def figures(epoch: Epoch) -> str:
@@ -30,6 +34,18 @@ class ProgressLines:
         if time.monotonic() - self._last >= self._pause:
             self._last = time.monotonic()
             self._say(line)
+
+
+def fit_aloud(settings: Settings, data: TrainingData, verbose: int) -> Fit:
+    """Prints a line every second at most or, above 1, all of them; and then what came of it."""
+    check_count("verbose", 1 if verbose is True else verbose)
+    say = partial(print, flush=True)
+    lines = ProgressLines(say, pause=1 if verbose == 1 else 0)
+    done = fit(settings, data, [lines.epoch], lines.trial)
+    keys = ("algo", "hidden", "members", "encoding", "target_scale")
+    chosen = " ".join(f"{key}={done.params[key]}" for key in keys if key in done.params)
+    say(f"{chosen}, epoch {done.kept_epoch}: {figures(done.history[done.kept_epoch])}")
+    return done
 
 
 def _count(number: int, total: int | None) -> str:

@@ -28,9 +28,10 @@ from slfn.fit.scoring import Scorer, network_at
 from slfn.fit.settings import Settings
 from slfn.fit.streams import memories
 from slfn.fit.streams.fading import faded
+from slfn.model.inputs import InputMap
 from slfn.model.model import Model
 from slfn.model.stream import Stream
-from slfn.model.targets import Classes
+from slfn.model.targets import Classes, Values
 
 _ENOUGH_HELD_OUT = 400
 
@@ -59,8 +60,8 @@ class Run:
             clock,
             budget if last_epoch is None else last_epoch,
             None if settings.patience is None else int(settings.patience),
-            self._validate if self.val else None,
-            self._score_examples,
+            self.validate if self.val else None,
+            self.score_examples,
             observers,
             descends=trait(settings.algo, "descends"),
         )
@@ -83,24 +84,28 @@ class Run:
         U[-1] += bias_correction(replace(self.prepared, settings=self.resolved()), loop.kept_epoch)
         loop.kept = replace(self.kept, U=U)
         if self.val:
-            loop.kept_scores = scores = self._validate(loop.kept)
+            loop.kept_scores = scores = self.validate(loop.kept)
             loop.history[loop.kept_epoch] = replace(loop.history[loop.kept_epoch], val_error=scores.error)
+
+    def pilot(self) -> HeldOut | None:
+        """An early look at how it will do on new rows, if one comes cheaply."""
+        return self.prepared.held_out
 
     @property
     def kept(self) -> Point:
         assert self.loop.kept is not None
         return self.loop.kept
 
-    def _validate(self, point: Point) -> Scores:
+    def validate(self, point: Point) -> Scores:
         assert self.val is not None
-        return self.scorer.on_rows(network_at(self.problem, point), self.val, lambda: self._val_sample)
+        return self.scorer.on_rows(network_at(self.problem, point), self.val, lambda: self.val_sample)
 
     @cached_property
-    def _val_sample(self) -> Block:
+    def val_sample(self) -> Block:
         assert self.val is not None
         return batches.join(self.val.reduce(lambda block: [block], _thinned))
 
-    def _score_examples(self, point: Point) -> Scores:
+    def score_examples(self, point: Point) -> Scores:
         scorer, rows = replace(self.scorer, metric="error"), LocalSource(lambda: [self.examples])
         return scorer.on_rows(network_at(self.problem, point), rows, lambda: self.examples)
 
@@ -108,7 +113,7 @@ class Run:
         rows, scorer = self.examples, replace(self.scorer, metric="error")
         constant = np.broadcast_to(self.problem.constant, rows.T.shape)
         both = (
-            self._score_examples(self.kept),
+            self.score_examples(self.kept),
             scorer.on_outputs(network_at(self.problem, self.kept), constant, rows),
         )
         ours, baseline = (each.error if self.problem.class_bounds else each.loss for each in both)
@@ -137,9 +142,14 @@ class Run:
             held = HeldOut.of(network.outputs(self.examples.X), self.examples, targets)
         keeps_sums = self._can_add_rows and not (hurried or self.stream)
         kept_sums = self.problem.output_layer.sums_at(point) if keeps_sums else None
-        network = replace(network, W=prepared.inputs.widened(network.W))
+        code, inputs = prepared.code, prepared.inputs
+        if code and point.code:
+            code, inputs = point.code.after(code), InputMap.identity(point.code.width)
+        if isinstance(targets, Values) and prepared.limits:
+            targets = replace(targets, low=prepared.limits[0], high=prepared.limits[1])
+        network = Network(network.activation, inputs.widened(network.W), network.U, network.link)
         model = Model(
-            prepared.encoder, prepared.inputs, network, targets, self._params(), kept_sums, prepared.fences
+            prepared.encoder, inputs, network, targets, self._params(), kept_sums, prepared.fences, code=code
         )
         if self.stream:
             model.stream, model.params = self.stream, model.params | memories.leading_keys(self.stream)
@@ -156,7 +166,7 @@ class Run:
         found = []
         if self.val:
             found += [
-                HeldOut.of(network.linked(network.outputs(self._val_sample.X)), self._val_sample, targets)
+                HeldOut.of(network.linked(network.outputs(self.val_sample.X)), self.val_sample, targets)
             ]
         if not found or len(found[0].outputs) < _ENOUGH_HELD_OUT:
             found += filter(None, [earlier or self._left_out(network)])
@@ -195,7 +205,9 @@ class Run:
         """Whether U follows from sums over the rows alone, to which `partial_fit` can add."""
         settings = self.prepared.settings
         solved = self.problem.output_layer.used_solver and not trait(settings.solver, "own_penalty")
-        return solved and trait(settings.algo, "single_pass") and settings.output_bias
+        return (
+            solved and trait(settings.algo, "single_pass") and settings.output_bias and settings.members == 1
+        )
 
     def _params(self) -> dict[str, Any]:
         """What had an effect. An option that stays `auto`, such as a step that adapts, has no one value."""
@@ -203,6 +215,7 @@ class Run:
         used = {"solver": self.problem.output_layer.used_solver, "init": self.problem.used_init}
         used |= dict.fromkeys(("epochs", "patience"), not self._is_one_way)
         used |= {key: getattr(settings, key) is not None for key in ("class_weight", "half_life")}
+        used["target_scale"] = not self.problem.class_bounds
         keys = settings.flat() | {
             "hidden": self.kept.W.shape[1],
             "auto_ridge": is_open(self.prepared.asked.ridge),

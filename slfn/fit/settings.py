@@ -12,6 +12,7 @@ from slfn.errors import SlfnError
 from slfn.fit.class_weights import check_class_weight
 
 MAX_HIDDEN = 1_000_000
+MAX_MEMBERS = 64
 MAX_TRIALS = 10_000
 MEAN_LOSS = "loss"  # as a metric: the mean of the loss in force
 
@@ -36,6 +37,9 @@ class SharedKeys:
     loss: Any = key(AUTO, "what training minimises")
     metric: str = key(AUTO, f"what stops, tunes and ranks: {', '.join(metrics.NAMES)} or {MEAN_LOSS}")
     hidden: int | str = key(AUTO, "the number of hidden units")
+    members: int | str = key(AUTO, "networks, each of `hidden` units and on other folds, averaged into one")
+    encoding: str = key(AUTO, "of numeric columns: auto, plain or piecewise (a code, which adam learns)")
+    target_scale: str = key(AUTO, "auto, linear or log: whether to learn a positive target as its logarithm")
     ridge: float | str = key(AUTO, "the penalty on the output weights")
     epochs: int | str = key(AUTO, "the most epochs to train for")
     patience: int | str | None = key(AUTO, "stop after this many epochs without a gain; null for never")
@@ -70,6 +74,9 @@ class Settings(ClassKeys, SharedKeys):
     def __post_init__(self) -> None:
         check_choice("metric", self.metric, (AUTO, *metrics.NAMES, MEAN_LOSS))
         check_count("hidden", self.hidden, high=MAX_HIDDEN, also=(AUTO,))
+        check_count("members", self.members, high=MAX_MEMBERS, also=(AUTO,))
+        check_choice("encoding", self.encoding, (AUTO, "plain", "piecewise"))
+        check_choice("target_scale", self.target_scale, (AUTO, "linear", "log"))
         check_number("ridge", self.ridge, also=(AUTO,))
         check_count("epochs", self.epochs, also=(AUTO,))
         check_count("patience", self.patience, also=(AUTO, None))
@@ -84,6 +91,11 @@ class Settings(ClassKeys, SharedKeys):
         check_count("seed", self.seed, low=0)
 
     def check_task(self, classify: bool) -> None:
+        if classify and self.target_scale == "log":
+            raise SlfnError(
+                "target_scale=log is for quantities, but the target holds classes. "
+                "Remove it, or set data.task=regression."
+            )
         for option in () if classify else fields(ClassKeys):
             if getattr(self, option.name) != option.default:
                 raise SlfnError(

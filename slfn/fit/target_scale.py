@@ -12,7 +12,7 @@ from slfn.core.rows.moments import Moments
 from slfn.errors import SlfnError
 from slfn.fit.calibration import HeldOut
 from slfn.fit.settings import Settings
-from slfn.fit.survey import row_weights
+from slfn.fit.survey import Survey, row_weights
 from slfn.model.targets import Values, as_values
 
 _SKEWED = 1.0
@@ -28,8 +28,9 @@ def are_skewed(rows: Source, found: Moments) -> np.ndarray:
     return rows.reduce(cubes) > _SKEWED * found.weight
 
 
-def as_logarithms(targets: Values, settings: Settings, rows: Source, found: Moments) -> Values:
-    """`found` are the moments of the rows' targets."""
+def as_logarithms(targets: Values, settings: Settings, rows: Source, survey: Survey) -> Values:
+    assert survey.values is not None
+    found = survey.values
     if coding_of(settings.loss) == "raw":
         raise SlfnError(
             f"loss={registry.name_of('loss', settings.loss)} takes the targets as they are, so it cannot go "

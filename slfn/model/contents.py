@@ -15,6 +15,7 @@ from slfn.model.inputs import InputMap
 from slfn.model.intervals import Intervals
 from slfn.model.model import Model
 from slfn.model.store import Store, require
+from slfn.model.stored_code import read_code, write_code
 from slfn.model.stream import Stream
 from slfn.model.targets import Classes, Values
 
@@ -27,6 +28,8 @@ def stored(model: Model, sums: bool | None) -> Store:
     for part in (model.fences, model.inputs, model.targets, model.intervals):
         if part is not None:
             part.write(store)
+    if model.code is not None:
+        write_code(model.code, store)
     _write_network(model.network, store)
     if sums and model.sums is not None:
         store.header["sums"] = {"rows": model.sums.rows, "eps": model.sums.eps}
@@ -41,7 +44,9 @@ def restored(store: Store, version: int) -> Model:
     if version == 1:
         _upgrade_format_1(store)
     header, inputs = store.header, InputMap.read(store)
-    columns = len(inputs.center)
+    code = read_code(store)
+    require(code is None or code.width == len(inputs.center), "its code does not fit its network")
+    columns = len(inputs.center) if code is None else code.columns
     encoder = None if header["encoder"] is None else TableEncoder.from_json(header["encoder"])
     require(encoder is None or encoder.width == columns, f"its encoder does not give {columns} columns")
     require(header["task"] in _TASKS, "its task is unknown")
@@ -54,6 +59,7 @@ def restored(store: Store, version: int) -> Model:
         targets,
         dict(header["params"]),
         sums=_read_sums(store, network) if "sums" in header else None,
+        code=code,
         fences=Fences.read(store, columns),
         intervals=Intervals.read(store, columns, targets.outputs),
         stream=Stream.read(store, columns, network.W.shape[1], targets) if "stream" in header else None,

@@ -75,9 +75,13 @@ class InputMap:
     basis: np.ndarray | None = None
 
     @classmethod
+    def identity(cls, columns: int) -> "InputMap":
+        return cls(np.zeros(columns), np.ones(columns))
+
+    @classmethod
     def fit(cls, moments: Moments, scaling: str) -> "InputMap":
         if scaling == "none":
-            return cls(np.zeros_like(moments.mean), np.ones_like(moments.mean))
+            return cls.identity(len(moments.mean))
         scale = moments.deviation if scaling == "standard" else automatic_scale(moments)
         return cls(moments.mean, np.where(scale > 0, scale, np.inf))
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from slfn.core import kernels
+from slfn.core.code import Code
 from slfn.core.linalg.sums import Sums
 from slfn.core.network import Network, outputs
 from slfn.core.rows.blocks import CHUNK_ROWS
@@ -30,7 +31,7 @@ T = TypeVar("T")
 
 @dataclass(eq=False)
 class Model:
-    """Rows go through the encoder, the fences, the inputs' map, the network and the targets."""
+    """Rows go through the encoder, the fences, the code, the inputs' map, the network and the targets."""
 
     encoder: "TableEncoder | None"
     inputs: InputMap
@@ -41,6 +42,7 @@ class Model:
     fences: Fences | None = None
     intervals: Intervals | None = None
     stream: Stream | None = None
+    code: Code | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_hidden"}
@@ -116,15 +118,20 @@ class Model:
     @property
     def width(self) -> int:
         """The number of encoded columns."""
-        return len(self.inputs.center)
+        return len(self.inputs.center) if self.code is None else self.code.columns
 
     def ordinary_layers(self) -> tuple[np.ndarray, np.ndarray]:
         """W and U, biases last, from unscaled columns to the user's units or to class scores."""
+        if self.code or (isinstance(self.targets, Values) and self.targets.has_logs):
+            raise AttributeError(
+                "This model has a code before its hidden layer, or learned a logarithm, so two matrices "
+                "cannot describe it. Name algo or hidden for the ordinary network."
+            )
         if self.network.layer.radial:
             raise AttributeError("Radial units have centres and widths, not weights that scaling folds into.")
         U = self.network.U.astype(np.float64)
         if isinstance(self.targets, Values):
-            U = np.vstack([U[:-1] * self.targets.scale, self.targets.decode(U[-1])])
+            U = np.vstack([U[:-1] * self.targets.scale, U[-1] * self.targets.scale + self.targets.center])
         return self.inputs.folded(self._scaled_weights, self.network.W[-1]), U
 
     @property
@@ -154,7 +161,16 @@ class Model:
                 refuse_gaps(X, range(first_row, first_row + len(X)))
             return rest(Z).H
 
-        return hidden
+        if (code := self.code) is None:
+            return hidden
+        precision = np.float64 if len(code.passed) else dtype
+
+        def coded(X: np.ndarray, first_row: int) -> np.ndarray:
+            if not np.isfinite(X.sum()):
+                refuse_gaps(X, range(first_row, first_row + len(X)))
+            return rest(first(code(X, precision))).H
+
+        return coded
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,10 +39,9 @@ class Embedding(NamedTuple):
 
 
 class Settling(NamedTuple):
-    """After a step at the rate 1, a weight loses the share `decay`, and then the amount `shrink`."""
+    """After a step at the rate 1, a weight loses a share, its decay, and then an amount, its shrinkage."""
 
-    decay: Annotated[np.ndarray, "1w"]
-    shrink: Annotated[np.ndarray, "1w"]
+    losses: Annotated[np.ndarray, "2w"]  # the decays, and the shrinkages
     average: Annotated[np.ndarray, "1w"]
 
 
@@ -121,7 +120,7 @@ def embedding_slopes(code: Embedding, X: np.ndarray, rows: np.ndarray, E: np.nda
 def _settle(weights: np.ndarray, settling: Settling, rate: float, newest: float) -> None:
     real = weights.dtype.type
     step, share, zero, tiny = real(rate), real(newest), real(0), real(1e-15)
-    decay, shrink, average = settling
+    decay, shrink, average = settling.losses[0], settling.losses[1], settling.average
     for j in range(len(weights)):
         w, most = weights[j] - step * decay[j] * weights[j], step * shrink[j]
         w -= most if w > most else -most if w < -most else w

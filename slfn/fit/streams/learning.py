@@ -155,7 +155,7 @@ def _streaming(model: Model, settings: Settings) -> Model:
     so_far = model.sums if old is None else memories.leading_sums(old)
     if so_far is None:
         raise SlfnError(
-            "partial_fit needs the sums of an ELM with an output bias and loss=squared, and this model has "
+            "partial_fit needs the sums of one ELM with an output bias and loss=squared, and this model has "
             "none. Fit it with algo='elm', and save it with sums=True."
         )
     return with_stream(model, memories.begin(settings.half_life, settings.ridge, so_far, model.targets))
@@ -193,7 +193,7 @@ def _reviewed(model: Model, stream: Stream, new_rows: int, scales: bool) -> Mode
     """With the inputs that the recent rows call for."""
     recent, rng = joined(stream.recent), np.random.default_rng([model.params.get("seed", 0), stream.rows])
     stream.review_at, stream.holding, stream.recent = stream.rows + REVIEW_ROWS, False, []
-    if model.network.layer.radial and model.inputs.basis is not None:
+    if model.code or (model.network.layer.radial and model.inputs.basis is not None):
         return model
     if model.encoder is not None:  # a level may take many rows to repeat
         model, stream.recent = _grown(model, recent.X, rng), [recent.take(slice(-_SAMPLE_ROWS, None))]

@@ -1,0 +1,141 @@
+"""Members, and the network that is chosen when nothing is named."""
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.datasets import make_friedman1
+
+from slfn import SLFNClassifier, SLFNRegressor, load
+from slfn.core.rows.blocks import LocalSource, chunks_of
+from slfn.core.training import Clock
+from slfn.fit.fitting import Interrupted, TrainingData, check, fit, refit
+from slfn.fit.members import run_of
+from slfn.fit.preparation import prepare
+from slfn.fit.scoring import network_at
+from slfn.fit.settings import Settings
+
+X, Y = make_friedman1(1600, 6, noise=1, random_state=0)
+QUICK = {"members": 2, "epochs": 8}
+
+
+def ensemble(rows, **keys):
+    return run_of(prepare(check(Settings(**keys)), TrainingData(rows, None, "regression")), Clock())
+
+
+@pytest.mark.parametrize("keys", [{"algo": "elm"}, {"algo": "adam", "encoding": "piecewise", "epochs": 2}])
+def test_the_joined_network_is_the_mean_of_its_members(keys):
+    run = ensemble(chunks_of(X, Y), members=3, hidden=7, dtype="float64", **keys)
+    run.train()
+    rows = run.problem.examples.X
+    outputs = [network_at(own.problem, own.kept).outputs(rows) for own in (run, *run.members)]
+    np.testing.assert_allclose(outputs[0], np.mean(outputs[1:], axis=0), atol=1e-9)
+    model = run.model(None)
+    assert model.params["hidden"] == model.network.W.shape[1] == 21
+    np.testing.assert_allclose(model.outputs(X[run.problem.examples.numbers]), outputs[0], atol=1e-5)
+
+
+def sides(run):
+    def numbers(rows):
+        return np.array(rows.reduce(lambda block: block.numbers.tolist()))
+
+    return [(numbers(own.prepared.rows.blocks), numbers(own.val)) for own in run.members]
+
+
+def test_members_hold_out_different_groups():
+    groups = np.arange(len(Y)) % 40
+    found = sides(ensemble(chunks_of(X, Y, groups=groups), algo="elm", members=8))
+    assert sorted(np.concatenate([held for _, held in found])) == list(range(len(Y)))
+    assert not any(set(groups[train]) & set(groups[held]) for train, held in found)
+
+
+def test_members_train_on_most_of_the_past_and_never_on_the_future():
+    for train, held in sides(ensemble(chunks_of(X, Y, times=np.arange(len(Y))), algo="elm", members=4)):
+        assert 0.7 * len(Y) < train.max() < held.min()
+
+
+def test_the_default_has_a_code_and_members_and_naming_a_part_has_neither(tmp_path):
+    model = SLFNRegressor().fit(X[:1000], Y[:1000])
+    assert (model.params_["encoding"], model.params_["members"]) == ("piecewise", 8)
+    assert model.score(X[1000:], Y[1000:]) > 0.92  # the noise allows 0.96
+    lower, upper = model.predict_interval(X[1000:])
+    assert 0.85 < np.mean((lower <= Y[1000:]) & (Y[1000:] <= upper)) < 0.97
+    with pytest.raises(AttributeError, match="Name algo or hidden"):
+        model.coefs_  # noqa: B018
+    model.save(tmp_path / "model.npz")
+    again = clone(load(tmp_path / "model.npz")).set_params(epochs=1).fit(X, Y)
+    assert again.params_["hidden"] == model.params_["hidden"]
+    for keys in {"algo": "adam"}, {"hidden": 8}:
+        params = SLFNRegressor(epochs=2, **keys).fit(X, Y).params_
+        assert (params["encoding"], params["members"], params["target_scale"]) == ("plain", 1, "linear")
+
+
+def test_the_result_is_the_same_on_any_threads_and_from_disk():
+    chunks = chunks_of(np.tile(X, (2, 1)) + np.arange(3200)[:, None] * 1e-6, np.tile(Y, 2))
+    cases = (chunks, 1), (chunks, 2), (LocalSource(chunks.read, "disk"), 2)
+    models = [
+        fit(Settings(threads=n, **QUICK), TrainingData(rows, None, "regression")).model for rows, n in cases
+    ]
+    for model in models[1:]:
+        np.testing.assert_array_equal(model.predict(X), models[0].predict(X))
+
+
+def test_a_smooth_function_without_noise_gets_the_ordinary_network():
+    y = np.sin(3 * X[:, 0]) * X[:, 1]
+    model = SLFNRegressor().fit(X[:400, :2], y[:400])
+    assert (model.params_["algo"], model.params_["encoding"]) == ("lbfgs", "plain")
+    assert model.score(X[400:, :2], y[400:]) > 0.9999
+
+
+@pytest.mark.filterwarnings("ignore:The model does no better")
+def test_labels_that_are_noise_get_probabilities_near_a_half():
+    labels = np.random.default_rng(0).integers(2, size=400)
+    model = SLFNClassifier().fit(X[:400], labels)
+    assert model.params_["members"] > 1
+    assert np.abs(model.predict_proba(X[400:]) - 0.5).mean() < 0.05
+
+
+def test_weights_count():
+    weights = np.where(np.arange(len(Y)) % 2, 1, 1e-4)
+    model = SLFNRegressor(**QUICK).fit(X, np.where(weights == 1, Y, -Y), weights)
+    assert model.score(X, Y) > 0.8
+
+
+@pytest.mark.parametrize("loss", ["huber", "poisson"])
+def test_other_losses_learn_the_code_too(loss):
+    model = SLFNRegressor(loss=loss, **QUICK).fit(X, Y.clip(0))
+    assert model.params_["encoding"] == "piecewise"
+    assert model.score(X, Y) > 0.8
+
+
+def test_a_quantile_holds_its_level():
+    model = SLFNRegressor(loss="quantile", **QUICK).set_params(loss__level=0.9).fit(X[:1000], Y[:1000])
+    assert np.mean(Y[1000:] < model.predict(X[1000:])) == pytest.approx(0.9, abs=0.05)
+
+
+def test_several_targets_may_have_gaps():
+    both = np.c_[Y, np.where(np.arange(len(Y)) % 3, 100 * X[:, 5], np.nan)]
+    predicted = SLFNRegressor(encoding="piecewise", **QUICK).fit(X, both).predict(X)
+    assert (np.std(predicted - np.c_[Y, 100 * X[:, 5]], axis=0) < [2.5, 10]).all()
+
+
+def test_an_interrupted_fit_leaves_the_members_so_far_and_a_refit_keeps_them():
+    def interrupt(epoch):
+        if epoch.epoch == 4:
+            raise KeyboardInterrupt
+
+    data = TrainingData(chunks_of(X, Y > 14), None, "classification")
+    with pytest.raises(Interrupted) as caught:
+        fit(Settings(**QUICK), data, [interrupt])
+    for model in caught.value.fit.model, refit(caught.value.fit, data).model:
+        assert model.params["members"] == 2
+        assert np.mean(model.predict(X)[:, 0] == (Y > 14)) > 0.8
+
+
+def test_verbose_tells_of_trials_epochs_and_the_choice(capsys):
+    SLFNRegressor(**QUICK).fit(X, np.exp(Y / 5))
+    assert not capsys.readouterr().out
+    SLFNRegressor(verbose=2, **QUICK).fit(X, np.exp(Y / 5))
+    lines = capsys.readouterr().out.splitlines()
+    assert "with encoding=piecewise target_scale=log" in lines[1]
+    assert lines[-2].startswith("epoch 8/8: loss")
+    assert lines[-1].startswith("algo=adam hidden=96 members=2 encoding=piecewise")
