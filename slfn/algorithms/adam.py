@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import ClassVar
 
 import numpy as np
@@ -25,8 +26,9 @@ _STEPS = 3000
 _PENALTIES = ((0.003, 0.0), (0.03, 0.05), (0.1, 0.15), (0.2, 0.3), (0.3, 0.5), (2.0, 0.5), (10.0, 0.5))
 _CAUTIOUS_RUNG = 3
 _FEWEST_EPOCHS = 10  # a shorter run has no time to overfit
-# With a learned code, and relative to the square root of the rows: the epochs, and the square of the batch.
-_CODED_EPOCHS, _CODED_BATCH = 2150, 180
+# With a learned code, and relative to the square root of the rows: all passes, and the square of the batch.
+_CODED_PASSES, _CODED_BATCH = 2150, 180
+_CODED_EPOCHS = 24  # at most
 
 
 @dataclass
@@ -34,7 +36,8 @@ class Adam:
     """Trains both layers, by default with a softmax for classes, at a step that falls to zero.
 
     `decay` adds decay·(‖W‖² + ‖U‖²) to the summed loss. `noise` is added to the inputs, as a share of their
-    typical standard deviation. `dropout` is the share of hidden outputs that each row leaves out.
+    typical standard deviation. `dropout` is the share of hidden outputs that each row leaves out. An epoch
+    goes through the rows `passes` times.
     """
 
     step: float | str = AUTO
@@ -42,6 +45,7 @@ class Adam:
     decay: float | str = AUTO
     noise: float | str = AUTO
     dropout: float = 0.0
+    passes: int | str = AUTO
     mini_batches: ClassVar[bool] = True
     learns_code: ClassVar[bool] = True
     ordered_ladder: ClassVar[bool] = True
@@ -52,6 +56,7 @@ class Adam:
         check_number("algo.decay", self.decay, also=(AUTO,))
         check_number("algo.noise", self.noise, also=(AUTO,))
         check_number("algo.dropout", self.dropout, below=1)
+        check_count("algo.passes", self.passes, also=(AUTO,))
 
     def defaults(self, facts: Facts) -> Keys:
         return {
@@ -64,11 +69,18 @@ class Adam:
 
     def _with_code(self, facts: Facts) -> Keys:
         """Held-out rows stop it, in place of a search for penalties."""
-        epochs = facts.settings["epochs"]
-        epochs = int(np.clip(_CODED_EPOCHS / facts.rows**0.5, 12, 200)) if epochs == AUTO else epochs
+        all_passes, epochs = (
+            float(np.clip(_CODED_PASSES / facts.rows**0.5, 12, 200)),
+            facts.settings["epochs"],
+        )
+        passes = int(
+            np.ceil(all_passes / _CODED_EPOCHS)
+        )  # scoring a short epoch would take longer than it did
+        epochs = round(all_passes / passes) if epochs == AUTO else epochs
         return {
             "epochs": epochs,
             "patience": max(epochs // 4, 4),
+            "algo.passes": passes,
             "algo.batch": min(8 * round((_CODED_BATCH * facts.rows**0.5) ** 0.5 / 8), 512),
             "algo.step": self._step(1, facts.hidden),
             "algo.decay": 0.3 * facts.penalty_unit,
@@ -110,21 +122,22 @@ class Adam:
     def steps(self, problem: Problem, rng: np.random.Generator) -> Iterator[Point]:
         size, step = min(self._batch(problem.rows), problem.rows), self._step(problem.inputs, problem.hidden)
         decay, noise = (0.0 if value == AUTO else float(value) for value in (self.decay, self.noise))
+        passes = 1 if self.passes == AUTO else int(self.passes)
+        all_rows = problem.epochs * passes * problem.rows
         if problem.knots is None:
             stepper = AdamStepper(problem, rng, size, decay, noise, self.dropout)
         else:
-            steps = problem.epochs * problem.rows // size
-            stepper = CodedStepper(problem, rng, size, steps, decay, noise, self.dropout)
+            stepper = CodedStepper(problem, rng, size, all_rows // size, decay, noise, self.dropout)
         yield stepper.point(stepper.starting_loss())
         rows_done = 0
         for _ in range(problem.epochs):
             loss = 0.0
-            for pool, order in problem.pools(rng):
+            for pool, order in chain.from_iterable(problem.pools(rng) for _ in range(passes)):
                 cuts = _cuts(len(order), size)
-                progress = (rows_done + (cuts[:-1] + cuts[1:]) / 2) / (problem.epochs * problem.rows)
+                progress = (rows_done + (cuts[:-1] + cuts[1:]) / 2) / all_rows
                 loss += stepper.train(pool, order, cuts, step * np.minimum(progress / _WARM_UP, 1 - progress))
                 rows_done += len(order)
-            yield stepper.point(loss)
+            yield stepper.point(loss / passes)
 
     def _batch(self, rows: int) -> int:
         return int(np.clip(2 ** round(np.log2(rows**0.5)), 32, 256) if self.batch == AUTO else self.batch)

@@ -31,9 +31,9 @@ _LITTLE_NOISE = 0.12  # held-out errors, as a share of the targets' deviation
 
 @dataclass(frozen=True)
 class Shape:
-    """What the rules ask of a table, beyond the facts."""
+    """What suggests a rival."""
 
-    columns: int  # with a category as one
+    columns: int
     sharing_a_unit: int  # of them, as pixels do
     skewed: bool  # whether every target is at least 0, with a long upper tail
     positive: bool
@@ -43,27 +43,38 @@ def chooses_all(asked: Settings) -> bool:
     return is_open(asked.algo) and asked.hidden == AUTO
 
 
-def whole_network(asked: Settings, facts: Facts, shape: Shape) -> Settings:
-    """Settles `encoding`, `members` and `target_scale`; for the default's code, `algo` and `hidden` too."""
+def whole_network(asked: Settings, rows: int, columns: int, place: str, image: bool) -> Settings:
+    """Settles `encoding`, `members` and `target_scale`; for the default's code, `algo` and `hidden` too.
+
+    A category counts as one column.
+    """
     keys: Keys = {"encoding": "plain", "members": 1, "target_scale": "linear"}
     wants_code = (
-        _suits_a_code(asked, facts, shape) if asked.encoding == AUTO else asked.encoding == "piecewise"
+        _suits_a_code(asked, rows, columns, image)
+        if asked.encoding == AUTO
+        else asked.encoding == "piecewise"
     )
-    if chooses_all(asked) and wants_code and not _needs_full_batches(asked, facts):
-        members, hidden = next(size for rows, *size in _SIZES if facts.rows <= rows)
+    if chooses_all(asked) and wants_code and not _needs_full_batches(asked, place):
+        members, hidden = next(size for most, *size in _SIZES if rows <= most)
         keys |= {"algo": registry.create("algo", "adam"), "hidden": hidden}
         keys |= {"encoding": "piecewise", "members": members}
     return asked.changed({key: value for key, value in keys.items() if is_open(getattr(asked, key))})
 
 
-def can_learn_code(settings: Settings) -> bool:
+def learns_code(settings: Settings) -> bool:
+    return (
+        settings.encoding == "piecewise" and trait(settings.algo, "learns_code") and _can_learn_code(settings)
+    )
+
+
+def _can_learn_code(settings: Settings) -> bool:
     return settings.subspace in (AUTO, None) and not trait(settings.activation, "radial")
 
 
-def _suits_a_code(asked: Settings, facts: Facts, shape: Shape) -> bool:
-    has_rows = facts.rows >= max(_FEWEST_ROWS, _ROWS_PER_COLUMN * shape.columns)
-    is_table = shape.columns <= _MOST_COLUMNS and not facts.image
-    return has_rows and is_table and can_learn_code(asked) and asked.scaling == AUTO
+def _suits_a_code(asked: Settings, rows: int, columns: int, image: bool) -> bool:
+    has_rows = rows >= max(_FEWEST_ROWS, _ROWS_PER_COLUMN * columns)
+    is_table = columns <= _MOST_COLUMNS and not image
+    return has_rows and is_table and _can_learn_code(asked) and asked.scaling == AUTO
 
 
 def has_rivals(asked: Settings, settled: Settings) -> bool:
@@ -90,16 +101,16 @@ def _ordinary_network(asked: Settings, shape: Shape, best: Keys, held: HeldOut) 
 RIVALS = (_logarithms, _ordinary_network)
 
 
-def _needs_full_batches(settings: Settings, facts: Facts) -> bool:
+def _needs_full_batches(settings: Settings, place: str) -> bool:
     solver = settings.solver
-    return facts.place == "cluster" or trait(solver, "needs_all_rows") or trait(solver, "own_penalty")
+    return place == "cluster" or trait(solver, "needs_all_rows") or trait(solver, "own_penalty")
 
 
 def algorithm(settings: Settings, facts: Facts) -> Algorithm:
     """The ordinary network's. This file is the one place that knows algorithms by name."""
     small_regression = facts.task == "regression" and facts.work <= _FULL_BATCH_WORK
     return registry.create(
-        "algo", "lbfgs" if small_regression or _needs_full_batches(settings, facts) else "adam"
+        "algo", "lbfgs" if small_regression or _needs_full_batches(settings, facts.place) else "adam"
     )
 
 

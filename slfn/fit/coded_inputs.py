@@ -8,12 +8,12 @@ import numpy as np
 
 from slfn.core.rows.blocks import Chunk, Source
 from slfn.core.rows.moments import Moments
+from slfn.fit import memory
 from slfn.fit.auto import Shape
 from slfn.fit.coding import coding_for
 from slfn.fit.settings import Settings
-from slfn.fit.survey import Preparer, Size, Survey, examples, row_weights
+from slfn.fit.survey import Preparer, Size, Survey, examples, numeric, row_weights
 from slfn.fit.target_scale import are_skewed
-from slfn.model.fences import Fences
 from slfn.model.inputs import InputMap, sharing_a_unit, two_valued
 
 if TYPE_CHECKING:
@@ -22,13 +22,20 @@ if TYPE_CHECKING:
 _SAMPLE_ROWS = 2**14
 
 
-def shape_of(rows: Source, encoder: "TableEncoder | None", found: Survey) -> Shape:
-    shared = int((sharing_a_unit(found.inputs)[0] & ~two_valued(found.inputs)).sum())
-    columns = len(found.inputs.mean) if encoder is None else encoder.indexed().width
+def encoded_once(rows: Source, encoder: "TableEncoder", count: int) -> Source:
+    """Making a code takes several passes, and encoding a table would be most of the work in each."""
+    rows = rows.map(lambda chunk: replace(chunk, X=numeric(chunk, encoder)))
+    return (
+        rows.cached() if rows.place != "memory" or memory.can_keep_rows(8 * count * encoder.width) else rows
+    )
+
+
+def shape_of(rows: Source, found: Survey) -> Shape:
+    shared = sharing_a_unit(found.inputs)[0] & ~two_valued(found.inputs)
+    counts = len(shared), int(shared.sum())
     if found.values is None or (found.values.low < 0).any():
-        return Shape(columns, shared, skewed=False, positive=False)
-    skewed = bool(are_skewed(rows, found.values).all())
-    return Shape(columns, shared, skewed, positive=bool((found.values.low > 0).all()))
+        return Shape(*counts, skewed=False, positive=False)
+    return Shape(*counts, bool(are_skewed(rows, found.values).all()), bool((found.values.low > 0).all()))
 
 
 def with_code(
@@ -39,9 +46,6 @@ def with_code(
     if not (piecewise or (encoder and encoder.levels)):
         return plain
     ranges = np.array([found.inputs.low, found.inputs.high])
-    if learned and encoder:
-        kept, encoder = _without_one_hot(encoder), encoder.indexed()
-        ranges, fences = ranges[:, kept], fences and Fences(fences.low[kept], fences.high[kept])
     columns = ranges.shape[1]
     encoded = Preparer(encoder, InputMap.identity(columns), plain.targets, np.float64, fences)
     sample = examples(rows, encoded, size, columns, settings.seed, _SAMPLE_ROWS)
@@ -52,13 +56,6 @@ def with_code(
         return coded
     moments = rows.reduce(partial(_moments, preparer=coded))
     return replace(coded, inputs=InputMap.fit(moments, settings.scaling))
-
-
-def _without_one_hot(encoder: "TableEncoder") -> np.ndarray:
-    """For each input of `encoder.indexed()`, one of this encoder's that has the same fences."""
-    starts = np.cumsum([0, *(column.width for column in encoder.used)])
-    pairs = zip(starts, encoder.indexed().used, strict=False)
-    return np.concatenate([start + np.arange(column.width) for start, column in pairs])
 
 
 def _moments(chunk: Chunk, preparer: Preparer) -> Moments:

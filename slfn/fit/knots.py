@@ -6,6 +6,7 @@ from slfn.core.code import Knots
 
 _CUTS = 4
 _FEWEST_BESIDE_A_CUT = 5  # rows
+_ROUNDING = 1e-9  # of the first cut's gain
 _SOFT_LIMIT = 3  # interquartile ranges
 _DEVIATION, _MOST_GAIN = 0.75, 2.5
 
@@ -40,7 +41,8 @@ def _cuts(below: np.ndarray, sums: np.ndarray) -> np.ndarray:
         return float(gains.max()), start, start + int(gains.argmax()), stop
 
     leaves, cuts = [best(0, len(below) - 1)], []
-    while len(cuts) < _CUTS and max(leaves)[0] > 0:
+    least = _ROUNDING * leaves[0][0]
+    while len(cuts) < _CUTS and max(leaves)[0] > least:
         _, start, cut, stop = leaves.pop(leaves.index(max(leaves)))
         cuts.append(cut)
         leaves += [best(start, cut), best(cut, stop)]

@@ -17,6 +17,7 @@ from slfn.data.splits.outline import keys_of
 
 FOLDS = 5
 _MOST_DIRECTIONS = 8
+_UNKNOWN_PRIOR = 30  # rows: those without a level are of many levels, which need have nothing in common
 
 
 def folds_of(rows: Chunk | Block) -> np.ndarray:
@@ -97,4 +98,5 @@ def _shrunk_means(weights: np.ndarray, sums: np.ndarray, squares: np.ndarray, ro
     within = np.maximum(squares - explained, 0) / max(rows - seen, 1)
     between = (explained - (seen - 1) * within) / max(rows - (sizes**2).sum() / rows, 1)
     prior = np.maximum(within / np.maximum(between, 1e-3 * within + 1e-300), 1e-3)
+    prior = prior + _UNKNOWN_PRIOR * (np.arange(len(sizes)) == 0)[:, None]
     return np.concatenate([[totals / (sizes + prior)], (totals - sums) / (sizes - weights + prior)])

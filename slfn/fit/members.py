@@ -14,14 +14,14 @@ from slfn.core.newton import best_constant
 from slfn.core.parts import trait
 from slfn.core.protocols import Point
 from slfn.core.rows import batches
-from slfn.core.rows.blocks import Source
+from slfn.core.rows.blocks import LocalSource, Source
 from slfn.core.rows.threads import ordered_map
 from slfn.core.training import Clock, Epoch, Observer
 from slfn.data.splits import member_folds
 from slfn.fit import memory
 from slfn.fit.calibration import HeldOut
 from slfn.fit.preparation import Prepared
-from slfn.fit.run import Run
+from slfn.fit.run import Run, thinned
 from slfn.fit.scoring import network_at
 from slfn.fit.survey import Size
 
@@ -45,7 +45,8 @@ class _Member(Run):
             2 * int(settings.members) * size.count * (rows.examples.X[0].nbytes + rows.examples.T[0].nbytes)
         )
         train = train.cached() if train.place == "memory" and memory.can_keep_rows(copies) else train
-        is_held = held.reduce(lambda block: np.isin(rows.examples.numbers, block.numbers))
+        fold = thinned(held)
+        is_held = np.isin(rows.examples.numbers, fold.numbers)
         examples = rows.examples if is_held.all() else batches.take(rows.examples, ~is_held)
         rows = replace(
             rows, blocks=train, examples=examples, count=size.count, weight=size.weight, repeats=size.repeats
@@ -53,7 +54,9 @@ class _Member(Run):
         # A fold has too few mistakes to show the best epoch.
         metric = "brier" if rows.class_bounds and settings.metric == "error" else settings.metric
         settings = replace(settings, metric=metric, members=1)
-        super().__init__(replace(whole, settings=settings, rows=rows, val=held), Clock())
+        super().__init__(
+            replace(whole, settings=settings, rows=rows, val=LocalSource(lambda: [fold])), Clock()
+        )
         self._points = iter(settings.algo.steps(self.problem, np.random.default_rng([settings.seed, number])))
         self.reason: str | None = None
         self.errors: list[float] = []  # of the kept point, after each epoch

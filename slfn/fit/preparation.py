@@ -1,7 +1,7 @@
 """From the user's rows and settings to a problem that an algorithm can work on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,15 +22,15 @@ from slfn.core.protocols import Block
 from slfn.core.rows.blocks import Chunk, Source, first
 from slfn.core.rows.threads import use_threads
 from slfn.core.training_set import Evaluator, Image, TrainingSet
-from slfn.data.splits import hold_out, weighted
+from slfn.data.splits import count_rows, hold_out, weighted
 from slfn.errors import SlfnError
 from slfn.fit import auto, declarations, memory, subspace
 from slfn.fit.calibration import HeldOut
 from slfn.fit.class_weights import weighed
-from slfn.fit.coded_inputs import shape_of, with_code
+from slfn.fit.coded_inputs import encoded_once, shape_of, with_code
 from slfn.fit.compatibility import check_against_data, is_open
 from slfn.fit.fencing import fenced
-from slfn.fit.settings import ClassKeys, Settings
+from slfn.fit.settings import Settings
 from slfn.fit.survey import Preparer, Size, Survey, examples, survey
 from slfn.fit.target_scale import as_logarithms
 from slfn.model.fences import Fences
@@ -76,7 +76,7 @@ class Prepared:
 
 
 def prepare(asked: Settings, data: TrainingData) -> Prepared:
-    _check_class_keys(asked, data.task)
+    asked.check_task(data.task == "classification")
     train, val = weighed(asked.class_weight, data.train, data.val, data.later_labels or ())
     train, val = train.map(weighted), val and val.map(weighted)
     memory.require_streaming(asked.solver, _width(asked), train.place)
@@ -84,11 +84,17 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
     encoder = _encoder(train, is_whole)
     is_small_work = encoder is None and train.place == "memory" and first(train, _is_narrow)
     threads = 1 if is_small_work else asked.threads
+    chooses_all, (count, columns) = auto.chooses_all(asked), _extent(train, encoder)
+    asked = auto.whole_network(asked, count, columns, train.place, data.image_shape is not None)
+    if (learned := auto.learns_code(asked)) and encoder:
+        encoder = encoder.indexed()
+        train = encoded_once(train, encoder, count)
     with use_threads(threads):
         found = survey(train, encoder, data.task == "classification")
         fences = None
         if asked.scaling == AUTO:
             fences, found = fenced(train, encoder, found)
+        shape = shape_of(train, found)
     targets, inputs = (
         found.targets(data.target_names, asked.scaling),
         InputMap.fit(found.inputs, asked.scaling),
@@ -102,12 +108,6 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
     outputs, activation = bounds[-1] if bounds else len(targets.names), auto.usual_activation()
     facts = Facts(
         data.task, size.count, columns, outputs, train.place, bool(image), _width(asked), activation, {}
-    )
-    with use_threads(threads):
-        shape = shape_of(train, encoder, found)
-    never_negative, asked = auto.chooses_all(asked) and shape.skewed, auto.whole_network(asked, facts, shape)
-    learned = (
-        asked.encoding == "piecewise" and trait(asked.algo, "learns_code") and auto.can_learn_code(asked)
     )
     facts = replace(facts, learns_code=learned)
     settings = declarations.settle_parts(asked, facts)
@@ -153,7 +153,7 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
     facts, val = declarations.told(facts, settings), val.map(to_block.checked) if val else None
     sources = (data.val, data.train) if data.val else (data.train,)
     encoder, fences, code = to_block.encoder, to_block.fences, coding.code if coding else None
-    limits = _limits(found, learned, never_negative)
+    limits = _limits(found, learned, chooses_all and shape.skewed)
     return Prepared(
         asked, settings, facts, encoder, inputs, targets, rows, val, fences, sources, code, shape, limits
     )
@@ -243,6 +243,13 @@ def _penalty_unit(settings: Settings, rows: TrainingSet) -> float:
     return mean_weight * (float(f"{typical:.2g}") or 1.0)
 
 
+def _extent(rows: Source, encoder: "TableEncoder | None") -> tuple[int, int]:
+    """The numbers of rows and of columns."""
+    return count_rows(rows), encoder.indexed().width if encoder else first(
+        rows, lambda chunk: chunk.X.shape[1]
+    )
+
+
 def _is_table(chunk: Chunk) -> bool:
     return hasattr(chunk.X, "iloc")
 
@@ -269,12 +276,6 @@ def _all_classes(targets: Classes, later: list[np.ndarray] | None) -> Classes:
             f"The training rows hold only one class, {targets.labels[0][0]}. Give rows of at least two."
         )
     return replace(targets, labels=united(targets.labels, later or targets.labels))
-
-
-def _check_class_keys(settings: Settings, task: str) -> None:
-    for option in fields(ClassKeys) if task != "classification" else ():
-        if getattr(settings, option.name) != option.default:
-            raise SlfnError(f"{option.name} is for classes, but the target holds quantities. Remove it.")
 
 
 def _check_classes(classes: Classes, found: Survey, settings: Settings, is_whole: bool) -> None:

@@ -15,7 +15,7 @@ from slfn.core.network import Network
 from slfn.core.parts import trait
 from slfn.core.protocols import Block, Point
 from slfn.core.rows import batches
-from slfn.core.rows.blocks import LocalSource
+from slfn.core.rows.blocks import LocalSource, Source
 from slfn.core.training import Clock, Loop, Observer, Scores
 from slfn.errors import SlfnWarning
 from slfn.fit import calibration
@@ -103,7 +103,7 @@ class Run:
     @cached_property
     def val_sample(self) -> Block:
         assert self.val is not None
-        return batches.join(self.val.reduce(lambda block: [block], _thinned))
+        return thinned(self.val)
 
     def score_examples(self, point: Point) -> Scores:
         scorer, rows = replace(self.scorer, metric="error"), LocalSource(lambda: [self.examples])
@@ -230,6 +230,10 @@ class Run:
 def _plain(value: object) -> object:
     value = value.item() if isinstance(value, np.generic) else value
     return value if isinstance(value, str | int | float | None) else repr(value)
+
+
+def thinned(blocks: Source) -> Block:
+    return batches.join(blocks.reduce(lambda block: [block], _thinned))
 
 
 def _thinned(a: list[Block], b: list[Block]) -> list[Block]:

@@ -87,7 +87,8 @@ def row_weights(chunk: Chunk) -> np.ndarray:
 
 
 def numeric(chunk: Chunk, encoder: "TableEncoder | None", fences: Fences | None = None) -> np.ndarray:
-    X = dense(chunk.X if encoder is None else encoder.transform(chunk.X))
+    """The chunk may be encoded already."""
+    X = dense(chunk.X if encoder is None or isinstance(chunk.X, np.ndarray) else encoder.transform(chunk.X))
     return X if fences is None else fences.held(X)[0]
 
 
