@@ -169,3 +169,28 @@ def test_an_activation_that_is_not_installed_is_refused_at_save(saved):
     with pytest.raises(SlfnError, match="Steeper is not an installed plugin"):
         elm(activation=Steeper()).fit(X, SIDE).save(saved)
     assert saved.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"fence_low": np.zeros(3)}, "fence_low has shape"),
+        ({"fence_low": np.full(4, 1e9)}, "fences leave no room"),
+        ({"spread_0_columns": np.array([5])}, "points outside 0 to 4"),
+        ({"spread_0_coverages": np.array([0.9, 0.1])}, "do not rise"),
+        ({"sums_shift": np.zeros(3)}, "sums_shift has shape"),
+    ],
+)
+def test_each_part_checks_its_own_arrays(tmp_path, changes, message):
+    elm(SLFNRegressor).fit(X, X[:, 0]).save(tmp_path / "model.npz", sums=True)
+    rewrite(tmp_path / "model.npz", **changes)
+    with pytest.raises(SlfnError, match=message):
+        load(tmp_path / "model.npz")
+
+
+def test_a_file_of_format_1_is_saved_as_format_2_and_predicts_the_same(tmp_path):
+    rows, model = pd.read_csv(FIXTURES / "classifier.csv"), load(FIXTURES / "classifier.npz")
+    model.save(tmp_path / "model.npz")
+    with np.load(tmp_path / "model.npz") as stored:
+        assert stored["slfn_format"] == 2
+    np.testing.assert_array_equal(load(tmp_path / "model.npz").predict_proba(rows), model.predict_proba(rows))

@@ -164,6 +164,7 @@ class Job:
             self._track(lambda tracker: tracker.finish(result, self.folder.path, self.sent))
         if result.status == "failed":
             kept = f" The {MODEL} in its folder is an earlier job's." * (MODEL in result.earlier_files)
+            kept += " The best model so far is saved." * (MODEL in result.files)
             terminal.complain(f"{self.prefix}FAILED: {result.error}{kept}")
         elif result.status == "killed":
             saved = "the best model so far is saved" if MODEL in result.files else "no model yet"
