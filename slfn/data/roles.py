@@ -45,9 +45,8 @@ def assign_roles(file: DataFile, config: DataConfig, split: SplitConfig) -> Role
         if config.target not in (None, file.labels[0], file.labels[0].removesuffix("_0")):
             raise SlfnError(f"The target of {file.path} is {listed(file.labels)}. Leave data.target unset.")
         return Roles(file.labels)
-    if len(file.names) < 2 or len(targets := _positions(file, "data.target", _or_last(config.target))) == len(
-        file.names
-    ):
+    targets = _positions(file, "data.target", as_list(config.target) or [-1]) if len(file.names) > 1 else ()
+    if len(targets) in (0, len(file.names)):
         apart = " or, if the columns were not told apart, set data.separator" * (
             "separated" in file.description
         )
@@ -67,10 +66,6 @@ def assign_roles(file: DataFile, config: DataConfig, split: SplitConfig) -> Role
     refuse_repeated([*used, *{file.names[index] for index in ignored}], str(file.path))
     names = [file.names[index] for index in targets]
     return Roles(names, targets, categorical, ignored, kept, next(iter(group), None), next(iter(time), None))
-
-
-def _or_last(target: object) -> list[object]:
-    return as_list(target) or [-1]
 
 
 def _positions(file: DataFile, key: str, columns: object) -> tuple[int, ...]:

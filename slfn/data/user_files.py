@@ -10,7 +10,7 @@ from slfn.core.checks import AUTO
 from slfn.core.machine import total_memory
 from slfn.core.rows.blocks import LocalSource, first
 from slfn.data.columns.names import find_columns, listed
-from slfn.data.columns.origin import NUMBER, Reading
+from slfn.data.columns.origin import NUMBER, Kind, Reading
 from slfn.data.columns.readings import readings_for, serial_dates
 from slfn.data.config import DataConfig, as_list
 from slfn.data.dataset import Labelled
@@ -116,40 +116,38 @@ def _should_stream(file: DataFile, config: DataConfig) -> bool:
 
 
 def _scan_test_file(config: DataConfig, main: Scan, readings: dict[str, Reading]) -> Scan:
-    """With the training file's columns, found by name, or by position where either has no header."""
     names, width = main.file.names, _width(main)
     known = [*names, *main.file.labels] if main.file.named else main.file.labels
-    file = open_file(str(config.test_path), config, Expected(tuple(known), width))
-    by_name = main.file.named and file.named
-    if (file.matrix, len(file.labels)) != (main.file.matrix, len(main.file.labels)) or not (
-        by_name or len(file.names) == len(names)
-    ):
-        raise SlfnError(
-            f"{file.path} ({file.description}; {len(file.names)} columns) does not match {main.file.path} "
-            f"({main.file.description}; {len(names)} columns). Save them in the same way."
-        )
-    positions = list(range(len(names)))
-    if by_name:
-        used = [name for name in names if readings.get(name, NUMBER).kind != "ignored"]
-        found = dict(zip(used, find_columns(used, file.names, str(file.path)), strict=True))
-        positions = [found.get(name, 0) for name in names]  # any column stands in for an ignored one
-    as_spelt = {
-        *main.roles.targets,
-        *(at for at, name in enumerate(names) if readings.get(name, NUMBER).kind == "category"),
-    }
-    origin = replace(file.origin(config), readings=readings)
-    plan = ReadPlan(frozenset(as_spelt), _should_stream(file, config))
-    test = Scan.of(
-        file if file.matrix else file.with_columns(positions, names),
+    kinds = [readings.get(name, NUMBER).kind for name in names]
+    file = _matched(open_file(str(config.test_path), config, Expected(tuple(known), width)), main.file, kinds)
+    as_spelt = frozenset({*main.roles.targets, *(at for at, kind in enumerate(kinds) if kind == "category")})
+    roles, origin = (
         replace(main.roles, group=None, time=None),
-        origin,
-        plan,
+        replace(file.origin(config), readings=readings),
     )
+    test = Scan.of(file, roles, origin, ReadPlan(as_spelt, _should_stream(file, config)))
     if _width(test) != width:
         raise SlfnError(
             f"{file.path} has {_width(test)} inputs, and {main.file.path} has {width}. Make them agree."
         )
     return test
+
+
+def _matched(test: DataFile, main: DataFile, kinds: list[Kind]) -> DataFile:
+    """With the training file's columns, found by name, or by position where either has no header."""
+    names, by_name = main.names, main.named and test.named
+    alike = (test.matrix, len(test.labels)) == (main.matrix, len(main.labels))
+    if not (alike and (by_name or len(test.names) == len(names))):
+        raise SlfnError(
+            f"{test.path} ({test.description}; {len(test.names)} columns) does not match {main.path} "
+            f"({main.description}; {len(names)} columns). Save them in the same way."
+        )
+    if not by_name:
+        return test if test.matrix else test.with_columns(list(range(len(names))), names)
+    used = [name for name, kind in zip(names, kinds, strict=True) if kind != "ignored"]
+    found = dict(zip(used, find_columns(used, test.names, str(test.path)), strict=True))
+    positions = [found.get(name, 0) for name in names]  # any column stands in for an ignored one
+    return test.with_columns(positions, names)
 
 
 def _width(scan: Scan) -> int:
@@ -159,10 +157,9 @@ def _width(scan: Scan) -> int:
 def _left_out(scan: Scan, rows: LocalSource) -> list[str]:
     if not (kept := rows.reduce(lambda chunk: len(chunk.y))):
         raise SlfnError(f"{scan.file.path}: the target is a gap in every row. Give a file that has it.")
-    count = scan.profile.rows
-    return [f"Left out {count - kept:,} of {count:,} rows of {scan.file.path}, whose target is a gap"] * (
-        kept < count
-    )
+    total = scan.profile.rows
+    note = f"Left out {total - kept:,} of {total:,} rows of {scan.file.path}, whose target is a gap"
+    return [note] if kept < total else []
 
 
 def _unseen_labels(main: Scan, test: Scan, targets: list[Target]) -> list[str]:
