@@ -68,7 +68,8 @@ def _descend(
 
 def _damped_curvature(loss: AppliedLoss, Y: np.ndarray, T: np.ndarray) -> np.ndarray:
     curvature = np.maximum(loss.curvature(Y, T), 0)
-    return curvature + _DAMPING * (curvature.mean(axis=0) + np.abs(loss.slope(Y, T)).mean(axis=0)) + 1e-12
+    least = _DAMPING * (curvature.mean(axis=0) + np.abs(loss.slope(Y, T)).mean(axis=0))
+    return np.maximum(curvature, least * ~np.isnan(T)) + 1e-12
 
 
 def best_constant(loss: AppliedLoss, rows: Block, base: np.ndarray | None = None) -> np.ndarray:
@@ -136,8 +137,9 @@ def minimise(
     shift: np.ndarray,
     ridge: float,
     starts: Sequence[np.ndarray],
+    bar: float,
 ) -> tuple[np.ndarray, float] | None:
-    """U and its loss, from the best of these starts; None if the loss is finite at none."""
+    """U and its loss, from the first start whose loss is under `bar`, or else the last. None if not finite."""
     blocks, output_bias, units = evaluator.rows.blocks, evaluator.output_bias, len(shift)
     layer = _Layer(evaluation, evaluator.loss, shift, output_bias)
     penalty = sums.penalties(ridge, units, output_bias)
@@ -169,12 +171,11 @@ def minimise(
 
         return precondition
 
-    tried = [
-        here for U in starts if np.isfinite((here := evaluate(layer.centred(layer.solution_of(U)))).value)
-    ]
-    if not tried:
+    for U in starts:
+        if (start := evaluate(layer.centred(layer.solution_of(U)))).value < bar:
+            break
+    if not np.isfinite(start.value):
         return None
     refresh = _FEWEST_STEPS_PER_GRAM + units // 32  # a wide layer's matrix costs many gradients
-    start, tolerance = min(tried, key=lambda here: here.value), _TOLERANCE[evaluator.dtype.itemsize]
-    best = _descend(evaluate, preconditioner, start, tolerance, refresh)
+    best = _descend(evaluate, preconditioner, start, _TOLERANCE[evaluator.dtype.itemsize], refresh)
     return layer.weights_of(best.at), best.value

@@ -83,13 +83,20 @@ class OutputLayerFitter:
 
     def _iterate(self, evaluation: Evaluation, shift: np.ndarray) -> Solution | None:
         assert self.ridge is not None
-        cold = np.vstack([np.zeros((len(shift), len(self.constant))), self.constant])
-        starts = [cold]
-        if self._latest is not None and len(self._latest) <= len(cold):  # further units start at zero
-            starts.append(np.vstack([self._latest[:-1], cold[len(self._latest) - 1 : -1], self._latest[-1]]))
-        found = newton.minimise(self.evaluator, evaluation, shift, self.ridge, starts)
+        starts = [cold := np.vstack([np.zeros((len(shift), len(self.constant))), self.constant])]
+        if (latest := self._latest) is not None and len(latest) <= len(cold):  # further units start at zero
+            starts.insert(0, np.vstack([latest[:-1], cold[len(latest) - 1 : -1], latest[-1]]))
+        found = newton.minimise(self.evaluator, evaluation, shift, self.ridge, starts, self._constant_loss)
         self._latest = found[0] if found else self._latest
         return found
+
+    @cached_property
+    def _constant_loss(self) -> float:
+        rows = self.evaluator.rows
+        losses = self.evaluator.loss.value(
+            np.broadcast_to(self.constant, rows.examples.T.shape), rows.examples.T
+        )
+        return rows.weight * float(np.average(losses, weights=rows.examples.weights))
 
     def _check_precision(self, U: np.ndarray) -> None:
         noise = np.finfo(np.float32).eps * np.sqrt((U[:-1] ** 2).sum(axis=0).max())

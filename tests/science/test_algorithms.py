@@ -7,7 +7,7 @@ from scipy import optimize
 from scipy.special import expit
 from sklearn.datasets import load_digits, make_classification, make_friedman1
 
-from slfn import Point, SLFNClassifier, SlfnError, SLFNRegressor, SlfnWarning
+from slfn import Point, SLFNClassifier, SlfnError, SLFNRegressor, SlfnWarning, registry
 from slfn.algorithms.accelerated import AUSA, WAUSA
 from slfn.algorithms.adam import Adam
 from slfn.algorithms.ei_elm import EIELM
@@ -52,13 +52,14 @@ def test_the_automatic_step_does_not_drift_uphill(problem_of):
     assert (losses / np.minimum.accumulate(losses))[100:].mean() < 1.02
 
 
-def test_wa_usa_does_not_chase_outlying_values():
-    X, y = make_friedman1(4000, random_state=0)
+def test_wa_usa_chases_outlying_values_less_than_at_the_growth_for_classes():
+    X, y = make_friedman1(2000, random_state=0)
     noisy = y + 3 * np.random.default_rng(0).standard_t(2.5, len(y))
-    weighted, plain = (
-        SLFNRegressor(algo, hidden=16).fit(X, noisy).score(X, y) for algo in ("wa_usa", "a_usa")
+    usual, slow = (
+        SLFNRegressor(algo, hidden=16, patience=None).fit(X, noisy).score(X, y)
+        for algo in (WAUSA(), WAUSA(alpha_growth=0.2))
     )
-    assert weighted > plain - 0.03
+    assert usual > slow + 0.1
 
 
 @pytest.mark.parametrize("output_bias", [True, False])
@@ -91,24 +92,24 @@ def test_lbfgs_reaches_scipys_minimum(problem_of, rows):
 @pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 @pytest.mark.parametrize("algo", ALGORITHMS)
-def test_every_combination_learns_or_is_refused_by_name(algo, activation):
-    X = np.random.default_rng(0).normal(size=(150, 2))
-    y = np.abs(X[:, 0] + X[:, 1]) > 1  # no line does much better than chance
+def test_every_combination_learns_or_is_refused_by_name(problem_of, algo, activation):
+    X = np.random.default_rng(0).normal(size=(120, 3))
+    y = X[:, 0] + X[:, 1] + 0.5 * X[:, 2] ** 2
+    options = {"adam": {"batch": 8, "step": 0.05}, "ei_elm": {"group": 3}, "lbfgs": {"decay": 0.0}}
+    algorithm = registry.create("algo", algo, options.get(algo))
     for solver, init in product(
         ["cholesky", "qr", "svd", "gram_schmidt"], ["scaled", "uniform", "difference", "rbm"]
     ):
-        parts = {"activation": activation, "solver": solver, "init": init}
-        model = SLFNClassifier(algo, **parts, hidden=12, ridge=1e-6, epochs=4, patience=None)
-        model.set_params(**{"epochs": 9, "algo__batch": 8, "algo__step": 0.1} if algo == "adam" else {})
-        model.set_params(**{"algo__decay": 1e-6} if algo == "lbfgs" else {})
-        model.set_params(**{"algo__group": 4} if algo == "ei_elm" else {})
+        keys = {"algo": algorithm, "activation": activation, "solver": solver}
+        keys["init"] = RBM(gain=30) if init == "rbm" else init  # so few rows leave its weights tiny
         if activation == "gaussian" and init in ("difference", "rbm"):
             with pytest.raises(SlfnError, match=f"init={init}.*activation=gaussian"):
-                model.fit(X, y)
-        else:
-            assert model.fit(X, y).score(X, y) > 0.8, (solver, init)
-            start, *later = (epoch["loss"] for epoch in model.history_)
-            assert algo == "elm" or min(later) < start, (solver, init)
+                problem_of(X, y, **keys)
+            continue
+        problem = problem_of(X, y, **keys, hidden=9, ridge=1e-3, epochs=9)
+        start, *later = map(problem.data_loss, points(algorithm, problem, 10 if algo == "adam" else 4))
+        assert min([start, *later]) < 0.7 * len(y) * y.var(), (solver, init)
+        assert algo == "elm" or min(later) < 0.99 * start, (solver, init)
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)

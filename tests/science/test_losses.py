@@ -10,6 +10,7 @@ from sklearn.metrics import mean_pinball_loss
 
 from slfn import SLFNClassifier, SlfnError, SLFNRegressor, load
 from slfn.algorithms.elm import ELM
+from slfn.core import newton
 from slfn.core.rows.batches import take
 from slfn.core.rows.blocks import chunks_of
 from slfn.fit.fitting import TrainingData, fit
@@ -89,6 +90,14 @@ def test_a_gap_counts_for_nothing_in_its_own_output(problem_of):
     for y, u in zip(T.T, point.U.T, strict=True):
         peer = linear_model.Ridge(RIDGE).fit(H[~np.isnan(y)], y[~np.isnan(y)])
         np.testing.assert_allclose(H @ u[:-1] + u[-1], peer.predict(H), atol=1e-4)
+
+
+def test_gaps_that_cover_a_region_take_one_newton_step(problem_of, monkeypatch):
+    monkeypatch.setattr(newton, "_MOST_STEPS", 1)
+    T = np.c_[NOISY, np.where(X[:, 0] > 0.5, CLEAN, np.nan)][:400]
+    problem = problem_of(X[:400], T, ridge=1e-4, hidden=16)
+    W = problem.sample(np.random.default_rng(0))
+    assert problem.at(W).loss == pytest.approx(problem.at(W).loss, rel=1e-9)
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)

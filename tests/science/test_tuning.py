@@ -121,7 +121,7 @@ class Wandering:
 def test_the_kept_point_is_the_best_by_the_metric(metric, reference):
     X, y = make_classification(900, 8, weights=[0.8], flip_y=0.2, random_state=3)
     data = TrainingData(chunks_of(X[:400], y[:400]), chunks_of(X[400:], y[400:]), "classification")
-    settings = Settings(Wandering(), hidden=6, epochs=15, ridge=0.01, metric=metric)
+    settings = Settings(Wandering(), hidden=6, epochs=15, ridge=0.01, metric=metric, threshold=0.5)
 
     def cost(done):
         return reference(y[400:], done.model.probabilities(X[400:])[0][:, 1])

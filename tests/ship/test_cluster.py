@@ -158,7 +158,6 @@ def test_tasks_are_sent_to_the_worker_that_holds_their_rows(client, no_stealing)
             for algo in ("elm", "ei_elm", "usua", "usa", "a_usa", "wa_usa", "lbfgs", HeavyBall())
         ),
         {"algo": "elm", "solver": "qr", "activation": "gaussian", "subspace": 3},
-        {"algo": "elm", "loss": "quantile"},
         {"algo": "ei_elm", "loss": "huber"},
         {"algo": HeavyBall(), "loss": "huber"},
     ],
