@@ -105,6 +105,11 @@ def is_reference(name: str) -> bool:
     return ":" in name
 
 
+def without_module(name: str) -> str:
+    """The name for a model file, which names no module to import."""
+    return name.rpartition(":")[2]
+
+
 def installed(kind: str, name: str) -> bool:
     return any(plugin.name == name for plugin in plugins(kind))
 

@@ -139,7 +139,7 @@ def minimise(
     starts: Sequence[np.ndarray],
     bar: float,
 ) -> tuple[np.ndarray, float] | None:
-    """U and its loss, from the first start whose loss is under `bar`, or else the last. None if not finite."""
+    """U and its loss, from the first start that is under `bar`, or else the last. None if not finite."""
     blocks, output_bias, units = evaluator.rows.blocks, evaluator.output_bias, len(shift)
     layer = _Layer(evaluation, evaluator.loss, shift, output_bias)
     penalty = sums.penalties(ridge, units, output_bias)

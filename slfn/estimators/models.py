@@ -127,9 +127,7 @@ def load(path: str | os.PathLike[str]) -> SLFNClassifier | SLFNRegressor:
 
 def _part(kind: str, params: dict[str, Any]) -> Any:
     """The plugin as it was set; only its name if it is at its defaults, or not installed here."""
-    name = params.get(kind, getattr(Settings, kind))
-    if not registry.installed(kind, name):  # a file never names a module to import
-        return getattr(Settings, kind) if registry.is_reference(name) else name
+    name = registry.without_module(params.get(kind, getattr(Settings, kind)))
     options = {key.partition(".")[2]: value for key, value in params.items() if key.startswith(f"{kind}.")}
     try:
         part = registry.create(kind, name, options)

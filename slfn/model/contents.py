@@ -24,7 +24,10 @@ _TASKS: dict[str, type[Classes] | type[Values]] = {"classification": Classes, "r
 
 
 def stored(model: Model, sums: bool | None) -> Store:
-    store = Store({"params": model.params, "encoder": model.encoder and model.encoder.to_json()})
+    parts = {
+        kind: registry.without_module(name) for kind, name in model.params.items() if kind in registry.GROUPS
+    }
+    store = Store({"params": model.params | parts, "encoder": model.encoder and model.encoder.to_json()})
     for part in (model.fences, model.inputs, model.targets, model.intervals):
         if part is not None:
             part.write(store)

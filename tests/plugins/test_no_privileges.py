@@ -202,7 +202,8 @@ def test_a_model_file_names_no_module_to_import(working_folder):
     Path("imported").unlink()
     loaded = load("model.npz")
     np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
-    assert repr(loaded.get_params())
+    assert loaded.get_params()["loss"] == "Rate"
+    assert b"outside" not in np.load("model.npz")["header"].tobytes()
     assert not Path("imported").exists()
     with pytest.raises(SlfnError, match="not an installed plugin"):
         SLFNRegressor("elm", activation="outside:Bent").fit(X, Y).save("model.npz")
