@@ -36,7 +36,13 @@ def cell_keys(X: Any) -> np.ndarray:
     if hasattr(X, "iloc"):
         from pandas.util import hash_pandas_object
 
-        return np.column_stack([hash_pandas_object(column, index=False) for _, column in X.items()])
+        # A wide table is mostly numbers, and one call takes them all.
+        numeric = np.array([dtype.kind in "biuf" for dtype in X.dtypes.tolist()], bool)
+        keys = np.empty(X.shape, np.uint64)
+        keys[:, numeric] = cell_keys(X.iloc[:, numeric].to_numpy(np.float64, na_value=np.nan))
+        for index in np.flatnonzero(~numeric):
+            keys[:, index] = hash_pandas_object(X.iloc[:, index], index=False)
+        return keys
     if not hasattr(X, "tocoo"):
         return keys_of(X.ravel()).reshape(X.shape)
     entries, cells = X.tocoo(), np.zeros((X.shape[0], min(X.shape[1], _SPARSE_CELLS)), np.uint64)
