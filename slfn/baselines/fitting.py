@@ -21,12 +21,12 @@ from slfn.core.training import Clock
 from slfn.errors import SlfnError
 from slfn.fit.calibration import best_threshold
 from slfn.fit.class_weights import weighed
-from slfn.fit.evaluation import Answer, Predictor, chunks, evaluate, is_gap, join
+from slfn.fit.evaluation import Answer, Predictor, chunks, evaluate, join
 from slfn.fit.finishing import tunes_threshold
 from slfn.fit.preparation import TrainingData, validation_split
 from slfn.fit.selection import Score, Search, TrialObserver, draw, select
 from slfn.fit.settings import MEAN_LOSS, Settings
-from slfn.model.targets import Classes, sorted_labels
+from slfn.model.targets import Classes, gaps_in, sorted_labels
 
 _CALIBRATION_CHUNKS = 64
 
@@ -42,8 +42,7 @@ class BaselineFit:
 
 def _of_target(rows: Chunk, at: int) -> Chunk:
     """The rows that have a value for one target, with only that target."""
-    rows = replace(rows, y=rows.y[:, [at]])
-    gaps = is_gap(rows.y.ravel())
+    gaps, rows = gaps_in(rows.y)[:, at], replace(rows, y=rows.y[:, [at]])
     return rows.take(np.flatnonzero(~gaps)) if gaps.any() else rows
 
 

@@ -11,6 +11,7 @@ from slfn.core import metrics
 from slfn.core.rows.blocks import Chunk, LocalSource, Source
 from slfn.core.rows.threads import use_threads
 from slfn.model.inputs import dense
+from slfn.model.targets import gaps_in
 
 
 class Answer(NamedTuple):
@@ -47,14 +48,6 @@ def join(parts: list[Chunk]) -> Chunk:
     return Chunk(0, X, np.vstack([part.y for part in parts]), np.concatenate(weights) if weights else None)
 
 
-def is_gap(column: np.ndarray) -> np.ndarray:
-    return (
-        (column != column) | np.equal(column, np.array(None))
-        if column.dtype.kind in "fO"
-        else np.zeros(len(column), bool)
-    )
-
-
 class Tallier:
     """Tallies answers against the truth. A label that the predictor does not know gets a code of its own."""
 
@@ -65,9 +58,9 @@ class Tallier:
         ]
 
     def _coded(self, y: np.ndarray) -> np.ndarray:
-        coded = np.full(y.shape, metrics.GAP)
+        coded, present = np.full(y.shape, metrics.GAP), ~gaps_in(y)
         for at, (column, codes) in enumerate(zip(y.T, self._codes, strict=True)):
-            known = ~is_gap(column)
+            known = present[:, at]
             coded[known, at] = [codes.setdefault(label, len(codes)) for label in column[known].tolist()]
         return coded
 

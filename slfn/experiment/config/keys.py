@@ -55,8 +55,8 @@ class Control:
 
 
 @dataclass
-class Protocol:
-    """How a job uses its rows, whatever the method."""
+class Saving:
+    """Which model a job saves."""
 
     refit: bool | str = key(AUTO, "after scoring, fit the saved model on all rows; auto: one job on a file")
 
@@ -64,7 +64,7 @@ class Protocol:
         check_choice("refit", self.refit, (AUTO, True, False))
 
 
-_SECTIONS = {Settings: "", Protocol: "", DataConfig: "data.", SplitConfig: "split.", Control: ""}
+_SECTIONS = {Settings: "", Saving: "", DataConfig: "data.", SplitConfig: "split.", Control: ""}
 
 
 def _key_of(prefix: str, option: Field[Any]) -> str:

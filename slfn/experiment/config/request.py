@@ -19,7 +19,7 @@ class Request:
     settings: Settings
     data: DataConfig
     split: SplitConfig
-    protocol: keys.Protocol
+    saving: keys.Saving
 
     @classmethod
     def of(cls, flat: keys.Flat, objects: Mapping[str, object] | None = None) -> "Request":
@@ -36,7 +36,7 @@ class Request:
             keys.build(Settings, flat | made),
             keys.build(DataConfig, flat),
             keys.build(SplitConfig, flat),
-            keys.build(keys.Protocol, flat),
+            keys.build(keys.Saving, flat),
         )
         if not is_baseline(request.settings.algo):
             from slfn.fit import fitting
@@ -62,5 +62,5 @@ class Request:
 
     def refits(self, single_job: bool) -> bool:
         """Whether the saved model is fitted again, on all the rows. A baseline is never saved."""
-        asked = False if is_baseline(self.settings.algo) else self.protocol.refit
+        asked = False if is_baseline(self.settings.algo) else self.saving.refit
         return single_job and self.data.name == "file" if asked == AUTO else bool(asked)

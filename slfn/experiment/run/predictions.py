@@ -10,13 +10,14 @@ import pyarrow.parquet as pq
 
 from slfn.core.rows.blocks import Chunk
 from slfn.files import atomic_write
-from slfn.fit.evaluation import Answer, Predictor, Recorder, is_gap
+from slfn.fit.evaluation import Answer, Predictor, Recorder
 
 _GROUP_CELLS = 2**20  # a file's footer, which is held in memory, grows with each group of rows
 
 
 def _column(values: np.ndarray, like: pa.DataType) -> pa.Array:
-    return pa.array(np.where(is_gap(values), np.array(None), values.astype(object)).tolist()).cast(like)
+    """A gap is null, whether it came as None or as NaN."""
+    return pa.array(values.tolist(), from_pandas=True).cast(like)
 
 
 def _table(predictor: Predictor, chunk: Chunk, answer: Answer) -> pa.Table:
