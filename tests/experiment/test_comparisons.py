@@ -248,7 +248,7 @@ def test_a_single_job_scores_one_model_and_saves_another_fitted_on_all_rows(cli)
     assert set(list(importances)[:2]) == {"x", "shop"}
     assert abs(importances["idle"]) < 0.2 * importances["shop"]
 
-    cli(*keys, "seed=0,1", "-m").ok()
+    cli(*keys, "seed=1,2", "-m").ok()
     assert [(result["refit"], result["importances"]) for result in cli.results()] == [(False, {})] * 2
 
 
