@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from slfn.data.columns.kinds import Category
 from slfn.errors import SlfnError
 from slfn.export.inputs import Inputs, Rows
 from slfn.model.model import Model
@@ -36,8 +37,8 @@ class Difference:
 
 
 class Runnable(Protocol):
-    def held(self, numbers: np.ndarray) -> np.ndarray:
-        """The nearest numbers that its inputs can hold."""
+    def spacing(self, numbers: np.ndarray) -> np.ndarray:
+        """Between the values that its inputs can hold, near these."""
 
     def run(self, rows: Rows) -> np.ndarray:
         """Its answers, laid out as a plan's."""
@@ -49,21 +50,30 @@ class Check:
     precision: str
     coverage: float | None
 
+    @np.errstate(all="ignore")  # an overflow shows as a difference
     def __call__(self, rows: Rows, export: Runnable) -> Difference:
         """Refuses an export that is too far off."""
-        model = self.inputs.model
-        expected, found, held = self._answers(model, rows), export.run(rows), export.held(rows.numbers)
-        # The verdict is on the arithmetic, so the model gets the very numbers that the export was given.
-        # Nor is float64 blamed for the model's own rounding in float32.
-        if self.precision == "float64":
+        expected, found = self._answers(self.inputs.model, rows), export.run(rows)
+        nearest = np.clip(found, *self._range(rows.numbers, export.spacing(rows.numbers)))
+        if fault := self._fault(self._difference(nearest, found)):
+            raise SlfnError(
+                f"In {self.precision} the answers would be spoilt: {fault}. {self._cure(expected)}"
+            )
+        return self._difference(expected, found)
+
+    def _range(self, numbers: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest of the model's answers to rows that the export cannot tell apart."""
+        model, spacing = self.inputs.model, np.where(np.isnan(numbers), 0, spacing)
+        if not np.isfinite(spacing).all():
+            raise SlfnError("Some inputs are too large for a float32. Train on them in a larger unit.")
+        if self.precision == "float64":  # which is not to be blamed for the model's own rounding in float32
             W, U = model.network.W.astype(np.float64), model.network.U.astype(np.float64)
             model = replace(model, network=replace(model.network, W=W, U=U))
-        if np.isinf(held).any():
-            raise SlfnError("Some inputs are too large for a float32. Train on them in a larger unit.")
-        alike = self._answers(model, self.inputs.from_numbers(held))
-        if fault := self._fault(self._difference(alike, found)):
-            raise SlfnError(f"In {self.precision} the answers would be spoilt: {fault}. {self._cure(alike)}")
-        return self._difference(expected, found)
+        spacing[:, self.inputs.of_kind(Category)] = 0
+        answers = [
+            self._answers(model, self.inputs.from_numbers(numbers + own * spacing)) for own in (-1, 0, 1)
+        ]
+        return np.min(answers, axis=0), np.max(answers, axis=0)
 
     def _answers(self, model: Model, rows: Rows) -> np.ndarray:
         answer = model.answer(rows.table)
@@ -77,7 +87,7 @@ class Check:
         if isinstance(model.targets, Classes):
             return np.ones(1)
         sizes = np.sqrt(np.mean(model.answer(self.inputs.probes.table).predictions ** 2, axis=0))
-        return np.where(model.network.link == "exp", sizes, model.targets.scale)
+        return np.where(model.targets.log | (model.network.link == "exp"), sizes, model.targets.scale)
 
     def _difference(self, expected: np.ndarray, found: np.ndarray) -> Difference:
         gaps = np.abs(found - expected) / np.resize(self._spread, found.shape[1])
@@ -116,8 +126,7 @@ class Check:
         return float(np.clip(_SHARE_OF_ERROR * error, MIN_INT8_LIMIT, MAX_INT8_TYPICAL))
 
     def _cure(self, expected: np.ndarray) -> str:
-        with np.errstate(over="ignore"):
-            stored = self._difference(expected, expected.astype(np.float32))
+        stored = self._difference(expected, expected.astype(np.float32))
         if self.precision != "float64" and stored.largest > MAX_LARGEST / 2:
             return (
                 "The targets lie too far from 0 for a float32 to tell them apart. "

@@ -36,7 +36,7 @@ class Inputs:
         self.model, encoder = model, model.encoder
         self.columns: list[Input] = encoder.used if encoder else []
         self.gap_numbers = encoder.missing_numbers if encoder else np.zeros(0)
-        self.center, self.scale = model.inputs.center, model.inputs.scale
+        self.center, self.scale = _statistics(model)
         widths = [column.width for column in self.columns] or [1] * len(self.center)
         self.starts = np.cumsum([0, *widths[:-1]])  # of each input, among the encoded columns
         self.dates = np.setdiff1d(self.of_kind(Date), self.of_kind(Time))
@@ -81,6 +81,19 @@ class Inputs:
             elif column.flag_gaps:
                 own[rng.random(count) < _GAP_SHARE] = np.nan
         return self.from_numbers(numbers)
+
+
+def _statistics(model: Model) -> tuple[np.ndarray, np.ndarray]:
+    """Before a code, it is the knots that tell where a column's values lie."""
+    if not model.code:
+        return model.inputs.center, model.inputs.scale
+    center, scale = np.zeros(model.width), np.full(model.width, np.inf)
+    for own in model.code.curves:
+        low, center[own.column], high = np.quantile(own.knots, [0.16, 0.5, 0.84])
+        scale[own.column] = (high - low) / 2 or np.inf
+    passed = model.code.passed
+    center[passed], scale[passed] = model.inputs.center[: len(passed)], model.inputs.scale[: len(passed)]
+    return center, scale
 
 
 def cells_of(column: Input, numbers: np.ndarray) -> np.ndarray:

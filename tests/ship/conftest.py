@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from slfn import SLFNRegressor
+
 
 @pytest.fixture(scope="session")
 def make_table():
@@ -27,3 +29,26 @@ def make_table():
         return frame, y
 
     return make
+
+
+@pytest.fixture(
+    scope="session",
+    params=[
+        {"algo": "adam", "members": 3, "epochs": 5, "target_scale": "log"},
+        {"algo": "elm", "ridge": 10.0},
+    ],
+    ids=["learned", "fixed"],
+)
+def coded(request, make_table):
+    """A model with a piecewise code and a category of many levels; and new rows, some beyond all its knots."""
+
+    def with_shops(rows, seed):
+        frame, y = make_table(rows, seed)
+        frame["sold"] = frame["sold"].dt.floor("min")  # which a float holds exactly
+        shops = np.random.default_rng(seed).integers(120, size=rows)
+        return frame.assign(shop=[f"s{shop}" for shop in shops]), np.exp((y + shops % 2) / 3)
+
+    fitted = SLFNRegressor(hidden=8, encoding="piecewise", random_state=0, **request.param)
+    new, _ = with_shops(200, 1)
+    new.loc[:1, "size (m²)"], new.loc[2, ["shop", "colour"]] = [-40, 40], "unseen"
+    return fitted.fit(*with_shops(1500, 0)), new

@@ -176,6 +176,24 @@ def test_intervals_agree(tmp_path, make_table, precision, share):
     np.testing.assert_allclose(found, expected, rtol=0, atol=2 * share * y.std())
 
 
+@pytest.mark.parametrize(("precision", "share"), [("float32", 1e-4), ("int8", 0.1)])
+def test_a_piecewise_code_agrees(tmp_path, coded, precision, share):
+    fitted, new = coded
+    net, expected = Exported(tmp_path, fitted, precision), fitted.predict(new)
+    rows = net.numbers(new)
+    np.testing.assert_allclose(net(rows)[:, 0], expected, rtol=0, atol=share * expected.mean())
+    # No number, however unlike a level, reads outside a table.
+    rows[:6, int(net.constants["IN_SHOP"])] = [-7, 1e9, 119.99999, 0.5, 120, np.nan]
+    assert np.isfinite(net(rows)).all()
+
+
+def test_members_store_no_zeros_for_each_others_curves(coded):
+    model = coded[0].model_
+    zeros = 4 * np.count_nonzero(model.network.W == 0)
+    dense = replace(model, network=replace(model.network, W=model.network.W + 1e-9))
+    assert exported_bytes(dense) - exported_bytes(model) >= 0.8 * zeros
+
+
 def test_the_link_of_a_poisson_model(tmp_path):
     counts = np.random.default_rng(1).poisson(100 * np.exp(PLAIN[:, 0]))
     fitted = SLFNRegressor("adam", loss="poisson", hidden=8, epochs=5, random_state=0).fit(X, counts)

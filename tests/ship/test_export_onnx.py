@@ -155,6 +155,14 @@ def test_intervals_follow_the_prediction_and_wild_values_stop_at_the_fences(expo
     np.testing.assert_allclose(session.run(None, feed(session, frame)), expected, rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize("precision", ["float64", "float32"])
+def test_a_piecewise_code_agrees(exported, coded, precision):
+    fitted, new = coded
+    session, expected = exported(fitted, precision), fitted.predict(new)
+    (values,) = session.run(None, feed(session, new))
+    np.testing.assert_allclose(values, expected, rtol=0, atol=1e-4 * expected.mean())
+
+
 def test_the_threshold_chooses_the_class(exported):
     fitted = elm(SLFNClassifier, threshold=0.2).fit(X, Y > 0)
     chosen, probabilities = exported(fitted).run(None, {"X": X})

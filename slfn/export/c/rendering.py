@@ -63,8 +63,8 @@ class CRendering:
     def wrote(self, start: bytes) -> bool:
         return start.startswith(f"/* {_SIGNATURE}".encode())
 
-    def held(self, numbers: np.ndarray) -> np.ndarray:
-        return self._given(numbers) + self._origins
+    def spacing(self, numbers: np.ndarray) -> np.ndarray:
+        return np.spacing(self._given(numbers))
 
     def run(self, rows: Rows) -> np.ndarray:
         X, compiler = self._given(rows.numbers), find_compiler()
@@ -73,8 +73,7 @@ class CRendering:
         return compiled_outputs(compiler, self.files, self._name, X, bool(self._plan.interval))
 
     def _given(self, numbers: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            return (numbers - self._origins).astype(np.float32)
+        return (numbers - self._origins).astype(np.float32)
 
     def _source(self) -> Iterator[str]:
         yield f'#include "{self._path.with_suffix(".h").name}"'

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from slfn.export.describe.code import coded
 from slfn.export.describe.encoding import Encoding
 from slfn.export.describe.interval import interval
 from slfn.export.describe.network import hidden, outputs, used_inputs
@@ -13,7 +14,7 @@ def describe(inputs: Inputs, coverage: float | None, from_origins: bool) -> Plan
     """With `from_origins`, the plan takes each input less its origin. A `coverage` adds an interval."""
     model, encoding = inputs.model, Encoding(inputs, inputs.origins * from_origins)
     used = used_inputs(model)
-    features = encoding.of(np.flatnonzero(used))
+    features = coded(model.code, used, encoding) if model.code else encoding.of(np.flatnonzero(used))
     first, *code = features.joins
     predict = Pipeline(first, [*code, *hidden(model, features), *outputs(model)])
     return Plan(inputs, predict, model.targets, None if coverage is None else interval(encoding, coverage))

@@ -75,14 +75,15 @@ class Encoding:
     @cached_property
     def _shifts(self) -> np.ndarray:
         """What is taken from each encoded column: its origin, and its centre if that is still far from 0."""
-        inputs, shifts = self.inputs, np.zeros(len(self.inputs.center))
-        numbers = np.setdiff1d(np.arange(len(inputs)), inputs.of_kind(Category))
-        encoded, origins = inputs.starts[numbers], self.origins[numbers]
-        center = inputs.center[encoded] - origins
-        far = np.abs(center) > _MAX_FOLDED_CENTER * inputs.scale[encoded]
-        # What stays in float32 is taken off in float32, so it must be exact there.
-        rounded = np.where(inputs.origins[numbers] == origins, center.astype(np.float32), center)
-        shifts[encoded] = origins + np.where(far, rounded, 0)
+        inputs, code = self.inputs, self.inputs.model.code
+        shifts = np.zeros(len(inputs.center))
+        shifts[inputs.starts] = inputs.origins
+        center = inputs.center - shifts
+        # A curve's input is better left alone: a value that lies on a knot is then rounded as the knot is.
+        folded = np.intersect1d(inputs.starts, code.passed) if code else inputs.starts
+        folded = np.setdiff1d(folded, inputs.starts[inputs.of_kind(Category)])
+        far = folded[np.abs(center[folded]) > _MAX_FOLDED_CENTER * inputs.scale[folded]]
+        shifts[far] += center[far].astype(np.float32)  # exact in every precision
         return shifts
 
     def _numbers(self, encoded: np.ndarray) -> list[Step]:

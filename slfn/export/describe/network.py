@@ -7,9 +7,9 @@ import numpy as np
 from slfn.core.expression import declared_expression
 from slfn.core.network import is_radial
 from slfn.export.describe.encoding import Features
-from slfn.export.steps import Branch, Dense, Distances, Join, Map, Softmax, Step
+from slfn.export.steps import Branch, Dense, Distances, Join, Map, Softmax, Step, clip
 from slfn.model.model import Model
-from slfn.model.targets import Classes
+from slfn.model.targets import Classes, Values
 
 _MAX_BLOCKS = 64
 _WORTHWHILE_SHARE = 0.75  # of a layer's weights, at most, in its blocks
@@ -84,5 +84,13 @@ def outputs(model: Model) -> list[Step]:
         return [Dense("output", U[:-1], U[-1]), Softmax(targets.bounds)]
     if model.network.link == "exp":
         link = Map.of("the link", "exp(z) * scale + center", scale=targets.scale, center=targets.center)
-        return [Dense("output", U[:-1], U[-1]), link]
-    return [Dense("output", U[:-1] * targets.scale, U[-1] * targets.scale + targets.center)]
+        return [Dense("output", U[:-1], U[-1]), link, *_decoding(targets)]
+    return [
+        Dense("output", U[:-1] * targets.scale, U[-1] * targets.scale + targets.center),
+        *_decoding(targets),
+    ]
+
+
+def _decoding(targets: Values) -> list[Step]:
+    logs = [Map.of("from a log scale", "exp(z) if is_log else z", is_log=targets.log * 1.0)]
+    return [*logs * bool(targets.log.any()), *clip("the targets' range", targets.low, targets.high)]

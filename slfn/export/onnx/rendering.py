@@ -33,15 +33,16 @@ class OnnxRendering:
     def wrote(self, start: bytes) -> bool:
         return start[2:].startswith(b"\x12\x04" + PRODUCER.encode())  # the field after the IR version
 
-    def held(self, numbers: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            return numbers.astype(self._given).astype(np.float64)
+    def spacing(self, numbers: np.ndarray) -> np.ndarray:
+        if self._given == np.float64:  # which a float32 graph narrows, once it has taken off the origins
+            return np.spacing((numbers - self._inputs.origins).astype(self._dtype))
+        return np.spacing(numbers.astype(self._given))
 
     def run(self, rows: Rows) -> np.ndarray:
         options = onnxruntime.SessionOptions()
         options.log_severity_level, options.intra_op_num_threads = 4, 1
         session = onnxruntime.InferenceSession(self._content, options, ["CPUExecutionProvider"])
-        numbers = self.held(rows.numbers).astype(self._given)
+        numbers = rows.numbers.astype(self._given)
         tensors = [
             _text(rows.table[column.name], column, rows.numbers[:, position])[:, None]
             if isinstance(column, Category)
