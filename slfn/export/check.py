@@ -54,12 +54,13 @@ class Check:
     def __call__(self, rows: Rows, export: Runnable) -> Difference:
         """Refuses an export that is too far off."""
         expected, found = self._answers(self.inputs.model, rows), export.run(rows)
-        nearest = np.clip(found, *self._range(rows.numbers, export.spacing(rows.numbers)))
-        if fault := self._fault(self._difference(nearest, found)):
-            raise SlfnError(
-                f"In {self.precision} the answers would be spoilt: {fault}. {self._cure(expected)}"
-            )
-        return self._difference(expected, found)
+        difference = self._difference(expected, found)
+        if self._fault(difference):
+            nearest = np.clip(found, *self._range(rows.numbers, export.spacing(rows.numbers)))
+            if fault := self._fault(self._difference(nearest, found)):
+                cure = self._cure(expected)
+                raise SlfnError(f"In {self.precision} the answers would be spoilt: {fault}. {cure}")
+        return difference
 
     def _range(self, numbers: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest of the model's answers to rows that the export cannot tell apart."""
@@ -70,9 +71,11 @@ class Check:
             W, U = model.network.W.astype(np.float64), model.network.U.astype(np.float64)
             model = replace(model, network=replace(model.network, W=W, U=U))
         spacing[:, self.inputs.of_kind(Category)] = 0
-        answers = [
-            self._answers(model, self.inputs.from_numbers(numbers + own * spacing)) for own in (-1, 0, 1)
-        ]
+        # Any two inputs move together in one of these directions, and against each other in another.
+        count = len(self.inputs)
+        directions = [(np.arange(count) >> bit & 1) * 2 - 1 for bit in range(count.bit_length() + 1)]
+        moved = (numbers + sign * own * spacing for own in directions for sign in (-1, 1))
+        answers = [self._answers(model, self.inputs.from_numbers(own)) for own in moved]
         return np.min(answers, axis=0), np.max(answers, axis=0)
 
     def _answers(self, model: Model, rows: Rows) -> np.ndarray:
