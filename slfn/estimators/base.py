@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
-from functools import partial
+from functools import lru_cache, partial
 from inspect import cleandoc
 from numbers import Integral
 from operator import attrgetter
@@ -50,11 +50,16 @@ def documented(cls: Estimator) -> Estimator:
     return cls
 
 
+@lru_cache  # every call of `partial_fit` asks
+def _solves_once(name: str) -> bool:
+    with suppress(SlfnError):  # it is for `fit` to report a wrong name
+        return bool(trait(registry.create("algo", name), "single_pass"))
+    return False
+
+
 def _is_elm(estimator: "SLFN") -> bool:
     algo = estimator.algo
-    with suppress(SlfnError):  # it is for `fit` to report a wrong name
-        algo = registry.create("algo", algo)
-    if not trait(algo, "single_pass"):
+    if not (_solves_once(algo) if isinstance(algo, str) else trait(algo, "single_pass")):
         raise AttributeError("partial_fit needs algo='elm'.")
     return True
 
@@ -140,7 +145,8 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
         model = self.model_
         X = arguments.later_inputs(self, model, X)
         is_plain = sample_weight is None and getattr(self, "class_weight", None) is None
-        if is_plain and learning.add_routine_rows(model, X, y, labels, self.half_life, self.ridge):
+        if is_plain and (done := learning.add_routine_rows(model, X, y, labels, self.half_life, self.ridge)):
+            self.model_ = done
             return self
         rows = self._rows(as_frame(X) if is_table(X) else X, y, sample_weight=sample_weight)
         settings = self._settings()

@@ -137,7 +137,7 @@ class Run:
         prepared, point = self.prepared, self.kept
         network, targets = network_at(self.problem, point), prepared.targets
         if self.stream and isinstance(targets, Classes):  # rows from all its past would misjudge it
-            held, targets = None, replace(targets, sharpness=memories.sharpness(self.stream))
+            held, targets = None, replace(targets, sharpness=self.stream.sharpness)
         elif held is None and isinstance(targets, Classes):
             held = HeldOut.of(network.outputs(self.examples.X), self.examples, targets)
         keeps_sums = self._can_add_rows and not (hurried or self.stream)

@@ -1,5 +1,6 @@
 """A trained model: everything from the user's columns to the user's labels or units."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +10,7 @@ import numpy as np
 
 from slfn.core import kernels
 from slfn.core.code import Code
+from slfn.core.kernels.forward import forward
 from slfn.core.linalg.sums import Sums
 from slfn.core.network import Network, outputs
 from slfn.core.rows.blocks import CHUNK_ROWS
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from slfn.data.columns.encoding import TableEncoder
 
 _THREADED_ROWS = 512
+_FEW_ROWS, _FUSED_WEIGHTS = 4, 2**18
 
 T = TypeVar("T")
 
@@ -45,7 +48,7 @@ class Model:
     code: Code | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_hidden"}
+        return {name: value for name, value in vars(self).items() if name not in ("_hidden", "_fused")}
 
     def predict(self, X: Any, threads: int | str = "auto") -> np.ndarray:
         """Rows × targets."""
@@ -59,6 +62,8 @@ class Model:
 
     def answer(self, X: Any, threads: int | str = "auto") -> "Answer":
         """All that the model has to say of these rows. It warns of nothing by itself."""
+        if layers := self._of_few_rows(X):
+            return Answer(self, X, layers[1], None, threads)
         return self._answer(self._outputs, X, threads)
 
     def outputs(self, X: Any, threads: int | str = "auto") -> np.ndarray:
@@ -71,6 +76,8 @@ class Model:
 
     def hidden_layer(self, X: Any) -> np.ndarray:
         """The same for one block, on this thread and with no warning."""
+        if layers := self._of_few_rows(X):
+            return layers[0]
         with np.errstate(all="ignore"):
             return self._hidden(self.encoded(X)[0], 0)
 
@@ -88,6 +95,36 @@ class Model:
         """One block's numbers, within the fences; and how many of each column were not, if any."""
         X = dense(X if self.encoder is None else self.encoder.transform(X))
         return (X, None) if self.fences is None else self.fences.held(X)
+
+    def _of_few_rows(self, X: Any) -> tuple[np.ndarray, np.ndarray] | None:
+        """H and the outputs by one kernel. None for rows that are many, or that call for any message."""
+        if type(X) is not np.ndarray or X.ndim != 2 or len(X) > _FEW_ROWS or not self._fused:
+            return None
+        scaling, activation, W, columns = self._fused
+        if X.shape[1] != columns or X.dtype.kind != "f":
+            return None
+        X, U = np.ascontiguousarray(X, np.float64), self.network.U
+        if self.fences is not None and self.fences.held(X)[1] is not None:
+            return None
+        if self.code is not None:
+            if not math.isfinite(X.sum()):  # a curve is flat out to infinity
+                return None
+            X = self.code(X)
+        kernels.load("forward")
+        H, Y = np.empty((len(X), len(U) - 1), W.dtype), np.empty((len(X), U.shape[1]), W.dtype)
+        return (H, Y) if forward(X, scaling, activation, W, U, H, Y) else None
+
+    @cached_property
+    def _fused(self) -> tuple[np.ndarray, int, np.ndarray, int] | None:
+        """What that kernel needs, if it suits this model, and the number of columns."""
+        network, inputs, layer = self.network, self.inputs, self.network.layer
+        is_plain = self.encoder is None and network.link != "exp" and not layer.radial
+        is_small = len(inputs.center) * len(network.U) <= _FUSED_WEIGHTS
+        is_laid_out = network.U.dtype == network.W.dtype and network.U.flags.c_contiguous
+        if not (is_plain and is_small and is_laid_out) or layer.code == kernels.NO_KERNEL:
+            return None
+        W = np.ascontiguousarray(np.vstack([self._scaled_weights, network.W[-1]]), network.W.dtype)
+        return np.array([inputs.center, 1 / inputs.scale], np.float64), layer.code, W, self.width
 
     def _answer(
         self, layers: Callable[[np.ndarray, int], np.ndarray], X: Any, threads: int | str
@@ -173,20 +210,21 @@ class Model:
         return coded
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Answer:
     """A model's outputs for the rows X, before the link, and all that follows from them."""
 
     model: Model
     X: Any
     outputs: np.ndarray
-    outside: np.ndarray  # for each encoded column, the rows that its fences held back
+    outside: np.ndarray | None  # for each encoded column, the rows its fences held; None if nothing is amiss
     threads: int | str
 
     @property
     def predictions(self) -> np.ndarray:
         """Rows × targets, in the user's labels or units."""
-        return self.model.targets.decode(self.model.network.linked(self.outputs))
+        network, Y = self.model.network, self.outputs
+        return self.model.targets.decode(network.linked(Y) if network.link == "exp" else Y)
 
     @property
     def probabilities(self) -> list[np.ndarray]:
@@ -209,10 +247,14 @@ class Answer:
     def surprises(self) -> Surprises:
         encoder, fences = self.model.encoder, self.model.fences
         found = Surprises() if encoder is None else encoder.surprises(self.X)
-        return found if fences is None else found + fences.surprises(self.outside, encoder)
+        return (
+            found
+            if fences is None or self.outside is None
+            else found + fences.surprises(self.outside, encoder)
+        )
 
     def warned(self) -> "Answer":
-        if found := self.surprises:
+        if self.outside is not None and (found := self.surprises):
             warn_of(found, len(self.outputs))
         return self
 

@@ -1,6 +1,7 @@
 """What a model keeps so that it can go on learning, row by row."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,14 @@ from slfn.model.store import Store, require
 from slfn.model.targets import Classes, Values
 
 _SCALARS = ("half_life", "ridge", "eps", "observations", "solved_at", "rows", "review_at")
+
+
+class Rows(NamedTuple):
+    """A chunk without its identity, which would cost a tenth of the time that learning one row takes."""
+
+    X: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray | None
 
 
 @dataclass(eq=False)
@@ -23,8 +32,10 @@ class Stream:
     solved_at: float = 0.0  # the observations when the ridge was last chosen
     rows: int = 0
     review_at: int = 0  # the rows at which to look again at the columns and their scaling
+    leader: int = 0  # these two as `report` last found them
+    sharpness: float = 1.0
     holding: bool = False  # whether `recent` has every row so far, to start afresh from
-    recent: list[Chunk] = field(default_factory=list)
+    recent: list[Chunk | Rows] = field(default_factory=list)
 
     def write(self, store: Store, held_rows: Classes | Values | None) -> None:
         """An array's held rows are written only given their targets' coding, and a table's never."""

@@ -10,6 +10,7 @@ from slfn.errors import SlfnError
 from slfn.model.store import Store, require
 
 MAX_CLASSES = 10_000
+_LISTED_CODES = 200
 _FAR = 10  # standard deviations
 _LARGEST_LOG = 700  # that a float64 can undo
 
@@ -94,6 +95,12 @@ class Classes:
             part[gaps] = np.nan
         return T
 
+    @cached_property
+    def codes(self) -> dict[object, np.ndarray]:
+        """Each label's row of T, if there is one target with few labels."""
+        labels = self.labels[0] if len(self.labels) == 1 and self.outputs <= _LISTED_CODES else np.zeros(0)
+        return dict(zip(labels.tolist(), 2 * np.eye(len(labels)) - 1, strict=True))
+
     def positions(self, Y: np.ndarray) -> list[np.ndarray]:
         """For each target, where the predicted labels stand among its own."""
         if self.threshold is None:
@@ -101,6 +108,8 @@ class Classes:
         return [(self.probabilities(Y)[0][:, 1] >= self.threshold).astype(np.intp)]
 
     def decode(self, Y: np.ndarray) -> np.ndarray:
+        if len(self.labels) == 1 and self.threshold is None:  # the usual case, which one row feels
+            return self.labels[0][Y.argmax(axis=1), None]
         columns = [labels[at] for labels, at in zip(self.labels, self.positions(Y), strict=True)]
         mixed = len({column.dtype.kind for column in columns}) > 1
         return np.stack(columns, axis=1, dtype=object if mixed else None)

@@ -13,6 +13,7 @@ from numba import njit
 from slfn.core.kernels.compiling import OPTIONS, kernel
 
 SHARPNESSES = 2.0 ** np.arange(-4, 6.1, 0.25)
+SCORE, UPDATE, SOLVE = range(3)  # efforts: learn nothing; leave the ridge within the slack; or be exact
 _RECENT = 0.999  # how a record of losses fades with each row
 _HANDICAP = 1.05  # so that luck alone seldom puts a fading memory ahead of one that keeps every row
 _SLACK = 1.4  # the inverse's ridge is within this factor of the true one, so a refinement gains 60% or more
@@ -135,23 +136,63 @@ def calibrate(
         _calibrate(record, bounds, Y[n], T[n], weights[n])
 
 
-@kernel(Memories, "2:float64", "1:float64", "boolean", group="online")
-def step(memories: Memories, rows: np.ndarray, weights: np.ndarray, learns: bool) -> int:
-    """Score every memory on each row in turn and, if it `learns`, add the row. Returns the leader."""
-    outputs, losses = memories.layers.shape[1], memories.losses
-    y, slope, move = np.empty(outputs), np.empty(rows.shape[1]), np.empty(rows.shape[1])
-    leader = losses.argmin()
-    for n in range(len(rows)):
-        row, t = rows[n], rows[n, -outputs:]
+@kernel(Memories, "1:float64", "2w:float64", group="online")
+def report(memories: Memories, shift: np.ndarray, U: np.ndarray) -> tuple[int, float]:
+    """U ← the leader's, with its bias last. Returns the leader, and its sharpness.
+
+    That is the least of those within half a nat of the best: rows that are all right do not make it certain.
+    """
+    leader, record, s = memories.losses.argmin(), memories.log_losses, 0
+    for output in range(U.shape[1]):
+        layer = memories.layers[leader, output]
+        U[-1, output] = layer[0]
+        for j in range(len(shift)):
+            U[j, output] = layer[1 + j]
+            U[-1, output] -= shift[j] * layer[1 + j]
+    enough = record.min() + 0.5
+    while record[s] > enough:
+        s += 1
+    return leader, SHARPNESSES[s]
+
+
+@kernel(Memories, "1:float64", "2:float64", "2:float64", "1:float64", "int64", "2w:float64", group="online")
+def step(
+    memories: Memories,
+    shift: np.ndarray,
+    H: np.ndarray,
+    T: np.ndarray,
+    weights: np.ndarray,
+    effort: int,
+    U: np.ndarray,
+) -> tuple[int, float]:
+    """Score every memory on each row in turn, add the row unless the effort is SCORE, and `report`.
+
+    The weights may be empty.
+    """
+    outputs, k, losses = T.shape[1], 1 + len(shift), memories.losses
+    y, row, slope, move = (
+        np.empty(outputs),
+        np.empty(k + outputs),
+        np.empty(k + outputs),
+        np.empty(k + outputs),
+    )
+    row[0], leader = 1.0, losses.argmin()
+    for n in range(len(H)):
+        t, weight = T[n], weights[n] if len(weights) else 1.0
+        for j in range(1, len(row)):
+            row[j] = H[n, j - 1] - shift[j - 1] if j < k else t[j - k]
         for m in range(len(losses)):
             for output in range(outputs):
                 y[output] = np.dot(memories.layers[m, output], row) + t[output]
             handicap = _HANDICAP if memories.decay[m] < 1 else 1.0
-            losses[m] = _RECENT * losses[m] + handicap * weights[n] * _loss(y, t, memories.bounds)
+            losses[m] = _RECENT * losses[m] + handicap * weight * _loss(y, t, memories.bounds)
             if m == leader and len(memories.bounds):
-                _calibrate(memories.log_losses, memories.bounds, y, t, weights[n])
+                _calibrate(memories.log_losses, memories.bounds, y, t, weight)
         leader = losses.argmin()
-        for m in range(len(losses) if learns else 0):
-            if not _learn(memories, m, row, weights[n], move) or m == leader:
-                _refine(memories, m, _MOST_REFINEMENTS if m == leader else 1, slope, move)
-    return leader
+        for m in range(0 if effort == SCORE else len(losses)):
+            refinements = 0 if _learn(memories, m, row, weight, move) else 1
+            if effort == SOLVE and m == leader:
+                refinements = _MOST_REFINEMENTS
+            if refinements:
+                _refine(memories, m, refinements, slope, move)
+    return report(memories, shift, U)

@@ -18,7 +18,7 @@ def faded(point: Point, problem: Problem, prepared: Prepared) -> tuple[Point, St
     stream = memories.begin(asked.half_life, asked.ridge, so_far, prepared.targets)
     layer = Layer(problem.activation, point.W, np.float64)
     memories.replay(stream, prepared.rows.blocks.map(partial(_hidden_block, layer=layer)))
-    memories.leading_layer(stream, U := np.empty(point.U.shape))
+    memories.report(stream, U := np.empty(point.U.shape))
     return replace(point, U=U), stream
 
 

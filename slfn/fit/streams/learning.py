@@ -1,5 +1,6 @@
 """Adding rows to a fitted ELM. The model changes in place, once the rows have passed every check."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from slfn.fit.settings import Settings
 from slfn.fit.streams import memories, rescaling
 from slfn.model.inputs import InputMap, refuse_gaps
 from slfn.model.model import Model
-from slfn.model.stream import Stream
+from slfn.model.stream import Rows, Stream
 from slfn.model.targets import Classes, Values, as_values, gaps_in, sorted_labels, united
 
 FEW_ROWS = 16  # up to this many are learned one after the other
@@ -33,39 +34,44 @@ def add_routine_rows(
     labels: list[np.ndarray],
     half_life: float | str | None,
     ridge: float | str,
-) -> bool:
-    """The short way, for a few rows of an array that need nothing but the kernel. False if they need more."""
+) -> Model | None:
+    """The short way, for a few rows of an array that need nothing but the kernel. None if they need more."""
     stream, targets = model.stream, model.targets
     if stream is None or (stream.half_life, stream.ridge) != (half_life, ridge):
-        return False
+        return None
     if type(X) is not np.ndarray or not isinstance(y, np.ndarray | list) or len(X) > FEW_ROWS:
-        return False
+        return None
     y = np.asarray(y)
     y = y[:, None] if y.ndim == 1 else y
-    if stream.rows + len(X) >= stream.review_at or y.shape != (len(X), len(targets.names)):
-        return False
+    is_due = stream.rows + len(X) >= stream.review_at
+    if (is_due and (stream.holding or not stream.review_at)) or y.shape != (len(X), len(targets.names)):
+        return None
     if labels and [own.tolist() for own in labels] != [
         own.tolist() for own in getattr(targets, "labels", ())
     ]:
-        return False
+        return None
     T = _coded(targets, y)
     if T is None:
-        return False
-    memories.step(stream, model.hidden_layer(X), T, None)
+        return None
+    H = model.hidden_layer(X)  # which refuses gaps
     stream.rows += len(X)
-    stream.recent.append(Chunk(0, X.copy(), y.copy()))
-    follow_leader(model)
-    return True
+    stream.recent.append(Rows(X.copy(), y.copy(), None))
+    if is_due:
+        model = _reviewed(model, stream, len(X))
+        H = model.hidden_layer(X)
+    memories.step(stream, H, T, None, model.network.U)
+    _follow_leader(model, stream)
+    return model
 
 
 def _coded(targets: Classes | Values, y: np.ndarray) -> np.ndarray | None:
     """None if y has anything to look into: a new label, a gap, or text for a number."""
     if isinstance(targets, Values):
         return targets.encode(y, _FLOAT64) if y.dtype.kind in "iuf" and np.isfinite(y).all() else None
-    if len(targets.labels) > 1 or targets.labels[0].dtype.kind != y.dtype.kind:
+    try:
+        return np.array([targets.codes[label] for label in y.ravel().tolist()])
+    except (KeyError, TypeError):
         return None
-    own = y == targets.labels[0]
-    return 2.0 * own - 1 if np.count_nonzero(own) == len(y) else None
 
 
 class Outline(NamedTuple):
@@ -101,7 +107,7 @@ def labels_with(targets: Classes | Values, y: np.ndarray) -> list[np.ndarray]:
     return []
 
 
-def joined(chunks: list[Chunk]) -> Chunk:
+def joined(chunks: Sequence[Chunk | Rows]) -> Chunk:
     """A copy of the rows, as one chunk."""
     parts = [chunk.X.toarray() if hasattr(chunk.X, "toarray") else chunk.X for chunk in chunks]
     if isinstance(parts[0], np.ndarray):
@@ -136,14 +142,15 @@ def add_rows(model: Model, rows: Source, settings: Settings, labels: list[np.nda
     stream.rows += found.rows
     stream.recent.append(joined(found.sample))
     if stream.rows >= stream.review_at:
-        model = _reviewed(model, stream, found.rows, settings.scaling != "none")
+        model = _reviewed(model, stream, found.rows)
     blocks = counted.map(partial(_hidden_block, model=replace(model, stream=None)))
     if found.rows > FEW_ROWS:
         memories.add(stream, blocks)
     else:
         for block in blocks.reduce(lambda block: [block]) or ():
-            memories.step(stream, block.X, block.T, block.weights)
-    follow_leader(model)
+            memories.step(stream, block.X, block.T, block.weights, model.network.U)
+    memories.report(stream, model.network.U)
+    _follow_leader(model, stream)
     return model
 
 
@@ -177,19 +184,13 @@ def _hidden_block(chunk: Chunk, model: Model) -> Block:
     return Block(chunk.start, model.hidden_layer(chunk.X), T, chunk.weights, **chunk.identity())
 
 
-def follow_leader(model: Model) -> None:
-    stream = model.stream
-    assert stream is not None
-    memories.leading_layer(stream, model.network.U)
+def _follow_leader(model: Model, stream: Stream) -> None:
     model.params.update(memories.leading_keys(stream))
-    if (
-        isinstance(model.targets, Classes)
-        and (sharpness := memories.sharpness(stream)) != model.targets.sharpness
-    ):
-        model.targets = replace(model.targets, sharpness=sharpness)
+    if isinstance(model.targets, Classes) and stream.sharpness != model.targets.sharpness:
+        model.targets = replace(model.targets, sharpness=stream.sharpness)
 
 
-def _reviewed(model: Model, stream: Stream, new_rows: int, scales: bool) -> Model:
+def _reviewed(model: Model, stream: Stream, new_rows: int) -> Model:
     """With the inputs that the recent rows call for."""
     recent, rng = joined(stream.recent), np.random.default_rng([model.params.get("seed", 0), stream.rows])
     stream.review_at, stream.holding, stream.recent = stream.rows + REVIEW_ROWS, False, []
@@ -198,7 +199,7 @@ def _reviewed(model: Model, stream: Stream, new_rows: int, scales: bool) -> Mode
     if model.encoder is not None:  # a level may take many rows to repeat
         model, stream.recent = _grown(model, recent.X, rng), [recent.take(slice(-_SAMPLE_ROWS, None))]
     X = model.encoded(recent.take(slice(-max(new_rows, REVIEW_ROWS), None)).X)[0]
-    if not scales or (inputs := rescaling.followed(model.inputs, X)) is None:
+    if model.params.get("scaling") == "none" or (inputs := rescaling.followed(model.inputs, X)) is None:
         return model
     moved = replace(model, inputs=inputs, network=rescaling.woken(model.network, model.inputs, inputs, rng))
     probes = rescaling.probes(model.inputs, X, _PROBES_PER_UNIT * max(len(stream.shift), 64), rng)

@@ -27,6 +27,7 @@ _SCORED_ROWS = 1000  # the last of a batch
 _REPLAYED_WORK = 1e8  # rows × units², for a second or so
 # The growth in rows after which single rows have the ridge chosen again: alone, and beside fading memories.
 _GROWTH_ALONE, _GROWTH_BESIDE = 1.005, 1.2
+_NO_WEIGHTS = np.zeros(0)
 _CURVATURE = 0.1  # about that of a row's log-loss, by the logarithm of the sharpness
 
 
@@ -68,23 +69,17 @@ def leading_sums(stream: Stream) -> sums.Sums:
     return sums.Sums(np.triu(gram), stream.shift, stream.observations, stream.eps)
 
 
-def leading_layer(stream: Stream, out: np.ndarray) -> None:
-    """out ← the leader's U, with its bias last."""
-    layer = stream.memories.layers[stream.memories.losses.argmin()]
-    out[:-1] = layer[:, 1 : len(out)].T
-    out[-1] = layer[:, 0] - stream.shift @ out[:-1]
+def report(stream: Stream, U: np.ndarray) -> None:
+    """U ← the leader's output layer."""
+    kernels.load("online")
+    stream.leader, stream.sharpness = online.report(stream.memories, stream.shift, U)
 
 
 def leading_keys(stream: Stream) -> dict[str, float | None]:
-    leader = stream.memories.losses.argmin()
-    half_life = stream.half_life if stream.half_life != AUTO else _FADING[leader - 1][0] if leader else None
-    return {"ridge": float(stream.memories.ridge[leader]), "half_life": half_life and float(half_life)}
-
-
-def sharpness(stream: Stream) -> float:
-    """Of those within half a nat of the best, the least: rows that are all right do not make it certain."""
-    record = stream.memories.log_losses
-    return float(online.SHARPNESSES[(record <= record.min() + 0.5).argmax()])
+    leader, half_life = stream.leader, stream.half_life
+    if half_life == AUTO:
+        half_life = _FADING[leader - 1][0] if leader else None
+    return {"ridge": stream.memories.ridge.item(leader), "half_life": half_life and float(half_life)}
 
 
 def solve(stream: Stream) -> None:
@@ -120,30 +115,27 @@ def _as_one_fit(stream: Stream, gram: sums.Gram) -> tuple[float, np.ndarray]:
         return ridge, at(ridge)[0]
 
 
-def _design(shift: np.ndarray, H: np.ndarray, T: np.ndarray) -> np.ndarray:
-    rows = np.empty((len(H), 1 + len(shift) + T.shape[1]))
-    rows[:, 0], rows[:, -T.shape[1] :] = 1, T
-    np.subtract(H, shift, out=rows[:, 1 : -T.shape[1]])
-    return rows
-
-
 def _observations(weights: np.ndarray) -> float:
     return float(weights.sum()) if are_counts(weights) else len(weights)
 
 
-def _run(stream: Stream, H: np.ndarray, T: np.ndarray, weights: np.ndarray | None, learns: bool) -> None:
+def _run(stream: Stream, rows: Block, effort: int) -> None:
     kernels.load("online")
-    weights = np.ones(len(H)) if weights is None else np.ascontiguousarray(weights, np.float64)
-    online.step(stream.memories, _design(stream.shift, H, T), weights, learns)
+    U, weights = np.empty((1 + len(stream.shift), rows.T.shape[1])), given_weights(rows).astype(np.float64)
+    online.step(stream.memories, stream.shift, rows.X, rows.T, weights, effort, U)
 
 
-def step(stream: Stream, H: np.ndarray, T: np.ndarray, weights: np.ndarray | None) -> None:
-    """Learn a few rows, one after the other."""
+def step(stream: Stream, H: np.ndarray, T: np.ndarray, weights: np.ndarray | None, U: np.ndarray) -> None:
+    """Learn a few rows, one after the other, and `report`."""
+    kernels.load("online")
     stream.observations += len(H) if weights is None else _observations(weights)
-    _run(stream, H, T, weights, learns=True)
+    weights = _NO_WEIGHTS if weights is None else np.ascontiguousarray(weights, np.float64)
+    effort = online.UPDATE if stream.half_life == AUTO else online.SOLVE
+    stream.leader, stream.sharpness = online.step(stream.memories, stream.shift, H, T, weights, effort, U)
     alone = stream.half_life is None and stream.ridge == AUTO
     if stream.observations >= stream.solved_at * (_GROWTH_ALONE if alone else _GROWTH_BESIDE):
         solve(stream)
+        report(stream, U)
 
 
 class _Stretch(NamedTuple):
@@ -167,7 +159,7 @@ def _last_rows(*blocks: Block) -> Block:
 
 
 def _stretch(block: Block, shift: np.ndarray, decay: np.ndarray) -> _Stretch:
-    rows, weights = _design(shift, block.X, block.T), given_weights(block)
+    rows, weights = np.column_stack([np.ones(len(block.T)), block.X - shift, block.T]), given_weights(block)
     ages, by_rate = np.arange(len(rows))[::-1], {}
     for rate in set(decay):
         fading = rate**ages
@@ -189,15 +181,14 @@ def add(stream: Stream, blocks: Source) -> None:
         return
     last = stretch.last
     if stream.half_life is not None:
-        _run(stream, last.X, last.T, last.weights, learns=False)
+        _run(stream, last, online.SCORE)
     memories.sums[:] = stretch.after(memories.sums)
     stream.observations += stretch.observations
     solve(stream)
     if stream.half_life is None and len(memories.bounds):
-        leading_layer(stream, U := np.empty((1 + len(stream.shift), last.T.shape[1])))
+        report(stream, U := np.empty((1 + len(stream.shift), last.T.shape[1])))
         penalty = sums.penalties(memories.ridge[0], len(stream.shift), True)
         Y = calibration.left_out_outputs(last.X, U, last, leading_sums(stream), penalty)
-        kernels.load("online")
         online.calibrate(memories.log_losses, memories.bounds, Y, last.T, given_weights(last).astype(float))
 
 
@@ -211,7 +202,7 @@ def replay(stream: Stream, blocks: Source) -> None:
         solve(stream)
     else:
         memories.layers[:, :, : 1 + len(stream.shift)] = 0
-    _run(stream, last.X, last.T, last.weights, learns=True)
+    _run(stream, last, online.UPDATE)
     solve(stream)
 
 

@@ -1,0 +1,31 @@
+"""A whole network on a few rows, where calling NumPy would take longer than the arithmetic."""
+
+import numpy as np
+
+from slfn.core.kernels.compiling import kernel
+from slfn.core.kernels.units import _activate_row
+
+
+@kernel("2:float64", "2:float64", "int64", "2", "2", "2w", "2w", group="forward")
+def forward(
+    X: np.ndarray, scaling: np.ndarray, code: int, W: np.ndarray, U: np.ndarray, H: np.ndarray, Y: np.ndarray
+) -> bool:
+    """H and Y ← the layers' outputs for (X − scaling[0]) ∘ scaling[1]. False if anything is not finite."""
+    total = 0.0
+    for n in range(len(X)):
+        h, y = H[n], Y[n]
+        for j in range(len(h)):
+            h[j] = 0
+        for i in range(X.shape[1]):
+            z = W.dtype.type((X[n, i] - scaling[0, i]) * scaling[1, i])
+            total += z
+            for j in range(len(h)):
+                h[j] += z * W[i, j]
+        _activate_row(code, h, W[-1])
+        for k in range(len(y)):
+            output = np.float64(U[-1, k])
+            for j in range(len(h)):
+                output += np.float64(h[j]) * U[j, k]
+            y[k] = output
+            total += y[k]
+    return np.isfinite(total)
