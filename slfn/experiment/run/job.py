@@ -123,9 +123,9 @@ class Job:
         self.sent_at = time.monotonic()
         with (
             terminal.plain_warnings(self.prefix) as self.result.warnings,
-            terminal.progress(self.prefix, alone=self.launch.in_driver) as show,
+            terminal.progress(self.prefix, alone=self.launch.in_driver) as (show, tried),
         ):
-            observers, tried = [self._observe, show, self.stop.check], terminal.trial_lines(self.prefix)
+            observers = [self._observe, show, self.stop.check]
             Training(asked, self.launch, self.result, self.folder.draft, observers, tried, self._note).run()
 
     def _observe(self, epoch: Epoch) -> None:

@@ -1,19 +1,19 @@
 """What the user sees: a progress bar on a terminal, plain lines in a log."""
 
 import sys
-import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from slfn.errors import SlfnError, SlfnWarning
 
 if TYPE_CHECKING:
-    from slfn.core.training import Epoch
+    from slfn.core.training import Observer
     from slfn.experiment.run.result import Result
-    from slfn.fit.selection import Trial, TrialObserver
+    from slfn.fit.selection import TrialObserver
 
 LOG_SECONDS = 10  # between progress lines in a log
 
@@ -85,49 +85,28 @@ def plain_warnings(prefix: str = "") -> Iterator[list[str]]:
         yield seen
 
 
-def _figures(epoch: "Epoch") -> str:
-    validation = "" if epoch.val_error is None else f", val_error {epoch.val_error:.4g}"
-    return f"loss {epoch.loss:.4g}{validation}, {epoch.seconds:.1f} s"
-
-
-def _log_lines(prefix: str) -> Callable[["Epoch"], None]:
-    last = time.monotonic()
-
-    def observe(epoch: "Epoch") -> None:
-        nonlocal last
-        if time.monotonic() - last >= LOG_SECONDS:
-            last = time.monotonic()
-            budget = f"/{epoch.epochs}" if epoch.epochs else ""
-            say(f"{prefix}epoch {epoch.epoch}{budget}: {_figures(epoch)}")
-
-    return observe
-
-
-def trial_lines(prefix: str) -> "TrialObserver":
-    """An observer of a search, which speaks if it takes long."""
-    last = time.monotonic()
-
-    def observe(trial: "Trial", number: int, total: int | None) -> None:
-        nonlocal last
-        if time.monotonic() - last >= LOG_SECONDS:
-            last = time.monotonic()
-            settings = " ".join(f"{key}={short(value)}" for key, value in trial.settings.items())
-            say(f"{prefix}trial {number}{f'/{total}' if total else ''}: {short(trial.score)} with {settings}")
-
-    return observe
-
-
 @contextmanager
-def progress(prefix: str, alone: bool) -> Iterator[Callable[["Epoch"], None]]:
-    """An observer of training. Only a job that has the terminal to itself draws a bar."""
+def progress(prefix: str, alone: bool) -> Iterator[tuple["Observer", "TrialObserver"]]:
+    """Observers of epochs and of trials. Only a job that has the terminal to itself draws a bar."""
+    from slfn.fit.progress import ProgressLines, figures
+
     if not (alone and sys.stdout.isatty()):
-        yield _log_lines(prefix)
+        lines = ProgressLines(lambda line: say(prefix + line), LOG_SECONDS)
+        yield lines.epoch, lines.trial
         return
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-    columns = TextColumn("epoch"), MofNCompleteColumn(), BarColumn(), TextColumn("{task.description}")
+    columns = (
+        TextColumn("{task.fields[unit]}"),
+        MofNCompleteColumn(),
+        BarColumn(),
+        TextColumn("{task.description}"),
+    )
     with Progress(*columns, transient=True, refresh_per_second=4) as bar:
-        task = bar.add_task("preparing", total=None)
-        yield lambda epoch: bar.update(
-            task, completed=epoch.epoch, total=epoch.epochs, description=_figures(epoch)
+        show = partial(bar.update, bar.add_task("preparing", total=None, unit="epoch"))
+        yield (
+            lambda epoch: show(
+                unit="epoch", completed=epoch.epoch, total=epoch.epochs, description=figures(epoch)
+            ),
+            lambda _, number, total: show(unit="trial", completed=number, total=total, description="tuning"),
         )
