@@ -13,8 +13,9 @@ from slfn.core.stepping import AdamStepper
 
 _RISE_GAIN = 1.5  # how much further than a weight a rise moves in a step
 _NUMBER_START, _LEVEL_START = 0.5, 0.2  # the deviations of a random curve's whole rise, and of a level
-# The decay and the shrinkage: see `Settling`.
-_OF_WEIGHTS, _OF_RISES, _OF_FACTORS = (0.02, 0.02), (0.15, 0.01), (0.0, 0.03)
+# See `Settling`. The more columns there are, the more of them are likely to be of no use.
+_WEIGHT_DECAY, _RISE_DECAY = 0.02, 0.15
+_SHRINKAGE_PER_COLUMN, _MOST_SHRINKAGE = 0.002, 0.05
 # A run of more steps has more rows, so it spreads the same decay and shrinkage over them.
 _USUAL_STEPS = 1500
 _AVERAGED_STEPS = 50
@@ -54,9 +55,10 @@ class CodedStepper(AdamStepper):
         self._length, self._averaged = max(1, steps / _USUAL_STEPS), 0
 
         of_net, of_code = (np.zeros((len(own.weights), 2)) for own in (self.net, self.embedding))
-        of_net[: self.net.W[:-1].size] = _OF_WEIGHTS
-        of_net[self.net.W.size : -problem.outputs, 0] = _OF_WEIGHTS[0]
-        of_code[: self.embedding.fixed.size], of_code[self.embedding.fixed.size :] = _OF_RISES, _OF_FACTORS
+        shrinkage = min(_SHRINKAGE_PER_COLUMN * len(problem.knots), _MOST_SHRINKAGE)
+        of_net[: self.net.W[:-1].size] = _WEIGHT_DECAY, shrinkage
+        of_net[self.net.W.size : -problem.outputs, 0] = _WEIGHT_DECAY
+        of_code[: self.embedding.fixed.size, 0], of_code[:, 1] = _RISE_DECAY, shrinkage
         self._of_net, self._of_code = (
             Settling(np.ascontiguousarray(rates.T / self._length, problem.dtype), own.weights.copy())
             for rates, own in ((of_net, self.net), (of_code, self.embedding))

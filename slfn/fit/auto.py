@@ -25,7 +25,9 @@ _FULL_BATCH_WORK = 3e9
 # A learned code needs rows, and suits neither a great many columns nor pixels.
 _FEWEST_ROWS, _ROWS_PER_COLUMN, _MOST_COLUMNS, _FEWEST_PIXELS = 300, 5, 300, 48
 # Up to so many rows: the members, and the units of each.
-_SIZES = ((2000, 8, 48), (50_000, 4, 80), (np.inf, 4, 128))
+_SIZES = ((2000, 8, 48), (30_000, 8, 80), (np.inf, 4, 128))
+# Under squared errors, logarithms help only a target with a very long tail.
+_SKEWED, _VERY_SKEWED = 1, 2
 _LITTLE_NOISE = 0.12  # held-out errors, as a share of the targets' deviation
 
 
@@ -35,8 +37,12 @@ class Shape:
 
     columns: int
     sharing_a_unit: int  # of them, as pixels do
-    skewed: bool  # whether every target is at least 0, with a long upper tail
-    positive: bool
+    least_target: float = -np.inf
+    skewness: float = 0.0  # the least of the targets', if none is negative
+
+    @property
+    def is_skewed(self) -> bool:
+        return self.skewness > _SKEWED
 
 
 def chooses_all(asked: Settings) -> bool:
@@ -84,7 +90,8 @@ def has_rivals(asked: Settings, settled: Settings) -> bool:
 
 def _logarithms(asked: Settings, shape: Shape, best: Keys, held: HeldOut) -> Keys | None:
     is_free = asked.target_scale == AUTO and (is_open(asked.loss) or coding_of(asked.loss) != "raw")
-    return {"target_scale": "log"} if is_free and shape.skewed and shape.positive else None
+    may_help = shape.is_skewed if asked.metric == "mae" else shape.skewness > _VERY_SKEWED
+    return {"target_scale": "log"} if is_free and may_help and shape.least_target > 0 else None
 
 
 def _ordinary_network(asked: Settings, shape: Shape, best: Keys, held: HeldOut) -> Keys | None:

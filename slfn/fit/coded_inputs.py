@@ -13,7 +13,7 @@ from slfn.fit.auto import Shape
 from slfn.fit.coding import coding_for
 from slfn.fit.settings import Settings
 from slfn.fit.survey import Preparer, Size, Survey, examples, numeric, row_weights
-from slfn.fit.target_scale import are_skewed
+from slfn.fit.target_scale import skewness
 from slfn.model.inputs import InputMap, sharing_a_unit, two_valued
 
 if TYPE_CHECKING:
@@ -34,8 +34,8 @@ def shape_of(rows: Source, found: Survey) -> Shape:
     shared = sharing_a_unit(found.inputs)[0] & ~two_valued(found.inputs)
     counts = len(shared), int(shared.sum())
     if found.values is None or (found.values.low < 0).any():
-        return Shape(*counts, skewed=False, positive=False)
-    return Shape(*counts, bool(are_skewed(rows, found.values).all()), bool((found.values.low > 0).all()))
+        return Shape(*counts)
+    return Shape(*counts, found.values.low.min(), skewness(rows, found.values).min())
 
 
 def with_code(

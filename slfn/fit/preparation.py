@@ -153,7 +153,7 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
     facts, val = declarations.told(facts, settings), val.map(to_block.checked) if val else None
     sources = (data.val, data.train) if data.val else (data.train,)
     encoder, fences, code = to_block.encoder, to_block.fences, coding.code if coding else None
-    limits = _limits(found, learned, chooses_all and shape.skewed)
+    limits = _limits(found, learned, chooses_all and shape.is_skewed)
     return Prepared(
         asked, settings, facts, encoder, inputs, targets, rows, val, fences, sources, code, shape, limits
     )

@@ -15,17 +15,15 @@ from slfn.fit.settings import Settings
 from slfn.fit.survey import Survey, row_weights
 from slfn.model.targets import Values, as_values
 
-_SKEWED = 1.0
 
-
-def are_skewed(rows: Source, found: Moments) -> np.ndarray:
-    """Which targets have a long upper tail. `found` are their moments."""
+def skewness(rows: Source, found: Moments) -> np.ndarray:
+    """Of each target. `found` are their moments."""
     mean, deviation = found.mean, np.where(found.deviation > 0, found.deviation, 1)
 
     def cubes(chunk: Chunk) -> np.ndarray:
         return row_weights(chunk) @ np.nan_to_num((as_values(chunk.y) - mean) / deviation) ** 3
 
-    return rows.reduce(cubes) > _SKEWED * found.weight
+    return rows.reduce(cubes) / found.weight
 
 
 def as_logarithms(targets: Values, settings: Settings, rows: Source, survey: Survey) -> Values:
