@@ -60,6 +60,8 @@ def _decided(
         assert isinstance(own, Classes)
         if network.link == "softmax":
             share = calibration.trust(own, Y, rows)
+            if settings.members != 1:  # each row met one member, and their mean is less rash than that
+                share *= 2 - share
             network = calibration.tempered(network, share, calibration.log_shares(classes, examples))
             Y = share * Y + (1 - share) * calibration.log_shares(own, rows)
         else:
