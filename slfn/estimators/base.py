@@ -5,7 +5,7 @@ import re
 import textwrap
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import Field, asdict, dataclass, field, fields
 from functools import lru_cache, partial
 from inspect import cleandoc
 from numbers import Integral
@@ -37,15 +37,18 @@ Estimator = TypeVar("Estimator", bound="type[SLFN]")
 Ask = Callable[[Model, Any, int | str], Any]  # of a model, rows and threads
 
 
+def meaning(option: Field[Any]) -> str:
+    """A key's help text, as a sentence about a parameter."""
+    text = re.sub(r"\bnull\b", "None", meaning_of(option)).replace(".OPTION", "__OPTION")
+    return f"{text if text.startswith(AUTO) else text[:1].upper() + text[1:]}."
+
+
 def documented(cls: Estimator) -> Estimator:
     """Add to the docstring each parameter's meaning and default, from where its key is declared."""
     lines = [cleandoc(cls.__doc__ or ""), "", "Parameters", "----------"]
     for option in filter(attrgetter("init"), fields(cls)):
-        meaning = re.sub(r"\bnull\b", "None", meaning_of(option)).replace(".OPTION", "__OPTION")
         lines += [f"{option.name} : default={option.default!r}"]
-        lines += textwrap.wrap(
-            f"{meaning[:1].upper()}{meaning[1:]}.", 100, initial_indent="    ", subsequent_indent="    "
-        )
+        lines += textwrap.wrap(meaning(option), 100, initial_indent="    ", subsequent_indent="    ")
     cls.__doc__ = "\n".join(lines)
     return cls
 
@@ -95,6 +98,7 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
         return params
 
     def set_params(self, **params: Any) -> Self:
+        """Set parameters, or the options of a part that is named."""
         self.tune__trials = params.pop("tune__trials", self.tune__trials)
         changes: dict[str, dict[str, Any]] = {}
         for name in list(params):
@@ -161,6 +165,7 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
         return self._partial_fit(X, y, sample_weight, [])
 
     def predict(self, X: Any) -> Any:
+        """A label or a value for each row; for several targets, rows × targets."""
         return self._ask(_predictions, X)
 
     def transform(self, X: Any) -> Any:
@@ -189,6 +194,7 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
 
     @property
     def intercepts_(self) -> list[np.ndarray]:
+        """The biases that go with `coefs_`."""
         return [layer[-1] for layer in self.model_.ordinary_layers()]
 
     @property
