@@ -3,6 +3,7 @@
 docs/tables.md states the rules for the whole network.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,18 +18,30 @@ from slfn.core.protocols import Activation
 from slfn.fit.calibration import HeldOut
 from slfn.fit.compatibility import is_open
 from slfn.fit.settings import MEAN_LOSS, Settings
+from slfn.model.targets import Values
 
 USUAL_HIDDEN = 128
 # Multiply-adds in one pass, below which float32 would save nothing that one could notice.
 _SMALL_WORK = 1e8
 _FULL_BATCH_WORK = 3e9
 # A learned code needs rows, and suits neither a great many columns nor pixels.
-_FEWEST_ROWS, _ROWS_PER_COLUMN, _MOST_COLUMNS, _FEWEST_PIXELS = 300, 5, 300, 48
+_FEWEST_ROWS, _ROWS_PER_COLUMN, _MOST_COLUMNS, _FEWEST_PIXELS = 500, 5, 300, 48
 # Up to so many rows: the members, and the units of each.
 _SIZES = ((2000, 8, 48), (30_000, 8, 80), (np.inf, 4, 128))
 # Under squared errors, logarithms help only a target with a very long tail.
 _SKEWED, _VERY_SKEWED = 1, 2
-_LITTLE_NOISE = 0.12  # held-out errors, as a share of the targets' deviation
+# Held-out errors, as a share of the targets' deviation. Between the two, a small smooth network probes.
+_NO_NOISE, _LITTLE_NOISE = 0.1, 0.4
+_PROBE = {
+    "algo": "lbfgs",
+    "algo.decay": 1e-4,
+    "ridge": 1e-4,
+    "hidden": 32,
+    "members": 1,
+    "epochs": 150,
+    "patience": 10,
+}
+_CLEAR_GAIN = 0.85
 
 
 @dataclass(frozen=True)
@@ -88,24 +101,35 @@ def has_rivals(asked: Settings, settled: Settings) -> bool:
     return chooses_all(asked) and settled.metric != MEAN_LOSS and not asked.tune.trials
 
 
-def _logarithms(asked: Settings, shape: Shape, best: Keys, held: HeldOut) -> Keys | None:
+def logarithms(asked: Settings, shape: Shape) -> Keys | None:
+    """The first rival, if it is worth a try."""
     is_free = asked.target_scale == AUTO and (is_open(asked.loss) or coding_of(asked.loss) != "raw")
     may_help = shape.is_skewed if asked.metric == "mae" else shape.skewness > _VERY_SKEWED
     return {"target_scale": "log"} if is_free and may_help and shape.least_target > 0 else None
 
 
-def _ordinary_network(asked: Settings, shape: Shape, best: Keys, held: HeldOut) -> Keys | None:
-    """It is the better one for pixels, and for a smooth function that has next to no noise."""
+def ordinary_network(
+    asked: Settings, shape: Shape, best: Keys, held: HeldOut, quick_error: Callable[[Keys], float]
+) -> Keys | None:
+    """The second. It is the better one for pixels, and for a smooth function that has next to no noise.
+
+    `quick_error` is the held-out RMSE of a fit with some keys on a sample of the rows.
+    """
     if asked.encoding != AUTO or best["encoding"] == "plain":
         return None
-    truth = held.rows.T
-    is_exact = np.nanmean((held.outputs - truth) ** 2) < _LITTLE_NOISE**2 * np.nanvar(truth, axis=0).mean()
-    has_pixels = shape.sharing_a_unit >= max(_FEWEST_PIXELS, shape.columns / 2)
-    return {"encoding": "plain"} if has_pixels or is_exact else None
-
-
-# In turn, each may name keys to try against the best so far.
-RIVALS = (_logarithms, _ordinary_network)
+    rival = {"encoding": "plain"}
+    if shape.sharing_a_unit >= max(_FEWEST_PIXELS, shape.columns / 2):
+        return rival
+    if not isinstance(held.targets, Values):
+        return None
+    truth, predicted = held.targets.decode(held.rows.T), held.targets.decode(held.outputs)
+    error, spread = np.sqrt(
+        [np.nanmean((truth - own) ** 2) for own in (predicted, np.nanmean(truth, axis=0))]
+    )
+    if error < _NO_NOISE * spread:
+        return rival
+    is_smooth = error < _LITTLE_NOISE * spread and quick_error(best | rival | _PROBE) < _CLEAR_GAIN * error
+    return rival if is_smooth else None
 
 
 def _needs_full_batches(settings: Settings, place: str) -> bool:

@@ -1,20 +1,30 @@
 """Letting held-out rows choose between the default's first plan and its rivals."""
 
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from slfn.core.facts import Keys
+from slfn.core.rows.hashing import draws
 from slfn.core.training import Clock
+from slfn.data.splits.outline import taken
+from slfn.errors import SlfnError, SlfnWarning
 from slfn.fit import auto, scoring
 from slfn.fit.calibration import HeldOut, sharpness
+from slfn.fit.compatibility import with_parts
+from slfn.fit.preparation import Prepared, TrainingData, prepare
 from slfn.fit.run import Run
-from slfn.fit.selection import Score, Search, TrialObserver, select
+from slfn.fit.selection import Score, Search, Trial, TrialObserver, select
 from slfn.fit.settings import Settings
 from slfn.fit.target_scale import shift_to_the_mean
 from slfn.model.targets import Classes
+
+_QUICK_ROWS = 1500
 
 
 class Plan(NamedTuple):
@@ -38,14 +48,14 @@ class _Entry:
         return cls(keys, plan, held, plan.run.loop.clock.seconds)
 
 
-def best_plan(asked: Settings, planned: Callable[[Keys], Plan], on_trial: TrialObserver | None) -> Plan:
+def best_plan(
+    asked: Settings,
+    planned: Callable[[Keys], Plan],
+    on_trial: TrialObserver | None,
+) -> Plan:
     """`planned` makes the plan for what was asked, with some keys. The winner's pilot counts as training."""
     first = planned({})
-    prepared, trials, searching = (
-        first.run.prepared,
-        [],
-        Clock(first.run.loop.clock.seconds + first.tune_seconds),
-    )
+    prepared, searching = first.run.prepared, Clock(first.run.loop.clock.seconds + first.tune_seconds)
     if not auto.has_rivals(asked, prepared.settings):
         return first
     metric = (
@@ -56,7 +66,7 @@ def best_plan(asked: Settings, planned: Callable[[Keys], Plan], on_trial: TrialO
     best = _Entry.of(
         {"encoding": prepared.settings.encoding, "target_scale": prepared.settings.target_scale}, first
     )
-    entries = {str(best.keys): best}
+    entries, trials = {str(best.keys): best}, list[Trial]()
 
     def score(keys: Keys) -> Score:
         if str(keys) not in entries:
@@ -64,16 +74,38 @@ def best_plan(asked: Settings, planned: Callable[[Keys], Plan], on_trial: TrialO
         entry = entries[str(keys)]
         return Score(_figure(entry.held, entry.plan.run.prepared.settings, metric))
 
-    for rival in auto.RIVALS:
-        if best.held is not None and (keys := rival(asked, prepared.shape, best.keys, best.held)):
-            found = select("ladder", [best.keys, best.keys | keys], score, metric, on_trial)
-            trials, best = [*trials, *found.trials[bool(trials) :]], entries[str(found.chosen)]
+    def winner(holder: _Entry, keys: Keys) -> _Entry:
+        found = select("ladder", [holder.keys, holder.keys | keys], score, metric, on_trial)
+        trials.extend(found.trials[bool(trials) :])
+        return entries[str(found.chosen)]
+
+    quick_error = partial(_quick_error, asked, prepared)
+    if best.held and (keys := auto.logarithms(asked, prepared.shape)):
+        best = winner(best, keys)
+    if best.held and (
+        keys := auto.ordinary_network(asked, prepared.shape, best.keys, best.held, quick_error)
+    ):
+        best = winner(best, keys)
     best.plan.run.loop.clock = Clock(best.seconds)
     if not trials:
         return first
     own = best.plan.search or Search("ladder", [], {})
     search = Search("ladder", trials + own.trials, best.keys | own.chosen)
     return Plan(best.plan.run, search, searching.seconds - best.seconds)
+
+
+def _quick_error(asked: Settings, first: Prepared, keys: Keys) -> float:
+    """Of a fit on a sample of the training rows, on those that it held out; NaN if it failed."""
+    rate = _QUICK_ROWS / first.rows.count
+    sample = first.sources[-1].map(
+        lambda chunk: taken(chunk, draws(chunk.numbers, asked.seed, "quick") < rate)
+    )
+    with warnings.catch_warnings(action="ignore", category=SlfnWarning), suppress(SlfnError):
+        data = TrainingData(sample.cached(), None, first.facts.task)
+        run = Run(prepare(with_parts(asked.changed(keys)), data), Clock())
+        run.train()
+        return run.loop.kept_scores.error if run.loop.kept_scores else np.nan
+    return np.nan
 
 
 def _figure(held: HeldOut | None, settings: Settings, metric: str) -> float:

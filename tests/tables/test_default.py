@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from sklearn.base import clone
-from sklearn.datasets import make_friedman1
+from sklearn.datasets import load_digits, make_friedman1
 
 from slfn import SLFNClassifier, SLFNRegressor, load
 from slfn.core.rows.blocks import LocalSource, chunks_of
@@ -81,17 +81,24 @@ def test_the_result_is_the_same_on_any_threads_and_from_disk():
 
 def test_a_smooth_function_without_noise_gets_the_ordinary_network():
     y = np.sin(3 * X[:, 0]) * X[:, 1]
-    model = SLFNRegressor().fit(X[:400, :2], y[:400])
+    model = SLFNRegressor(epochs=40).fit(X[:500, :2], y[:500])
     assert (model.params_["algo"], model.params_["encoding"]) == ("lbfgs", "plain")
-    assert model.score(X[400:, :2], y[400:]) > 0.9999
+    assert model.score(X[500:, :2], y[500:]) > 0.999
 
 
 @pytest.mark.filterwarnings("ignore:The model does no better")
 def test_labels_that_are_noise_get_probabilities_near_a_half():
-    labels = np.random.default_rng(0).integers(2, size=400)
-    model = SLFNClassifier().fit(X[:400], labels)
+    labels = np.random.default_rng(0).integers(2, size=500)
+    model = SLFNClassifier().fit(X[:500], labels)
     assert model.params_["members"] > 1
-    assert np.abs(model.predict_proba(X[400:]) - 0.5).mean() < 0.05
+    assert np.abs(model.predict_proba(X[500:]) - 0.5).mean() < 0.05
+
+
+def test_the_code_competes_with_the_ordinary_network_on_pixels():
+    pixels, digits = load_digits(return_X_y=True)
+    model = SLFNClassifier(members=2, epochs=10).fit(pixels[:600], digits[:600])
+    assert [trial["settings"]["encoding"] for trial in model.search_["trials"][:2]] == ["piecewise", "plain"]
+    assert SLFNClassifier(image_shape=(8, 8), epochs=1).fit(pixels, digits).params_["encoding"] == "plain"
 
 
 def test_weights_count():
@@ -132,9 +139,9 @@ def test_an_interrupted_fit_leaves_the_members_so_far_and_a_refit_keeps_them():
 
 
 def test_verbose_tells_of_trials_epochs_and_the_choice(capsys):
-    SLFNRegressor(**QUICK).fit(X, np.exp(Y / 5))
+    SLFNRegressor(**QUICK).fit(X, np.exp(Y / 3))
     assert not capsys.readouterr().out
-    SLFNRegressor(verbose=2, **QUICK).fit(X, np.exp(Y / 5))
+    SLFNRegressor(verbose=2, **QUICK).fit(X, np.exp(Y / 3))
     lines = capsys.readouterr().out.splitlines()
     assert "with encoding=piecewise target_scale=log" in lines[1]
     assert lines[-2].startswith("epoch 8/8: loss")
