@@ -7,10 +7,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from slfn import registry
+from slfn.core.parts import trait
+from slfn.errors import SlfnError
 from slfn.experiment.report.frame import metric_columns
 from slfn.experiment.report.significance import LEVEL, corrected_t_test, holm, settled
 from slfn.experiment.report.wording import Metric
-from slfn.registry import GROUPS
 
 # Pairs grow with the square of the variants, and a search over hyperparameters has hundreds.
 MAX_PAIRED_FREELY = 10
@@ -146,7 +148,7 @@ class DataSet:
         Validation rows decide all of that.
         """
         networks = self.by_validation(self.scored.dropna(subset=["val_mean", "width_mean"]))
-        is_elm = np.array([asked.get("algo") == "elm" for asked in networks["asked"]], bool)
+        is_elm = np.array([_is_elm(str(asked.get("algo"))) for asked in networks["asked"]], bool)
         if is_elm.all() or not is_elm.any():
             return networks[:0]
         elm = networks[is_elm].iloc[0]
@@ -160,6 +162,14 @@ class DataSet:
         narrowest = others[others["reached"]].sort_values("width_mean", kind="stable")
         found = pd.concat([narrowest, others]).drop_duplicates("variant").index
         return networks.loc[[elm.name, *self.scored.index.intersection(found, sort=False)]]
+
+
+def _is_elm(algo: str) -> bool:
+    """Of any kind. A stored `module:Class` is never imported to find out."""
+    try:
+        return registry.installed("algo", algo) and trait(registry.find("algo", algo).load(), "single_pass")
+    except SlfnError:  # the report does not need a plugin that is broken here
+        return False
 
 
 def _metric(jobs: pd.DataFrame, figures: pd.DataFrame) -> Metric:
@@ -181,7 +191,7 @@ def _paired(swept: dict[str, dict[str, object]]) -> list[tuple[str, str]]:
     firsts: dict[object, str] = {}
     pairs = []
     for setting, keys in swept.items():
-        for kind in (kind for kind in GROUPS if kind in keys):
+        for kind in (kind for kind in registry.GROUPS if kind in keys):
             rest = frozenset(item for item in keys.items() if item[0].partition(".")[0] != kind)
             first = firsts.setdefault((kind, rest), setting)
             if swept[first][kind] != keys[kind]:
