@@ -144,16 +144,19 @@ def more_rows() -> None:
         )
 
 
-# Each leaves one part out, by keys or by constants of the package.
-WITHOUT: dict[str, dict[str, Any]] = {
-    "nothing": {},
-    "members": {"members": 1},
-    "logarithms": {"target_scale": "linear"},
-    "learned curves": {"slfn.core.coded_stepping._RISE_GAIN": 1e-9},
-    "knots at cuts": {"slfn.fit.knots._CUTS": 0},
-    "fine knots (16 bins)": {"slfn.fit.coding._LEARNED_BINS": 16},
-    "running averages": {"slfn.core.coded_stepping._AVERAGED_STEPS": 1},
-    "stopping": {"patience": None},
+# Each changes one thing, by keys or by the package's constants. Two members keep the runs short.
+_STEPPING = "slfn.core.coded_stepping"
+VARIANTS: dict[str, dict[str, Any]] = {
+    "2 members": {},
+    "8 members": {"members": 8},
+    "no learned curves": {f"{_STEPPING}._RISE_GAIN": 1e-9},
+    "16 bins": {"slfn.fit.coding._LEARNED_BINS": 16},
+    "no knots at cuts": {"slfn.fit.knots._CUTS": 0},
+    "no running average": {f"{_STEPPING}._AVERAGED_STEPS": 1},
+    "no shrinkage": {f"{_STEPPING}._MOST_SHRINKAGE": 0},
+    "no decay": {f"{_STEPPING}._WEIGHT_DECAY": 0, f"{_STEPPING}._RISE_DECAY": 0},
+    "no stopping": {"patience": None},
+    "no clipping": {"slfn.fit.preparation._limits": lambda *_: None},
 }
 
 
@@ -161,12 +164,13 @@ def parts() -> None:
     """On validation rows: the first three quarters, split again."""
     some = [table.first_part() for table in tables()]
     peer = np.array([measured(trees, table) for table in some])
-    for name, changes in WITHOUT.items():
+    for name, changes in VARIANTS.items():
         with ExitStack() as stack:
             for constant in (key for key in changes if "." in key):
                 stack.enter_context(patch(constant, changes[constant]))
-            method = partial(slfn, **{key: value for key, value in changes.items() if "." not in key})
-            print(f"  without {name}: {compare(method, some, peer)}", flush=True)
+            keys = {key: value for key, value in changes.items() if "." not in key}
+            method = partial(slfn, **{"members": 2} | keys)
+            print(f"  {name}: {compare(method, some, peer)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -36,10 +36,10 @@ _PROBE = {
     "algo": "lbfgs",
     "algo.decay": 1e-4,
     "ridge": 1e-4,
-    "hidden": 32,
+    "hidden": 64,
     "members": 1,
-    "epochs": 150,
-    "patience": 10,
+    "epochs": 100,
+    "patience": 30,
 }
 _CLEAR_GAIN = 0.85
 

@@ -26,8 +26,10 @@ def save_model(model: Model, path: str | os.PathLike[str], sums: bool | None = N
     store = stored(model, sums)
     arrays = store.arrays | {"header": np.frombuffer(_json(store.header).encode(), np.uint8)}
     _check_size(path, sum(array.nbytes for array in arrays.values()), arrays["header"].nbytes)
+    # Each member reads only its own curves, so most of W is zeros.
+    write = np.savez if model.code is None else np.savez_compressed
     with atomic_write(path) as file:
-        np.savez(file, slfn_format=FORMAT, **arrays)  # type: ignore[arg-type]
+        write(file, slfn_format=FORMAT, **arrays)  # type: ignore[arg-type]
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
