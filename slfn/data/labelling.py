@@ -91,9 +91,11 @@ class Scan:
         categories = [name for name, reading in readings.items() if reading.kind == "category"]
         count = partial(_count_spellings, names=categories, missing=self.profile.origin.missing)
         for name, counts in (self.records.reduce(count, levels.merge_counts) if categories else {}).items():
-            if counts.keys() != {""} and not levels.level_codes(
-                counts, self.profile.rows, readings[name].exact
-            ):
+            if len(counts) == 1:
+                readings[name] = Reading(
+                    "ignored", reason="empty" if "" in counts else "the same in every row"
+                )
+            elif not levels.level_codes(counts, self.profile.rows, readings[name].exact):
                 readings[name] = Reading("ignored", reason=levels.SELDOM_REPEATED)
         return readings
 

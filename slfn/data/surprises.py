@@ -1,7 +1,7 @@
 """How new rows differ from the training rows, counted so that each difference is told once."""
 
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 
 from slfn.errors import SlfnWarning
 
@@ -12,9 +12,12 @@ Surprises = Counter[tuple[str, str]]
 
 
 def warn_of(surprises: Surprises, rows: int) -> None:
-    found = (+surprises).most_common()
-    messages = [f"In {count:,} of {rows:,} rows, {name!r} {matter}" for (name, matter), count in found]
+    """One warning for each column."""
+    sentences = defaultdict[str, list[str]](list)
+    for (name, matter), count in (+surprises).most_common():
+        sentences[name].append(f"In {count:,} of {rows:,} rows, {name!r} {matter}")
+    messages = [" ".join(own) for own in sentences.values()]
     if len(messages) > MOST_WARNINGS:
-        messages[MOST_WARNINGS:] = [f"There are {len(messages) - MOST_WARNINGS:,} more such differences."]
+        messages[MOST_WARNINGS:] = [f"{len(messages) - MOST_WARNINGS:,} more columns differ from training."]
     for message in messages:
         warnings.warn(message, SlfnWarning, stacklevel=2)

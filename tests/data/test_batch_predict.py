@@ -55,6 +55,13 @@ def test_probabilities_over_many_chunks(train, predict, save, orders):
     np.testing.assert_allclose(written.iloc[:, 1:], model.probabilities(many)[0], atol=1e-9)
 
 
+def test_a_column_gets_one_warning(train, predict, save, orders):
+    train(save(orders.to_csv(index=False)))
+    with pytest.warns(SlfnWarning, match="In 60 of 80 rows, 'city' is a gap.*In 20 of 80 rows") as caught:
+        predict(save(orders.assign(city=["Lima", None, None, None] * 20).to_csv(), "a.csv"))
+    assert len(caught) == 1
+
+
 def test_intervals(train, predict, save, orders):
     model = train(
         path := save(pd.concat([orders.assign(change=np.arange(80) * k) for k in range(9)]).to_csv()),

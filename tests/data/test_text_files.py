@@ -42,6 +42,7 @@ SAVED_AS = {
     "trailing separator": lambda f: csv(f, lineterminator=",\n"),
     "NA": lambda f: csv(f, na_rep="NA"),
     "day first": lambda f: csv(f, date_format="%d/%m/%Y"),
+    "constant remark": lambda f: csv(f.iloc[:, :-1].assign(remark="checked", late=f["late"])),
     "row index": lambda f: f.to_csv(),
 }
 
