@@ -61,7 +61,7 @@ def _divided(data: Labelled, config: DataConfig, split: SplitConfig, seed: int) 
     if test is None or sizes[0] < 2:
         raise _too_few(config, split)
     data = replace(data, rows=rows, notes=data.notes + notes)
-    return Dataset.of(data, train.rows, val and val.rows, test.rows, sizes, unscored)
+    return Dataset.of(data, train.rows, val.rows if val else None, test.rows, sizes, unscored)
 
 
 def _too_few(config: DataConfig, split: SplitConfig) -> SlfnError:

@@ -46,7 +46,7 @@ class Fences:
     def surprises(self, outside: np.ndarray, encoder: "TableEncoder | None") -> Surprises:
         """In words, from the counts that `held` gave."""
         found = Surprises()
-        for j in np.flatnonzero(outside):
+        for j in np.flatnonzero(outside).tolist():
             span = f"{self.low[j]:.4g} to {self.high[j]:.4g}"
             matter = f"lies far outside the training rows' range, and is held within {span}. Check its unit."
             if encoder is not None and is_calendar_date(encoder.sources[j]):
