@@ -247,11 +247,12 @@ class Answer:
     def surprises(self) -> Surprises:
         encoder, fences = self.model.encoder, self.model.fences
         found = Surprises() if encoder is None else encoder.surprises(self.X)
-        return (
-            found
-            if fences is None or self.outside is None
-            else found + fences.surprises(self.outside, encoder)
-        )
+        if fences is None or self.outside is None:
+            return found
+        # What is amiss in every row, such as a lost time zone, explains the column's range too.
+        explained = {name for (name, _), rows in found.items() if rows == len(self.outputs)}
+        fenced = fences.surprises(self.outside, encoder)
+        return found + Surprises({key: rows for key, rows in fenced.items() if key[0] not in explained})
 
     def warned(self) -> "Answer":
         if self.outside is not None and (found := self.surprises):

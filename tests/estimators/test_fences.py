@@ -82,6 +82,16 @@ def test_new_rows_are_held_at_the_fence_and_their_column_is_named(rng, tmp_path,
     np.testing.assert_array_equal(held, model.predict(table.assign(miles=17.0)))
 
 
+def test_each_way_of_being_unlike_the_training_rows_gets_one_warning(rng):
+    hours = pd.date_range("2024", periods=300, freq="h", tz="Asia/Tokyo")
+    table = pd.DataFrame({"miles": rng.uniform(1, 9, 300), "t": hours})
+    model = elm().fit(table, table.miles + hours.hour)
+    for name, values in ("miles", table.miles * 1609), ("miles", np.nan), ("t", hours.tz_localize(None)):
+        with pytest.warns(SlfnWarning, match=repr(name)) as caught:
+            model.predict(table.assign(**{name: values}))
+        assert len(caught) == 1
+
+
 def test_a_fence_does_not_hide_an_infinity(rng):
     X = rng.normal(size=(50, 2))
     with pytest.raises(SlfnError, match="infinity in row 0, column 1"):
