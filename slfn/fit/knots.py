@@ -7,6 +7,9 @@ from slfn.core.code import Knots
 _CUTS = 4
 _FEWEST_BESIDE_A_CUT = 5  # rows
 _ROUNDING = 1e-9  # of the first cut's gain
+_NOISE = 1e-10  # of the range: values this near are one, as a date's sine is from one week to the next
+# Of the distance from the median to the nearer quartile. A steeper piece would magnify float32's rounding.
+_NARROWEST_PIECE = 2e-3
 _SOFT_LIMIT = 3  # interquartile ranges
 _DEVIATION, _MOST_GAIN = 0.75, 2.5
 
@@ -17,7 +20,8 @@ def knots_of(
     """From a sample of the column, with its targets and weights; `ends` is the range of all the rows."""
     order = np.argsort(column)
     ordered = column[order]
-    lasts = np.flatnonzero(np.r_[ordered[1:] > ordered[:-1], True])
+    noise = _NOISE * (ends[1] - ends[0])
+    lasts = np.flatnonzero(np.diff(ordered, append=np.inf) > noise)
     values = ordered[lasts]
     if len(values) > bins + 1:
         below = weights[order].cumsum()[lasts] / weights.mean()
@@ -25,7 +29,11 @@ def knots_of(
         cuts = _cuts(below, sums)
         quantiles = below.searchsorted(np.arange(1, bins) / bins * below[-1])
         values = values[np.r_[quantiles, cuts - 1, cuts]]
-    return np.unique(np.r_[values, ends])
+    knots = np.sort(np.r_[values, ends])
+    knots = knots[np.diff(knots, append=np.inf) > noise]
+    quartiles = ordered[weights[order].cumsum().searchsorted(np.array([0.25, 0.5, 0.75]) * weights.sum())]
+    room = np.arange(len(knots)) * _NARROWEST_PIECE * np.diff(quartiles).min()
+    return knots + (np.maximum.accumulate(knots - room) - (knots - room))
 
 
 def _cuts(below: np.ndarray, sums: np.ndarray) -> np.ndarray:
