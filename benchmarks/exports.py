@@ -101,7 +101,7 @@ def row(folder: Path) -> None:
             booster.predict(one, num_threads=1)
         return (time.process_time() - start) / 1000
 
-    for keys in ({}, {"activation": "relu"}, {"activation": "sigmoid"}, {"activation": "tanh"}):
+    for keys in ({}, {"activation": "relu"}, {"algo": "elm"}, {"algo": "adam", "encoding": "piecewise"}):
         export_model(SLFNRegressor(hidden=32, random_state=0, **keys).fit(X, y).model_, folder / "net.c")
         program, rows = build(folder, TIMER, "cc -O2"), np.float32(X[:1000]).tobytes()
         ours, peer = np.array(

@@ -4,7 +4,6 @@ The text has Python's syntax. It is parsed, and never run. docs/export.md gives 
 """
 
 import ast
-import dataclasses
 import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
@@ -130,8 +129,7 @@ def declared_expression(activation: Activation) -> Expression:
             f"The activation {name} cannot be exported, since it declares no expression. "
             'Give its class one, such as expression = "max(z, 0)".'
         )
-    fields = dataclasses.fields(activation) if dataclasses.is_dataclass(activation) else ()
-    options = {field.name: getattr(activation, field.name) for field in fields}
+    options = {key: getattr(activation, key, None) for key in getattr(activation, "__dataclass_fields__", ())}
     numbers = {key: float(value) for key, value in options.items() if isinstance(value, int | float)}
     try:
         expression = parse(text, {**numbers, "z": "z"})

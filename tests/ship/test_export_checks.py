@@ -119,6 +119,17 @@ def test_a_model_of_format_1_is_exported(tmp_path, kind, name):
     assert export_model(stored.with_suffix(".npz"), tmp_path / name).difference.largest < 1e-4
 
 
+@pytest.mark.parametrize("unit", ["D", "h"])
+def test_a_code_of_whole_days_or_hours_has_no_cliff_that_rounding_decides(tmp_path, unit):
+    rng = np.random.default_rng(0)
+    sold = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(1000, size=1500), unit)
+    frame = pd.DataFrame({"sold": sold, "opens": pd.to_timedelta(rng.integers(24, size=1500), "h")})
+    y = (sold.day_of_week > 4) + rng.normal(size=1500)
+    fitted = elm(encoding="piecewise", ridge=10.0).fit(frame, y)
+    for name in ("a.c", "a.onnx"):
+        assert export_model(fitted.model_, tmp_path / name, rows=frame).difference.largest < 1e-4
+
+
 def test_targets_that_a_float_cannot_resolve_are_refused(tmp_path):
     with pytest.raises(SlfnError, match="too far from 0"):
         export_model(elm().fit(X, 1e8 + Y).model_, tmp_path / "a.c")

@@ -7,6 +7,8 @@ from slfn.data.columns.kinds import Category, Date, Number, Time
 from slfn.export.inputs import UNSEEN, Inputs
 from slfn.export.onnx.graph import Graph
 
+_MEANINGS: dict[type, str] = {Number: "number", Date: "seconds since 1970", Time: "seconds"}
+
 
 def matrix(graph: Graph, inputs: Inputs, dtype: type[np.floating]) -> tuple[str, np.ndarray]:
     """The matrix, and where each input is in it. `dtype` is that of the numbers as they are given."""
@@ -20,7 +22,7 @@ def matrix(graph: Graph, inputs: Inputs, dtype: type[np.floating]) -> tuple[str,
         if isinstance(column, Category):
             texts[graph.input(name, object, 1, "category; empty in a gap")] = column
         else:
-            meaning = {Date: "seconds since 1970", Time: "seconds"}.get(type(column), "number")
+            meaning = _MEANINGS[type(column)]
             numbers.append(graph.input(name, dtype, 1, f"{meaning}; NaN in a gap"))
     levels = [_levels(graph, texts, encoder)] if texts else []
     order = np.concatenate([inputs.of_kind(Number, Date), inputs.of_kind(Category)])
