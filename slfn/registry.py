@@ -48,6 +48,10 @@ class Plugin:
         dist = self.entry.dist
         return f"{dist.name} {dist.version}" if dist else self.entry.module
 
+    @cached_property
+    def package_and_class(self) -> tuple[str, str | None]:
+        return self.entry.module.partition(".")[0], self.entry.attr
+
     def load(self) -> type:
         return self._class
 
@@ -148,7 +152,7 @@ def create(kind: str, plugin: Any, changes: Mapping[str, Any] | None = None) -> 
     if isinstance(made, type):
         raise SlfnError(f"{kind} needs an object, not a class: write {made.__name__}().")
     check_methods(kind, made)
-    known = list(options(made))
+    known = list(options(made)) if changes else []
     for key in changes or {}:
         if key not in known:
             raise SlfnError(
@@ -166,12 +170,8 @@ def options(plugin: object) -> dict[str, Any]:
 
 def registered(kind: str, plugin: object) -> Plugin | None:
     """The entry point that an object's class is installed under."""
-    cls = type(plugin)
-    for candidate in choices(kind):
-        module, _, attribute = candidate.entry.value.partition(":")
-        if attribute.strip() == cls.__name__ and module.split(".")[0] == cls.__module__.split(".")[0]:
-            return candidate
-    return None
+    wanted = type(plugin).__module__.partition(".")[0], type(plugin).__name__
+    return next((candidate for candidate in choices(kind) if candidate.package_and_class == wanted), None)
 
 
 def name_of(kind: str, plugin: object) -> str:

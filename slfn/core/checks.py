@@ -12,27 +12,40 @@ def _spelt(value: object) -> str:
     return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _require(key: str, value: object, valid: bool, wanted: list[str], also: tuple[object, ...]) -> None:
-    if not valid and not any(isinstance(value, type(other)) and value == other for other in also):
-        choices = " or ".join([*wanted, *map(_spelt, also)])
-        raise SlfnError(f"{key}={_spelt(value)} is not valid: set {key} to {choices}.")
+def _is_among(value: object, choices: tuple[object, ...]) -> bool:
+    for choice in choices:  # noqa: SIM110  A generator costs more than all the rest, on every change of a key.
+        if isinstance(value, type(choice)) and value == choice:
+            return True
+    return False
+
+
+def _refusal(key: str, value: object, *wanted: object) -> SlfnError:
+    return SlfnError(f"{key}={_spelt(value)} is not valid: set {key} to {' or '.join(map(_spelt, wanted))}.")
 
 
 def check_count(
     key: str, value: object, low: int = 1, high: float = math.inf, also: tuple[object, ...] = ()
 ) -> None:
-    valid = isinstance(value, Integral) and not isinstance(value, bool) and low <= int(value) <= high
-    span = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
-    _require(key, value, valid, [f"a whole number {span}"], also)
+    if _is_among(value, also):
+        return
+    if isinstance(value, bool) or not (isinstance(value, Integral) and low <= int(value) <= high):
+        span = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
+        raise _refusal(key, value, f"a whole number {span}", *also)
 
 
 def check_number(
     key: str, value: object, positive: bool = False, below: float = math.inf, also: tuple[object, ...] = ()
 ) -> None:
+    if _is_among(value, also):
+        return
     valid = isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < below
-    span = ("above 0" if positive else "of at least 0") + ("" if below == math.inf else f" and below {below}")
-    _require(key, value, valid and not (positive and value == 0), [f"a number {span}"], also)
+    if not valid or (positive and value == 0):
+        span = ("above 0" if positive else "of at least 0") + (
+            "" if below == math.inf else f" and below {below}"
+        )
+        raise _refusal(key, value, f"a number {span}", *also)
 
 
 def check_choice(key: str, value: object, choices: tuple[object, ...]) -> None:
-    _require(key, value, False, [], choices)
+    if not _is_among(value, choices):
+        raise _refusal(key, value, *choices)
