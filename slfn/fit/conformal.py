@@ -30,12 +30,14 @@ def intervals_from(
 def _spread(features: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> Spread:
     sizes = np.log(errors + (_FLOOR * errors.mean() or 1))
     sizes -= sizes.mean()
-    knots = {j: _knots(features[:, j]) for j in _promising(features, sizes)}
-    bases = {j: _hats(features[:, j], own) for j, own in knots.items() if (np.diff(own) > 0).all()}
-    columns = _selected(bases, sizes, features.shape[1])
-    values, left_out = _ridge_fit(np.hstack([np.empty((len(sizes), 0)), *(bases[j] for j in columns)]), sizes)
-    curves = np.reshape([knots[j] for j in columns], (-1, len(_KNOTS))), values.reshape(-1, len(_KNOTS))
-    return Spread(np.array(columns, np.int64), *curves, *_quantiles(errors / np.exp(left_out), weights))
+    columns = _promising(features, sizes)
+    knots = _knots(features[:, columns])
+    columns, knots = (own[(np.diff(knots) > 0).all(axis=1)] for own in (columns, knots))
+    bases = _hats(features.T[columns], knots)
+    chosen = _selected(bases, sizes, features.shape[1])
+    values, left_out = _ridge_fit(bases[chosen].reshape(-1, len(sizes)), sizes)
+    curves = columns[chosen], knots[chosen], values.reshape(-1, len(_KNOTS))
+    return Spread(*curves, *_quantiles(errors / np.exp(left_out), weights))
 
 
 def _promising(features: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -46,40 +48,45 @@ def _promising(features: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return np.argsort(-np.fmax(*slopes), kind="stable")[:_CANDIDATES]
 
 
-def _knots(column: np.ndarray) -> np.ndarray:
-    knots = np.quantile(column, _KNOTS)
-    return knots if (np.diff(knots) > 0).all() else np.linspace(column.min(), column.max(), len(knots))
+def _knots(features: np.ndarray) -> np.ndarray:
+    """Columns × knots: quantiles, or even steps where those would coincide."""
+    ordered = np.sort(features.T)
+    knots = ordered[:, np.round(np.multiply(_KNOTS, len(features) - 1)).astype(int)]
+    even = np.linspace(ordered[:, 0], ordered[:, -1], len(_KNOTS), axis=1)
+    return np.where((np.diff(knots) > 0).all(axis=1, keepdims=True), knots, even)
 
 
-def _hats(column: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.interp(column, knots, unit) for unit in np.eye(len(knots))])
+def _hats(columns: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """Columns × knots × rows: the weight that linear interpolation gives each knot."""
+    ramps = ((columns[:, None] - knots[:, :-1, None]) / np.diff(knots)[:, :, None]).clip(0, 1)
+    return -np.diff(ramps, axis=1, prepend=1, append=0)
 
 
-def _selected(bases: dict[int, np.ndarray], sizes: np.ndarray, width: int) -> list[int]:
+def _selected(bases: np.ndarray, sizes: np.ndarray, width: int) -> list[int]:
     """Greedily, while a curve explains more than the best of so many columns would by chance."""
     chosen: list[int] = []
+    solvers = _ridge_solver(bases)
     while len(chosen) < min(_MOST_CURVES, len(bases)) and sizes.any():
-        rests = {
-            j: sizes - basis @ _solved(basis, basis.T @ sizes)
-            for j, basis in bases.items()
-            if j not in chosen
-        }
-        best = min(rests, key=lambda j: rests[j] @ rests[j])
-        if len(sizes) * (1 - rests[best] @ rests[best] / (sizes @ sizes)) < 6 + 2 * np.log(width):
+        rests = sizes - np.einsum("jk,jki->ji", solvers @ sizes, bases)
+        left = np.einsum("ji,ji->j", rests, rests) / (sizes @ sizes)
+        left[chosen] = np.inf
+        if len(sizes) * (1 - left.min()) < 6 + 2 * np.log(width):
             break
-        chosen, sizes = [*chosen, best], rests[best]
+        chosen.append(int(left.argmin()))
+        sizes = rests[chosen[-1]]
     return chosen
 
 
-def _solved(basis: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return np.linalg.solve(basis.T @ basis + _RIDGE * np.eye(basis.shape[1]), right)
+def _ridge_solver(basis: np.ndarray) -> np.ndarray:
+    """What turns targets into coefficients, for a basis of functions × rows, or for a stack of those."""
+    return np.linalg.inv(basis @ basis.swapaxes(-1, -2) + _RIDGE * np.eye(basis.shape[-2])) @ basis
 
 
 def _ridge_fit(basis: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients, and each row's fitted value had it been left out."""
-    solver = _solved(basis, basis.T)
-    values, leverage = solver @ sizes, np.einsum("ij,ji->i", basis, solver)
-    return values, (basis @ values - leverage * sizes) / (1 - leverage)
+    solver = _ridge_solver(basis)
+    values, leverage = solver @ sizes, np.einsum("ji,ji->i", basis, solver)
+    return values, (values @ basis - leverage * sizes) / (1 - leverage)
 
 
 def _quantiles(scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

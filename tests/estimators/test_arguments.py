@@ -63,7 +63,9 @@ def test_groups_govern_the_validation_rows_directly_and_through_routing():
     assert all(each.history_[0]["val_error"] > 0.5 for each in done["estimator"])
 
 
-@pytest.mark.parametrize("keys", [{"algo": "elm", "hidden": 32}, {"algo": "adam", "hidden": 16}])
+@pytest.mark.parametrize(
+    "keys", [{"algo": "elm", "hidden": 32}, {"algo": "adam", "hidden": 16, "epochs": 40}]
+)
 def test_a_gap_in_one_target_does_not_cost_the_other_its_row(keys):
     sparse = np.where(X[:, 0] > 0.5, X[:, 2], np.nan)  # known only where the first target is high
     model = SLFNRegressor(**keys).fit(X, np.c_[Y, sparse])

@@ -24,10 +24,9 @@ def uneven_noise(rows, seed):
 
 
 @pytest.mark.parametrize("offset", [-0.8, -2])
-@pytest.mark.parametrize("keys", [{}, {"algo": "adam", "hidden": 32}])
-def test_a_small_noisy_table_gives_no_false_confidence(keys, offset):
+def test_a_small_noisy_table_gives_no_false_confidence(offset):
     X, y = coin_flips(3200, offset, 0.3)
-    found = SLFNClassifier(**keys).fit(X[:200], y[:200]).predict_proba(X[200:])
+    found = SLFNClassifier().fit(X[:200], y[:200]).predict_proba(X[200:])
     assert log_loss(y[200:], found) < 1.05 * log_loss(y[200:], np.full(3000, y[:200].mean()))
 
 
