@@ -43,8 +43,7 @@ def _onnx(inputs: Inputs, precision: str, coverage: float | None, path: Path) ->
         from slfn.export.onnx.rendering import OnnxRendering
     except ImportError as error:
         raise SlfnError(
-            "Exporting to ONNX needs onnx to write the graph and onnxruntime to check it: "
-            "pip install 'slfn[onnx]'."
+            "ONNX needs one library to write the graph and one to check it: pip install onnx onnxruntime."
         ) from error
     return OnnxRendering(inputs, precision, coverage, path)
 

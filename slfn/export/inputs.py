@@ -88,6 +88,8 @@ def _statistics(model: Model) -> tuple[np.ndarray, np.ndarray]:
     if not model.code:
         return model.inputs.center, model.inputs.scale
     center, scale = np.zeros(model.width), np.full(model.width, np.inf)
+    if model.encoder:  # a column that the code leaves out still has a place
+        center += [getattr(column, "fill", 0) for column in model.encoder.sources]
     for own in model.code.curves:
         low, center[own.column], high = np.quantile(own.knots, [0.16, 0.5, 0.84])
         scale[own.column] = (high - low) / 2 or np.inf

@@ -156,7 +156,7 @@ def test_without_a_compiler_that_runs_here_the_steps_are_checked_in_numpy(tmp_pa
 def test_onnx_is_not_written_unchecked(tmp_path, model, monkeypatch):
     monkeypatch.delitem(sys.modules, "slfn.export.onnx.rendering", raising=False)
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(SlfnError, match=r"slfn\[onnx\]"):
+    with pytest.raises(SlfnError, match="pip install onnx onnxruntime"):
         export_model(model, tmp_path / "a.onnx")
 
 

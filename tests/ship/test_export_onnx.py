@@ -91,6 +91,13 @@ def test_a_unix_time_in_an_array_comes_in_float64(exported, precision):
     np.testing.assert_allclose(session.run(None, {"X": times})[0], fitted.predict(times), atol=1e-2)
 
 
+@pytest.mark.parametrize("unit", [1e-50, 1e50])
+def test_an_array_beyond_the_range_of_float32_comes_in_float64(exported, unit):
+    fitted = elm(SLFNRegressor).fit(PLAIN * unit, Y)
+    (values,) = exported(fitted).run(None, {"X": PLAIN * unit})
+    np.testing.assert_allclose(values, fitted.predict(PLAIN * unit), atol=1e-4)
+
+
 @pytest.mark.parametrize(
     "towns", [[" Oslo", " Lima"], ["New York  ", "  NEW DELHI"], ["CM7", "Cm7"], ["01", "x"]]
 )

@@ -6,7 +6,7 @@ import numpy as np
 
 from slfn.core.code import Code
 from slfn.export.describe.encoding import Encoding, Features
-from slfn.export.steps import Branch, Interpolate, Join, Lookup
+from slfn.export.steps import Branch, Interpolate, Join, Lookup, Map
 
 
 @dataclass
@@ -32,7 +32,7 @@ def coded(code: Code, used: np.ndarray, encoding: Encoding) -> Features:
         branches.append(_curves(alike, encoded))
         outputs += [output for own in alike for output in own.outputs]
     if categories := [own for own in bundles if own.column in levels]:
-        branches.append(_lookups(categories, encoded, levels))
+        branches.append(_lookups(categories, encoded))
         outputs += [output for own in categories for output in own.outputs]
     shifts = np.r_[encoded.shifts[places], np.zeros(len(outputs) - len(passed))]
     return Features([*encoded.joins, Join("code", branches)], np.array(outputs), shifts)
@@ -59,11 +59,13 @@ def _curves(bundles: list[_Bundle], encoded: Features) -> Branch:
     return Branch("curves", places, [Interpolate(knots, values)])
 
 
-def _lookups(bundles: list[_Bundle], encoded: Features, levels: dict[int, int]) -> Branch:
+def _lookups(bundles: list[_Bundle], encoded: Features) -> Branch:
+    """The levels past a curve's last knot, which are the rarest, share its last value."""
     places = np.array([encoded.places[own.column] for own in bundles for _ in own.curves])
     tables = [
-        np.interp(np.arange(levels[own.column] + 1), own.knots, curve)
-        for own in bundles
-        for curve in own.curves
+        np.interp(np.arange(own.knots[-1] + 1), own.knots, curve) for own in bundles for curve in own.curves
     ]
-    return Branch("lookups", places, [Lookup(tables)])
+    last = Map.of(
+        "rare levels share a value", "min(z, last)", last=np.array([len(own) - 1 for own in tables])
+    )
+    return Branch("lookups", places, [last, Lookup(tables)])

@@ -15,6 +15,8 @@ from slfn.export.onnx.operators import ALONG_ROW, apply, joined, split
 from slfn.export.steps import Pipeline, Plan
 from slfn.model.targets import Classes
 
+_MAX_EXPONENT = 32  # of ten, in a column's scale: float32 ends at 38
+
 
 class OnnxRendering:
     runner = "in ONNX Runtime"
@@ -22,7 +24,8 @@ class OnnxRendering:
     def __init__(self, inputs: Inputs, precision: str, coverage: float | None, path: Path) -> None:
         self._inputs, self._dtype = inputs, np.dtype(precision).type
         # Inputs that float32 cannot resolve come in float64, and stay so until they are centred.
-        wide = inputs.origins.any() or (precision == "float64" and inputs.columns)
+        out_of_range = np.abs(np.log10(inputs.scale[np.isfinite(inputs.scale)])) > _MAX_EXPONENT
+        wide = inputs.origins.any() or out_of_range.any() or (precision == "float64" and inputs.columns)
         self._given: type[np.floating] = np.float64 if wide else np.float32
         self._working = np.promote_types(self._given, self._dtype).type
         graph = self._graph(describe(inputs, coverage, from_origins=False)).model()
