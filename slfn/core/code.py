@@ -34,6 +34,12 @@ class Code:
     def width(self) -> int:
         return len(self.passed) + sum(own.values.shape[1] for own in self.curves)
 
+    @cached_property
+    def sources(self) -> np.ndarray:
+        """The column behind each output."""
+        curves = [own.column for own in self.curves for _ in own.values.T]
+        return np.array([*self.passed, *curves], np.int64)
+
     def __call__(self, X: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
         kernels.load("code")
         out = np.empty((len(X), self.width), dtype)

@@ -42,6 +42,7 @@ class Problem:
     _init: Init
     hidden: int
     epochs: int
+    start: Point | None = None  # a network to go on from
     used_init: bool = False
     _data_loss: tuple[int, float] | None = field(default=None, repr=False)
 
@@ -147,7 +148,7 @@ class Problem:
     @property
     def ridge(self) -> float:
         if self.output_layer.ridge is None:
-            self.at(self.sample(np.random.default_rng(0)))
+            self.at(self.start.W if self.start else self.sample(np.random.default_rng(0)))
         assert self.output_layer.ridge is not None
         return self.output_layer.ridge
 
@@ -156,8 +157,10 @@ class Problem:
         return self._rows.blocks.reduce(fn, combine)
 
     def sample(self, rng: np.random.Generator, units: int | None = None) -> np.ndarray:
-        """A hidden layer from the chosen init."""
-        self.used_init = True
+        """A hidden layer from the chosen init. The first is that of `start`, if there is one."""
+        is_first, self.used_init = not self.used_init, True
+        if self.start and is_first and units in (None, self.hidden):
+            return self.start.W.copy()
         return self._checked(self._init.sample(self, rng, units or self.hidden))
 
     def hidden_outputs(self, X: np.ndarray, W: np.ndarray) -> np.ndarray:

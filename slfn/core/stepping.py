@@ -42,6 +42,7 @@ class AdamStepper:
         # The fused losses have targets that are coded about zero; a count or a quantile may lie far from it.
         bias = np.zeros(problem.outputs) if problem.loss.fused else problem.constant * problem.output_bias
         U = np.vstack([rng.standard_normal((units, problem.outputs)) * 0.3 / units**0.5, bias])
+        U = problem.start.U if problem.start else U
         weights = np.concatenate([W.ravel(), U.ravel()]).astype(dtype)
         mean, square, pull = np.zeros((3, len(weights)), dtype)
         W_pull, U_pull = self._layers(pull)

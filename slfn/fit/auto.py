@@ -42,6 +42,8 @@ _PROBE = {
     "patience": 30,
 }
 _CLEAR_GAIN = 0.85
+# For hidden=smallest to choose between: it takes several units of one kind to mimic one of the other.
+FOR_FEW_UNITS = ({"activation": "tanh"}, {"activation": "relu"})
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from slfn.core.facts import Facts
 from slfn.core.loss import is_squared, task_of
 from slfn.core.parts import trait
 from slfn.errors import SlfnError
-from slfn.fit.settings import Settings
+from slfn.fit.settings import SMALLEST, Settings
 
 
 def is_open(part: object) -> bool:
@@ -44,6 +44,11 @@ def with_parts(settings: Settings) -> Settings:
         _refuse_least_squares(settings, _named(settings, "loss"), "Use loss=squared")
     if settings.half_life is not None:
         _check_half_life(settings)
+    if settings.hidden == SMALLEST and settings.members not in (AUTO, 1):
+        raise SlfnError(
+            f"hidden={SMALLEST} prunes one network, but members={settings.members} asks for several. "
+            "Remove one of the two."
+        )
     return settings
 
 
@@ -53,6 +58,7 @@ def _check_half_life(settings: Settings) -> None:
         "loss": not (is_open(settings.loss) or is_squared(settings.loss)),
         "solver": trait(settings.solver, "own_penalty"),
         "members": settings.members not in (AUTO, 1),
+        "hidden": settings.hidden == SMALLEST,
         "output_bias": not settings.output_bias,
     }
     for name in filter(obstacles.get, obstacles):

@@ -42,11 +42,17 @@ def finished(
         return model
     most = min(_INTERVAL_ROWS, max(256, _INTERVAL_CELLS // model.width))
     held = held.take(slice(None, None, -(-len(held.outputs) // most)))
-    X = _looked_up(held.rows.numbers, sources, lambda chunk: model.encoded(chunk.X)[0])
+    X = _looked_up(held.rows.numbers, sources, lambda chunk: model.encoded(chunk.X)[0]) * _is_read(model)
     predictions, truth = (
         held.targets.decode(part.astype(np.float64)) for part in (held.outputs, held.rows.T)
     )
     return replace(model, intervals=conformal.intervals_from(X, predictions, truth, given_weights(held.rows)))
+
+
+def _is_read(model: Model) -> np.ndarray:
+    """For each encoded column. Intervals must not need one that the network ignores."""
+    used = model.inputs.used
+    return np.isin(np.arange(model.width), model.code.sources[used] if model.code else used)
 
 
 def _decided(

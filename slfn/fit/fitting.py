@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,10 @@ from slfn.fit.members import run_of
 from slfn.fit.preparation import Prepared, TrainingData, prepare, require_memory, validation_split
 from slfn.fit.run import Run
 from slfn.fit.selection import Score, Search, TrialObserver, draw, select
-from slfn.fit.settings import Settings
+from slfn.fit.settings import SMALLEST, Settings
+from slfn.fit.smallest import starting
+from slfn.fit.smallest.curve import Width
+from slfn.fit.smallest.search import WidthSearch
 from slfn.model.model import Model
 from slfn.model.targets import Values
 
@@ -45,6 +48,11 @@ class Fit:
     search: Search | None
     val_score: float | None  # by the metric
     held_out: HeldOut | None
+    pruning: WidthSearch | None = field(default=None, repr=False)  # for hidden=smallest
+
+    @property
+    def widths(self) -> list[Width]:
+        return self.pruning.curve.widths if self.pruning else []
 
     @property
     def val_error(self) -> float | None:
@@ -77,7 +85,7 @@ class Abandoned(Unfinished, SlfnError):
 def check(settings: Settings) -> Settings:
     """Refuse, without any data, what cannot work. Returns the settings with their parts made."""
     settings = replace(with_parts(settings), threads=resolve_threads(settings.threads))
-    require_memory(settings)
+    require_memory(starting.wide(settings) if settings.hidden == SMALLEST else settings)
     return settings
 
 
@@ -89,11 +97,21 @@ def fit(
 ) -> Fit:
     settings = check(settings)
     with _session(settings):
+        if settings.hidden == SMALLEST:
+            return _fit_smallest(settings, data, observers, on_trial)
 
         def planned(keys: Keys) -> Plan:
             return _plan(settings.changed(keys), data, observers, on_trial)
 
         return _finish(best_plan(settings, planned, on_trial))
+
+
+def _fit_smallest(
+    asked: Settings, data: TrainingData, observers: Sequence[Observer], on_trial: TrialObserver | None
+) -> Fit:
+    settings, data = starting.settled(asked, data)
+    plan = starting.with_best_activation(asked, _plan(settings, data, observers, on_trial), on_trial)
+    return _finish(plan, WidthSearch(plan.run, on_trial))
 
 
 def _plan(
@@ -121,6 +139,10 @@ def _plan(
 def refit(done: Fit, data: TrainingData, observers: Sequence[Observer] = ()) -> Fit:
     """The same settings on other rows, up to the same epoch: with no search, and only members holding out."""
     with _session(done.settings):
+        if done.pruning:
+            again = _finish(Plan(done.pruning.on_rows(data.train, done.held_out, observers)))
+            again.params.update(done.params)
+            return again
         clock = Clock()
         alone, targets = done.settings.members == 1, done.model.targets
         settings = replace(done.settings, patience=None) if alone else done.settings
@@ -158,19 +180,19 @@ def _prepared(settings: Settings, data: TrainingData, clock: Clock) -> Prepared:
     return prepared
 
 
-def _finish(plan: Plan) -> Fit:
-    (run, search, tune_seconds), loop = plan, plan.run.loop
+def _finish(plan: Plan, pruning: WidthSearch | None = None) -> Fit:
+    loop = plan.run.loop
 
     def result(reason: str, hurried: bool = False) -> Fit:
-        seconds = loop.clock.seconds, tune_seconds
-        held, score = run.held_out(hurried), loop.kept_scores and loop.kept_scores.metric
-        model = run.model(held, hurried)
-        return Fit(
-            model, run.resolved(), loop.history, reason, loop.kept_epoch, *seconds, search, score, held
-        )
+        run, seconds = pruning.chosen if pruning else plan.run, (loop.clock.seconds, plan.tune_seconds)
+        held, score = run.held_out(hurried), run.loop.kept_scores and run.loop.kept_scores.metric
+        model, history, kept = run.model(held, hurried), loop.history, loop.kept_epoch
+        model.params.update(pruning.keys if pruning else {})
+        return Fit(model, run.resolved(), history, reason, kept, *seconds, plan.search, score, held, pruning)
 
     try:
-        reason = run.train()
+        reason = (pruning or plan.run).train()
+        run = pruning.chosen if pruning else plan.run
         if len(loop.history) > 1:
             with loop.clock.paused():
                 run.warn_if_useless()

@@ -72,6 +72,7 @@ class Prepared:
     code: Code | None
     shape: auto.Shape
     limits: tuple[np.ndarray, np.ndarray] | None  # of the predictions
+    to_block: Callable[[Chunk], Block]  # for more training rows
     held_out: HeldOut | None = None  # by earlier fits on these rows
 
 
@@ -154,9 +155,8 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
     sources = (data.val, data.train) if data.val else (data.train,)
     encoder, fences, code = to_block.encoder, to_block.fences, coding.code if coding else None
     limits = _limits(found, learned, chooses_all and shape.is_skewed)
-    return Prepared(
-        asked, settings, facts, encoder, inputs, targets, rows, val, fences, sources, code, shape, limits
-    )
+    of_rows = encoder, inputs, targets, rows, val, fences, sources, code, shape, limits, to_block
+    return Prepared(asked, settings, facts, *of_rows)
 
 
 def _limits(found: Survey, learned: bool, never_negative: bool) -> tuple[np.ndarray, np.ndarray] | None:
@@ -166,10 +166,13 @@ def _limits(found: Survey, learned: bool, never_negative: bool) -> tuple[np.ndar
     return (np.zeros(1), np.full(1, np.inf)) if never_negative else None
 
 
-def validation_split(rows: Source, count: int, seed: int, classify: bool) -> tuple[Source, Source | None]:
+def validation_split(
+    rows: Source, count: int, seed: int, classify: bool, plenty: int = 1000
+) -> tuple[Source, Source | None]:
+    """A fifth of the rows, or a tenth of `plenty` and more."""
     if count < _FEWEST_TO_HOLD_OUT:
         return rows, None
-    return hold_out(rows, 0.2 if count < 1000 else 0.1, seed, classify)
+    return hold_out(rows, 0.2 if count < plenty else 0.1, seed, classify)
 
 
 def require_memory(settings: Settings, rows: int = 0, columns: int = 0) -> None:

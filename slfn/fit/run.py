@@ -178,7 +178,8 @@ class Run:
         plenty = isinstance(targets, Classes) and not calibration.is_optimistic(
             self.prepared.rows.repeats, units
         )
-        wanted = self._is_one_way or (isinstance(targets, Classes) and not self.val)  # better than nothing
+        is_last_resort = isinstance(targets, Classes) and not self.val
+        wanted = is_one_way(self.prepared.settings) or is_last_resort
         if (
             self.stream
             or plenty
@@ -194,13 +195,6 @@ class Run:
         return HeldOut.of(Y, rows, targets)
 
     @property
-    def _is_one_way(self) -> bool:
-        """Whether no hidden unit moves once it is placed."""
-        return trait(self.prepared.settings.algo, "single_pass") or trait(
-            self.prepared.settings.algo, "grows"
-        )
-
-    @property
     def _can_add_rows(self) -> bool:
         """Whether U follows from sums over the rows alone, to which `partial_fit` can add."""
         settings = self.prepared.settings
@@ -213,7 +207,7 @@ class Run:
         """What had an effect. An option that stays `auto`, such as a step that adapts, has no one value."""
         settings = self.resolved()
         used = {"solver": self.problem.output_layer.used_solver, "init": self.problem.used_init}
-        used |= dict.fromkeys(("epochs", "patience"), not self._is_one_way)
+        used |= dict.fromkeys(("epochs", "patience"), not is_one_way(settings))
         used |= {key: getattr(settings, key) is not None for key in ("class_weight", "half_life")}
         used["target_scale"] = not self.problem.class_bounds
         keys = settings.flat() | {
@@ -225,6 +219,11 @@ class Run:
             for key, value in keys.items()
             if used.get(key.partition(".")[0], True) and not is_open(value)
         }
+
+
+def is_one_way(settings: Settings) -> bool:
+    """Whether no hidden unit moves once it is placed."""
+    return trait(settings.algo, "single_pass") or trait(settings.algo, "grows")
 
 
 def _plain(value: object) -> object:

@@ -14,6 +14,7 @@ from slfn.fit.class_weights import check_class_weight
 MAX_HIDDEN = 1_000_000
 MAX_MEMBERS = 64
 MAX_TRIALS = 10_000
+SMALLEST = "smallest"
 MEAN_LOSS = "loss"  # as a metric: the mean of the loss in force
 
 
@@ -36,7 +37,8 @@ class SharedKeys:
     init: Any = key("scaled", "the hidden layer's starting point")
     loss: Any = key(AUTO, "what training minimises")
     metric: str = key(AUTO, f"what stops, tunes and ranks: {', '.join(metrics.NAMES)} or {MEAN_LOSS}")
-    hidden: int | str = key(AUTO, "the number of hidden units")
+    hidden: int | str = key(AUTO, f"the number of hidden units, or {SMALLEST} for the fewest that will do")
+    within: float = key(0.02, f"for hidden={SMALLEST}: the share by which the metric may miss the best")
     members: int | str = key(AUTO, "networks, each of `hidden` units and on other folds, averaged into one")
     encoding: str = key(AUTO, "of numeric columns: auto, plain or piecewise (a code, which adam learns)")
     target_scale: str = key(AUTO, "auto, linear or log: whether to learn a positive target as its logarithm")
@@ -73,7 +75,8 @@ class Settings(ClassKeys, SharedKeys):
 
     def __post_init__(self) -> None:
         check_choice("metric", self.metric, (AUTO, *metrics.NAMES, MEAN_LOSS))
-        check_count("hidden", self.hidden, high=MAX_HIDDEN, also=(AUTO,))
+        check_count("hidden", self.hidden, high=MAX_HIDDEN, also=(AUTO, SMALLEST))
+        check_number("within", self.within, below=1)
         check_count("members", self.members, high=MAX_MEMBERS, also=(AUTO,))
         check_choice("encoding", self.encoding, (AUTO, "plain", "piecewise"))
         check_choice("target_scale", self.target_scale, (AUTO, "linear", "log"))
@@ -113,6 +116,8 @@ class Settings(ClassKeys, SharedKeys):
                 keys[name] = value
                 continue
             keys |= {f"{name}.{option}": own for option, own in registry.options(value).items()}
+        if self.hidden != SMALLEST:
+            del keys["within"]
         return keys
 
     def changed(self, keys: Mapping[str, Any]) -> Self:

@@ -103,6 +103,11 @@ class TableEncoder:
             self, columns=[replace(c, indexed=True) if isinstance(c, Category) else c for c in self.columns]
         )
 
+    def ignoring(self, positions: list[int], reason: str) -> "TableEncoder":
+        """With no need for the columns at these positions."""
+        columns = [Ignored(c.name, reason) if at in positions else c for at, c in enumerate(self.columns)]
+        return replace(self, columns=columns)
+
     @property
     def missing_numbers(self) -> np.ndarray:
         """The values that are gaps in a column of numbers."""

@@ -105,6 +105,18 @@ def curves(result: Result, first: int = 0) -> list["Metric"]:
     ]
 
 
+def widths(result: Result) -> list["Metric"]:
+    """What `hidden=smallest` tried, with the number of units as the step."""
+    from mlflow.entities import Metric
+
+    return [
+        Metric(f"width/{name}", width[name], milliseconds(result.ended), int(width["hidden"]))
+        for width in result.widths
+        for name in ("val_score", "bytes")
+        if _is_number(width[name])
+    ]
+
+
 def _is_number(value: float | None) -> TypeGuard[float]:
     return value is not None and math.isfinite(value)
 

@@ -65,7 +65,7 @@ class Tracker:
         scores = entities.scores(result, model_id, datasets[-1].dataset if datasets else None)
         self.client.log_batch(
             run_id,
-            metrics=entities.curves(result, first) + scores,
+            metrics=entities.curves(result, first) + entities.widths(result) + scores,
             params=[Param(*item) for item in entities.params(result).items()],
             tags=[RunTag(*item) for item in entities.closing_tags(result).items()],
         )
