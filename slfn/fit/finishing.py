@@ -87,7 +87,8 @@ def _looked_up(
     numbers: np.ndarray, sources: Sequence[Source], read: Callable[[Chunk], np.ndarray]
 ) -> np.ndarray:
     """`read` of the rows with these numbers, in this order. Later sources are spared if they can be."""
-    wanted, pieces = np.unique(numbers), []
+    wanted = np.unique(numbers)
+    pieces: list[tuple[np.ndarray, np.ndarray]] = []
     for source in sources:
         if len(wanted):
             pieces += source.reduce(partial(_read_wanted, wanted=wanted, read=read)) or []

@@ -118,11 +118,11 @@ def _survey_chunk(
     y, gaps = chunk.y, gaps_in(chunk.y)
     if not classify:
         return Survey(
-            Size.of(chunk), inputs, Moments.around_gaps(as_values(y), weights), [], gaps.any(), False
+            Size.of(chunk), inputs, Moments.around_gaps(as_values(y), weights), [], bool(gaps.any()), False
         )
     labels = [sorted_labels(column[~own]) for column, own in zip(y.T, gaps.T, strict=True)]
     one_hot = y.dtype.kind in "biuf" and ((y == 1).sum(axis=1) == 1).all() and np.count_nonzero(y) == len(y)
-    return Survey(Size.of(chunk), inputs, None, labels, gaps.any(), bool(one_hot))
+    return Survey(Size.of(chunk), inputs, None, labels, bool(gaps.any()), bool(one_hot))
 
 
 @dataclass

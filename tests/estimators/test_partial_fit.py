@@ -55,6 +55,7 @@ def test_batches_in_any_order_equal_one_fit(seed, batches, ridge):
     np.testing.assert_allclose(model.predict(X), expected, atol=1e-7)
 
 
+@pytest.mark.filterwarnings("ignore:.*linearly dependent")
 @pytest.mark.parametrize("ridge", ["auto", 0.1, 0])
 def test_single_rows_equal_one_fit(ridge):
     model, whole = (SLFNRegressor(ridge=ridge, **FIXED) for _ in range(2))
@@ -139,6 +140,7 @@ def test_an_input_that_leaves_its_range_is_followed_and_the_past_is_kept():
     assert np.abs(model.predict(inputs) - y).reshape(4, -1).mean(axis=1).max() < 0.05
 
 
+@pytest.mark.filterwarnings("ignore:A few values")
 def test_one_wild_cell_among_the_first_rows_does_not_set_the_scale():
     inputs, y = smooth(1000)
     inputs[3, 0] = 1e9

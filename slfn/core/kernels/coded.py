@@ -110,7 +110,7 @@ def embedding_slopes(code: Embedding, X: np.ndarray, rows: np.ndarray, E: np.nda
                 total += for_curves[k, c]
                 for_factor += for_curves[k, c] * code.shapes[k, c]
             for back in range(last - first):
-                k = np.uint64(last - 1 - back)
+                k = np.uint64(last - 1 - back)  # type: ignore[assignment]
                 above = ordered * above + (for_curves[k, c] - total * code.shares[k])
                 for_rises[k, c] = code.weights[rises + j] * code.gains[k, c] * above
         code.slopes[rises + j] = for_factor

@@ -152,7 +152,7 @@ def report(memories: Memories, shift: np.ndarray, U: np.ndarray) -> tuple[int, f
     enough = record.min() + 0.5
     while record[s] > enough:
         s += 1
-    return leader, SHARPNESSES[s]
+    return int(leader), SHARPNESSES[s]
 
 
 @kernel(Memories, "1:float64", "2:float64", "2:float64", "1:float64", "int64", "2w:float64", group="online")

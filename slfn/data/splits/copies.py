@@ -120,7 +120,7 @@ def _chance(
 
 def _sampled_cells(rows: Chunk | Block, rate: float) -> list[np.ndarray] | None:
     kept = taken(rows, draws(rows.numbers, 0, "copies") < rate)  # type: ignore[type-var]
-    return kept and [cell_keys(kept.X)]
+    return None if kept is None else [cell_keys(kept.X)]
 
 
 def _probabilities(

@@ -85,7 +85,9 @@ def taken(rows: AnyRows, kept: np.ndarray) -> AnyRows | None:
     """The rows that a mask keeps; None, which drops the item from its source, if there are none."""
     if kept.all() or not kept.any():
         return rows if kept.any() else None
-    return rows.take(kept.nonzero()[0]) if isinstance(rows, Chunk) else batches.take(rows, kept)
+    if isinstance(rows, Block):
+        return batches.take(rows, kept)
+    return rows.take(kept.nonzero()[0])
 
 
 def gathered(outlines: Source) -> Chunk | None:

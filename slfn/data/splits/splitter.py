@@ -75,7 +75,7 @@ def hold_out(
 ) -> tuple[Source, Source | None]:
     """`Part.hold_out` for any chunks or blocks. Each purpose holds out other rows."""
     train, held = Part.of(with_copies_grouped(rows)[0]).hold_out(share, seed, classify, purpose)
-    return train.rows, held and held.rows
+    return train.rows, held.rows if held else None
 
 
 def member_folds(

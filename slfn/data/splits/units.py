@@ -50,7 +50,7 @@ class Units:
                 partial(_sampled, rate=EXACT_ROWS / count, rare=np.array(rare, np.uint64))
             )
         sample = gathered(outlines)
-        return sample and cls(sample, seed, purpose, classify)
+        return None if sample is None else cls(sample, seed, purpose, classify)
 
     def _least(self, values: np.ndarray) -> np.ndarray:
         least = values[self.firsts]

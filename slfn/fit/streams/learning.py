@@ -109,7 +109,7 @@ def labels_with(targets: Classes | Values, y: np.ndarray) -> list[np.ndarray]:
 
 def joined(chunks: Sequence[Chunk | Rows]) -> Chunk:
     """A copy of the rows, as one chunk."""
-    parts = [chunk.X.toarray() if hasattr(chunk.X, "toarray") else chunk.X for chunk in chunks]
+    parts: list[Any] = [chunk.X.toarray() if hasattr(chunk.X, "toarray") else chunk.X for chunk in chunks]
     if isinstance(parts[0], np.ndarray):
         X = np.concatenate(parts)
     else:

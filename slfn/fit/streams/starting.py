@@ -28,7 +28,9 @@ def start(settings: Settings, data: TrainingData) -> Fit:
             warnings.simplefilter("ignore", SlfnWarning)
         done = fit(settings, data)
     model = done.model
-    stream = model.stream or (model.sums and memories.begin(None, settings.ridge, model.sums, model.targets))
+    stream = model.stream
+    if model.sums is not None:
+        stream = memories.begin(None, settings.ridge, model.sums, model.targets)
     if stream is None:  # the next call says why it cannot go on
         return done
     if held:
