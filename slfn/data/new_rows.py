@@ -10,6 +10,8 @@ import pandas as pd
 
 from slfn.core.checks import AUTO
 from slfn.core.rows.blocks import Chunk, LocalSource
+from slfn.data.columns import cells
+from slfn.data.columns.cells import Cells
 from slfn.data.columns.encoding import TableEncoder
 from slfn.data.columns.kinds import Ignored, Number
 from slfn.data.columns.names import find_columns, positional_names
@@ -31,7 +33,8 @@ def table_rows(path: Path, options: ReadingOptions, encoder: TableEncoder, targe
     """Frames of the columns that the encoder uses, with a row for each record."""
     names, used = encoder.names, list(encoder.readings)
     positional = set(names) <= set(positional_names(len(names) + len(targets)))
-    options = replace(options, missing=[*options.missing_words, *encoder.missing])
+    more_gaps = options.missing_words
+    options = replace(options, missing=[*more_gaps, *encoder.missing])
     if positional and options.header == AUTO and not any(isinstance(c, Number) for c in encoder.columns):
         options.header = False  # a few rows of words cannot be told from a header
     file = _open(path, options, names, targets)
@@ -51,7 +54,8 @@ def table_rows(path: Path, options: ReadingOptions, encoder: TableEncoder, targe
             f"{file.path} has no header, and the model finds its columns by name. Add one or, if the file "
             "has just the training inputs in their order, set data.header to false."
         )
-    return _frames(file.with_columns(positions, used), options, encoder.readings)
+    frames = _frames(file.with_columns(positions, used), options, encoder.readings)
+    return frames.map(_with_gaps) if more_gaps else frames
 
 
 def matrix_rows(path: Path, options: ReadingOptions, columns: int, targets: list[str]) -> LocalSource:
@@ -84,6 +88,19 @@ def _frames(file: DataFile, options: ReadingOptions, readings: dict[str, Reading
     if profile := records.reduce(lambda chunk: Profile.of(origin.mark(chunk.X))):
         origin = origin.with_readings(readings_for(readings, profile))
     return records.map(lambda chunk: parsed(chunk.X, origin))
+
+
+def _with_gaps(frame: pd.DataFrame) -> pd.DataFrame:
+    """The encoder knows only training's words for a gap, so the cells that spell another are emptied."""
+    origin = Origin.of(frame)
+    for index, (name, column) in enumerate(list(frame.items())):
+        if origin.readings[str(name)].kind == "number":
+            frame.isetitem(index, numbers_of(column.to_frame(), origin)[:, 0])
+        elif origin.readings[str(name)].kind == "category":
+            found = Cells.of(column, origin.missing)
+            if (gaps := cells.among(found.spellings, [""])[found.index]).any():
+                frame.isetitem(index, column.convert_dtypes().mask(gaps))
+    return frame
 
 
 def _input_positions(file: DataFile, inputs: int, targets: list[str]) -> list[int]:

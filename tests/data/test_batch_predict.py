@@ -183,3 +183,14 @@ def test_a_model_remembers_that_a_point_may_mark_thousands(train, predict, save)
         predict(path := save("area\n1.120\n", "new.csv"))
     expected = model.predict(pd.DataFrame({"area": [1120]}))[:, 0]
     np.testing.assert_allclose(predict(path, "--decimal", "comma")["prediction"], expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*is a gap")
+@pytest.mark.parametrize("name", ["new.csv", "new.parquet"])
+def test_the_flag_for_gaps_reaches_numbers_and_categories(train, predict, save, orders, tmp_path, name):
+    orders.loc[::5, "city"] = None
+    model = train(save(orders.to_csv(index=False)), target="price [€]")
+    new = orders.fillna({"change": -999, "city": "unknown"})
+    (new.to_csv if name == "new.csv" else new.to_parquet)(tmp_path / name, index=False)
+    written = predict(tmp_path / name, "--missing", "-999", "--missing", "unknown")
+    np.testing.assert_allclose(written["prediction"], model.predict(orders)[:, 0])
