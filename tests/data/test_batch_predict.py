@@ -194,3 +194,12 @@ def test_the_flag_for_gaps_reaches_numbers_and_categories(train, predict, save, 
     (new.to_csv if name == "new.csv" else new.to_parquet)(tmp_path / name, index=False)
     written = predict(tmp_path / name, "--missing", "-999", "--missing", "unknown")
     np.testing.assert_allclose(written["prediction"], model.predict(orders)[:, 0])
+
+
+def test_a_column_that_had_fractions_settles_the_point_in_a_few_new_rows(train, predict, save):
+    model = train(save("a,b,y\n" + "".join(f"{i % 9 / 4},{i % 7 * 300},{i}.5\n" for i in range(60))))
+    expected = model.predict(pd.DataFrame({"a": [1.125, 2], "b": [300, 0]}))
+    np.testing.assert_allclose(predict(save("a,b\n1.125,300\n2,0\n", "new.csv")), expected)
+    np.testing.assert_allclose(model.predict(pd.DataFrame({"a": ["1.125", "2"], "b": [300, 0]})), expected)
+    with pytest.raises(SlfnError, match=r"column 'b'.*Set --decimal"):
+        predict(save("a,b\n1,1.200\n2,300\n", "new.csv"))

@@ -74,8 +74,8 @@ class TableEncoder:
 
     @cached_property
     def readings(self) -> dict[str, Reading]:
-        number = Reading("number", ("comma",) * self.decimal_commas)
-        return {own.name: number if isinstance(own, Number) else own.reading for own in self.used}
+        commas = Reading("number", ("comma",)) if self.decimal_commas else None
+        return {c.name: commas if commas and isinstance(c, Number) else c.reading for c in self.used}
 
     @property
     def width(self) -> int:

@@ -22,6 +22,11 @@ class Number:
     name: str
     fill: float
     flag_gaps: bool
+    whole: bool = False  # in training, so that a later 1.234 may mean thousands
+
+    @property
+    def reading(self) -> Reading:
+        return Reading("number", () if self.whole else ("point",))
 
     @property
     def width(self) -> int:

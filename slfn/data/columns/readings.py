@@ -60,7 +60,7 @@ def reading_of(profile: Profile, index: int) -> Reading:
 def _with_forms(reading: Reading, profile: Profile, index: int) -> Reading:
     """The reading, with the forms that fit this table. A date keeps an order that it comes with."""
     if reading.kind == "number":
-        return reading._replace(forms=_decimal_marks(profile, index, "comma" in reading.forms))
+        return reading._replace(forms=_decimal_marks(profile, index, reading.forms))
     if reading.kind == "date" and profile.evidence[index].rows["needs order"]:
         declared = (profile.origin.date_order,) if profile.origin.date_order else ()
         return reading._replace(forms=declared or reading.forms or _date_orders(profile.evidence[index]))
@@ -91,18 +91,20 @@ def _are_codes(spellings: Counter[str]) -> bool:
     return any((values == value).sum() > 1 for value in values[cells.matches(text, cells.PADDED_NUMBER)])
 
 
-def _decimal_marks(profile: Profile, index: int, had_commas: bool) -> tuple[str, ...]:
+def _decimal_marks(profile: Profile, index: int, trained: tuple[str, ...]) -> tuple[str, ...]:
     """The column's own marks, or else the table's.
 
-    With none, 1.234 is in doubt beside 987, between semicolons, and if training had decimal commas.
+    With none, 1.234 is in doubt between semicolons, if training had decimal commas, and beside 987 unless
+    training had decimal points.
     """
     origin, rows = profile.origin, profile.evidence[index].rows + Counter(point=int(profile.fractions[index]))
     if origin.decimal:
         return (origin.decimal,)
     if shown := tuple(mark for mark in cells.DECIMAL_MARKS if rows[mark]) or profile.decimal_marks:
         return shown
-    only_points = rows["lone point"] == profile.numbers.count[index]
-    return ("point",) if only_points and not (origin.semicolons or had_commas) else tuple(cells.DECIMAL_MARKS)
+    points = rows["lone point"] >= (1 if "point" in trained else profile.numbers.count[index])
+    doubtful = origin.semicolons or "comma" in trained or not points
+    return tuple(cells.DECIMAL_MARKS) if doubtful else ("point",)
 
 
 def _date_orders(evidence: Evidence) -> tuple[str, ...]:

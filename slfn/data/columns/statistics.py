@@ -32,6 +32,7 @@ class Statistics:
     total: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    fractions: np.ndarray
     timed: np.ndarray  # some date is not at midnight
     zoned: np.ndarray
     spellings: levels.Counts
@@ -44,6 +45,7 @@ class Statistics:
             self.total + other.total,
             np.minimum(self.low, other.low),
             np.maximum(self.high, other.high),
+            self.fractions | other.fractions,
             self.timed | other.timed,
             self.zoned | other.zoned,
             levels.merge_counts(self.spellings, other.spellings),
@@ -100,14 +102,16 @@ def _measure(chunk: Chunk) -> Statistics:
                 (values[:, index] % DAY > 0).any(),
                 dates.is_zoned(frame.iloc[:, index]),
             )
-    known = ~np.isnan(values)
+    known, fractions = ~np.isnan(values), (values > np.floor(values)).any(axis=0)
     values = _tamed(values, known.sum(axis=0))
     weights = np.ones(len(frame)) if chunk.weights is None else np.abs(chunk.weights)
     with np.errstate(over="ignore", invalid="ignore"):  # the fit refuses such values by name
         total = (weights[:, None] * np.where(known, values, 0)).sum(axis=0)
     low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
     weight = (weights[:, None] * known).sum(axis=0)
-    return Statistics(len(frame), known.sum(axis=0), weight, total, low, high, timed, zoned, spellings)
+    return Statistics(
+        len(frame), known.sum(axis=0), weight, total, low, high, fractions, timed, zoned, spellings
+    )
 
 
 def _tamed(values: np.ndarray, filled: np.ndarray) -> np.ndarray:
@@ -130,7 +134,7 @@ def _column(name: str, index: int, reading: Reading, found: Statistics) -> Colum
         return Ignored(name, EMPTY)
     fill, gaps = float(found.total[index] / found.weight[index]), bool(found.filled[index] < found.rows)
     if reading.kind == "number":
-        return Number(name, fill, gaps)
+        return Number(name, fill, gaps, whole=not found.fractions[index])
     low, high = found.low[index], found.high[index]
     if reading.kind == "time":
         return Time(name, fill, gaps, [DAY] if low >= 0 and low + DAY / 2 < high <= DAY else [])
