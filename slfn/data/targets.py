@@ -16,7 +16,8 @@ from slfn.data.config import REGRESSION
 from slfn.errors import SlfnError
 
 MAX_CLASSES = 1000
-_SURE_GAPS = ("", "?", "#N/A")
+_SURE_GAPS = ("", "?", "#N/A", "NaN", "nan", "NaT", "<NA>")  # no one gives a class these names
+_ANSWER = r"^(yes|no|true|false|[yntf])\.?$"  # beside these alone, NA is no answer
 
 Label = str | int | float | bool
 
@@ -60,6 +61,13 @@ class TargetColumn:
         gaps = cells.among(text, _SURE_GAPS[:1] if self.reading.exact else _SURE_GAPS)
         gaps |= np.isin(cells.to_numbers(text), cells.missing_numbers(self.origin.missing))
         gaps |= cells.is_blank(text) & (self.reading.kind != "category")
+        gap_words = cells.among(text, cells.GAP_WORDS)
+        if (
+            self.textual
+            and not self.reading.exact
+            and (gaps | gap_words | cells.matches(text, _ANSWER)).all()
+        ):
+            gaps |= gap_words
         pairs = zip(self.tally.spellings.items(), gaps, strict=True)
         return Counter({spelling: rows for (spelling, rows), gap in pairs if not gap})
 

@@ -79,7 +79,16 @@ def test_a_bad_target_is_refused(refusal, save, cells, message):
     assert message in refusal(save(with_target(cells)))
 
 
-@pytest.mark.parametrize("cells", [["a", "b", "?", ""], [1.5, 2.5, "NA", "-"], [0, 1, "", "-"]])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["a", "b", "?", ""],
+        ["a", "b", "NaN", "<NA>"],
+        ["Yes", "No", "NA", "null"],
+        [1.5, 2.5, "NA", "-"],
+        [0, 1, "", "-"],
+    ],
+)
 def test_rows_without_a_target_are_left_out_and_counted(read, save, cells):
     loaded = read(save(with_target(cells * 20)))
     assert set(loaded.y[:, 0]) == set(cells[:2])
