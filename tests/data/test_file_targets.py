@@ -27,6 +27,7 @@ def with_target(cells):
         (["none", "soft"] * 20, {"none", "soft"}),
         (["TRUE", "FALSE"] * 20, {"TRUE", "FALSE"}),
         (["Yes", "Yes", "yes", "No"] * 20, {"Yes", "No"}),
+        (["Yes", "Yes", "yes", "No"] * 20 + ["YEs"], {"Yes", "No"}),
         (["K", "Na", "Ca"] * 20, {"K", "Na", "Ca"}),
         (["CM7", "Cm7", "Cdim"] * 20, {"CM7", "Cm7", "Cdim"}),
         (["3.1", "3.10"] * 20, {"3.1", "3.10"}),

@@ -41,6 +41,7 @@ def test_spellings_that_may_differ_in_meaning_are_levels_apart(fitted, cells):
         ["New York", "NEW YORK", "new\u00a0york", "New  York"],
         ["No", "no", "NO"],
         ["Type 1", "TYPE 1"],
+        ["Bachelor's Degree", "bachelor's degree"],
     ],
     ids=str,
 )

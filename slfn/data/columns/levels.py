@@ -1,6 +1,7 @@
 """Which spellings are one level of a category, and which levels a model keeps."""
 
 import re
+import string
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -12,7 +13,7 @@ from slfn.data.columns.profile import FEW_VALUES
 
 MAX_LEVELS = 100_000
 SELDOM_REPEATED = "an identifier or free text: its values seldom repeat"
-_CASES = (str.lower, str.upper, str.title, str.capitalize)
+_CASES = (str.lower, str.upper, str.title, str.capitalize, string.capwords)
 # Three letters or more, unless all come in runs, as in the genotype AABB or the rating Aaa.
 _WORD = re.compile(r"(?<![^\W_])(?!(?:(\w)\1+)++\b)([^\W\d_]{3,}|no|ok)(?![^\W_])", re.IGNORECASE)
 
@@ -52,7 +53,9 @@ def usual_spellings(counts: Counter[str], exact: bool) -> dict[str, str]:
         alike[bare.casefold()][spelling] = bare
     usual: dict[str, str] = {}
     for group in alike.values():
-        one_word = len(group) > 1 and all(map(_is_ordinary_word, group.values()))
+        # A slip of the shift key on one row is no sign that case matters.
+        telling = [bare for spelling, bare in group.items() if counts[spelling] > 1] or group.values()
+        one_word = len(group) > 1 and all(map(_is_ordinary_word, telling))
         first: dict[str, str] = {}
         usual |= {
             spelling: first.setdefault("" if one_word else bare, spelling) for spelling, bare in group.items()
