@@ -225,3 +225,8 @@ def test_the_chunks_of_a_wide_table_are_bounded_in_cells(read, save, orders, mon
     cut = read(save(csv(orders)), stream=True)
     assert [len(chunk.y) for chunk in cut.chunks] == [30, 30, 20]
     np.testing.assert_array_equal(cut.numbers["change"], whole.numbers["change"])
+
+
+def test_codes_too_long_for_a_float_stay_apart(read, save):
+    rows = "".join(f"{2**60 + i % 3},{i}.5\n" for i in range(60))
+    assert read(save("account,y\n" + rows)).encoder.width == 3

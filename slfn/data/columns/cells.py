@@ -18,7 +18,8 @@ GAP_WORDS = ("?", "NA", "N/A", "na", "n/a", "NaN", "nan", "NaT", "null", "NULL",
 BLANKS = ("", *map(str.lower, GAP_WORDS), "-", "--", "–", "—", ".", "none")
 
 PLAIN_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
-PADDED_NUMBER = r"^-?0\d|\.\d*[1-9]0+$"  # 010 and 3.10, which as codes are not 10 and 3.1
+# As codes, 010 and 3.10 are not 10 and 3.1, and a long one has digits that a float drops.
+CODE_LIKE = r"^-?0\d|\.\d*[1-9]0+$|^\d{16,}$"
 _SPACES = " '\u00a0\u202f\u2019"
 # For each decimal mark, a number spelt with it, and the thousands separators that go with it.
 DECIMAL_MARKS = {

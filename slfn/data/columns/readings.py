@@ -88,7 +88,7 @@ def _are_codes(spellings: Counter[str]) -> bool:
         return False
     text = cells.text_array([spelling for spelling, rows in spellings.items() if rows > 1])
     values = cells.to_numbers(text)
-    return any((values == value).sum() > 1 for value in values[cells.matches(text, cells.PADDED_NUMBER)])
+    return any((values == value).sum() > 1 for value in values[cells.matches(text, cells.CODE_LIKE)])
 
 
 def _decimal_marks(profile: Profile, index: int, trained: tuple[str, ...]) -> tuple[str, ...]:

@@ -111,7 +111,7 @@ def _plain_columns(text: pa.Array, rows: int) -> tuple[np.ndarray, np.ndarray]:
     readable = ~np.isnan(values)
     readable[~readable] = cells.is_blank(text.filter(~readable.ravel()))
     plain = readable.all(axis=0)
-    if (odd := cells.matches(text, f"{cells.PADDED_NUMBER}|{cells.DOUBTFUL_NUMBER}")).any():
+    if (odd := cells.matches(text, f"{cells.CODE_LIKE}|{cells.DOUBTFUL_NUMBER}")).any():
         doubtful = odd.copy()
         doubtful[odd] = cells.matches(text.filter(odd), cells.DOUBTFUL_NUMBER)
         doubtful, odd = doubtful.reshape(rows, -1), odd.reshape(rows, -1)
