@@ -63,7 +63,8 @@ def _infer_task(target: TargetColumn) -> tuple[str, str]:
     if target.reading.kind == "category":
         return CLASSIFICATION, "it holds words or codes"
     if target.reading.kind != "number":
-        raise target.refusal("is not numbers or labels")
+        cure = "Set data.target to the column to predict or, if this is it, set data.task"
+        raise target.refusal("is not numbers or labels", cure)
     if not target.whole:
         return REGRESSION, "it holds fractions"
     counts, spellings = Counter[float](), target.spellings or Counter()

@@ -31,6 +31,9 @@ def stamps(*dates):
         "%d.%m.%y",
         "%B %d, %Y",
         "%d-%b-%y",
+        "%d%b%Y",
+        "%a %b %d %H:%M:%S %Y",
+        "%Y-%m-%d %H:%M:%S,000",
     ],
 )
 def test_dates_keep_the_spelling_settled_in_training(fitted, spelling):
@@ -47,6 +50,8 @@ def test_dates_keep_the_spelling_settled_in_training(fitted, spelling):
     st.sampled_from(
         [
             "%Y-%m-%dT%H:%M:%S.%f%z",
+            "%Y-%m-%d %H:%M:%S,%f%z",
+            "%a %b %d %H:%M:%S %z %Y",
             "%d/%m/%Y %H:%M GMT%z",
             "%a, %d %b %Y %H:%M:%S %z",
             "%B %d, %Y %I:%M %p %z",

@@ -72,6 +72,7 @@ def test_the_task_can_be_set(read, refusal, save):
         ([1.5, 2.5, 3.5, *[""] * 97], "is a gap in 97 of 100 rows"),
         (["x"] * 20 + [""] * 80, "is a gap in 80 of 100 rows, and has only 'x'"),
         ([f"u{i}" for i in range(30)] + [""] * 70, "is a gap in 70 of 100 rows"),
+        (["2020-01", "2020-02"] * 20, "set data.task"),
         (["a"] * 40, "has only 'a'"),
         ([f"u{i}" for i in range(40)], "too many different values"),
     ],

@@ -26,31 +26,38 @@ _IN_ANY_ORDER = [
     "{Y}[-/ ]{b}[-/ ]{d}",
     r"{d}\.?[-/ ]{b},?[-/ ]{y}",
     "{b}[-/ ]{d},?[-/ ]{y}",
+    "{d}{b}{Y}",
     r"{Y}-(?P<month>\d\d)",
     "{b}[- ]{Y}",
 ]
 _IN_ORDER = {"dmy": "{d}[-/.]{m}[-/.]{y}", "mdy": "{m}[-/.]{d}[-/.]{y}", "ymd": "{y}[-/.]{m}[-/.]{d}"}
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
-_CLOCK = r"(?P<hour>\d+):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:\.\d+)?))?(?:\pZ?(?P<half>[ap])\.?m\.?)?"
+_SECOND = r"(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?"
+_CLOCK = rf"(?P<hour>\d+):(?P<minute>[0-5]\d){_SECOND}(?:\pZ?(?P<half>[ap])\.?m\.?)?"
 _OFFSET = r"(?: ?(?P<sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?"
 _ZONE = rf"(?: ?(?:z|utc|gmt))?{_OFFSET}(?: \(.*\))?"
 
 # Dots need two digits in each place, or a whole year, since 1.2.10 is a version.
 NEEDS_ORDER = r"^([a-z]+\.?,? )?(\d\d?[-/]\d\d?[-/]\d\d?|\d\d\.\d\d\.\d\d|\d\d?\.\d\d?\.\d{4})"
 _ANY_SHAPE = re.sub(r"\?P<\w+>", "", "|".join(_IN_ANY_ORDER).format(**_FIELDS))  # a name may stand only once
-DATE_LIKE = rf"{NEEDS_ORDER}|^{_WEEKDAY}({_ANY_SHAPE})($|[ t,])"
+_ASCTIME = r"^(\pL{3} \pL{3}) +(\d\d?) (\d\d:\d\d:\d\d(?: (?i:utc|gmt|[+-]\d{4}))?) (\d{4})$"
+DATE_LIKE = rf"{NEEDS_ORDER}|{_ASCTIME}|^{_WEEKDAY}({_ANY_SHAPE})($|[ t,])"
 # Here an offset must follow GMT or UTC, since 09:00-17:00 is a span of hours.
 TIME = rf"^(?:(?P<days>-?\d+) days?,? \+?)?{_CLOCK}(?: ?(?:z|utc|gmt){_OFFSET})?$"
 ZONED = r":\d\d.*(z|utc|gmt|[+-]\d)"
 
 
+def _clock_last(text: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(text, _ASCTIME, r"\1 \2 \4 \3")
+
+
 def without_clock(text: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(text, r",?[ Tt]+\d\d?:\d\d.*$", "")
+    return pc.replace_substring_regex(_clock_last(text), r",?[ Tt]+\d\d?:\d\d.*$", "")
 
 
 def date_seconds(text: pa.Array, order: str = "dmy") -> np.ndarray:
     """Since 1970 in UTC, and NaN for what is no date. `order` says how to read 01/02/03."""
-    text, seconds = pc.utf8_lower(text), np.full(len(text), np.nan)
+    text, seconds = pc.utf8_lower(_clock_last(text)), np.full(len(text), np.nan)
     ordered = matches(text, NEEDS_ORDER)
     for shape, tried in [(_IN_ORDER[order], ordered), *((shape, ~ordered) for shape in _IN_ANY_ORDER)]:
         if (left := tried & np.isnan(seconds)).any():
@@ -91,7 +98,9 @@ class _Fields:
         self._text = dict(zip(names, groups.drop_null().flatten(), strict=True))
 
     def number(self, name: str, absent: float = 0) -> np.ndarray | float:
-        return np.nan_to_num(plain_numbers(self._text[name]), nan=absent) if name in self._text else absent
+        if name not in self._text:
+            return absent
+        return np.nan_to_num(plain_numbers(pc.replace_substring(self._text[name], ",", ".")), nan=absent)
 
     def clock(self) -> np.ndarray:
         hour, half = self.number("hour"), self._text["half"]
