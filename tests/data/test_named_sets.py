@@ -121,3 +121,12 @@ def test_only_a_verified_download_is_kept(site, tmp_path):
         download.fetch(file, cache)
     with pytest.raises(SlfnError, match="cannot be downloaded there"):
         download.fetch(file, cache / "a.txt")
+
+
+def test_a_download_stops_at_the_limit(site, tmp_path, monkeypatch):
+    (folder, address), cache = site, tmp_path / "cache"
+    (folder / "a.txt").write_bytes(bytes(2**21))
+    monkeypatch.setattr(download, "MAX_DOWNLOAD_BYTES", 2**20)
+    with pytest.raises(SlfnError, match="over the limit of 1 MB"):
+        download.fetch(download.PublicFile("a.txt", address + "a.txt", np.loadtxt, ""), cache)
+    assert not list(cache.iterdir())

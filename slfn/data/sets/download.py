@@ -1,6 +1,7 @@
 """The files of the named data sets: found in SLFN_DATA or downloaded there, and verified either way."""
 
 import hashlib
+import io
 import json
 import logging
 import os
@@ -9,6 +10,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -16,8 +18,12 @@ from platformdirs import user_cache_path
 from slfn.errors import SlfnError
 from slfn.files import atomic_write
 
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
 OPENML = "https://api.openml.org/api/v1/json/data/"
 TIMEOUT_SECONDS = 20
+MAX_DOWNLOAD_BYTES = 100 * 2**20
 
 
 @dataclass(frozen=True)
@@ -73,12 +79,24 @@ def _verified(file: PublicFile, path: Path, complaint: str) -> np.ndarray:
     return values
 
 
+class _BoundedFile(io.FileIO):
+    """Keeps a source that sends without end from filling the disk."""
+
+    def write(self, data: "Buffer") -> int:
+        if self.tell() > MAX_DOWNLOAD_BYTES:
+            raise ValueError(f"it is over the limit of {MAX_DOWNLOAD_BYTES // 2**20} MB")
+        return super().write(data)
+
+
 def _download(file: PublicFile, folder: Path, path: Path) -> tuple[str, Path]:
     """The address, and the file that it gave in this folder."""
     import pooch  # slow to import, and seldom needed
 
+    def downloader(address: str, draft: str, *_: object) -> None:
+        with _BoundedFile(draft, "w") as content:
+            pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS, chunk_size=2**16)(address, content, None)
+
     def retrieve(address: str, name: str) -> Path:
-        downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS, chunk_size=2**16)
         return Path(pooch.retrieve(address, None, name, folder, downloader=downloader))
 
     pooch.get_logger().setLevel(logging.WARNING)  # it would ask for a hash of the bytes
