@@ -156,7 +156,6 @@ def test_an_output_of_no_known_format_is_refused(train, predict, save, orders, n
     [
         ("ab", "a,b\n1,0\n,\n\n2,0\n", [[1, 0], [None, None], [2, 0]]),
         ("ab", "a,b\n,\n1,0\n,\n\n", [[None, None], [1, 0], [None, None]]),
-        ("ab", "a,b\n1,0\n,\n,\n", [[1, 0]]),
         ("ab", "a,b\n?,NA\n", [[None, None]]),
         ("a", 'a\n1\n\n2\n""\n\n', [[1], [None], [2], [None]]),
     ],
@@ -203,3 +202,9 @@ def test_a_column_that_had_fractions_settles_the_point_in_a_few_new_rows(train, 
     np.testing.assert_allclose(model.predict(pd.DataFrame({"a": ["1.125", "2"], "b": [300, 0]})), expected)
     with pytest.raises(SlfnError, match=r"column 'b'.*Set --decimal"):
         predict(save("a,b\n1,1.200\n2,300\n", "new.csv"))
+
+
+def test_empty_rows_at_the_end_are_counted(train, predict, save, orders):
+    train(save(orders.to_csv(index=False)))
+    with pytest.warns(SlfnWarning, match="ends in 2 empty rows, from row 82"):
+        assert len(predict(save(orders.to_csv(index=False) + ",,,,,,\n" * 2, "new.csv"))) == 80

@@ -1,6 +1,7 @@
 """Rows of text, from a delimited file or a sheet, as a table."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -16,7 +17,7 @@ from slfn.data.columns.profile import FEW_VALUES
 from slfn.data.config import ReadingOptions
 from slfn.data.readers.data_file import DataFile, Expected, ReadPlan, chunk_rows, numbered
 from slfn.data.readers.layout import Layout, Row, find_layout, flat_text
-from slfn.errors import SlfnError
+from slfn.errors import SlfnError, SlfnWarning
 
 SAMPLE_ROWS, SAMPLE_CELLS = 1000, 100_000
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
@@ -75,6 +76,9 @@ def _records(path: Path, rows: Iterator[Row], layout: Layout, keep_empty: bool) 
     # Several at the end are what a spreadsheet leaves of cells that were once used.
     if len(last := [number for number, row in empty if row]) == 1:
         yield last[0], [""] * width
+    elif last:
+        message = f"{path} ends in {len(last):,} empty rows, from row {last[0]}. They get no prediction."
+        warnings.warn(message, SlfnWarning, stacklevel=1)
 
 
 def _without_totals(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
