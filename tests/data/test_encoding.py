@@ -71,6 +71,7 @@ def test_text_and_typed_columns_agree_row_by_row(fitted, orders):
     [
         ("name", [f"u{i}" for i in range(30_000)], Ignored),
         ("PassengerId", range(100), Ignored),
+        ("order_id", range(30_000, 0, -3), Ignored),
         ("year", range(100), Number),
         ("id", np.random.default_rng(0).permutation(100), Number),
         ("index", np.random.default_rng(0).permutation(100), Number),

@@ -51,17 +51,20 @@ class NumberSummary:
     high: np.ndarray
     whole: np.ndarray
     rising: np.ndarray
+    falling: np.ndarray
 
     @classmethod
     def of(cls, values: np.ndarray) -> "NumberSummary":
         low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
-        whole, rising = ~np.any(values > np.floor(values), axis=0), ~np.any(values[1:] <= values[:-1], axis=0)
-        return cls((~np.isnan(values)).sum(axis=0), low, high, whole, np.asarray(rising))
+        breaks = values > np.floor(values), values[1:] <= values[:-1], values[1:] >= values[:-1]
+        whole, rising, falling = (np.asarray(~own.any(axis=0)) for own in breaks)
+        return cls((~np.isnan(values)).sum(axis=0), low, high, whole, rising, falling)
 
     def __add__(self, later: "NumberSummary") -> "NumberSummary":
         low, high = np.minimum(self.low, later.low), np.maximum(self.high, later.high)
         rising = self.rising & later.rising & (self.high < later.low)
-        return NumberSummary(self.count + later.count, low, high, self.whole & later.whole, rising)
+        falling = self.falling & later.falling & (self.low > later.high)
+        return NumberSummary(self.count + later.count, low, high, self.whole & later.whole, rising, falling)
 
 
 @dataclass(frozen=True)

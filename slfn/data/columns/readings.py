@@ -129,6 +129,7 @@ def _identifier(profile: Profile, index: int) -> str | None:
     counts = numbers.low[index] in (0, 1) and numbers.high[index] <= 1.1 * profile.rows
     if origin.file and numbers.rising[index] and counts:
         return f"it counts the rows; {cure}"
-    if name == _PANDAS_INDEX or (numbers.rising[index] and _IDENTIFIER_NAME.search(name)):
+    ordered = numbers.rising[index] or numbers.falling[index]
+    if name == _PANDAS_INDEX or (ordered and _IDENTIFIER_NAME.search(name)):
         return f"an identifier; {cure}"
     return None
