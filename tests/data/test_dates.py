@@ -115,3 +115,9 @@ def test_durations_read_the_same_typed_and_as_text(fitted):
     for cells in (waits.astype(str), list(map(str, waits.to_pytimedelta())), waits):
         assert seconds(encoder, cells) == waits.total_seconds().tolist()
     assert (encoder.width, seconds(encoder, ["30:00:00"])) == (1, [108_000])
+
+
+def test_minutes_beside_hours_are_not_taken_for_hours(fitted):
+    with pytest.raises(SlfnError, match="'59:30' may be minutes and seconds"):
+        fitted({"a": ["1:02:03", "59:30"] * 9})
+    assert seconds(fitted({"a": ["13:45", "13:45:10"] * 9}), ["13:45", "13:45:10"]) == [49_500, 49_510]

@@ -84,6 +84,9 @@ def _values(found: Cells, reading: Reading, origin: Origin) -> np.ndarray:
     readings = np.array([parse(found.text, form) for form in reading.forms] or [parse(found.text)])
     values = np.fmax.reduce(readings)
     found.refuse(values > np.fmin.reduce(readings), origin, _ambiguous(reading, origin))
+    if reading.kind == "time" and cells.matches(found.text, r":\d\d:").any():
+        problem = "may be minutes and seconds, or hours and minutes. Write it like 0:59:30."
+        found.refuse(cells.matches(found.text, r"^\d+:\d\d$") & (values > dates.DAY), origin, problem)
     if (stray := np.isnan(values) & ~cells.is_blank(found.text)).any():
         found.refuse(stray, origin, _stray(found.text.filter(stray)[:1], reading, origin))
     return values
