@@ -79,7 +79,7 @@ class Adam:
         epochs = round(all_passes / passes) if epochs == AUTO else epochs
         return {
             "epochs": epochs,
-            "patience": max(epochs // 4, 4),
+            "patience": max(epochs // 6, 3),
             "algo.passes": passes,
             "algo.batch": min(8 * round((_CODED_BATCH * facts.rows**0.5) ** 0.5 / 8), 512),
             "algo.step": self._step(1, facts.hidden),

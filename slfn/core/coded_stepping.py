@@ -11,6 +11,7 @@ from slfn.core.problem import Problem
 from slfn.core.protocols import Point
 from slfn.core.stepping import AdamStepper
 
+FEW_COLUMNS = 12  # with more, a last curve for each costs time and gains nothing
 _RISE_GAIN = 1.5  # how much further than a weight a rise moves in a step
 _NUMBER_START, _LEVEL_START = 0.5, 0.2  # the deviations of a random curve's whole rise, and of a level
 # See `Settling`. The more columns there are, the more of them are likely to be of no use.
@@ -105,7 +106,8 @@ class CodedStepper(AdamStepper):
 def _embedding(knots: tuple[Knots, ...], rng: np.random.Generator, dtype: np.dtype) -> Embedding:
     """A number's first curve is its scaled value, and stays so. The other curves start small, at random."""
     counts = np.array([len(own.shares) for own in knots])
-    widths, first_knots = np.clip(counts - 1, 1, CURVES), np.r_[0, counts.cumsum()]
+    most_curves = CURVES if len(knots) <= FEW_COLUMNS else CURVES - 1
+    widths, first_knots = np.clip(counts - 1, 1, most_curves), np.r_[0, counts.cumsum()]
     fixed, gains = np.zeros((2, first_knots[-1], CURVES))
     rises = rng.standard_normal(fixed.shape) / _RISE_GAIN
     for own, first, count, width in zip(knots, first_knots, counts, widths, strict=False):

@@ -69,6 +69,7 @@ class Loop:
     score_sample: Callable[[Point], Scores]
     observers: Sequence[Observer] = ()
     descends: bool = False  # it cannot diverge, though a penalty of its own may raise the loss
+    leniency: float = 0.0  # a later point is kept if its cost is within this share of the least
     history: list[Epoch] = field(default_factory=list)
     kept: Point | None = None
     kept_scores: Scores | None = None
@@ -76,6 +77,7 @@ class Loop:
     _ends: tuple[Point, ...] = ()  # the first point and the latest
     _loss_to_beat: float = np.inf
     _improved: int = 0
+    _least_cost: float = np.inf
 
     @property
     def _selects(self) -> bool:
@@ -122,13 +124,18 @@ class Loop:
     def _record(self, epoch: int, seconds: float, point: Point) -> None:
         self._ends = (*self._ends[:1], point)
         scores = self.validate(point) if self.validate else None
-        if not self._selects or scores is None or self.kept_scores is None or scores < self.kept_scores:
+        if not self._selects or scores is None or self._is_worth_keeping(scores):
             self.kept, self.kept_scores, self.kept_epoch, self._improved = point, scores, epoch, epoch
         if scores is not None and scores.loss < self._loss_to_beat:
             self._loss_to_beat, self._improved = scores.loss - 1e-3 * abs(scores.loss), epoch
         train_error = self.score_sample(point).error if self.observers else None
         val_error = scores.error if scores else None
         self.report(Epoch(epoch, self.epochs, seconds, float(point.loss), val_error, train_error))
+
+    def _is_worth_keeping(self, scores: Scores) -> bool:
+        self._least_cost = min(self._least_cost, scores.cost)
+        is_near = scores.cost < self._least_cost * (1 + self.leniency) and self._least_cost > 0
+        return self.kept_scores is None or is_near or scores < self.kept_scores
 
     def _diverged(self, epoch: int) -> str:
         if epoch == 0:

@@ -10,6 +10,7 @@ import numpy as np
 
 from slfn import registry
 from slfn.core.checks import AUTO
+from slfn.core.coded_stepping import FEW_COLUMNS
 from slfn.core.facts import Facts, Keys
 from slfn.core.loss import coding_of
 from slfn.core.parts import trait
@@ -26,12 +27,11 @@ _SMALL_WORK = 1e8
 _FULL_BATCH_WORK = 3e9
 # A learned code needs rows, and suits neither a great many columns nor pixels.
 _FEWEST_ROWS, _ROWS_PER_COLUMN, _MOST_COLUMNS, _FEWEST_PIXELS = 500, 5, 300, 48
-# Up to so many rows: the members, and the units of each.
-_SIZES = ((2000, 8, 48), (30_000, 8, 80), (np.inf, 4, 128))
+_FEW_ROWS, _MANY_ROWS = 2000, 30_000
 # Under squared errors, logarithms help only a target with a very long tail.
 _SKEWED, _VERY_SKEWED = 1, 2
 # Held-out errors, as a share of the targets' deviation. Between the two, a small smooth network probes.
-_NO_NOISE, _LITTLE_NOISE = 0.1, 0.4
+_NO_NOISE, _LITTLE_NOISE = 0.1, 0.3
 _PROBE = {
     "algo": "lbfgs",
     "algo.decay": 1e-4,
@@ -76,10 +76,19 @@ def whole_network(asked: Settings, rows: int, columns: int, place: str, image: b
         else asked.encoding == "piecewise"
     )
     if chooses_all(asked) and wants_code and not _needs_full_batches(asked, place):
-        members, hidden = next(size for most, *size in _SIZES if rows <= most)
+        members, hidden = _members_and_units(rows, columns)
         keys |= {"algo": registry.create("algo", "adam"), "hidden": hidden}
         keys |= {"encoding": "piecewise", "members": members}
     return asked.changed({key: value for key, value in keys.items() if is_open(getattr(asked, key))})
+
+
+def _members_and_units(rows: int, columns: int) -> tuple[int, int]:
+    """Members cure the variance of few rows or many columns. Otherwise the time is better spent on width."""
+    if rows <= _FEW_ROWS:
+        return 8, 48
+    if rows > _MANY_ROWS:
+        return 4, 128
+    return (6, 128) if columns <= FEW_COLUMNS else (8, 64)
 
 
 def learns_code(settings: Settings) -> bool:

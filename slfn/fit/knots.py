@@ -4,7 +4,7 @@ import numpy as np
 
 from slfn.core.code import Knots
 
-_CUTS = 4
+_CUTS = 8
 _FEWEST_BESIDE_A_CUT = 5  # rows
 _ROUNDING = 1e-9  # of the first cut's gain
 _NOISE = 1e-10  # of the range: values this near are one, as a date's sine is from one week to the next

@@ -27,6 +27,7 @@ from slfn.fit.survey import Size
 
 _FEWEST_FOLDS = 8  # so that each of a few members still trains on most rows
 _PILOT_ROWS = 800
+_LENIENCY = 0.01  # a mean of networks does best if each goes a little past its own best epoch
 
 
 def run_of(prepared: Prepared, clock: Clock, observers: Sequence[Observer] = ()) -> Run:
@@ -57,6 +58,7 @@ class _Member(Run):
         super().__init__(
             replace(whole, settings=settings, rows=rows, val=LocalSource(lambda: [fold])), Clock()
         )
+        self.loop.leniency = _LENIENCY
         self._points = iter(settings.algo.steps(self.problem, np.random.default_rng([settings.seed, number])))
         self.reason: str | None = None
         self.errors: list[float] = []  # of the kept point, after each epoch
