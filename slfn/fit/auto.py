@@ -26,8 +26,8 @@ USUAL_HIDDEN = 128
 _SMALL_WORK = 1e8
 _FULL_BATCH_WORK = 3e9
 # A learned code needs rows, and suits neither a great many columns nor pixels.
-_FEWEST_ROWS, _ROWS_PER_COLUMN, _MOST_COLUMNS, _FEWEST_PIXELS = 500, 5, 300, 48
-_FEW_ROWS, _MANY_ROWS = 2000, 30_000
+_FEWEST_ROWS, _ROWS_PER_COLUMN, _MOST_COLUMNS, _FEWEST_PIXELS = 300, 5, 300, 48
+_VERY_FEW_ROWS, _FEW_ROWS, _MANY_ROWS = 500, 2000, 30_000
 # Under squared errors, logarithms help only a target with a very long tail.
 _SKEWED, _VERY_SKEWED = 1, 2
 # Held-out errors, as a share of the targets' deviation. Between the two, a small smooth network probes.
@@ -50,8 +50,9 @@ FOR_FEW_UNITS = ({"activation": "tanh"}, {"activation": "relu"})
 class Shape:
     """What suggests a rival."""
 
+    rows: int
     columns: int
-    sharing_a_unit: int  # of them, as pixels do
+    sharing_a_unit: int  # of the columns, as pixels do
     least_target: float = -np.inf
     skewness: float = 0.0  # the least of the targets', if none is negative
 
@@ -122,14 +123,14 @@ def logarithms(asked: Settings, shape: Shape) -> Keys | None:
 def ordinary_network(
     asked: Settings, shape: Shape, best: Keys, held: HeldOut, quick_error: Callable[[Keys], float]
 ) -> Keys | None:
-    """The second. It is the better one for pixels, and for a smooth function that has next to no noise.
+    """The second. It may be the better one for very few rows, pixels, or a smooth function without noise.
 
     `quick_error` is the held-out RMSE of a fit with some keys on a sample of the rows.
     """
     if asked.encoding != AUTO or best["encoding"] == "plain":
         return None
     rival = {"encoding": "plain"}
-    if shape.sharing_a_unit >= max(_FEWEST_PIXELS, shape.columns / 2):
+    if shape.rows < _VERY_FEW_ROWS or shape.sharing_a_unit >= max(_FEWEST_PIXELS, shape.columns / 2):
         return rival
     if not isinstance(held.targets, Values):
         return None

@@ -32,7 +32,7 @@ def encoded_once(rows: Source, encoder: "TableEncoder", count: int) -> Source:
 
 def shape_of(rows: Source, found: Survey) -> Shape:
     shared = sharing_a_unit(found.inputs)[0] & ~two_valued(found.inputs)
-    counts = len(shared), int(shared.sum())
+    counts = found.size.count, len(shared), int(shared.sum())
     if found.values is None or (found.values.low < 0).any():
         return Shape(*counts)
     return Shape(*counts, found.values.low.min(), skewness(rows, found.values).min())

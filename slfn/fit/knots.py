@@ -48,7 +48,8 @@ def _cuts(below: np.ndarray, sums: np.ndarray) -> np.ndarray:
         gains = allowed * np.einsum("ij,ij->j", excess, excess) * whole / np.maximum(left * (whole - left), 1)
         return float(gains.max()), start, start + int(gains.argmax()), stop
 
-    leaves, cuts = [best(0, len(below) - 1)], []
+    leaves = [best(0, len(below) - 1)]
+    cuts: list[int] = []
     least = _ROUNDING * leaves[0][0]
     while len(cuts) < _CUTS and max(leaves)[0] > least:
         _, start, cut, stop = leaves.pop(leaves.index(max(leaves)))
