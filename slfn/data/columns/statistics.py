@@ -102,7 +102,7 @@ def _measure(chunk: Chunk) -> Statistics:
                 (values[:, index] % DAY > 0).any(),
                 dates.is_zoned(frame.iloc[:, index]),
             )
-    known, fractions = ~np.isnan(values), (values > np.floor(values)).any(axis=0)
+    known, fractions = ~np.isnan(values), np.asarray((values > np.floor(values)).any(axis=0))
     values = _tamed(values, known.sum(axis=0))
     weights = np.ones(len(frame)) if chunk.weights is None else np.abs(chunk.weights)
     with np.errstate(over="ignore", invalid="ignore"):  # the fit refuses such values by name
