@@ -14,6 +14,9 @@ ADDRESS_KEYS = ("tracking.uri", "scheduler")
 MASK = "***"
 _VARIABLE = "SLFN_ADDRESSES"
 _SCHEME = re.compile(r"[\w+.-]+://")
+_INNER_ADDRESS = re.compile(
+    rf"""(?<=['"]){_SCHEME.pattern}[^'"]*|(?<=[:\s(\[,]){_SCHEME.pattern}[^,}})\s]*"""
+)
 _FILES = ("sqlite:///", "file:", "/", "~", ".")
 
 
@@ -53,6 +56,8 @@ def hide_word(word: str) -> str:
     parts = re.fullmatch(r"(?s)([\w+~.-]+=)?(['\"]?)(.*)\2", word)
     assert parts
     key, quotes, value = parts.groups("")
+    if value.startswith(("{", "choice(")):  # such as tracking={uri:ADDRESS}
+        return _INNER_ADDRESS.sub(lambda found: hide(found[0]), word)
     if _SCHEME.match(value) or key.strip("+-=") in (*ADDRESS_KEYS, "uri"):
         return f"{key}{quotes}{hide(value)}{quotes}"
     return word

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slfn import credentials
+from slfn.experiment.run.from_python import _value
 
 PASSWORD = "swordfish"
 
@@ -52,6 +53,14 @@ def test_other_words_stay(word):
     assert credentials.hide_word(word) == word
 
 
+@pytest.mark.parametrize("form", ["tracking={{uri:'{}'}}", "tracking={{experiment:a,uri:{}}}"])
+def test_an_address_within_a_dictionary_is_hidden(form):
+    address, hidden = f"http://me:{PASSWORD}@127.0.0.1:5000", "http://***@127.0.0.1:5000"
+    assert credentials.hide_word(form.format(address)) == form.format(hidden)
+    assert _value("tracking", {"uri": address}) == {"uri": hidden}
+    assert credentials.reveal(hidden) == address
+
+
 def leaks(*outcomes):
     files = [path for path in Path().rglob("*") if path.is_file() and PASSWORD.encode() in path.read_bytes()]
     return files + [outcome for outcome in outcomes if PASSWORD in outcome.out + outcome.err]
@@ -64,6 +73,8 @@ def leaks(*outcomes):
         "tracking.uri=me:{password}@{place}",
         "tracking.uri=postgresql://{place}/runs?password={password}",
         "tracking.uri=nosuch://me:{password}@{place}",
+        "tracking={{uri:'http://me:{password}@{place}'}}",
+        "tracking={{uri:http://me:{password}@{place},experiment:a}}",
         "tracking.url=http://me:{password}@{place}",
         "tracking.uri http://me:{password}@{place}",
         "ui --uri=http://me:{password}@{place}",

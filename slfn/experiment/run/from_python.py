@@ -36,7 +36,7 @@ def _value(key: str, value: object) -> object:
     if isinstance(value, list | tuple):
         return [_value(key, each) for each in value]
     if isinstance(value, dict):
-        return {str(name).replace("__", "."): _value("", each) for name, each in value.items()}
+        return {str(name).replace("__", "."): _value(f"{key}.{name}", each) for name, each in value.items()}
     value = value.item() if isinstance(value, np.generic) else value
     value = os.fspath(value) if isinstance(value, os.PathLike) else value
     if not isinstance(value, str | int | float | None):
