@@ -57,6 +57,8 @@ def target_names(y: Any) -> list[str] | None:
 def targets(y: Any) -> np.ndarray:
     """Several targets may have gaps."""
     y = y.toarray() if hasattr(y, "toarray") else np.asarray(as_frame(y) if is_table(y) else y)
+    if y.dtype.kind in "biuf" and y.ndim in (1, 2) and y.size and np.isfinite(y).all():
+        return y  # scikit-learn's checks would take longer to find nothing
     finite: bool | str = y.dtype != object and ("allow-nan" if y.ndim == 2 and y.shape[1] > 1 else True)
     return check_array(y, dtype=None, ensure_2d=False, ensure_all_finite=finite, input_name="y")
 

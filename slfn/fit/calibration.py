@@ -1,18 +1,21 @@
 """Making a classifier's probabilities, and its threshold, agree with rows that it was not trained on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 from scipy import linalg, optimize
 
 from slfn.core import metrics
+from slfn.core.lazy import Lazy
 from slfn.core.linalg import sums
 from slfn.core.network import Network, outputs
 from slfn.core.passes import are_counts, given_weights, weighted_design
 from slfn.core.protocols import Block
 from slfn.core.rows import batches
 from slfn.fit.survey import Size
-from slfn.model.targets import Classes, Values, log_softmax
+from slfn.model.targets import Classes, Values
 
 ROWS = 1000
 _LIMITS = 1e-3, 1e3
@@ -25,22 +28,24 @@ _CUTS_PER_CLASS = 40
 class HeldOut:
     """Outputs, through `Network.linked`, of networks that had not seen these rows. `targets` coded both."""
 
-    outputs: np.ndarray
     rows: Block  # without their inputs
     targets: Classes | Values
+    outputs: Lazy[np.ndarray] = Lazy()  # noqa: RUF009  A descriptor.
 
     @classmethod
-    def of(cls, outputs: np.ndarray, rows: Block, targets: Classes | Values) -> "HeldOut":
+    def of(
+        cls, outputs: np.ndarray | Callable[[], np.ndarray], rows: Block, targets: Classes | Values
+    ) -> "HeldOut":
         bare = Block(0, np.empty((len(rows.T), 0)), rows.T, rows.weights, numbers=rows.numbers)
-        return cls(outputs, bare, targets)
+        return cls(bare, targets, outputs)
 
     def __add__(self, other: "HeldOut") -> "HeldOut":
         return HeldOut(
-            np.vstack([self.outputs, other.outputs]), batches.join([self.rows, other.rows]), self.targets
+            batches.join([self.rows, other.rows]), self.targets, np.vstack([self.outputs, other.outputs])
         )
 
     def take(self, rows: np.ndarray | slice) -> "HeldOut":
-        return HeldOut(self.outputs[rows], batches.take(self.rows, rows), self.targets)
+        return HeldOut(batches.take(self.rows, rows), self.targets, lambda: self.outputs[rows])
 
 
 def is_optimistic(rows: float, units: int) -> bool:
@@ -62,6 +67,18 @@ def left_out_outputs(
     weights = given_weights(rows)
     leverage = (1 if are_counts(weights) else weights) * np.einsum("ij,ij->j", solved, solved)
     return rows.T + (Y - rows.T) / np.maximum(1 - leverage, 1e-6)[:, None]
+
+
+def left_out(
+    network: Network, rows: Block, targets: Classes | Values, total: sums.Sums, penalty: np.ndarray
+) -> HeldOut:
+    """`left_out_outputs` of a network, once they are needed."""
+    rows = batches.take(rows, np.arange(len(rows.T)))  # a view would keep its whole sample alive
+    return HeldOut.of(partial(_left_out_of, network, rows, total, penalty), rows, targets)
+
+
+def _left_out_of(network: Network, rows: Block, total: sums.Sums, penalty: np.ndarray) -> np.ndarray:
+    return left_out_outputs(network.layer.forward(rows.X).H, network.U, rows, total, penalty)
 
 
 def _floor(gram: sums.Gram, units: int, output_bias: bool) -> np.ndarray:
@@ -99,16 +116,20 @@ def _best_factor(
     Y, T = (np.asfortranarray(part, np.float64) for part in (Y, rows.T))
     # Platt's smoothing: rows that are all classified correctly must not send the factor to infinity.
     doubt = 1 / (Size.of(rows).repeats + 2)
-    parts = [
-        (own, base, (1 - doubt) * (t > 0) + doubt / t.shape[1], given_weights(rows) * ~np.isnan(t[:, 0]))
-        for own, base, t in zip(*map(classes.split, (Y, offset[None], T)), strict=True)
-    ]
+    parts, wanted = [], 0.0
+    for own, base, t in zip(*map(classes.split, (Y, offset[None], T)), strict=True):
+        weighted = own * (given_weights(rows) * ~np.isnan(t[:, 0]))[:, None]
+        wanted += (weighted * ((1 - doubt) * (t > 0) + doubt / t.shape[1])).sum()
+        parts.append((own, base, weighted))
 
+    @cache  # the root finder asks for the ends again
     def slope(log_factor: float) -> float:
-        return sum(
-            weights @ ((np.exp(log_softmax(np.exp(log_factor) * own + base)) - wanted) * own).sum(axis=1)
-            for own, base, wanted, weights in parts
-        )
+        total = -wanted
+        for own, base, weighted in parts:
+            Z = np.exp(log_factor) * own + base
+            odds = np.exp(Z - Z.max(axis=1, keepdims=True))
+            total += ((odds * weighted).sum(axis=1) / odds.sum(axis=1)).sum()
+        return total
 
     low, high = np.log(limits)
     if slope(high) <= 0 or slope(low) >= 0:

@@ -1,7 +1,5 @@
 """Making the parts, and refusing those that do not fit each other or the data. A refusal names both."""
 
-from dataclasses import replace
-
 from slfn import registry
 from slfn.core.baseline import is_baseline
 from slfn.core.checks import AUTO
@@ -28,7 +26,7 @@ def with_parts(settings: Settings) -> Settings:
         for kind, part in given.items()
         if not (kind in registry.AUTOMATIC and is_open(part))
     }
-    settings = replace(settings, **made)
+    settings = settings.changed(made)
     for kind in ("algo", "init") if trait(settings.activation, "radial") else ():
         if trait(getattr(settings, kind), "additive_only"):
             raise SlfnError(

@@ -16,6 +16,7 @@ from slfn.fit.calibration import HeldOut
 from slfn.fit.settings import Settings
 from slfn.fit.survey import row_weights
 from slfn.fit.target_scale import shift_to_the_mean
+from slfn.model.intervals import Intervals
 from slfn.model.model import Model
 from slfn.model.targets import Classes
 
@@ -41,12 +42,16 @@ def finished(
     if held is None or not sources:
         return model
     most = min(_INTERVAL_ROWS, max(256, _INTERVAL_CELLS // model.width))
-    held = held.take(slice(None, None, -(-len(held.outputs) // most)))
-    X = _looked_up(held.rows.numbers, sources, lambda chunk: model.encoded(chunk.X)[0]) * _is_read(model)
+    held = held.take(slice(None, None, -(-len(held.rows.T) // most)))
+    X = _looked_up(held.rows.numbers, sources, lambda chunk: model.encoded(chunk.X)[0])
+    return replace(model, intervals=partial(_intervals, model, X, held))
+
+
+def _intervals(model: Model, X: np.ndarray, held: HeldOut) -> Intervals | None:
     predictions, truth = (
         held.targets.decode(part.astype(np.float64)) for part in (held.outputs, held.rows.T)
     )
-    return replace(model, intervals=conformal.intervals_from(X, predictions, truth, given_weights(held.rows)))
+    return conformal.intervals_from(X * _is_read(model), predictions, truth, given_weights(held.rows))
 
 
 def _is_read(model: Model) -> np.ndarray:
@@ -87,14 +92,13 @@ def _looked_up(
     numbers: np.ndarray, sources: Sequence[Source], read: Callable[[Chunk], np.ndarray]
 ) -> np.ndarray:
     """`read` of the rows with these numbers, in this order. Later sources are spared if they can be."""
-    wanted = np.unique(numbers)
+    wanted = np.sort(numbers)
     pieces: list[tuple[np.ndarray, np.ndarray]] = []
     for source in sources:
-        if len(wanted):
+        if sum(len(found) for found, _ in pieces) < len(wanted):
             pieces += source.reduce(partial(_read_wanted, wanted=wanted, read=read)) or []
-            wanted = np.setdiff1d(wanted, np.concatenate([[], *(found for found, _ in pieces)]))
     found, values = map(np.concatenate, zip(*pieces, strict=True))
-    order = np.argsort(found)
+    order = np.argsort(found, kind="stable")
     return values[order[found[order].searchsorted(numbers)]]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,9 +30,9 @@ from slfn.fit.calibration import HeldOut
 from slfn.fit.class_weights import weighed
 from slfn.fit.coded_inputs import encoded_once, shape_of, with_code
 from slfn.fit.compatibility import check_against_data, is_open
-from slfn.fit.fencing import fenced
+from slfn.fit.fencing import fences_for, warn_of_wild
 from slfn.fit.settings import Settings
-from slfn.fit.survey import Preparer, Size, Survey, examples, survey
+from slfn.fit.survey import Preparer, Size, Survey, encoded_sample, examples, survey
 from slfn.fit.target_scale import as_logarithms
 from slfn.model.fences import Fences
 from slfn.model.inputs import InputMap
@@ -92,9 +93,10 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
         train = encoded_once(train, encoder, count)
     with use_threads(threads):
         found = survey(train, encoder, data.task == "classification")
-        fences = None
-        if asked.scaling == AUTO:
-            fences, found = fenced(train, encoder, found)
+        drawn = cache(partial(encoded_sample, train, encoder, found, asked.seed))
+        fences = fences_for(found.inputs, encoder, drawn) if asked.scaling == AUTO else None
+        if has_wild := fences and warn_of_wild(found.inputs, fences, encoder):
+            found = survey(train, encoder, data.task == "classification", fences)
         shape = shape_of(train, found)
     targets, inputs = (
         found.targets(data.target_names, asked.scaling),
@@ -112,7 +114,7 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
     )
     facts = replace(facts, learns_code=learned)
     settings = declarations.settle_parts(asked, facts)
-    asked = replace(asked, algo=settings.algo)
+    asked = asked.changed({"algo": settings.algo})
     check_against_data(settings, facts, gaps)
     settings = declarations.settle_preparation(settings, facts)
     require_memory(settings, size.count, columns)
@@ -129,15 +131,17 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
         to_block = Preparer(encoder, inputs, targets, settings.dtype, fences)
         to_block = with_code(to_block, settings, learned, train, size, found)
         inputs, coding, columns = to_block.inputs, to_block.coding, to_block.inputs.width
-        sample = examples(train, to_block, size, columns, settings.seed)
+        is_as_surveyed = size == found.size and not coding
+        sample = to_block(drawn()) if is_as_surveyed else examples(train, to_block, size, columns, asked.seed)
     basis, image, knots = None, None if coding else image, coding.knots if coding else None
     if not learned and (within := _subspace(settings.subspace, sample)):
         sample, basis, inputs = within.examples, within.basis, inputs.within(within.basis)
-    settings = replace(settings, subspace=None if basis is None else basis.shape[1])
+    settings = settings.changed({"subspace": None if basis is None else basis.shape[1]})
 
     to_block = replace(to_block, inputs=inputs)
     folded = inputs if _folds(settings, inputs) else None
-    blocks = train.map(to_block.unscaled if folded else to_block)
+    of_training = to_block if has_wild else replace(to_block, fences=None)  # no need to look again
+    blocks = train.map(of_training.unscaled if folded else of_training)
     rows = TrainingSet(
         blocks, sample, size.count, size.weight, size.repeats, bounds, gaps, image, basis, folded, knots
     )

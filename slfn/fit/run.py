@@ -189,10 +189,7 @@ class Run:
         ):
             return None
         penalty = sums.penalties(problem.ridge, units, problem.output_bias)
-        Y = calibration.left_out_outputs(
-            network.layer.forward(rows.X).H, network.U, rows, problem.output_layer.sums_at(self.kept), penalty
-        )
-        return HeldOut.of(Y, rows, targets)
+        return calibration.left_out(network, rows, targets, problem.output_layer.sums_at(self.kept), penalty)
 
     @property
     def _can_add_rows(self) -> bool:

@@ -130,4 +130,5 @@ class Settings(ClassKeys, SharedKeys):
         for owner, own in options.items():
             held = values.get(owner, getattr(self, owner))
             values[owner] = replace(held, **own) if owner == "tune" else registry.create(owner, held, own)
-        return replace(self, **values)
+        is_same = all(value is getattr(self, name) for name, value in values.items())
+        return self if is_same else replace(self, **values)

@@ -121,7 +121,7 @@ def _survey_chunk(
             Size.of(chunk), inputs, Moments.around_gaps(as_values(y), weights), [], bool(gaps.any()), False
         )
     labels = [sorted_labels(column[~own]) for column, own in zip(y.T, gaps.T, strict=True)]
-    one_hot = y.dtype.kind in "biuf" and ((y == 1).sum(axis=1) == 1).all() and np.count_nonzero(y) == len(y)
+    one_hot = y.dtype.kind in "biuf" and np.count_nonzero(y) == len(y) and ((y == 1).sum(axis=1) == 1).all()
     return Survey(Size.of(chunk), inputs, None, labels, bool(gaps.any()), bool(one_hot))
 
 
@@ -180,6 +180,16 @@ def examples(
         raise SlfnError("No training row has a weight above zero. Give more rows a weight.")
     order = np.argsort(np.concatenate([draws for draws, _ in pieces]))
     return batches.join([block for _, block in pieces], order)
+
+
+def encoded_sample(rows: Source, encoder: "TableEncoder | None", found: Survey, seed: int) -> Chunk:
+    """The rows that `examples` would draw, with their inputs encoded and no more."""
+
+    def encoded(chunk: Chunk) -> Block:
+        return Block(chunk.start, numeric(chunk, encoder), chunk.y, chunk.weights, **chunk.identity())
+
+    drawn = examples(rows, encoded, found.size, len(found.inputs.mean), seed)
+    return Chunk(0, drawn.X, drawn.T, drawn.weights, **drawn.identity())
 
 
 def _draw(

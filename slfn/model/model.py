@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,6 +11,7 @@ import numpy as np
 from slfn.core import kernels
 from slfn.core.code import Code
 from slfn.core.kernels.forward import forward
+from slfn.core.lazy import Lazy
 from slfn.core.linalg.sums import Sums
 from slfn.core.network import Network, outputs
 from slfn.core.rows.blocks import CHUNK_ROWS
@@ -43,12 +44,13 @@ class Model:
     params: dict[str, Any] = field(default_factory=dict)
     sums: Sums | None = None
     fences: Fences | None = None
-    intervals: Intervals | None = None
+    intervals: Lazy[Intervals | None] = Lazy()  # noqa: RUF009  A descriptor.
     stream: Stream | None = None
     code: Code | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_hidden", "_fused")}
+        """No caches; and the intervals themselves, never the held-out rows that they come from."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def predict(self, X: Any, threads: int | str = "auto") -> np.ndarray:
         """Rows × targets."""

@@ -1,10 +1,13 @@
 """Probabilities, thresholds and intervals must hold on new rows."""
 
+import pickle
+
 import numpy as np
 import pytest
 from sklearn.metrics import balanced_accuracy_score, f1_score, log_loss
 
 from slfn import SLFNClassifier, SlfnError, SLFNRegressor, load
+from slfn.fit import conformal
 from slfn.fit.conformal import intervals_from
 
 pytestmark = pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
@@ -61,6 +64,25 @@ def test_intervals_cover_and_widen_with_the_noise(tmp_path, algo):
     assert 0.86 < ((lower <= truth) & (truth <= upper)).mean() < 0.94
     noisy, quiet = np.abs(new[:, 1]) > 0.7, np.abs(new[:, 1]) < 0.3
     assert (upper - lower)[noisy].mean() > 1.6 * (upper - lower)[quiet].mean()
+
+
+def test_intervals_wait_until_needed_and_outlast_the_rows(monkeypatch):
+    (X, y), (new, _) = uneven_noise(500, 0), uneven_noise(20, 1)
+    expected = SLFNRegressor("elm", hidden=12).fit(X, y).predict_interval(new)
+    with monkeypatch.context() as patch:
+        patch.delattr(conformal, "intervals_from")
+        model = SLFNRegressor("elm", hidden=12).fit(X, y)
+        model.predict(new)
+    X[:], y[:] = 0, 0
+    np.testing.assert_array_equal(model.predict_interval(new), expected)
+
+
+def test_a_pickle_has_the_intervals_and_none_of_the_rows():
+    X, y = uneven_noise(500, 0)
+    model = SLFNRegressor("elm", hidden=12).fit(X, y)
+    pickled = pickle.dumps(model)
+    assert sum(value.tobytes() in pickled for value in X.ravel()) < 30  # a few are knots
+    np.testing.assert_array_equal(pickle.loads(pickled).predict_interval(X), model.predict_interval(X))
 
 
 @pytest.mark.parametrize("coverage", [0.5, 0.9])

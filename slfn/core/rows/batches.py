@@ -21,7 +21,7 @@ def take(block: Block, rows: np.ndarray | slice) -> Block:
 
 def join(blocks: Sequence[Block], order: np.ndarray | None = None) -> Block:
     """All the rows as one block, by default in the order that they come in."""
-    stacked: Any = np.concatenate if order is None else partial(_scattered, places=np.argsort(order))
+    stacked: Any = np.concatenate if order is None else partial(_scattered, order=order)
     weighted = any(block.weights is not None for block in blocks)
     weights = stacked([given_weights(block) for block in blocks]) if weighted else None
     X, T = stacked([block.X for block in blocks]), stacked([block.T for block in blocks])
@@ -30,9 +30,11 @@ def join(blocks: Sequence[Block], order: np.ndarray | None = None) -> Block:
     return Block(0, X, T, weights, **whole.identity(slice(None) if order is None else order))
 
 
-def _scattered(parts: list[np.ndarray], places: np.ndarray) -> np.ndarray:
+def _scattered(parts: list[np.ndarray], order: np.ndarray) -> np.ndarray:
     """One copy, where joining and then reordering would make two."""
-    whole, start = np.empty((len(places), *parts[0].shape[1:]), parts[0].dtype), 0
+    places, dtype = np.empty_like(order), np.result_type(*{part.dtype for part in parts})
+    places[order] = np.arange(len(order))
+    whole, start = np.empty((len(order), *parts[0].shape[1:]), dtype), 0
     for part in parts:
         whole[places[start : start + len(part)]] = part
         start += len(part)

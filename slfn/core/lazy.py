@@ -1,0 +1,25 @@
+"""Work that most fits never need."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from slfn.core.rows.threads import use_threads
+
+T = TypeVar("T")
+
+
+class Lazy(Generic[T]):
+    """A dataclass's field, None by default, that may be given a function: its first read calls that."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __set__(self, holder: object, value: T | Callable[[], T]) -> None:
+        vars(holder)[self._name] = value
+
+    def __get__(self, holder: object, owner: type) -> T:
+        value = None if holder is None else vars(holder)[self._name]
+        if callable(value):
+            with use_threads(1):  # BLAS then rounds as it does in a fit
+                value = vars(holder)[self._name] = value()
+        return value  # type: ignore[return-value]
