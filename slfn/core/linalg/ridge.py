@@ -62,18 +62,18 @@ def ridge_path(gram: Gram, units: int, output_bias: bool, rows: float) -> RidgeP
     unresolved = max(gram.eps, 1e-11) * total  # below this, rounding would pick the winner
     scores = np.full(len(ridges), np.inf)
     freedoms = output_bias + (eigenvalues / (eigenvalues + ridges[:, None])).sum(axis=1)
-    for i, (ridge, spare) in enumerate(zip(ridges, rows - _FREEDOM_COST * freedoms, strict=True)):
-        if spare > 0:
-            *_, U, failed = lapack.dptsv(diagonal + ridge, beside if units > 1 else np.zeros(1), moments)
-            residual = total - (U * (moments + ridge * U)).sum()
-            scores[i] = np.inf if failed else max(residual, unresolved) / spare**2
+    spares, beside = rows - _FREEDOM_COST * freedoms, beside if units > 1 else np.zeros(1)
+    for i in np.flatnonzero(spares > 0).tolist():
+        *_, U, failed = lapack.dptsv(diagonal + ridges[i], beside, moments)
+        residual = total - np.vdot(U.T, moments.T) - ridges[i] * np.vdot(U.T, U.T)  # LAPACK's order
+        scores[i] = np.inf if failed else max(residual, unresolved) / spares[i] ** 2
     scores[-1] = min(scores[-1], np.finfo(float).max)  # with too few rows to tell, the largest ridge
     return RidgePath(ridges, scores)
 
 
 def _tridiagonal(system: np.ndarray, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The diagonals of QᵀAQ, and Qᵀ·moments. It costs a third of finding the eigenvectors."""
-    k, moments = len(system), np.array(moments)
+    k, moments = len(system), np.array(moments, order="F")
     if k == 1:
         return system[0], np.zeros(0), moments
     reflectors, diagonal, beside, scales, _ = lapack.dsytrd(system.T, lower=True, lwork=32 * k)

@@ -55,7 +55,7 @@ class _SingleThreadedBlas:
 
     @staticmethod
     def _current() -> int:
-        return min((library.num_threads for library in _blas().lib_controllers), default=_asked_threads())
+        return min([library.num_threads for library in _blas().lib_controllers] or [_asked_threads()])
 
     def __enter__(self) -> None:
         with self._lock:
