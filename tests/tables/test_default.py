@@ -87,11 +87,11 @@ def test_a_smooth_function_without_noise_gets_the_ordinary_network():
 
 
 @pytest.mark.filterwarnings("ignore:The model does no better")
-def test_labels_that_are_noise_get_probabilities_near_a_half():
+def test_labels_that_are_noise_get_probabilities_near_their_share():
     labels = np.random.default_rng(0).integers(2, size=500)
     model = SLFNClassifier().fit(X[:500], labels)
     assert model.params_["members"] > 1
-    assert np.abs(model.predict_proba(X[500:]) - 0.5).mean() < 0.05
+    assert np.abs(model.predict_proba(X[500:])[:, 1] - labels.mean()).mean() < 0.03
 
 
 def test_the_code_competes_with_the_ordinary_network_on_pixels():
