@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from slfn import registry
 from slfn.core.checks import AUTO
 from slfn.core.code import Code
 from slfn.core.facts import Facts
 from slfn.core.linalg.products import MOST_MEMORY
-from slfn.core.loss import AppliedLoss, coding_of, link_of
+from slfn.core.loss import AppliedLoss
 from slfn.core.network import is_radial
 from slfn.core.newton import best_constant
 from slfn.core.output_layer import OutputLayerFitter
@@ -33,7 +32,7 @@ from slfn.fit.compatibility import check_against_data, is_open
 from slfn.fit.fencing import fences_for, warn_of_wild
 from slfn.fit.settings import Settings
 from slfn.fit.survey import Preparer, Size, Survey, encoded_sample, examples, survey
-from slfn.fit.target_scale import as_logarithms
+from slfn.fit.target_scale import as_logarithms, as_the_loss_wants, unscaled
 from slfn.model.fences import Fences
 from slfn.model.inputs import InputMap
 from slfn.model.targets import Classes, Values, united
@@ -41,7 +40,6 @@ from slfn.model.targets import Classes, Values, united
 if TYPE_CHECKING:
     from slfn.data.columns.encoding import TableEncoder
 
-_NORMAL_QUARTILE_RANGE = 1.349
 _FEWEST_TO_HOLD_OUT = 40
 _NARROW_COLUMNS = 128
 
@@ -126,8 +124,10 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
         if isinstance(targets, Values):
             if settings.target_scale == "log":
                 targets = as_logarithms(targets, settings, train, found)
-            in_units = Preparer(encoder, inputs, _raw(targets), np.float64)
-            targets = _coded(targets, settings, found, lambda: examples(train, in_units, size, columns, 0).T)
+            in_units = Preparer(encoder, inputs, unscaled(targets), np.float64)
+            targets = as_the_loss_wants(
+                targets, settings, found, lambda: examples(train, in_units, size, columns, 0).T
+            )
         to_block = Preparer(encoder, inputs, targets, settings.dtype, fences)
         to_block = with_code(to_block, settings, learned, train, size, found)
         inputs, coding, columns = to_block.inputs, to_block.coding, to_block.inputs.width
@@ -216,27 +216,6 @@ def _folds(settings: Settings, inputs: InputMap) -> bool:
     mostly_constant = 2 * len(inputs.used) < len(inputs.center)  # scaling drops those columns, folding cannot
     can_fold = settings.dtype == "float32" and inputs.basis is None and inputs.folds_safely
     return can_fold and not needs_scaled and not mostly_constant
-
-
-def _raw(targets: Values) -> Values:
-    return replace(targets, center=np.zeros_like(targets.center), scale=np.ones_like(targets.scale))
-
-
-def _coded(targets: Values, settings: Settings, found: Survey, sample: Callable[[], np.ndarray]) -> Values:
-    """As the loss wants them. `sample` gives some rows' targets, in the user's units."""
-    if link_of(settings.loss) == "exp" and found.values and (found.values.low < 0).any():
-        raise SlfnError(
-            f"loss={registry.name_of('loss', settings.loss)} needs targets of at least 0, but "
-            f"{targets.names[found.values.low.argmin()]} goes down to {found.values.low.min():g}. "
-            "Use another loss."
-        )
-    if coding_of(settings.loss) == "raw":
-        return _raw(targets)
-    if coding_of(settings.loss) == "standard" or settings.scaling == "none":
-        return targets
-    low, median, high = np.nan_to_num(np.nanpercentile(sample(), [25, 50, 75], axis=0))
-    spread = np.where(high > low, (high - low) / _NORMAL_QUARTILE_RANGE, targets.scale)
-    return replace(targets, center=median, scale=spread)
 
 
 def _penalty_unit(settings: Settings, rows: TrainingSet) -> float:

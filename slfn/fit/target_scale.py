@@ -1,11 +1,12 @@
-"""Learning a positive target as its logarithm."""
+"""The scale on which quantities are learned: as the loss wants them, or as logarithms."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from slfn import registry
-from slfn.core.loss import coding_of, is_squared
+from slfn.core.loss import coding_of, is_squared, link_of
 from slfn.core.passes import given_weights
 from slfn.core.rows.blocks import Chunk, Source
 from slfn.core.rows.moments import Moments
@@ -14,6 +15,8 @@ from slfn.fit.calibration import HeldOut
 from slfn.fit.settings import Settings
 from slfn.fit.survey import Survey, row_weights
 from slfn.model.targets import Values, as_values
+
+_NORMAL_QUARTILE_RANGE = 1.349
 
 
 def skewness(rows: Source, found: Moments) -> np.ndarray:
@@ -24,6 +27,29 @@ def skewness(rows: Source, found: Moments) -> np.ndarray:
         return row_weights(chunk) @ np.nan_to_num((as_values(chunk.y) - mean) / deviation) ** 3
 
     return rows.reduce(cubes) / found.weight
+
+
+def unscaled(targets: Values) -> Values:
+    return replace(targets, center=np.zeros_like(targets.center), scale=np.ones_like(targets.scale))
+
+
+def as_the_loss_wants(
+    targets: Values, settings: Settings, found: Survey, sample: Callable[[], np.ndarray]
+) -> Values:
+    """`sample` gives some rows' targets, in the user's units."""
+    if link_of(settings.loss) == "exp" and found.values and (found.values.low < 0).any():
+        raise SlfnError(
+            f"loss={registry.name_of('loss', settings.loss)} needs targets of at least 0, but "
+            f"{targets.names[found.values.low.argmin()]} goes down to {found.values.low.min():g}. "
+            "Use another loss."
+        )
+    if coding_of(settings.loss) == "raw":
+        return unscaled(targets)
+    if coding_of(settings.loss) == "standard" or settings.scaling == "none":
+        return targets
+    low, median, high = np.nan_to_num(np.nanpercentile(sample(), [25, 50, 75], axis=0))
+    spread = np.where(high > low, (high - low) / _NORMAL_QUARTILE_RANGE, targets.scale)
+    return replace(targets, center=median, scale=spread)
 
 
 def as_logarithms(targets: Values, settings: Settings, rows: Source, survey: Survey) -> Values:
