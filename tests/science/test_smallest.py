@@ -114,9 +114,9 @@ def test_a_classifier_follows_its_metric_tunes_its_threshold_and_tells_its_progr
 
 
 def test_it_widens_a_start_that_is_too_narrow():
-    X = np.random.default_rng(0).standard_normal((3000, 12))
-    y = (X[:, :4] * X[:, 4:8] * X[:, 8:]).sum(axis=1)
-    assert SLFNRegressor("elm", hidden="smallest", threads=1).fit(X, y).params_["hidden"] > 256
+    X = np.random.default_rng(0).uniform(-1, 1, (1250, 4))
+    model = SLFNRegressor("elm", hidden="smallest", threads=1).fit(X, np.sin(2 * X.sum(axis=1)))
+    assert model.params_["hidden"] > 256
 
 
 def test_a_refit_goes_on_from_the_pruned_network_and_learns_from_the_other_rows():
@@ -148,13 +148,16 @@ def problem_on(X):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_the_unit_that_goes_is_the_one_that_a_search_of_all_would_drop(seed):
+def test_each_unit_that_goes_is_the_one_that_trying_them_all_would_drop(seed):
     rng = np.random.default_rng(seed)
     problem = problem_on(rng.standard_normal((300, 4)))
     point = problem.at(problem.sample(rng))
-    best = min(problem.at(point.W[:, kept]).loss for kept in combinations(range(6), 5))
-    pruned = with_units(problem, point, 5)
-    assert problem.at(pruned.W, pruned.U).loss == pytest.approx(best, rel=1e-4)
+    best = point
+    for units in (5, 4, 3):
+        fewer = (problem.at(best.W[:, kept]) for kept in combinations(range(units + 1), units))
+        best = min(fewer, key=lambda own: own.loss)
+    pruned = with_units(problem, point, 3)
+    assert problem.at(pruned.W, pruned.U).loss == pytest.approx(best.loss, rel=1e-4)
 
 
 def test_a_copy_stands_in_for_a_dropped_column():

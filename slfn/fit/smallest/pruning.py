@@ -54,12 +54,15 @@ def with_units(problem: Problem, point: Point, units: int) -> Point:
     H = problem.hidden_outputs(problem.examples.X, point.W)
     regression = _on_units(problem, H, Y := outputs(H, point.U))
     inverse, kept = np.linalg.inv(regression.gram), np.arange(H.shape[1])
-    U = inverse @ regression.moments(Y)
-    while len(kept) > units:
-        least = np.argmin((U**2).sum(axis=1) / inverse.diagonal())
-        others, change = np.arange(len(kept)) != least, inverse[least] / inverse[least, least]
-        U = (U - np.outer(change, U[least]))[others]
-        inverse, kept = (inverse - np.outer(change, inverse[least]))[np.ix_(others, others)], kept[others]
+    U, diagonal = inverse @ regression.moments(Y), inverse.diagonal().copy()
+    # For the units that are still kept, the inverse is that less updatesᵀ·updates.
+    updates = np.empty((len(kept) - units, len(kept)))
+    for step in range(len(updates)):
+        least = kept[np.argmin((U[kept] ** 2).sum(axis=1) / diagonal[kept])]
+        row = inverse[least] - updates[:step, least] @ updates[:step]
+        U -= np.outer(row / row[least], U[least])
+        updates[step] = row / np.sqrt(row[least])
+        diagonal, kept = diagonal - updates[step] ** 2, kept[kept != least]
     return replace(point, W=point.W[:, kept], U=regression.solved(kept, Y))
 
 
