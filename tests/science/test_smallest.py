@@ -95,7 +95,8 @@ def test_a_dropped_column_is_needed_by_neither_the_saved_model_nor_its_export(ke
     assert hidden == narrowest_within(model.widths_, 0.05, "metric" in keys) <= 32
     assert {own["hidden"]: own["bytes"] for own in model.widths_}[hidden] == exported_bytes(model.model_)
     model.save(tmp_path / "model.npz")
-    needed = new[["kind", "size"]]
+    is_radial = "activation" in keys  # such units settle by colour, and then cannot do without it
+    needed = new[["kind", "size", "colour"] if is_radial else ["kind", "size"]]
     predicted = slfn.load(tmp_path / "model.npz").predict(needed)
     np.testing.assert_allclose(predicted, model.predict(new), atol=1e-5)
     assert np.sqrt(np.mean((predicted - truth) ** 2)) < 0.39
@@ -200,7 +201,13 @@ def test_a_job_records_the_curve_and_its_refitted_model_predicts_without_the_dro
     X.assign(y=y).to_csv("rows.csv", index=False)
     X[["size", "kind"]].to_csv("new.csv", index=False)
     cli(
-        "data.path=rows.csv", "data.target=y", "algo=lbfgs", "epochs=12", "hidden=smallest", "within=0.1"
+        "data=file",
+        "data.path=rows.csv",
+        "data.target=y",
+        "algo=lbfgs",
+        "epochs=12",
+        "hidden=smallest",
+        "within=0.1",
     ).ok()
     (result,), (run,) = cli.results(), cli.runs()
     widths = result["widths"]

@@ -81,19 +81,20 @@ class InputPruner:
         self.regression = _Regression(rows.X.astype(np.float64), given_weights(rows), True, _INPUT_RIDGE)
 
     @cached_property
-    def _outputs(self) -> np.ndarray:
-        return network_at(self.problem, self.point).outputs(self.problem.examples.X)
+    def _hidden(self) -> np.ndarray:
+        return self.problem.hidden_outputs(self.problem.examples.X, self.point.W)
 
     def without(self, dropped: list[int]) -> Point:
         """The network on the inputs of the other columns."""
         problem, point, X = self.problem, self.point, self.problem.examples.X
         kept = np.flatnonzero(~(lost := np.isin(self.columns, dropped)))
-        W, U = point.W[np.r_[kept, -1]], point.U
+        W, U = point.W[np.r_[kept, -1]], point.U.copy()
         if not problem.radial:
             W += self.regression.solved(kept, X[:, lost]) @ point.W[:-1][lost]
         if problem.radial or problem.loss.least_squares:  # a solved U suits its very units alone
-            H = problem.hidden_outputs(X[:, kept], W)
-            U = _on_units(problem, H, self._outputs).solved(np.arange(H.shape[1]), self._outputs)
+            H, Y = problem.hidden_outputs(X[:, kept], W), outputs(self._hidden, point.U)
+            # The change alone is solved for, since the ridge has shrunk Y once already.
+            U += _on_units(problem, H, Y).solved(np.arange(H.shape[1]), Y - outputs(H, U))
         return replace(point, W=W, U=U)
 
     def needless(self, can_spare: Callable[[list[int]], bool]) -> list[int]:
