@@ -102,7 +102,7 @@ class Model:
         """H and the outputs by one kernel. None for rows that are many, or that call for any message."""
         if type(X) is not np.ndarray or X.ndim != 2 or len(X) > _FEW_ROWS or not self._fused:
             return None
-        scaling, activation, W, columns = self._fused
+        scaling, activation, W, spans, columns = self._fused
         if X.shape[1] != columns or X.dtype.kind != "f":
             return None
         X, U = np.ascontiguousarray(X, np.float64), self.network.U
@@ -114,19 +114,23 @@ class Model:
             X = self.code(X)
         kernels.load("forward")
         H, Y = np.empty((len(X), len(U) - 1), W.dtype), np.empty((len(X), U.shape[1]), W.dtype)
-        return (H, Y) if forward(X, scaling, activation, W, U, H, Y) else None
+        return (H, Y) if forward(X, scaling, activation, W, spans, U, H, Y) else None
 
     @cached_property
-    def _fused(self) -> tuple[np.ndarray, int, np.ndarray, int] | None:
+    def _fused(self) -> tuple[np.ndarray, int, np.ndarray, np.ndarray, int] | None:
         """What that kernel needs, if it suits this model, and the number of columns."""
         network, inputs, layer = self.network, self.inputs, self.network.layer
         is_plain = self.encoder is None and network.link != "exp" and not layer.radial
-        is_small = len(inputs.center) * len(network.U) <= _FUSED_WEIGHTS
+        is_small = self.width * len(network.U) <= _FUSED_WEIGHTS
         is_laid_out = network.U.dtype == network.W.dtype and network.U.flags.c_contiguous
         if not (is_plain and is_small and is_laid_out) or layer.code == kernels.NO_KERNEL:
             return None
         W = np.ascontiguousarray(np.vstack([self._scaled_weights, network.W[-1]]), network.W.dtype)
-        return np.array([inputs.center, 1 / inputs.scale], np.float64), layer.code, W, self.width
+        used = W[:-1] != 0
+        spans = np.column_stack([used.argmax(axis=1), W.shape[1] - used[:, ::-1].argmax(axis=1)]).astype(
+            np.int64
+        )
+        return np.array([inputs.center, 1 / inputs.scale], np.float64), layer.code, W, spans, self.width
 
     def _answer(
         self, layers: Callable[[np.ndarray, int], np.ndarray], X: Any, threads: int | str

@@ -115,3 +115,17 @@ def test_a_faint_column_among_pixels_keeps_its_say():
     assert (
         SLFNClassifier("elm").fit(np.c_[X, faint], faint > 5e-5).score(np.c_[X, faint], faint > 5e-5) > 0.85
     )
+
+
+@pytest.mark.parametrize(
+    "keys", [{"algo": "elm"}, {"algo": "elm", "subspace": 2}, {"members": 2, "epochs": 2, "algo__passes": 1}]
+)
+def test_a_row_alone_gets_the_answer_that_it_gets_among_others(keys):
+    rng = np.random.default_rng(0)
+    X = 5 + rng.normal(size=(400, 4))
+    model = SLFNRegressor("adam", hidden=8, encoding="piecewise" if "members" in keys else "plain")
+    model.set_params(**keys).fit(X, X[:, 0] * X[:, 1])
+    np.testing.assert_allclose([model.predict(row[None])[0] for row in X[:20]], model.predict(X)[:20], 1e-5)
+    for wrong in (np.nan, np.inf):
+        with pytest.raises(ValueError, match="row 0, column 2"):
+            model.predict(np.array([[5, 5, wrong, 5]]))

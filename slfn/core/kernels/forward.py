@@ -6,11 +6,21 @@ from slfn.core.kernels.compiling import kernel
 from slfn.core.kernels.units import _activate_row
 
 
-@kernel("2:float64", "2:float64", "int64", "2", "2", "2w", "2w", group="forward")
+@kernel("2:float64", "2:float64", "int64", "2", "2:int64", "2", "2w", "2w", group="forward")
 def forward(
-    X: np.ndarray, scaling: np.ndarray, code: int, W: np.ndarray, U: np.ndarray, H: np.ndarray, Y: np.ndarray
+    X: np.ndarray,
+    scaling: np.ndarray,
+    code: int,
+    W: np.ndarray,
+    spans: np.ndarray,
+    U: np.ndarray,
+    H: np.ndarray,
+    Y: np.ndarray,
 ) -> bool:
-    """H and Y ← the layers' outputs for (X − scaling[0]) ∘ scaling[1]. False if anything is not finite."""
+    """H and Y ← the layers' outputs for (X − scaling[0]) ∘ scaling[1]. False if anything is not finite.
+
+    An input reaches only the units in its span: each member of a joined network has inputs of its own.
+    """
     total = 0.0
     for n in range(len(X)):
         h, y = H[n], Y[n]
@@ -19,7 +29,7 @@ def forward(
         for i in range(X.shape[1]):
             z = W.dtype.type((X[n, i] - scaling[0, i]) * scaling[1, i])
             total += z
-            for j in range(len(h)):
+            for j in range(np.uint64(spans[i, 0]), np.uint64(spans[i, 1])):
                 h[j] += z * W[i, j]
         _activate_row(code, h, W[-1])
         for k in range(len(y)):
