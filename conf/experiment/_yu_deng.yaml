@@ -8,6 +8,9 @@ defaults:
 
 ridge: 0.01
 subspace: null
+encoding: plain
+members: 1
+target_scale: linear
 dtype: float32
 # Every epoch runs, and the validation rows choose the point to keep.
 patience: ${epochs}

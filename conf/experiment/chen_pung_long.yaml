@@ -18,6 +18,9 @@ ridge: 0.0
 output_bias: false
 scaling: none
 subspace: null
+encoding: plain
+members: 1
+target_scale: linear
 dtype: float64
 threads: 1
 # ELM has no epochs. These are for an algorithm that you put beside it.

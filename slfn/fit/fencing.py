@@ -69,7 +69,7 @@ def _highest_tame(sample: np.ndarray, highest: float) -> float:
     """The sample is sorted."""
     ordered = np.append(sample, highest) if highest > sample[-1] else sample
     ends = np.flatnonzero(ordered[1:] > ordered[:-1]) + 1  # of each run of one value, but the highest
-    first = min(ends.searchsorted(len(ordered) - max(_COMMON * len(sample), 1)), len(ends) - 1)
+    first = min(int(ends.searchsorted(len(ordered) - max(_COMMON * len(sample), 1))), len(ends) - 1)
     last = np.arange(max(first, 0), len(ends))  # each candidate for the last tame value
     below = ends[last]
     values, above = ordered[below - 1], len(ordered) - below

@@ -86,7 +86,7 @@ def taken(rows: AnyRows, kept: np.ndarray) -> AnyRows | None:
     if kept.all() or not kept.any():
         return rows if kept.any() else None
     if isinstance(rows, Block):
-        return batches.take(rows, kept)
+        return batches.take(rows, kept)  # type: ignore[return-value]
     return rows.take(kept.nonzero()[0])
 
 
