@@ -160,11 +160,13 @@ def test_classes_may_come_late_after_fit_and_after_loading(tmp_path):
     np.testing.assert_allclose(model.model_.outputs(X), whole.model_.outputs(X), atol=1e-8)
 
 
-@pytest.mark.parametrize("size", [4, 100])
-def test_probabilities_stay_calibrated(size):
+@pytest.mark.parametrize(("size", "ridge"), [(4, 0.1), (100, "auto")])
+def test_probabilities_stay_calibrated(size, ridge):
     order = np.random.default_rng(0).permutation(len(X))
     train, test = order[:1400], order[1400:]
-    model = feed(SLFNClassifier("elm", hidden=256), X[train], Y[train], size, classes=np.arange(10))
+    model = feed(
+        SLFNClassifier("elm", hidden=256, ridge=ridge), X[train], Y[train], size, classes=np.arange(10)
+    )
     assert log_loss(Y[test], model.predict_proba(X[test])) < 0.2
 
 

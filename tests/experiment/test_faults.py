@@ -68,7 +68,8 @@ def test_eight_jobs_start_at_once_on_no_store(cli):
 def test_a_signal_saves_the_model_and_stops_the_sweep(
     cli, odd_plugins, wait_until, number, send, launcher, at_once
 ):
-    process = cli.start(*GATED, *launcher)
+    # The tests themselves may run under nohup, whose children inherit its deaf ear.
+    process = cli.start(*GATED, *launcher, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
     wait_until(lambda: training() == at_once, process)
     send(process.pid, number)
     outcome = cli.finish(process)

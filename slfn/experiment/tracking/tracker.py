@@ -1,6 +1,7 @@
 """Logging a result as an MLflow run, and fetching it back."""
 
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ from slfn.experiment.tracking import entities, packaging, store
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.entities import Run
+    from mlflow.entities import DatasetInput, Run
     from mlflow.store.artifact.artifact_repo import ArtifactRepository
 
 MODEL_NAME = "model"  # as in runs:/RUN_ID/model
@@ -61,7 +62,7 @@ class Tracker:
         files = [name for name in (*result.files, RESULT) if (folder / name).exists()]
         model_id = self._log_model(result, folder / MODEL) if MODEL in files else None
         if datasets := entities.datasets(result):
-            self.client.log_inputs(run_id, datasets)
+            self._log_inputs(run_id, datasets)
         scores = entities.scores(result, model_id, datasets[-1].dataset if datasets else None)
         self.client.log_batch(
             run_id,
@@ -86,6 +87,15 @@ class Tracker:
         for model in self.client.search_logged_models([self.experiment_id], own):
             self.client.delete_logged_model(model.model_id)
         return self.finish(result, folder)
+
+    def _log_inputs(self, run_id: str, datasets: list["DatasetInput"]) -> None:
+        """MLflow looks for a data set and then inserts it, so another job may get between, once for each."""
+        from mlflow.exceptions import MlflowException
+
+        for _ in datasets:
+            with suppress(MlflowException):
+                return self.client.log_inputs(run_id, datasets)
+        return self.client.log_inputs(run_id, datasets)
 
     def _log_model(self, result: Result, file: Path) -> str:
         model = self.client.create_logged_model(
