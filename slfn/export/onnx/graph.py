@@ -71,6 +71,7 @@ class Graph:
         inputs = [self._tensor(given) for given in arguments]
         outputs = [self.free_name(f"{operator}_{next(self._numbers)}") for _ in range(results)]
         domain = _ML if operator == "LabelEncoder" else ""
+        attributes.setdefault("name", outputs[0])  # ONNX Runtime 1.20 fails to fuse nodes that have none
         self._graph.node.append(helper.make_node(operator, inputs, outputs, domain=domain, **attributes))  # type: ignore[arg-type]
         return outputs
 
