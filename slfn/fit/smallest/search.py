@@ -29,7 +29,7 @@ from slfn.fit.smallest.curve import Curve, scores_of, width_of
 _WIDEST = 2048
 # The share of the units that goes at a time, until so many networks in a row fall short.
 _FINE_STEP, _MISSES = 1 / 6, 2
-_RETRAINING, _FEWEST_EPOCHS = 1 / 4, 8  # of the wide network's epochs
+_RETRAINING, _FEWEST_EPOCHS = 1 / 8, 8  # of the wide network's epochs
 _NARROWING_PER_RUNG = 4
 # The shares of `within` by which dropping columns may raise the validation loss: from the least seen, or now.
 _COLUMN_ALLOWANCE, _COLUMN_SLACK = 1 / 2, 1 / 20
