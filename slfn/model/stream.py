@@ -1,7 +1,8 @@
 """What a model keeps so that it can go on learning, row by row."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,23 @@ class Rows(NamedTuple):
     X: np.ndarray
     y: np.ndarray
     weights: np.ndarray | None
+
+
+def joined(chunks: Sequence[Chunk | Rows]) -> Chunk:
+    """A copy of the rows, as one chunk."""
+    parts: list[Any] = [chunk.X.toarray() if hasattr(chunk.X, "toarray") else chunk.X for chunk in chunks]
+    if isinstance(parts[0], np.ndarray):
+        X = np.concatenate(parts)
+    else:
+        import pandas as pd
+
+        X = pd.concat([part.rename(columns=str) for part in parts], ignore_index=True)
+    weights = None
+    if any(chunk.weights is not None for chunk in chunks):
+        weights = np.concatenate(
+            [np.ones(len(own.y)) if own.weights is None else own.weights for own in chunks]
+        )
+    return Chunk(0, X, np.concatenate([chunk.y for chunk in chunks]), weights)
 
 
 @dataclass(eq=False)
@@ -43,12 +61,10 @@ class Stream:
         own = {f"stream_{name}": array for name, array in self.memories._asdict().items() if name != "bounds"}
         store.put(stream_shift=self.shift, **own)
         if held_rows and self.holding and all(isinstance(chunk.X, np.ndarray) for chunk in self.recent):
-            X, y = (np.concatenate([getattr(chunk, part) for chunk in self.recent]) for part in "Xy")
-            weights = [np.ones(len(own.y)) if own.weights is None else own.weights for own in self.recent]
-            held_y = (
-                held_rows.encode(y, np.dtype(float)) if isinstance(held_rows, Classes) else y.astype(float)
-            )
-            store.put(held_X=X.astype(float), held_y=held_y, held_weights=np.concatenate(weights))
+            held = joined(self.recent)
+            y = held_rows.encode(held.y, np.dtype(float)) if isinstance(held_rows, Classes) else held.y
+            weights = np.ones(len(y)) if held.weights is None else held.weights
+            store.put(held_X=held.X.astype(float), held_y=y.astype(float), held_weights=weights)
 
     @classmethod
     def read(cls, store: Store, columns: int, units: int, targets: Classes | Values) -> "Stream":

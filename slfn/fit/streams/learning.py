@@ -1,6 +1,5 @@
 """Adding rows to a fitted ELM. The model changes in place, once the rows have passed every check."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,7 +16,7 @@ from slfn.fit.settings import Settings
 from slfn.fit.streams import memories, rescaling
 from slfn.model.inputs import InputMap, refuse_gaps
 from slfn.model.model import Model
-from slfn.model.stream import Rows, Stream
+from slfn.model.stream import Rows, Stream, joined
 from slfn.model.targets import Classes, Values, as_values, gaps_in, sorted_labels, united
 
 FEW_ROWS = 16  # up to this many are learned one after the other
@@ -105,23 +104,6 @@ def labels_with(targets: Classes | Values, y: np.ndarray) -> list[np.ndarray]:
         return united(targets.labels, [sorted_labels(column) for column in y.T])
     as_values(y)
     return []
-
-
-def joined(chunks: Sequence[Chunk | Rows]) -> Chunk:
-    """A copy of the rows, as one chunk."""
-    parts: list[Any] = [chunk.X.toarray() if hasattr(chunk.X, "toarray") else chunk.X for chunk in chunks]
-    if isinstance(parts[0], np.ndarray):
-        X = np.concatenate(parts)
-    else:
-        import pandas as pd
-
-        X = pd.concat([part.rename(columns=str) for part in parts], ignore_index=True)
-    weights = None
-    if any(chunk.weights is not None for chunk in chunks):
-        weights = np.concatenate(
-            [np.ones(len(own.y)) if own.weights is None else own.weights for own in chunks]
-        )
-    return Chunk(0, X, np.concatenate([chunk.y for chunk in chunks]), weights)
 
 
 def add_rows(model: Model, rows: Source, settings: Settings, labels: list[np.ndarray]) -> Model:

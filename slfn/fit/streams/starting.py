@@ -12,6 +12,7 @@ from slfn.fit.settings import Settings
 from slfn.fit.streams import learning, memories
 from slfn.model.inputs import dense, refuse_gaps
 from slfn.model.model import Model
+from slfn.model.stream import joined
 from slfn.model.targets import Classes, united
 
 HELD_ROWS = 500
@@ -22,7 +23,7 @@ _GROWTH = 1.5  # of the held rows, between two fits
 def start(settings: Settings, data: TrainingData) -> Fit:
     held = None
     if data.train.place == "memory" and (count := data.train.reduce(_count)) < HELD_ROWS:
-        held = learning.joined(data.train.reduce(lambda chunk: [chunk]))
+        held = joined(data.train.reduce(lambda chunk: [chunk]))
     with warnings.catch_warnings():
         if held:  # what so few rows suggest is not yet worth telling
             warnings.simplefilter("ignore", SlfnWarning)
@@ -56,7 +57,7 @@ def to_start_from(model: Model, data: TrainingData) -> TrainingData | None:
         learning.labels_with(model.targets, chunk.y)
         if model.encoder is None:
             refuse_gaps(dense(chunk.X), chunk.numbers)
-    whole = learning.joined([*stream.recent, *chunks])
+    whole = joined([*stream.recent, *chunks])
     known = model.targets.labels if isinstance(model.targets, Classes) else []
     return replace(
         data,
