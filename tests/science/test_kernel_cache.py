@@ -18,7 +18,7 @@ def double(x):
 
 
 @pytest.fixture(autouse=True)
-def _own_cache(tmp_path, monkeypatch):
+def _temporary_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
 
 
@@ -28,16 +28,31 @@ def test_an_empty_file_is_replaced(tmp_path, suffix):
     (file,) = tmp_path.rglob(f"*.{suffix}")
     file.write_bytes(b"")
     assert with_disk_cache(double)(2) == 4
-    assert (again := with_disk_cache(double))(3) == 6
+    again = with_disk_cache(double)
+    assert again(3) == 6
     assert again.stats.cache_hits
 
 
-def test_a_full_disk(monkeypatch):
-    def full(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
+def full_disk(*_):
+    raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(IndexDataCacheFile, "_open_for_write", full)
+
+def test_a_kernel_runs_on_a_full_disk(monkeypatch):
+    monkeypatch.setattr(IndexDataCacheFile, "_open_for_write", full_disk)
     assert with_disk_cache(double)(2) == 4
+
+
+def test_an_index_that_points_at_code_for_other_types_costs_one_compilation(tmp_path, monkeypatch):
+    with_disk_cache(double)(1)
+    (index,) = tmp_path.rglob("*.nbi")
+    index.unlink()
+    with monkeypatch.context() as patch:
+        patch.setattr(IndexDataCacheFile, "_save_data", full_disk)
+        with_disk_cache(double)(0.25)
+    assert with_disk_cache(double)(0.25) == 0.5
+    again = with_disk_cache(double)
+    assert again(0.25) == 0.5
+    assert again.stats.cache_hits
 
 
 def test_the_clock_stands_still_while_a_plugin_compiles():
