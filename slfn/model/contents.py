@@ -19,8 +19,16 @@ from slfn.model.stored_code import read_code, write_code
 from slfn.model.stream import Stream
 from slfn.model.targets import Classes, Values
 
-FORMAT = 2
+FORMAT = 3
 _TASKS: dict[str, type[Classes] | type[Values]] = {"classification": Classes, "regression": Values}
+# In formats 1 and 2: the first array of each optional part, and how the part's other names begin.
+_OPTIONAL_PARTS = {
+    "code_shapes": ("code_",),
+    "fence_low": ("fence_",),
+    "held_X": ("held_",),
+    "spread_0_columns": ("spread_",),
+    "target_log": ("target_low", "target_high"),
+}
 
 
 def stored(model: Model, sums: bool | None) -> Store:
@@ -46,6 +54,8 @@ def restored(store: Store, version: int) -> Model:
     """Raises ValueError, or KeyError for what is missing, unless the parts fit each other."""
     if version == 1:
         _upgrade_format_1(store)
+    if version <= 2:
+        _require_whole_parts(store)
     header, inputs = store.header, InputMap.read(store)
     code = read_code(store)
     require(code is None or code.width == len(inputs.center), "its code does not fit its network")
@@ -74,6 +84,16 @@ def _upgrade_format_1(store: Store) -> None:
     store.header["threshold"] = None
     if store.header["encoder"] is not None:
         store.header["encoder"] = format1.upgraded(store.header["encoder"])
+
+
+def _require_whole_parts(store: Store) -> None:
+    """Refuse a file of format 1 or 2 that holds only some arrays of an optional part.
+
+    These formats do not list their arrays, and a part counts as absent when its first array is.
+    """
+    for first, others in _OPTIONAL_PARTS.items():
+        if any(name.startswith(others) for name in [*store.arrays, *store.header]):
+            require(first in store, f"{first!r} is missing")
 
 
 def _write_network(network: Network, store: Store) -> None:

@@ -2,8 +2,9 @@
 
 import json
 import os
+import struct
 import zipfile
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -24,7 +25,8 @@ def save_model(model: Model, path: str | os.PathLike[str], sums: bool | None = N
     if sums and model.sums is None and model.stream is None:
         raise SlfnError("This model keeps no sums: only algo=elm does. Save it with sums=False.")
     store = stored(model, sums)
-    arrays = store.arrays | {"header": np.frombuffer(_json(store.header).encode(), np.uint8)}
+    header = _json(store.header | {"arrays": sorted(store.arrays)})
+    arrays = store.arrays | {"header": np.frombuffer(header.encode(), np.uint8)}
     _check_size(path, sum(array.nbytes for array in arrays.values()), arrays["header"].nbytes)
     # Each member reads only its own curves, so most of W is zeros.
     write = np.savez if model.code is None else np.savez_compressed
@@ -36,7 +38,11 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     """Read a model. Of the plugins that trained it, only the activation need be installed."""
     try:
         arrays = _read(path)
-        return restored(Store(json.loads(arrays["header"].tobytes()), arrays), arrays["slfn_format"].item())
+        version = arrays.pop("slfn_format").item()
+        header = json.loads(arrays.pop("header").tobytes())
+        if version >= 3:
+            _check_arrays(set(arrays), listed=set(header["arrays"]))
+        return restored(Store(header, arrays), version)
     except SlfnError:
         raise
     except Exception as error:  # zip, zlib, NumPy and JSON each have their own kinds
@@ -81,7 +87,25 @@ def _read(path: str | os.PathLike[str]) -> Arrays:
                 raise foreign
             _check_size(path, sum(sizes.values()), sizes.get("header.npy", 0))
             _check_format(path, _member(archive, "slfn_format.npy").item())
+            _check_directory(archive, file)
             return {name[:-4]: _member(archive, name) for name in sizes if name.endswith(".npy")}
+
+
+def _check_directory(archive: zipfile.ZipFile, file: BinaryIO) -> None:
+    """Refuse a zip directory whose damage hides a member, which `zipfile` would pass over in silence."""
+    entries = archive.infolist()
+    for entry in entries:
+        archive.open(entry).close()  # compares its name with the one that is stored beside its data
+    file.seek(archive.start_dir)
+    _, _, end_record = file.read().rpartition(b"PK\x05\x06")
+    (count,) = struct.unpack_from("<H", end_record, offset=6)  # 0xFFFF stands for any larger count
+    require(count == min(len(entries), 0xFFFF), f"its directory lists {len(entries)} of {count} arrays")
+
+
+def _check_arrays(present: set[str], listed: set[str]) -> None:
+    """Refuse a file unless it holds exactly the arrays that its header lists."""
+    for name in sorted(present ^ listed):
+        raise ValueError(f"{name!r} is missing" if name in listed else f"{name!r} does not belong in it")
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> np.ndarray:

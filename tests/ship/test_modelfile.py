@@ -1,7 +1,10 @@
 import io
+import itertools
 import json
 import pickle
+import re
 import zipfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -105,6 +108,34 @@ def test_a_cut_file_is_refused_and_a_changed_byte_never_changes_a_prediction(sav
     np.testing.assert_array_equal(loaded.predict_proba(X), load(saved).predict_proba(X))
 
 
+@pytest.mark.parametrize("version", [2, 3])
+def test_no_flipped_bit_in_the_zip_directory_hides_an_array(tmp_path, version):
+    path = tmp_path / "model.npz"
+    elm(SLFNRegressor).fit(X, X[:, 0]).save(path)
+    rewrite(path, slfn_format=np.array(version))
+    content, arrays = path.read_bytes(), set(modelfile._read(path))
+    entries = [match.start() for match in re.finditer(b"PK\x01\x02", content)]
+    lengths = [entry + offset for entry in entries for offset in range(28, 34)]
+    name_endings = [content.index(b".npy", entry) + 3 for entry in entries]
+    for place, bit in itertools.product(lengths + name_endings, range(8)):
+        flipped = bytearray(content)
+        flipped[place] ^= 1 << bit
+        path.write_bytes(flipped)
+        with suppress(SlfnError):
+            load(path)
+            assert set(modelfile._read(path)) == arrays
+
+
+@pytest.mark.parametrize("name", ["stream", "sums", "table", "threshold"])
+def test_a_file_of_format_2_that_lost_any_one_array_is_refused(tmp_path, name):
+    with np.load(FIXTURES.with_name("model-format-2") / f"{name}.npz") as stored:
+        arrays = dict(stored)
+    for lost in arrays:
+        np.savez(tmp_path / "model.npz", **{name: arrays[name] for name in arrays if name != lost})
+        with pytest.raises(SlfnError):
+            load(tmp_path / "model.npz")
+
+
 def test_foreign_and_missing_files_are_refused(tmp_path):
     np.savez(tmp_path / "data.npz", X=X)
     np.save(tmp_path / "array.npy", X)
@@ -119,8 +150,10 @@ def test_foreign_and_missing_files_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"slfn_format": np.array(3), "W": None}, "version 3.*Upgrade slfn"),
+        ({"slfn_format": np.array(4), "W": None}, "version 4.*Upgrade slfn"),
         ({"W": None}, "'W' is missing"),
+        ({"fence_low": None, "fence_high": None}, "'fence_high' is missing"),
+        ({"target_log": np.array([True])}, "'target_log' does not belong"),
         ({"W": np.zeros((3, 8))}, "W has shape"),
         ({"U": np.full((9, 2), np.nan)}, "not finite"),
         ({"U": np.array([{}], object)}, "damaged.*pickle"),
@@ -188,9 +221,9 @@ def test_each_part_checks_its_own_arrays(tmp_path, changes, message):
         load(tmp_path / "model.npz")
 
 
-def test_a_file_of_format_1_is_saved_as_format_2_and_predicts_the_same(tmp_path):
+def test_a_file_of_format_1_is_saved_in_the_current_format_and_predicts_the_same(tmp_path):
     rows, model = pd.read_csv(FIXTURES / "classifier.csv"), load(FIXTURES / "classifier.npz")
     model.save(tmp_path / "model.npz")
     with np.load(tmp_path / "model.npz") as stored:
-        assert stored["slfn_format"] == 2
+        assert stored["slfn_format"] == 3
     np.testing.assert_array_equal(load(tmp_path / "model.npz").predict_proba(rows), model.predict_proba(rows))
