@@ -61,9 +61,9 @@ def _one_hot(encoder: TableEncoder, table: object) -> np.ndarray:
     matrix = encoder.transform(table)
     marks = [
         np.minimum(matrix[:, [at]], _MAX_CODES) == np.arange(1, min(levels, _MAX_CODES) + 1)
-        for at, levels in encoder.levels.items()
+        for at, levels in encoder.cardinalities.items()
     ]
-    return np.hstack([np.delete(matrix, list(encoder.levels), axis=1), *marks])
+    return np.hstack([np.delete(matrix, list(encoder.cardinalities), axis=1), *marks])
 
 
 def gather(rows: Source, raw: bool, image: bool) -> tuple[Inputs, Chunk]:

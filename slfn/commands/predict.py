@@ -10,8 +10,8 @@ import pandas as pd
 from slfn.commands.reading import model_inputs, model_parser, naming_flags
 from slfn.core.checks import AUTO, check_number
 from slfn.core.rows.threads import use_threads
+from slfn.data.drift import DriftCounts, warn_of_drift
 from slfn.data.readers.opening import existing, files_in
-from slfn.data.surprises import Surprises, warn_of
 from slfn.data.writing import check_output, table_writer
 from slfn.errors import SlfnError
 from slfn.experiment import terminal
@@ -46,15 +46,15 @@ def _predict(model: Model, args: argparse.Namespace) -> int:
         model.require_intervals().multipliers(args.interval)  # refuses a coverage that it cannot give
     table = AnswerTable(model, args.probabilities, args.interval)
     answers = model_inputs(model, args.input, args).map(partial(_answer, table))
-    rows, surprises = 0, Surprises()
+    rows, drift = 0, DriftCounts()
     with table_writer(args.output, table.header) as write:
         for columns, found in answers.results():
             write(columns)
-            rows, surprises = rows + len(columns[0]), surprises + found
-    warn_of(surprises, rows)
+            rows, drift = rows + len(columns[0]), drift + found
+    warn_of_drift(drift, rows)
     return rows
 
 
-def _answer(table: AnswerTable, X: pd.DataFrame | np.ndarray) -> tuple[list[np.ndarray], Surprises]:
+def _answer(table: AnswerTable, X: pd.DataFrame | np.ndarray) -> tuple[list[np.ndarray], DriftCounts]:
     answer = table.model.answer(X, threads=1)  # the chunks are what runs in parallel
-    return table.columns(answer), answer.surprises
+    return table.columns(answer), answer.drift

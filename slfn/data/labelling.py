@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from slfn.core.rows.blocks import Chunk, LocalSource
-from slfn.data.columns import cells, levels
+from slfn.data.columns import categories, cells
 from slfn.data.columns.cells import Cells
 from slfn.data.columns.origin import NUMBER, Origin, Reading
 from slfn.data.columns.parsing import numbers_of, parsed, values_of
@@ -82,13 +82,15 @@ class Scan:
         readings = choose_readings(self.profile, inputs) | self.roles.readings(self.file.names)
         readings = {name: readings[name] for index in inputs if (name := self.file.names[index]) in readings}
         # Names and notes are left out here, so that they do not hide which rows are copies.
-        categories = [name for name, reading in readings.items() if reading.kind == "category"]
-        count = partial(_count_spellings, names=categories, missing=self.profile.origin.missing)
-        for name, counts in (self.records.reduce(count, levels.merge_counts) if categories else {}).items():
+        category_names = [name for name, reading in readings.items() if reading.kind == "category"]
+        count = partial(_count_spellings, names=category_names, missing=self.profile.origin.missing)
+        for name, counts in (
+            self.records.reduce(count, categories.merge_counts) if category_names else {}
+        ).items():
             if len(counts) == 1:
                 readings[name] = Reading("ignored", reason=EMPTY if "" in counts else "the same in every row")
-            elif not levels.level_codes(counts, self.profile.rows, readings[name].exact):
-                readings[name] = Reading("ignored", reason=levels.SELDOM_REPEATED)
+            elif not categories.category_codes(counts, self.profile.rows, readings[name].exact):
+                readings[name] = Reading("ignored", reason=categories.SELDOM_REPEATED)
         return readings
 
     def labelled(self, targets: list[Target], origin: Origin) -> LocalSource:
@@ -111,8 +113,8 @@ class Scan:
         return reading
 
 
-def _count_spellings(chunk: Chunk, names: list[str], missing: tuple[str, ...]) -> levels.Counts:
-    return {name: levels.count_spellings(chunk.X[name], missing) for name in names}
+def _count_spellings(chunk: Chunk, names: list[str], missing: tuple[str, ...]) -> categories.Counts:
+    return {name: categories.count_spellings(chunk.X[name], missing) for name in names}
 
 
 def without_columns(X: Matrix, columns: tuple[int, ...]) -> Matrix:
@@ -179,7 +181,7 @@ class _OfTable:
         found = Cells.of(column, self.origin.missing)
         self._refuse_gaps(column, cells.is_in(found.text, [""])[found.index] & kept, "split.group")
         # Two groups taken for one only make the split coarser; one taken for two would leak.
-        keys = [levels.tidy(text).casefold().removesuffix(".0") for text in found.text.to_pylist()]
+        keys = [categories.tidy(text).casefold().removesuffix(".0") for text in found.text.to_pylist()]
         return np.array(keys, object)[found.index]
 
     def _times(self, column: pd.Series, reading: Reading, kept: np.ndarray) -> np.ndarray:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from slfn.data.columns import cells
+from slfn.data.columns.categories import count_spellings, usual_spellings
 from slfn.data.columns.cells import Cells
-from slfn.data.columns.levels import count_spellings, usual_spellings
 from slfn.data.columns.origin import Origin, Reading
 from slfn.data.columns.profile import FEW_VALUES
 from slfn.data.config import REGRESSION
@@ -61,7 +61,7 @@ class TargetColumn:
         gaps = cells.is_in(text, [""] if self.reading.exact else _SURE_GAPS)
         gaps |= np.isin(cells.to_numbers(text), cells.missing_numbers(self.origin.missing))
         gaps |= cells.is_blank(text) & (self.reading.kind != "category")
-        gap_words = cells.is_in(text, cells.GAP_WORDS)
+        gap_words = cells.is_in(text, cells.MISSING_WORDS)
         only_answers = (gaps | gap_words | cells.matches(text, _ANSWER)).all()
         if only_answers and self.textual and not self.reading.exact:
             gaps |= gap_words
@@ -113,7 +113,7 @@ def labels_of(target: TargetColumn) -> dict[str, Label]:
             raise target.refusal(problem, f"Set data.task={REGRESSION}")
         raise target.refusal(problem)
     if target.textual and not target.reading.exact:
-        for word in sorted(spellings.keys() & cells.GAP_WORDS):
+        for word in sorted(spellings.keys() & cells.MISSING_WORDS):
             raise target.refusal(
                 f"has {word!r}, which may be a label or a gap",
                 f"If a gap, add it to data.missing; if a label, add {target.name!r} to data.categorical",

@@ -78,8 +78,8 @@ class Inputs:
         numbers = self.center[self.starts] + scale * rng.standard_normal((count, len(self)))
         for column, values in zip(self.columns, numbers.T, strict=False):
             if isinstance(column, Category):
-                values[:] = rng.integers(column.levels, size=count)
-            elif column.flag_gaps:
+                values[:] = rng.integers(column.n_categories, size=count)
+            elif column.add_indicator:
                 values[rng.random(count) < _GAP_SHARE] = np.nan
         return self.from_numbers(numbers)
 

@@ -45,13 +45,13 @@ def with_code(
 ) -> Preparer:
     """The preparer for these training rows. `found` surveyed their encoded columns."""
     encoder, fences, piecewise = plain.encoder, plain.fences, settings.encoding == "piecewise"
-    if not (piecewise or (encoder and encoder.levels)):
+    if not (piecewise or (encoder and encoder.cardinalities)):
         return plain
     ranges = np.array([found.inputs.low, found.inputs.high])
     columns = ranges.shape[1]
     encoded = Preparer(encoder, InputMap.identity(columns), plain.targets, np.float64, fences)
     drawn = sample(rows, encoded, size, columns, settings.seed, _SAMPLE_ROWS)
-    levels = encoder.levels if encoder else {}
+    levels = encoder.cardinalities if encoder else {}
     coding = coding_for(rows.map(encoded), drawn, ranges, levels, piecewise, learned)
     coded = replace(encoded, inputs=InputMap.identity(coding.code.width), dtype=plain.dtype, coding=coding)
     if learned:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from slfn.core import kernels
-from slfn.data.surprises import Surprises
+from slfn.data.drift import DriftCounts
 from slfn.model.store import Store, require
 
 if TYPE_CHECKING:
@@ -43,9 +43,9 @@ class Fences:
         outside = ((low > X) | (high < X)) & np.isfinite(X)
         return np.where(outside, X.clip(low, high), X), outside.sum(axis=0)
 
-    def surprises(self, outside: np.ndarray, encoder: "TableEncoder | None") -> Surprises:
+    def drift(self, outside: np.ndarray, encoder: "TableEncoder | None") -> DriftCounts:
         """In words, from the counts that `held` gave."""
-        found = Surprises()
+        found = DriftCounts()
         for j in np.flatnonzero(outside).tolist():
             span = f"{self.low[j]:.4g} to {self.high[j]:.4g}"
             matter = f"lies far outside the training rows' range, and is held within {span}. Check its unit."

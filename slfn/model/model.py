@@ -17,7 +17,7 @@ from slfn.core.linalg.sums import Sums
 from slfn.core.network import Network, outputs
 from slfn.core.rows.blocks import CHUNK_ROWS
 from slfn.core.rows.threads import ordered_map, use_threads
-from slfn.data.surprises import Surprises, warn_of
+from slfn.data.drift import DriftCounts, warn_of_drift
 from slfn.errors import SlfnError
 from slfn.model.fences import Fences
 from slfn.model.inputs import InputMap, dense, refuse_gaps
@@ -255,19 +255,19 @@ class Answer:
         return predictions - half, predictions + half
 
     @property
-    def surprises(self) -> Surprises:
+    def drift(self) -> DriftCounts:
         encoder, fences = self.model.encoder, self.model.fences
-        found = Surprises() if encoder is None else encoder.surprises(self.X)
+        found = DriftCounts() if encoder is None else encoder.drift(self.X)
         if fences is None or self.outside is None:
             return found
         # What is amiss in every row, such as a lost time zone, explains the column's range too.
         explained = {name for (name, _), rows in found.items() if rows == len(self.outputs)}
-        fenced = fences.surprises(self.outside, encoder)
-        return found + Surprises({key: rows for key, rows in fenced.items() if key[0] not in explained})
+        fenced = fences.drift(self.outside, encoder)
+        return found + DriftCounts({key: rows for key, rows in fenced.items() if key[0] not in explained})
 
     def warned(self) -> "Answer":
-        if self.outside is not None and (found := self.surprises):
-            warn_of(found, len(self.outputs))
+        if self.outside is not None and (found := self.drift):
+            warn_of_drift(found, len(self.outputs))
         return self
 
 

@@ -93,4 +93,4 @@ def test_names_are_left_out_of_a_table_that_was_pasted_twice(read, save, fitted,
 
 def test_a_small_table_that_is_written_out_several_times_keeps_its_levels(fitted):
     table = table_of(list("abcdefghij"))
-    assert fitted(pd.concat([table] * 3)).columns[0].levels == 10
+    assert fitted(pd.concat([table] * 3)).columns[0].n_categories == 10

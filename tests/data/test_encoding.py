@@ -167,12 +167,10 @@ def test_a_gap_takes_the_weighted_mean_whatever_one_wild_cell_says(fitted):
 def test_what_is_new_in_new_rows_is_counted_by_column(fitted, orders):
     orders["day"] = orders["day"].dt.tz_localize("Asia/Tokyo")
     encoder = fitted(orders)
-    assert not encoder.surprises(encoder.read(orders))
+    assert not encoder.drift(encoder.read(orders))
     new = orders.assign(day=orders["day"].dt.tz_localize(None), change=np.nan)
     new.loc[:2, "city"], new.loc[:4, "price [€]"], new.loc[:6, "code"] = "Lima", np.nan, None
-    found = {
-        (name, matter[:12]): rows for (name, matter), rows in encoder.surprises(encoder.read(new)).items()
-    }
+    found = {(name, matter[:12]): rows for (name, matter), rows in encoder.drift(encoder.read(new)).items()}
     assert found == {
         ("city", "is a categor"): 3,
         ("price [€]", "is a gap, wh"): 5,

@@ -15,9 +15,9 @@ from slfn.data.columns.origin import Origin
 from slfn.errors import CellError
 
 # How programs write a gap. Among words these are words: NA is also Namibia.
-GAP_WORDS = ("?", "NA", "N/A", "na", "n/a", "NaN", "nan", "NaT", "null", "NULL", "<NA>", "#N/A")
+MISSING_WORDS = ("?", "NA", "N/A", "na", "n/a", "NaN", "nan", "NaT", "null", "NULL", "<NA>", "#N/A")
 # Gaps among numbers, dates and times, in any case.
-BLANKS = ("", *map(str.lower, GAP_WORDS), "-", "--", "–", "—", ".", "none")
+BLANKS = ("", *map(str.lower, MISSING_WORDS), "-", "--", "–", "—", ".", "none")
 
 PLAIN_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 # As codes, 010 and 3.10 are not 10 and 3.1, and a long one has digits that a float drops.

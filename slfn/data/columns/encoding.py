@@ -17,11 +17,11 @@ from slfn.data.columns.parsing import columns_at, is_typed, numbers_of, parsed
 from slfn.data.columns.profile import Profile
 from slfn.data.columns.readings import readings_for
 from slfn.data.columns.statistics import fit_columns
+from slfn.data.drift import DriftCounts
 from slfn.data.frames import as_frame
-from slfn.data.surprises import Surprises
 from slfn.errors import SlfnError
 
-MAX_STREAMED_LEVELS = 5000
+MAX_STREAMED_CATEGORIES = 5000
 _KINDS: dict[str, type[Column]] = {
     "number": Number,
     "category": Category,
@@ -55,7 +55,7 @@ class TableEncoder:
         found, origin = fit_columns(rows)
         columns = [
             replace(own, indexed=False)
-            if isinstance(own, Category) and own.levels <= MAX_STREAMED_LEVELS
+            if isinstance(own, Category) and own.n_categories <= MAX_STREAMED_CATEGORIES
             else own
             for own in found
         ]
@@ -93,9 +93,11 @@ class TableEncoder:
         return np.array(own, bool)
 
     @cached_property
-    def levels(self) -> dict[int, int]:
+    def cardinalities(self) -> dict[int, int]:
         """For each encoded input that is an indexed category, its number of levels."""
-        return {at: c.levels for at, c in enumerate(self.sources) if isinstance(c, Category) and c.indexed}
+        return {
+            at: c.n_categories for at, c in enumerate(self.sources) if isinstance(c, Category) and c.indexed
+        }
 
     def indexed(self) -> "TableEncoder":
         """With an index in place of every one-hot code."""
@@ -163,28 +165,29 @@ class TableEncoder:
             numbers[:, index] = column.numbers(frame.iloc[:, index], self.missing)
         return numbers
 
-    def surprises(self, frame: pd.DataFrame) -> Surprises:
+    def drift(self, frame: pd.DataFrame) -> DriftCounts:
         """Of a frame that `read` gave."""
         indices, _, flagged = self._numbers
         gaps = np.isnan(self._values(frame)).sum(axis=0) * ~flagged
-        found = Surprises(
+        found = DriftCounts(
             {(self.used[indices[at]].name, NEW_GAP): int(gaps[at]) for at in np.flatnonzero(gaps)}
         )
         for index, column in self._others:
-            for matter, rows in column.surprises(frame.iloc[:, index], self.missing).items():
+            for matter, rows in column.drift(frame.iloc[:, index], self.missing).items():
                 found[column.name, matter] = rows
         return +found
 
     def to_json(self) -> dict[str, Any]:
         kind_of = {kind: name for name, kind in _KINDS.items()}
         columns = [{"kind": kind_of[type(column)], **asdict(column)} for column in self.columns]
+        columns = [_renamed(column, "add_indicator", "flag_gaps") for column in columns]
         return {"columns": columns, "missing": self.missing, "decimal_commas": self.decimal_commas}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "TableEncoder":
         columns = [
             _KINDS[column["kind"]](**{key: value for key, value in column.items() if key != "kind"})
-            for column in stored["columns"]
+            for column in (_renamed(column, "flag_gaps", "add_indicator") for column in stored["columns"])
         ]
         return cls(columns, stored["missing"], stored["decimal_commas"])
 
@@ -198,7 +201,11 @@ class TableEncoder:
         """The number columns' indices, fills and flags, so that a wide table is encoded in one step."""
         numbers = {index: column for index, column in enumerate(self.used) if isinstance(column, Number)}
         fills = np.array([column.fill for column in numbers.values()])
-        return np.array(list(numbers), int), fills, np.array([c.flag_gaps for c in numbers.values()], bool)
+        return (
+            np.array(list(numbers), int),
+            fills,
+            np.array([c.add_indicator for c in numbers.values()], bool),
+        )
 
     @cached_property
     def _others(self) -> list[tuple[int, Category | Date]]:
@@ -207,3 +214,7 @@ class TableEncoder:
     def _values(self, frame: pd.DataFrame) -> np.ndarray:
         origin = replace(Origin.of(frame), missing=tuple(self.missing))
         return numbers_of(columns_at(frame, self._numbers[0]), origin)
+
+
+def _renamed(fields: dict[str, Any], old: str, new: str) -> dict[str, Any]:
+    return {new if key == old else key: value for key, value in fields.items()}

@@ -41,7 +41,7 @@ class LooseCategory(Category):
         return np.array([self._code(text) for text in found.text.to_pylist()])
 
     def _code(self, text: str) -> int:
-        text = "" if text.lower() in map(str.lower, cells.GAP_WORDS) else text
+        text = "" if text.lower() in map(str.lower, cells.MISSING_WORDS) else text
         return self.codes[text] if text in self.codes else self._by_key.get(_key(text), -1)
 
     @cached_property

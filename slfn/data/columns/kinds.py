@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from slfn.data.columns import cells, dates, levels
+from slfn.data.columns import categories, cells, dates
 from slfn.data.columns.cells import Cells
 from slfn.data.columns.dates import DAY
 from slfn.data.columns.origin import Reading
@@ -17,11 +17,11 @@ NEW_GAP = "is a gap, which it never was in training."
 
 @dataclass(frozen=True)
 class Number:
-    """The value, with `fill` in a gap; then, if `flag_gaps`, 1 in a gap and 0 elsewhere."""
+    """The value, with `fill` in a gap; then, if `add_indicator`, 1 in a gap and 0 elsewhere."""
 
     name: str
     fill: float
-    flag_gaps: bool
+    add_indicator: bool
     whole: bool = False  # in training, so that a later 1.234 may mean thousands
 
     @property
@@ -30,10 +30,12 @@ class Number:
 
     @property
     def width(self) -> int:
-        return 1 + self.flag_gaps
+        return 1 + self.add_indicator
 
     def describe(self) -> str:
-        return "number" + (f"; gaps are marked, and filled with {self.fill:.6g}" if self.flag_gaps else "")
+        return "number" + (
+            f"; gaps are marked, and filled with {self.fill:.6g}" if self.add_indicator else ""
+        )
 
 
 @dataclass(frozen=True)
@@ -50,37 +52,41 @@ class Category:
     reading = Reading("category")
 
     @cached_property
-    def levels(self) -> int:
+    def n_categories(self) -> int:
         return max(self.codes.values()) + 1
 
     @property
     def width(self) -> int:
-        return 1 if self.indexed else self.levels
+        return 1 if self.indexed else self.n_categories
 
     @cached_property
     def spellings(self) -> dict[str, int]:
         """Every text that has a code, once the spaces around it are stripped."""
-        return levels.with_variants(self.codes, ["", *cells.GAP_WORDS, "None"])
+        return categories.with_variants(self.codes, ["", *cells.MISSING_WORDS, "None"])
 
     @cached_property
     def level_names(self) -> list[str]:
         """The usual spelling of each level, in the order of their codes."""
         first = {code: spelling for spelling, code in reversed(self.codes.items())}
-        return [first[code] for code in range(self.levels)]
+        return [first[code] for code in range(self.n_categories)]
 
     def describe(self) -> str:
-        shown = [levels.tidy(name) or "gap" for name in self.level_names[:5]] + ["..."] * (self.levels > 5)
-        return f"category with {self.levels:,} level{'s' * (self.levels > 1)} ({', '.join(shown)})"
+        shown = [categories.tidy(name) or "gap" for name in self.level_names[:5]] + ["..."] * (
+            self.n_categories > 5
+        )
+        return (
+            f"category with {self.n_categories:,} level{'s' * (self.n_categories > 1)} ({', '.join(shown)})"
+        )
 
     def encode(self, codes: np.ndarray) -> np.ndarray:
-        return codes[:, None] + 1 if self.indexed else codes[:, None] == np.arange(self.levels)
+        return codes[:, None] + 1 if self.indexed else codes[:, None] == np.arange(self.n_categories)
 
     def numbers(self, column: pd.Series, missing: list[str]) -> np.ndarray:
         """Each row's code, or -1."""
         found = Cells.of(column, missing)
         return self._codes(found)[found.index]
 
-    def surprises(self, column: pd.Series, missing: list[str]) -> dict[str, int]:
+    def drift(self, column: pd.Series, missing: list[str]) -> dict[str, int]:
         found = Cells.of(column, missing)
         gaps = cells.is_in(found.spellings, [""])
         unknown = "is a category that the model does not know. They are predicted from their other columns."
@@ -109,11 +115,11 @@ class Category:
 @dataclass(frozen=True)
 class Date:
     """With t the seconds since 1970, or `fill` in a gap: t; sin(2πt/p) and cos(2πt/p) for each of `periods`;
-    then, if `flag_gaps`, 1 in a gap and 0 elsewhere."""
+    then, if `add_indicator`, 1 in a gap and 0 elsewhere."""
 
     name: str
     fill: float
-    flag_gaps: bool
+    add_indicator: bool
     periods: list[float]
     order: str | None = None  # how 01/02/03 was read in training; None if no date was spelt like that
     zoned: bool | None = None  # whether training's dates had a time zone; None if that is not known
@@ -124,7 +130,7 @@ class Date:
 
     @property
     def width(self) -> int:
-        return 1 + 2 * len(self.periods) + self.flag_gaps
+        return 1 + 2 * len(self.periods) + self.add_indicator
 
     def describe(self) -> str:
         cycles = [name for name, period in CYCLES.items() if period in self.periods]
@@ -132,7 +138,7 @@ class Date:
             self.reading.kind
             + (f", {dates.ORDERS[self.order]}" if self.order else "")
             + (f", with its place in the {' and '.join(cycles)}" if cycles else "")
-            + ("; gaps are marked, and filled with the mean" if self.flag_gaps else "")
+            + ("; gaps are marked, and filled with the mean" if self.add_indicator else "")
         )
 
     def numbers(self, column: pd.Series, missing: list[str]) -> np.ndarray:
@@ -142,11 +148,11 @@ class Date:
         gaps = np.isnan(seconds)
         t = np.where(gaps, self.fill, seconds)
         waves = [wave(t * (2 * np.pi / period)) for period in self.periods for wave in (np.sin, np.cos)]
-        return np.column_stack([t, *waves, *[gaps] * self.flag_gaps])
+        return np.column_stack([t, *waves, *[gaps] * self.add_indicator])
 
-    def surprises(self, column: pd.Series, missing: list[str]) -> dict[str, int]:
+    def drift(self, column: pd.Series, missing: list[str]) -> dict[str, int]:
         filled = int(column.count())
-        found = {NEW_GAP: 0 if self.flag_gaps else len(column) - filled}
+        found = {NEW_GAP: 0 if self.add_indicator else len(column) - filled}
         if self.zoned and not dates.is_zoned(column):
             found["has no time zone, which it had in training. They are taken as UTC."] = filled
         if self.zoned is False and dates.is_zoned(column):

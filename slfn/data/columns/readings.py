@@ -8,9 +8,9 @@ import numpy as np
 
 from slfn.core.rows.blocks import Source
 from slfn.data.columns import cells, dates
-from slfn.data.columns.one_offs import counting_copies_once
 from slfn.data.columns.origin import NUMBER, Reading
 from slfn.data.columns.profile import FEW_VALUES, ROWS_PER_CODE, Evidence, Profile
+from slfn.data.columns.singletons import counting_copies_once
 
 _MOST_TYPOS = 2
 _STRAY_SHARE = 0.05

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from slfn.core.rows.blocks import Chunk, Source
-from slfn.data.columns import dates, levels
+from slfn.data.columns import categories, dates
 from slfn.data.columns.dates import DAY
 from slfn.data.columns.kinds import CYCLES, Category, Column, Date, Ignored, Number, Time
 from slfn.data.columns.names import names_of, refuse_repeated
-from slfn.data.columns.one_offs import counting_copies_once
 from slfn.data.columns.origin import NUMBER, Origin, Reading
 from slfn.data.columns.parsing import matrix_of, parsed, typed_as_numbers
 from slfn.data.columns.profile import FEW_VALUES, Profile
 from slfn.data.columns.readings import choose_readings, with_typos_counted_once
+from slfn.data.columns.singletons import counting_copies_once
 from slfn.data.splits import weighted
 
 MAX_ONE_HOT = 100
@@ -37,7 +37,7 @@ class Statistics:
     fractions: np.ndarray
     timed: np.ndarray  # some date is not at midnight
     zoned: np.ndarray
-    spellings: levels.Counts
+    spellings: categories.Counts
 
     def __add__(self, other: "Statistics") -> "Statistics":
         return Statistics(
@@ -50,7 +50,7 @@ class Statistics:
             self.fractions | other.fractions,
             self.timed | other.timed,
             self.zoned | other.zoned,
-            levels.merge_counts(self.spellings, other.spellings),
+            categories.merge_counts(self.spellings, other.spellings),
         )
 
 
@@ -91,7 +91,7 @@ def _measure(chunk: Chunk) -> Statistics:
     for index, name in enumerate(names_of(frame) if origin.readings else ()):
         kind = origin.readings.get(name, NUMBER).kind
         if kind == "category":
-            spellings[name] = levels.count_spellings(frame.iloc[:, index], origin.missing)
+            spellings[name] = categories.count_spellings(frame.iloc[:, index], origin.missing)
         elif kind in ("date", "time"):
             values[:, index] = dates.seconds_of(frame.iloc[:, index])
             timed[index] = (values[:, index] % DAY > 0).any()
@@ -118,15 +118,15 @@ def _winsorised(values: np.ndarray, filled: np.ndarray) -> np.ndarray:
 
 def _category(name: str, counts: Counter[str], once: Counter[str], rows: int, exact: bool) -> Column:
     """`once` has the counts with a row's copies counted as one."""
-    codes = levels.level_codes(once, rows, exact)
+    codes = categories.category_codes(once, rows, exact)
     if codes is None and (exact or len(counts) <= FEW_VALUES):  # a small table, written out several times
-        codes = levels.level_codes(counts, rows, exact)
+        codes = categories.category_codes(counts, rows, exact)
     if codes is None:
-        return Ignored(name, levels.SELDOM_REPEATED)
+        return Ignored(name, categories.SELDOM_REPEATED)
     return Category(name, codes, indexed=max(codes.values()) >= MAX_ONE_HOT)
 
 
-def _column(name: str, index: int, reading: Reading, found: Statistics, once: levels.Counts) -> Column:
+def _column(name: str, index: int, reading: Reading, found: Statistics, once: categories.Counts) -> Column:
     if reading.kind == "ignored":
         return Ignored(name, reading.reason)
     if reading.kind == "category" and found.spellings[name].keys() != {""}:

@@ -26,7 +26,7 @@ def coded(code: Code, used: np.ndarray, encoding: Encoding) -> Features:
     places = np.array([encoded.places[column] for column in code.passed[passed]], np.int64)
     branches, outputs = [Branch("passed", places, [])] if len(passed) else [], passed.tolist()
     encoder = encoding.inputs.model.encoder
-    levels = encoder.levels if encoder else {}
+    levels = encoder.cardinalities if encoder else {}
     numbers = [bundle for bundle in bundles if bundle.column not in levels]
     for count in sorted({len(bundle.curves) for bundle in numbers}):
         alike = [bundle for bundle in numbers if len(bundle.curves) == count]

@@ -66,7 +66,7 @@ class Encoding:
             return "categories" if column.indexed else "levels"
         if offset == 0:
             return "numbers"
-        return "gaps" if column.flag_gaps and offset == column.width - 1 else "cycles"
+        return "gaps" if column.add_indicator and offset == column.width - 1 else "cycles"
 
     @cached_property
     def _shifts(self) -> np.ndarray:
@@ -107,7 +107,7 @@ class Encoding:
         return [*self._gap_level(encoded), flag]
 
     def _indices(self, encoded: np.ndarray) -> list[Step]:
-        last = np.array([column.levels - 1 for column in self._categories(encoded)])
+        last = np.array([column.n_categories - 1 for column in self._categories(encoded)])
         index = Map.of("1 + its level, or 0 if unseen", "max(z + 1, 0) if z <= last else 0", last=last)
         return [*self._gap_level(encoded), index]
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from slfn.core.rows.blocks import chunks_of
-from slfn.data.columns import levels
-from slfn.data.columns.encoding import MAX_STREAMED_LEVELS, TableEncoder
+from slfn.data.columns import categories
+from slfn.data.columns.encoding import MAX_STREAMED_CATEGORIES, TableEncoder
 from slfn.data.columns.kinds import Category, Column, Ignored, Input
 from slfn.data.columns.names import loose_name, names_of
 from slfn.data.columns.statistics import EMPTY, fit_columns
@@ -33,7 +33,7 @@ def grown(encoder: TableEncoder, recent: pd.DataFrame) -> Growth | None:
         elif isinstance(old, Category):
             new = _with_levels(old, typed[old.name], tuple(encoder.missing))
         elif gaps[old.name]:
-            new = replace(old, flag_gaps=True)
+            new = replace(old, add_indicator=True)
         columns.append(new)
         kept += [True] * old.width + [False] * (new.width - old.width)
         earlier += _in_a_gap(new) if isinstance(old, Ignored) else [0.0] * (new.width - old.width)
@@ -42,24 +42,26 @@ def grown(encoder: TableEncoder, recent: pd.DataFrame) -> Growth | None:
 
 def _late_columns(encoder: TableEncoder, recent: pd.DataFrame) -> dict[str, Input]:
     """Those that the model has not met, or that then had too little to learn from. Earlier rows are gaps."""
-    waiting = (EMPTY, levels.SELDOM_REPEATED)
+    waiting = (EMPTY, categories.SELDOM_REPEATED)
     settled = {loose_name(own.name) for own in encoder.columns if getattr(own, "reason", None) not in waiting}
     frame = recent.loc[:, [loose_name(name) not in settled for name in names_of(recent)]]
     found = fit_columns(chunks_of(frame, np.zeros(len(frame))))[0] if frame.shape[1] else []
     return {
-        own.name: replace(own, indexed=False) if isinstance(own, Category) else replace(own, flag_gaps=True)
+        own.name: replace(own, indexed=False)
+        if isinstance(own, Category)
+        else replace(own, add_indicator=True)
         for own in found
         if not isinstance(own, Ignored)
     }
 
 
 def _with_levels(column: Category, recent: pd.Series, missing: tuple[str, ...]) -> Category:
-    counts = levels.count_spellings(recent, missing)
+    counts = categories.count_spellings(recent, missing)
     for known in counts.keys() & column.spellings.keys():
         del counts[known]
-    usual, codes = levels.usual_spellings(counts, exact=False), dict(column.codes)
+    usual, codes = categories.usual_spellings(counts, exact=False), dict(column.codes)
     repeated = [level for level in dict.fromkeys(usual.values()) if counts[level] > 1]
-    code_of = dict(zip(repeated, range(column.levels, MAX_STREAMED_LEVELS), strict=False))
+    code_of = dict(zip(repeated, range(column.n_categories, MAX_STREAMED_CATEGORIES), strict=False))
     codes |= {spelling: code_of[level] for spelling, level in usual.items() if level in code_of}
     return replace(column, codes=codes) if code_of and not column.indexed else column
 

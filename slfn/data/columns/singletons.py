@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from slfn.core.rows.blocks import Chunk, Source
+from slfn.data.columns.categories import Counts
 from slfn.data.columns.cells import Cells
-from slfn.data.columns.levels import Counts
 from slfn.data.columns.names import names_of
 from slfn.data.splits.copies import are_copies
 from slfn.data.splits.outline import whole_row_keys

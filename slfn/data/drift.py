@@ -8,13 +8,13 @@ from slfn.errors import SlfnWarning
 MOST_WARNINGS = 10
 
 # Rows for each column's name and what is the matter with it, in words that follow that name. They add up.
-Surprises = Counter[tuple[str, str]]
+DriftCounts = Counter[tuple[str, str]]
 
 
-def warn_of(surprises: Surprises, rows: int) -> None:
+def warn_of_drift(drift: DriftCounts, rows: int) -> None:
     """One warning for each column."""
     sentences = defaultdict[str, list[str]](list)
-    for (name, matter), count in (+surprises).most_common():
+    for (name, matter), count in (+drift).most_common():
         sentences[name].append(f"In {count:,} of {rows:,} rows, {name!r} {matter}")
     messages = [" ".join(own) for own in sentences.values()]
     if len(messages) > MOST_WARNINGS:

@@ -76,7 +76,7 @@ def test_a_value_seen_once_is_not_stored(fitted):
 def test_every_level_that_repeats_counts(fitted):
     shops = [f"S{index}" for index in range(3000)]
     encoder = fitted({"a": [*shops, *shops, "S7"]})
-    assert (encoder.levels, sorted(codes(encoder, shops))) == ({0: 3000}, list(range(3000)))
+    assert (encoder.cardinalities, sorted(codes(encoder, shops))) == ({0: 3000}, list(range(3000)))
     assert encoder.transform(pd.DataFrame({"a": ["S7", "new"]})).tolist() == [[1], [0]]
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from slfn.data.columns.cells import Cells
 from slfn.data.columns.profile import FEW_VALUES
 
-MAX_LEVELS = 100_000
+MAX_CATEGORIES = 100_000
 SELDOM_REPEATED = "an identifier or free text: its values seldom repeat"
 _CASES = (str.lower, str.upper, str.title, str.capitalize, string.capwords)
 # Three letters or more, unless all come in runs, as in the genotype AABB or the rating Aaa.
@@ -33,8 +33,8 @@ def merge_counts(a: Counts, b: Counts) -> Counts:
     merged = {name: counts.copy() for name, counts in a.items()}
     for name, counts in merged.items():
         counts.update(b[name])
-        if len(counts) > 2 * MAX_LEVELS:
-            merged[name] = Counter(dict(counts.most_common(MAX_LEVELS)))
+        if len(counts) > 2 * MAX_CATEGORIES:
+            merged[name] = Counter(dict(counts.most_common(MAX_CATEGORIES)))
     return merged
 
 
@@ -67,7 +67,7 @@ def _is_ordinary_word(text: str) -> bool:
     return bool(_WORD.search(text)) and any(case(text) == text for case in _CASES)
 
 
-def level_codes(counts: Counter[str], rows: int, exact: bool) -> dict[str, int] | None:
+def category_codes(counts: Counter[str], rows: int, exact: bool) -> dict[str, int] | None:
     """Each kept spelling's code, the most frequent level first; None if the values seldom repeat.
 
     A value on one row is no level: nothing can be learnt from it, and it may be private.
@@ -76,7 +76,7 @@ def level_codes(counts: Counter[str], rows: int, exact: bool) -> dict[str, int] 
     for spelling, level in usual.items():
         levels[level] += counts[spelling]
     kept = [level for level, count in levels.items() if count > 1 or not level]
-    kept = sorted(kept, key=lambda level: (-levels[level], level))[:MAX_LEVELS]
+    kept = sorted(kept, key=lambda level: (-levels[level], level))[:MAX_CATEGORIES]
     covered = sum(levels[level] for level in kept if level)
     if not covered or (len(levels) > FEW_VALUES and not exact and covered < 0.1 * (rows - levels[""])):
         return None
