@@ -145,7 +145,7 @@ def more_rows() -> None:
 
 
 # Each changes one thing, by keys or by the package's constants. Two members keep the runs short.
-_STEPPING = "slfn.core.coded_stepping"
+_STEPPING = "slfn.minibatch.embedding_stepper"
 VARIANTS: dict[str, dict[str, Any]] = {
     "2 members": {},
     "8 members": {"members": 8},

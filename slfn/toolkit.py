@@ -2,7 +2,6 @@
 
 from slfn.core.checks import AUTO, check_choice, check_count, check_number
 from slfn.core.code import Code, Curves, Knots
-from slfn.core.coded_stepping import CodedStepper
 from slfn.core.facts import Facts, Keys, LogUniform
 from slfn.core.linalg.descent import InverseHessian, backtrack, natural_step
 from slfn.core.linalg.sums import Gram, rounding_noise, unshifted, warn_singular
@@ -11,8 +10,9 @@ from slfn.core.passes import Design
 from slfn.core.problem import Problem
 from slfn.core.protocols import Block, Point, RowWeights
 from slfn.core.rows.weights import given_weights
-from slfn.core.stepping import AdamStepper
 from slfn.errors import SlfnError
+from slfn.minibatch.embedding_stepper import CodedStepper
+from slfn.minibatch.stepper import AdamStepper
 
 __all__ = [
     "AUTO",

@@ -10,7 +10,6 @@ import numpy as np
 
 from slfn import registry
 from slfn.core.checks import AUTO
-from slfn.core.coded_stepping import FEW_COLUMNS
 from slfn.core.facts import Facts, Keys
 from slfn.core.loss import coding_of
 from slfn.core.parts import trait
@@ -19,6 +18,7 @@ from slfn.core.protocols import Activation
 from slfn.fit.calibration import HeldOut
 from slfn.fit.compatibility import is_open
 from slfn.fit.settings import MEAN_LOSS, Settings
+from slfn.minibatch.embedding_stepper import FEW_COLUMNS
 from slfn.model.targets import Values
 
 USUAL_HIDDEN = 128

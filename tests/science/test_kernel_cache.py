@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ import pytest
 from numba.core.caching import IndexDataCacheFile
 
 from slfn.core import clock
+from slfn.core.kernels import compiling
 from slfn.core.kernels.compiling import with_disk_cache
 
 
@@ -81,3 +83,13 @@ def test_a_first_fit_compiles_only_what_it_uses_and_says_so_once(tmp_path):
     compiled = [path.name.partition("-")[0].rpartition("_")[0] for path in tmp_path.rglob("*.nbc")]
     assert compiled.count("units.activate") == 1
     assert not {"multiplying.multiply", "units.back_propagate", "steps.take_steps"} & set(compiled)
+
+
+def test_an_edit_in_another_package_changes_a_kernels_cached_name(tmp_path, monkeypatch):
+    shutil.copytree(compiling._IMPORT_ROOT / "slfn", tmp_path / "slfn", ignore=shutil.ignore_patterns("__*"))
+    monkeypatch.setattr(compiling, "_IMPORT_ROOT", tmp_path)
+    monkeypatch.setattr(compiling, "_digest", compiling._digest.__wrapped__)  # without its memory
+    before = compiling._digest("slfn.minibatch.kernels.embedding")
+    with (tmp_path / "slfn/core/kernels/elementwise.py").open("a") as file:
+        file.write("# edited\n")
+    assert compiling._digest("slfn.minibatch.kernels.embedding") != before

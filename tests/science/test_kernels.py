@@ -6,6 +6,7 @@ from scipy.special import expit, log_softmax
 
 from slfn.core import kernels
 from slfn.core.rows.moments import Moments
+from slfn.minibatch.kernels import batch
 
 REFERENCES = {
     "sigmoid": expit,
@@ -48,7 +49,7 @@ def test_softmax_loss_and_slope_match_scipy():
     H, U, weights = rng.normal(size=(9, 4)), 4 * rng.normal(size=(5, 5)), rng.random(9)
     Y, hot = H @ U[:-1] + U[-1], np.c_[np.eye(2)[rng.integers(2, size=9)], np.eye(3)[rng.integers(3, size=9)]]
     logs, U_slope = np.c_[log_softmax(Y[:, :2], axis=1), log_softmax(Y[:, 2:], axis=1)], np.empty_like(U)
-    E, loss = kernels.output_layer(
+    E, loss = batch.output_layer(
         H, np.zeros(0), U, 2 * hot - 1, weights, np.arange(9), np.array([0, 2, 5]), U_slope
     )
     slopes = weights[:, None] * (np.exp(logs) - hot)
@@ -72,7 +73,7 @@ def test_adam_step_is_the_printed_update():
     weights, slope, mean, square, pull = np.random.default_rng(0).random((5, 40))
     g = slope + pull * weights
     expected = weights - 0.1 * (0.9 * mean + 0.1 * g) / (np.sqrt(0.99 * square + 0.01 * g**2) + 1e-8)
-    kernels.adam_step(weights, slope, mean, square, pull, 0.1, 0.9, 0.99)
+    batch.adam_step(weights, slope, mean, square, pull, 0.1, 0.9, 0.99)
     np.testing.assert_allclose(weights, expected)
 
 

@@ -10,7 +10,7 @@ from scipy import optimize
 
 from slfn import SLFNClassifier, activations
 from slfn.algorithms.adam import Adam, _cuts
-from slfn.core import stepping
+from slfn.minibatch import stepper as stepping
 
 
 @pytest.fixture(params=["whole", "halved"])
@@ -38,11 +38,14 @@ def test_the_gradient_matches_finite_differences(problem_of, rows, activation, t
 
     def loss(weights):
         stepper.net.weights[:] = weights
-        return stepper.train(problem.examples, np.arange(31), np.array([0, 31]), np.zeros(1)) * stepper.share
+        return (
+            stepper.train(problem.examples, np.arange(31), np.array([0, 31]), np.zeros(1))
+            * stepper.loss_scale
+        )
 
     expected = optimize.approx_fprime(start, loss, 1e-7)
     loss(start)
-    np.testing.assert_allclose(stepper.net.slopes[0], expected, atol=1e-5)
+    np.testing.assert_allclose(stepper.net.gradients[0], expected, atol=1e-5)
 
 
 @pytest.mark.usefixtures("batches_of_any_size")
@@ -52,7 +55,7 @@ def test_compiled_steps_are_those_of_the_same_units_as_a_plugin(labelled, built_
     class AsPlugin(built_in):
         pass
 
-    monkeypatch.setattr(stepping, "_WORK_AT_ONCE", 2**18)  # several calls to an epoch
+    monkeypatch.setattr(stepping, "_WORK_PER_CALL", 2**18)  # several calls to an epoch
     X, y = (part[:500] for part in labelled)
     algo = Adam(batch=33, noise=0.2, dropout=0.3, decay=0.1)
     ours, plugins = (

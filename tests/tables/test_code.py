@@ -9,7 +9,6 @@ from scipy.special import log_softmax
 
 from slfn import SLFNClassifier, SLFNRegressor, load
 from slfn.core.code import Code, Curves
-from slfn.core.kernels import coded
 from slfn.core.rows.blocks import chunks_of
 from slfn.core.rows.threads import use_threads
 from slfn.errors import SlfnError
@@ -18,6 +17,7 @@ from slfn.fit.fitting import check
 from slfn.fit.knots import knots_of
 from slfn.fit.preparation import make_problem, prepare
 from slfn.fit.settings import Settings
+from slfn.minibatch.kernels import embedding as coded
 from slfn.toolkit import CodedStepper
 
 
@@ -81,13 +81,13 @@ def test_the_fused_gradients_agree_with_finite_differences(task):
         return rows.weights @ losses.sum(axis=1)
 
     assert reported == pytest.approx(loss())
-    for weights, slopes in (embedding.weights, embedding.slopes), (net.weights, net.slopes[0]):
+    for weights, slopes in (embedding.weights, embedding.gradient), (net.weights, net.gradients[0]):
         for _ in range(5):
             start, direction = weights.copy(), rng.normal(size=len(weights))
             weights[:] = start + 1e-6 * direction
             above = loss()
             weights[:] = start - 1e-6 * direction
-            assert slopes @ direction / stepper.share == pytest.approx((above - loss()) / 2e-6, rel=1e-5)
+            assert slopes @ direction / stepper.loss_scale == pytest.approx((above - loss()) / 2e-6, rel=1e-5)
             weights[:] = start
     assert np.diff(embedding.first_inputs).tolist() == [coded.CURVES, 2, 1, coded.CURVES]
 

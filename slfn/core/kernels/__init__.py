@@ -3,8 +3,7 @@
 Inner loops work in place or on arrays that cannot overlap, and hold no calls, so that LLVM vectorises them.
 """
 
-from slfn.core.kernels import steps, tiles
-from slfn.core.kernels.adam import adam_step, noisy_rows, output_layer
+from slfn.core.kernels import tiles
 from slfn.core.kernels.columns import add_upper, any_outside, clear_lower, standardise
 from slfn.core.kernels.units import (
     CODES,
@@ -20,15 +19,11 @@ __all__ = [
     "NO_KERNEL",
     "SINE",
     "activate",
-    "adam_step",
     "add_upper",
     "any_outside",
     "back_propagate",
     "clear_lower",
     "fill_design",
-    "noisy_rows",
-    "output_layer",
     "standardise",
-    "steps",
     "tiles",
 ]

@@ -15,6 +15,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 from slfn.core.clock import TIME
 
+_IMPORT_ROOT = Path(__file__).parents[3]  # the folder that holds the package slfn
 # Fused multiply-adds only: the other fast-math flags would let the compiler drop a NaN.
 OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -103,14 +104,13 @@ def with_disk_cache(function: Callable[..., Any]) -> Any:
 @cache
 def _digest(module: str) -> str:
     """Hash the source of a module of kernels, and of the kernel modules that it imports."""
-    source = Path(__file__).with_name(f"{module}.py").read_text("utf-8")
-    imported = re.findall(rf"^from {__package__}\.(\w+) import", source, re.MULTILINE)
+    source = (_IMPORT_ROOT / f"{module.replace('.', '/')}.py").read_text("utf-8")
+    imported = re.findall(r"^from (slfn\.\w+\.kernels\.\w+) import", source, re.MULTILINE)
     return hashlib.sha256("".join([source, *map(_digest, imported)]).encode()).hexdigest()[:8]
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Declare a compiled function of this package that Python calls."""
-    module = function.__module__.rpartition(".")[2]
+    """Declare a compiled function of one of slfn's `kernels` packages that Python calls."""
     # Numba's cache misses an edit to a callee in another file, so the cached name carries a hash of them all.
-    function.__qualname__ += f"_{_digest(module)}"
+    function.__qualname__ += f"_{_digest(function.__module__)}"
     return with_disk_cache(function)

@@ -78,7 +78,7 @@ def output_layer(
     weights: np.ndarray,
     rows: np.ndarray,
     bounds: np.ndarray,
-    U_slope: np.ndarray,
+    U_gradient: np.ndarray,
 ) -> tuple[np.ndarray, float]:
     """The slope for H and the loss, of these rows of T and the weights. Dropout's mask may be empty.
 
@@ -93,8 +93,8 @@ def output_layer(
         loss = _cross_entropy(Y, U[-1], T, weights, rows, bounds)
     else:
         loss = _squared_error(Y, U[-1], T, weights, rows)
-    column_sums(Y, U_slope[-1])
-    np.dot(H.T, Y, U_slope[:-1])
+    column_sums(Y, U_gradient[-1])
+    np.dot(H.T, Y, U_gradient[:-1])
     np.dot(Y, U[:-1].T, E)
     if len(mask):
         _times(0, (E, mask))

@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from slfn.core.kernels.adam import adam_step
 from slfn.core.kernels.compiling import INLINED, kernel
-from slfn.core.kernels.steps import Batches, Learner, both_layers
+from slfn.minibatch.kernels.batch import adam_step
+from slfn.minibatch.kernels.steps import Batches, NetworkState, both_layers
 
 CURVES = 4
 BETAS = 0.9, 0.99
 
 
-class Embedding(NamedTuple):
+class EmbeddingState(NamedTuple):
     """A column's curves are its factor × (`fixed` + what it has learned, less the mean of that).
 
     `weights` holds a rise for each knot and curve, and then the factors. Along a number, the rises add up
@@ -26,30 +26,31 @@ class Embedding(NamedTuple):
 
     first_knots: np.ndarray  # of each column, and then the number of knots
     first_inputs: np.ndarray  # likewise
-    ordered: np.ndarray  # 1 for a number, 0 for a category
+    is_numeric: np.ndarray  # 1 for a number, 0 for a category
     shares: np.ndarray
     fixed: np.ndarray
     gains: np.ndarray  # these multiply the rises, and so set their steps
     shapes: np.ndarray  # the curves before their factors, and a spare row
     weights: np.ndarray
-    slopes: np.ndarray
-    mean: np.ndarray
-    square: np.ndarray
-    pull: np.ndarray
+    gradient: np.ndarray
+    first_moment: np.ndarray
+    second_moment: np.ndarray
+    penalties: np.ndarray
 
 
-class Settling(NamedTuple):
+class Regularisation(NamedTuple):
     """After a step at the rate 1, a weight loses a share, its decay, and then an amount, its shrinkage."""
 
-    losses: np.ndarray  # the decays, and the shrinkages
+    decays: np.ndarray
+    shrinkages: np.ndarray
     average: np.ndarray
 
 
 @kernel
-def shape_curves(code: Embedding, weights: np.ndarray) -> None:
+def shape_curves(code: EmbeddingState, weights: np.ndarray) -> None:
     """code.shapes ← what these weights make."""
     rises, zero = weights[: code.fixed.size].reshape(code.fixed.shape), weights.dtype.type(0)
-    for j, ordered in enumerate(code.ordered):
+    for j, ordered in enumerate(code.is_numeric):
         knots = range(np.uint64(code.first_knots[j]), np.uint64(code.first_knots[j + 1]))
         for c in range(min(CURVES, code.first_inputs[j + 1] - code.first_inputs[j])):
             height = mean = zero
@@ -69,7 +70,7 @@ def _between(position: np.float32, first_knot: np.int64) -> tuple[np.uint64, np.
 
 
 @kernel
-def embed(code: Embedding, X: np.ndarray, rows: np.ndarray, noise: np.ndarray) -> np.ndarray:
+def embed(code: EmbeddingState, X: np.ndarray, rows: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """The network's inputs for these rows, plus the noise, which is read as a matrix of their shape."""
     shape_curves(code, code.weights)
     table, factors, width = code.shapes.ravel(), code.weights[code.fixed.size :], code.first_inputs[-1]
@@ -87,8 +88,10 @@ def embed(code: Embedding, X: np.ndarray, rows: np.ndarray, noise: np.ndarray) -
 
 
 @kernel
-def embedding_slopes(code: Embedding, X: np.ndarray, rows: np.ndarray, E: np.ndarray, W: np.ndarray) -> None:
-    """code.slopes ← the gradient, given E, the one for the units' inputs in the rows last embedded."""
+def embedding_gradient(
+    code: EmbeddingState, X: np.ndarray, rows: np.ndarray, E: np.ndarray, W: np.ndarray
+) -> None:
+    """code.gradient ← the gradient, given E, the one for the units' inputs in the rows last embedded."""
     width, zero = code.first_inputs[-1], X.dtype.type(0)
     for_inputs, table = np.zeros(len(rows) * width + CURVES, X.dtype), np.zeros(code.shapes.size, X.dtype)
     np.dot(E, W[:-1].T, for_inputs[:-CURVES].reshape(len(rows), width))
@@ -101,8 +104,8 @@ def embedding_slopes(code: Embedding, X: np.ndarray, rows: np.ndarray, E: np.nda
                 table[low + c] += slope - share * slope
                 table[low + c + np.uint64(CURVES)] += share * slope
     for_curves, rises = table.reshape(code.shapes.shape), code.fixed.size
-    for_rises = code.slopes[:rises].reshape(code.fixed.shape)
-    for j, ordered in enumerate(code.ordered):
+    for_rises = code.gradient[:rises].reshape(code.fixed.shape)
+    for j, ordered in enumerate(code.is_numeric):
         first, last, for_factor = code.first_knots[j], code.first_knots[j + 1], zero
         for c in range(min(CURVES, code.first_inputs[j + 1] - code.first_inputs[j])):
             total = above = zero
@@ -113,14 +116,14 @@ def embedding_slopes(code: Embedding, X: np.ndarray, rows: np.ndarray, E: np.nda
                 k = np.uint64(last - 1 - back)  # type: ignore[assignment]
                 above = ordered * above + (for_curves[k, c] - total * code.shares[k])
                 for_rises[k, c] = code.weights[rises + j] * code.gains[k, c] * above
-        code.slopes[rises + j] = for_factor
+        code.gradient[rises + j] = for_factor
 
 
 @njit(**INLINED)
-def _settle(weights: np.ndarray, settling: Settling, rate: float, newest: float) -> None:
+def _settle(weights: np.ndarray, settling: Regularisation, rate: float, newest: float) -> None:
     real = weights.dtype.type
     step, share, zero, tiny = real(rate), real(newest), real(0), real(1e-15)
-    decay, shrink, average = settling.losses[0], settling.losses[1], settling.average
+    decay, shrink, average = settling.decays, settling.shrinkages, settling.average
     for j in range(len(weights)):
         w, most = weights[j] - step * decay[j] * weights[j], step * shrink[j]
         w -= most if w > most else -most if w < -most else w
@@ -130,26 +133,46 @@ def _settle(weights: np.ndarray, settling: Settling, rate: float, newest: float)
 
 @kernel
 def update(
-    net: Learner, of_net: Settling, code: Embedding, of_code: Settling, rate: float, newest: float
+    net: NetworkState,
+    of_net: Regularisation,
+    code: EmbeddingState,
+    of_code: Regularisation,
+    rate: float,
+    newest: float,
 ) -> None:
     """A step of Adam for both. The running averages give the new weights the share `newest`."""
-    adam_step(net.weights[: len(net.mean)], net.slopes[0], net.mean, net.square, net.pull, rate, *BETAS)
-    adam_step(code.weights, code.slopes, code.mean, code.square, code.pull, rate, *BETAS)
+    adam_step(
+        net.weights[: len(net.first_moment)],
+        net.gradients[0],
+        net.first_moment,
+        net.second_moment,
+        net.penalties,
+        rate,
+        *BETAS,
+    )
+    adam_step(
+        code.weights, code.gradient, code.first_moment, code.second_moment, code.penalties, rate, *BETAS
+    )
     _settle(net.weights, of_net, rate, newest)
     _settle(code.weights, of_code, rate, newest)
 
 
 @kernel
-def take_coded_steps(
-    net: Learner, of_net: Settling, code: Embedding, of_code: Settling, batches: Batches, newest: np.ndarray
+def take_embedded_steps(
+    net: NetworkState,
+    of_net: Regularisation,
+    code: EmbeddingState,
+    of_code: Regularisation,
+    batches: Batches,
+    newest: np.ndarray,
 ) -> float:
     """Returns the summed loss."""
     loss = 0.0
     for step, rate in enumerate(batches.rates):
         rows = batches.order[batches.cuts[step] : batches.cuts[step + 1]]
-        inputs = embed(code, batches.X, rows, batches.noise[batches.places[step, 0] :])
-        E = both_layers(net, batches, inputs, rows, batches.places[step, 1], 0)
-        embedding_slopes(code, batches.X, rows, E, net.W)
+        inputs = embed(code, batches.X, rows, batches.noise[batches.pool_starts[step, 0] :])
+        E = both_layers(net, batches, inputs, rows, batches.pool_starts[step, 1], 0)
+        embedding_gradient(code, batches.X, rows, E, net.W)
         update(net, of_net, code, of_code, rate, newest[step])
         loss += net.losses[0]
     return loss

@@ -1,0 +1,240 @@
+"""Adam's state and steps: in one compiled loop, or from Python where a plugin has no kernel."""
+
+import threading
+from itertools import count
+
+import numpy as np
+
+from slfn.core.kernels import NO_KERNEL
+from slfn.core.network import Layer, outputs
+from slfn.core.passes import output_gradient, times_transposed
+from slfn.core.problem import Problem
+from slfn.core.protocols import Block, Point
+from slfn.core.rows.threads import helped_by
+from slfn.core.rows.weights import given_weights
+from slfn.minibatch.kernels.batch import adam_step, noisy_rows, output_layer
+from slfn.minibatch.kernels.steps import BETAS, IDLE, OVER, Batches, NetworkState, take_steps
+
+_NOISE_POOL = 2**18
+# Work is rows × weights. A smaller batch loses more by being cut in two than a second thread gains.
+_HALVED_ROWS, _HALVED_WORK = 128, 2**20
+_WORK_PER_CALL = 2**30  # about a tenth of a second, for which Ctrl-C must wait
+_MIN_WORK = 2**16  # however small, a step takes about this long
+_FIRST_PAUSE = 1e-4  # seconds
+
+
+class AdamStepper:
+    """Trains both layers of a network with Adam, on batches of up to `size` rows.
+
+    All weights lie in one vector, so that a single kernel call updates them. The penalties are those of
+    `slfn.algorithms.adam.Adam`.
+    """
+
+    betas = BETAS
+    shares_batches = True  # with a second thread
+
+    def __init__(
+        self,
+        problem: Problem,
+        rng: np.random.Generator,
+        size: int,
+        decay: float = 0.0,
+        noise: float = 0.0,
+        dropout: float = 0.0,
+        adversarial: float = 0.0,
+    ) -> None:
+        self.problem = problem
+        self.rng = rng
+        self.size = size
+        self.steps_taken = 0
+        weights = self._initial_weights()
+        layer = Layer(problem.activation, self._layers(weights)[0], problem.dtype)
+        has_kernels = layer.code != NO_KERNEL and not layer.radial and bool(problem.loss.fused)
+        self.compiled = has_kernels and not adversarial
+        self.net = self._initial_state(weights, layer.code, decay)
+        self.adversarial_radius = adversarial * problem.input_moments[1] ** 0.5
+        # Each row's loss counts 1/size, so a batch's gradient estimates that of the mean loss.
+        self.loss_scale = 1 / size * problem.rows / problem.weight
+        self.noise = self._noise_pool(noise)
+        self.masks = self._dropout_pool(dropout)
+
+    def starting_loss(self) -> float:
+        """Estimate the summed loss of all rows from one batch."""
+        examples = self.problem.examples
+        rows = np.arange(min(self.size, len(examples.X)))
+        batches = self._batches(examples, rows, np.array([0, len(rows)]), np.zeros(1), np.zeros((1, 2), int))
+        loss, _ = self._gradient(examples.X[rows], self.masks[:0], batches, rows)
+        return loss / self.loss_scale * self.problem.rows / len(rows)
+
+    def train(self, pool: Block, order: np.ndarray, cuts: np.ndarray, rates: np.ndarray) -> float:
+        """Take a step at each learning rate, on the rows of `order` between two cuts. Return their loss."""
+        step_numbers = self.steps_taken + np.arange(1, len(rates) + 1)
+        self.steps_taken += len(rates)
+        beta1, beta2 = self.betas
+        bias_correction = (1 - beta2**step_numbers) ** 0.5 / (1 - beta1**step_numbers)
+        batches = self._batches(pool, order, cuts, rates * bias_correction, self._pool_starts(np.diff(cuts)))
+        steps_per_call = max(1, _WORK_PER_CALL // max(self.size * len(self.net.weights), _MIN_WORK))
+        run = self._compiled_steps if self.compiled else self._python_steps
+        loss = 0.0
+        for first in range(0, len(rates), steps_per_call):
+            loss += run(batches.between(first, first + steps_per_call))
+        return loss / self.loss_scale
+
+    def point(self, loss: float) -> Point:
+        """Return a copy of the network so far."""
+        W, U = self._layers(self.net.weights.astype(np.float64))
+        return Point(W, U, loss, self.problem.loss.link)
+
+    def _initial_weights(self) -> np.ndarray:
+        problem = self.problem
+        W = problem.sample(self.rng)
+        # The fused losses have targets that are centred on zero; a count or a quantile may lie far from it.
+        bias = np.zeros(problem.outputs) if problem.loss.fused else problem.constant * problem.output_bias
+        normal = self.rng.standard_normal((problem.hidden, problem.outputs))
+        U = problem.start.U if problem.start else np.vstack([normal * 0.3 / problem.hidden**0.5, bias])
+        return np.concatenate([W.ravel(), U.ravel()]).astype(problem.dtype)
+
+    def _initial_state(self, weights: np.ndarray, activation_code: int, decay: float) -> NetworkState:
+        problem = self.problem
+        first_moment, second_moment, penalties = np.zeros((3, len(weights)), weights.dtype)
+        W_penalties, U_penalties = self._layers(penalties)
+        W_penalties[:-1] = 2 * decay / problem.weight
+        U_penalties[:-1] = 2 * (decay + problem.ridge) / problem.weight
+        trained = slice(None if problem.output_bias else -problem.outputs)
+        is_large = self.size >= _HALVED_ROWS and self.size * len(weights) >= _HALVED_WORK
+        halves = 2 if self.compiled and self.shares_batches and is_large else 1
+        W, U = self._layers(weights)
+        return NetworkState(
+            activation_code=activation_code,
+            class_bounds=np.array(problem.class_bounds if problem.loss.link == "softmax" else (), np.int64),
+            W=W,
+            U=U,
+            weights=weights,
+            gradients=np.zeros((halves, len(weights)), weights.dtype),
+            losses=np.zeros(halves),
+            first_moment=first_moment[trained],
+            second_moment=second_moment[trained],
+            penalties=penalties[trained],
+        )
+
+    def _layers(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """View a vector that is laid out like the weights as W and U."""
+        W, U = np.split(vector, [(self.problem.inputs + 1) * self.problem.hidden])
+        return W.reshape(-1, self.problem.hidden), U.reshape(-1, self.problem.outputs)
+
+    def _noise_pool(self, noise: float) -> np.ndarray:
+        """Draw the input noise once: fresh normal numbers would cost more than the step itself."""
+        problem = self.problem
+        deviation = noise * np.sqrt(problem.input_moments[1] / problem.inputs)
+        spare = min(_NOISE_POOL, 4 * problem.rows * problem.inputs) if deviation else 0
+        normal = self.rng.standard_normal(self.size * problem.inputs + spare, np.float32)
+        return (deviation * normal).astype(problem.dtype)
+
+    def _dropout_pool(self, dropout: float) -> np.ndarray:
+        draws = self.rng.random(self.size * self.problem.hidden + _NOISE_POOL if dropout else 0)
+        return ((draws < 1 - dropout) / (1 - dropout)).astype(self.problem.dtype)
+
+    def _pool_starts(self, sizes: np.ndarray) -> np.ndarray:
+        """Draw the places at which batches of these sizes start to read the noise and the dropout masks."""
+        room = [len(self.noise) - sizes * self.problem.inputs]
+        if len(self.masks):
+            room.append(len(self.masks) - sizes * self.problem.hidden)
+        starts = np.zeros((len(sizes), 2), np.int64)
+        starts[:, : len(room)] = self.rng.random((len(sizes), len(room))) * np.transpose(room)
+        return starts
+
+    def _batches(
+        self, pool: Block, order: np.ndarray, cuts: np.ndarray, rates: np.ndarray, pool_starts: np.ndarray
+    ) -> Batches:
+        row_weights = (self.loss_scale * given_weights(pool)).astype(self.net.W.dtype)
+        return Batches(pool.X, pool.T, row_weights, order, cuts, rates, self.noise, self.masks, pool_starts)
+
+    def _compiled_steps(self, batches: Batches) -> float:
+        mailbox = np.full(1, IDLE)
+        if len(self.net.gradients) == 1:
+            return take_steps(self.net, batches, mailbox, True)
+
+        finished = threading.Event()
+
+        def helper() -> None:
+            # The kernel returns if the leader seems to have no core, as when both woke on the same one.
+            pauses = (_FIRST_PAUSE * 2**attempt for attempt in count())
+            try:
+                while not finished.wait(next(pauses)):
+                    take_steps(self.net, batches, mailbox, False)
+            except MemoryError:  # with a half in hand, for which the leading thread would wait for ever
+                mailbox[0] = IDLE
+                raise
+
+        with helped_by(helper):
+            try:
+                return take_steps(self.net, batches, mailbox, True)
+            finally:
+                finished.set()
+                mailbox[0] = OVER
+
+    def _python_steps(self, batches: Batches) -> float:
+        loss = 0.0
+        for step, (noise_start, mask_start) in enumerate(batches.pool_starts):
+            rows = batches.order[batches.cuts[step] : batches.cuts[step + 1]]
+            noise = self.noise[noise_start:]
+            mask = self.masks[mask_start:]
+            loss += self._step(batches, rows, noise, mask, batches.rates[step])
+        return loss
+
+    def _step(
+        self, batches: Batches, rows: np.ndarray, noise: np.ndarray, mask: np.ndarray, rate: float
+    ) -> float:
+        net = self.net
+        X = np.empty((len(rows), self.problem.inputs), net.W.dtype)
+        noisy_rows(batches.X, rows, noise, X)
+        loss, _ = self._adversarial_gradient(X, mask, batches, rows)
+        trained = net.weights[: len(net.penalties)]
+        adam_step(trained, net.gradients[0], net.first_moment, net.second_moment, net.penalties, rate, *BETAS)
+        return loss
+
+    @np.errstate(all="ignore")
+    def _adversarial_gradient(
+        self, X: np.ndarray, mask: np.ndarray, batches: Batches, rows: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """Move each row of X in the direction that raises its loss most, and then call `_gradient`."""
+        if self.adversarial_radius:
+            _, E = self._gradient(X, mask, batches, rows)
+            layer = Layer(self.problem.activation, self.net.W, X.dtype)
+            ascent = layer.input_gradient(X, E).astype(np.float64)
+            X += self.adversarial_radius * ascent / (np.linalg.norm(ascent, axis=1, keepdims=True) + 1e-300)
+        return self._gradient(X, mask, batches, rows)
+
+    @np.errstate(all="ignore")  # the training loop reports divergence
+    def _gradient(
+        self, X: np.ndarray, mask: np.ndarray, batches: Batches, rows: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """Set the weights' gradients for a batch. Return its loss, and the gradient for the units' inputs."""
+        net = self.net
+        W_gradient, U_gradient = self._layers(net.gradients[0])
+        layer = Layer(self.problem.activation, net.W, net.W.dtype)
+        hidden = layer.forward(X)
+        H = np.require(hidden.H, requirements="W")
+        if self.problem.loss.fused:
+            E, loss = output_layer(
+                H, mask, net.U, batches.T, batches.row_weights, rows, net.class_bounds, U_gradient
+            )
+        else:
+            E, loss = self._output_layer(H, mask, batches, rows, U_gradient)
+        W_gradient[:] = layer.chain(layer.backward(X, hidden, E))
+        return loss, E
+
+    def _output_layer(
+        self, H: np.ndarray, mask: np.ndarray, batches: Batches, rows: np.ndarray, U_gradient: np.ndarray
+    ) -> tuple[np.ndarray, float]:
+        """Do what the kernel `output_layer` does, for any loss."""
+        loss = self.problem.loss
+        T = batches.T[rows]
+        row_weights = batches.row_weights[rows]
+        kept = mask[: H.size].reshape(H.shape) if len(mask) else None
+        H = H if kept is None else H * kept
+        Y = outputs(H, self.net.U)
+        Y_gradient = (row_weights[:, None] * loss.slope(Y, T)).astype(H.dtype)
+        U_gradient[:] = output_gradient(H, Y_gradient)
+        E = times_transposed(Y_gradient, self.net.U[:-1])
+        return E if kept is None else E * kept, float(row_weights @ loss.value(Y, T))
