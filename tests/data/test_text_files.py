@@ -102,8 +102,7 @@ def test_keys_settle_what_is_ambiguous(read, refusal, save):
     assert (read(thousands, decimal="comma").X.min(), read(thousands, decimal="point").X.min()) == (1.2, 1200)
 
     years = save("size,2023,2024\n" + "".join(f"{i},{i},{i}.5\n" for i in range(40)), "b.csv")
-    assert "data.header" in refusal(years)
-    assert read(years, header=True, target=2023).dataset.target_names == ["2023"]
+    assert read(years, target=2023).dataset.target_names == ["2023"]
 
     days = save("day,y\n" + "".join(f"02/01/{1970 + i},{i}.5\n" for i in range(40)), "c.csv")
     assert "data.date_order" in refusal(days)

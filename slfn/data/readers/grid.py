@@ -16,7 +16,8 @@ from slfn.data.columns import cells
 from slfn.data.columns.profile import FEW_VALUES, ROWS_PER_CODE
 from slfn.data.config import ReadingOptions
 from slfn.data.readers.data_file import DataFile, Expected, ReadPlan, chunk_rows, numbered
-from slfn.data.readers.layout import Layout, Row, find_layout, flat_text
+from slfn.data.readers.layout import Layout, find_layout
+from slfn.data.readers.sample import Row, flat_text
 from slfn.errors import SlfnError, SlfnWarning
 
 SAMPLE_ROWS, SAMPLE_CELLS = 1000, 100_000
