@@ -72,6 +72,8 @@ class Scan:
             numbers = sum(int(scan.profile.numbers.count[at]) for scan in scans)
             whole = all(scan.profile.numbers.whole[at] for scan in scans)
             reading = reading_of(self.profile, at)
+            if self.file.matrix and counts.missing_words:  # an array of strings holds labels
+                reading = Reading("category")
             found.append(TargetColumn(name, origin, reading, counts, self.file.textual, rows, numbers, whole))
         return found
 
@@ -141,7 +143,7 @@ def _with_targets(
     """The chunk, and which of its rows have any target. A gap beside another target is NaN, or None."""
     pairs = [target.read(column) for target, column in zip(targets, columns, strict=True)]
     values = [own for own, _ in pairs]
-    lacks_labels = len(targets) > 1 and any(target.gapped and target.labels for target in targets)
+    lacks_labels = len(targets) > 1 and any(target.may_be_missing and target.labels for target in targets)
     if lacks_labels or len({own.dtype.kind for own in values}) > 1:
         values = [np.where(present, own.astype(object), np.array(None)) for own, present in pairs]
     return Chunk(start, X, np.column_stack(values)), np.any([present for _, present in pairs], axis=0)

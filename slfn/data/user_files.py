@@ -90,7 +90,7 @@ def _read(keys: _Keys, stamps: tuple[Stamp, ...]) -> Labelled:
     for scan in scans:
         origin = scan.profile.origin.with_readings(readings_for(readings, scan.profile))
         sources.append(rows := scan.labelled(targets, replace(origin, advice=_ADVICE)))
-        notes += _left_out(scan, rows) if any(target.gapped for target in targets) else []
+        notes += _left_out(scan, rows) if any(target.may_be_missing for target in targets) else []
     return Labelled(
         sources[0], sources[1] if test else None, task, main.roles.target_names, main.file.image_shape, notes
     )

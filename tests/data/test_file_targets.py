@@ -69,9 +69,9 @@ def test_the_task_can_be_set(read, refusal, save):
     [
         ([*np.arange(40) / 4, "oops"], "row 42, column 'y': 'oops' is not a number"),
         ([*np.arange(40) / 4, "inf"], "row 42, column 'y': the value is infinite"),
-        ([1.5, 2.5, 3.5, *[""] * 97], "is a gap in 97 of 100 rows"),
-        (["x"] * 20 + [""] * 80, "is a gap in 80 of 100 rows, and has only 'x'"),
-        ([f"u{i}" for i in range(30)] + [""] * 70, "is a gap in 70 of 100 rows"),
+        ([1.5, 2.5, 3.5, *[""] * 97], "is missing in 97 of 100 rows"),
+        (["x"] * 20 + [""] * 80, "is missing in 80 of 100 rows, and has only 'x'"),
+        ([f"u{i}" for i in range(30)] + [""] * 70, "is missing in 70 of 100 rows"),
         (["2020-01", "2020-02"] * 20, "set data.task"),
         (["a"] * 40, "has only 'a'"),
         ([f"u{i}" for i in range(40)], "too many different values"),
@@ -86,7 +86,7 @@ def test_a_bad_target_is_refused(refusal, save, cells, message):
     [
         ["a", "b", "?", ""],
         ["a", "b", "NaN", "<NA>"],
-        ["Yes", "No", "NA", "null"],
+        ["Yes", "No", "?", "#N/A"],
         [1.5, 2.5, "NA", "-"],
         [0, 1, "", "-"],
     ],
@@ -96,6 +96,38 @@ def test_rows_without_a_target_are_left_out_and_counted(read, save, cells):
     assert set(loaded.y[:, 0]) == set(cells[:2])
     assert "Left out 40 of 80 rows" in loaded.notes
     assert "Rows: {} training, {} validation, {} test".format(*loaded.sizes) in loaded.notes
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.xlsx"])
+@pytest.mark.parametrize(
+    ("word", "others"), [("none", [1, 2]), ("None", [1]), ("N/A", ["yes", "no"]), ("null", [0, 1])]
+)
+def test_a_common_word_in_a_target_is_asked_about(read, refusal, tmp_path, name, word, others):
+    table = pd.DataFrame({"x": np.arange(60) / 7, "y": np.resize(np.array([word, *others], object), 60)})
+    path = tmp_path / name
+    (table.to_csv if name == "rows.csv" else table.to_excel)(path, index=False)
+    assert f"has {word!r} in" in refusal(path)
+    assert set(read(path, categorical="y").y[:, 0]) == set(map(str, [word, *others]))
+    if len(others) > 1:
+        assert len(read(path, missing=word).y) == 40
+
+
+def test_none_among_measurements_is_asked_about(refusal, save):
+    cells = [*np.arange(2000) / 8, *["none"] * 200]
+    assert "has 'none' in 200 of 2,200 rows" in refusal(save(with_target(cells)))
+
+
+@pytest.mark.parametrize("cells", [["Yes", "No"] * 50 + ["NA"] * 10, [0, 1] * 50 + ["none"] * 2])
+def test_a_rare_word_for_a_missing_target_is_left_out(read, save, cells):
+    assert len(read(save(with_target(cells))).y) == 100
+
+
+def test_none_among_typed_strings_is_a_class(read, tmp_path):
+    x, y = np.arange(60) / 7, np.array(["none", "1", "2"] * 20)
+    pd.DataFrame({"x": x, "y": y}).to_parquet(tmp_path / "rows.parquet")
+    np.savez(tmp_path / "rows.npz", X=x[:, None], y=y)
+    for name in ("rows.parquet", "rows.npz"):
+        assert set(read(tmp_path / name).y[:, 0]) == {"none", "1", "2"}
 
 
 def test_targets_by_name_and_position(read, refusal, save, orders):
