@@ -15,17 +15,17 @@ from slfn.core.checks import AUTO
 from slfn.core.clock import Clock
 from slfn.core.facts import Keys
 from slfn.core.parts import trait
+from slfn.core.protocols import Block
 from slfn.core.rows.blocks import Chunk, Source
 from slfn.core.rows.threads import resolve_threads, use_threads
-from slfn.core.rows.weights import given_weights
 from slfn.data.config import CLASSIFICATION
 from slfn.data.splits import count_rows
 from slfn.errors import SlfnError
-from slfn.fit.calibration import best_threshold
 from slfn.fit.class_weights import weighed
 from slfn.fit.description import TrainingData
 from slfn.fit.evaluation import Answer, Predictor, chunks, evaluate, join
-from slfn.fit.finishing import tunes_threshold
+from slfn.fit.finishing import tunes_decision, with_tuned_decision
+from slfn.fit.positive import ClassTotals, class_totals, positive_setting, require_two_classes, with_positive
 from slfn.fit.preparation import validation_split
 from slfn.fit.selection import Score, Search, TrialObserver, draw, select
 from slfn.fit.settings import MEAN_LOSS, Settings
@@ -62,6 +62,7 @@ class _Prepared:
     train: Chunk
     val: Source | None
     matrix: Matrix
+    class_totals: ClassTotals
 
     @classmethod
     def of(cls, settings: Settings, data: TrainingData) -> "_Prepared":
@@ -72,7 +73,10 @@ class _Prepared:
         classify, (count, width) = data.task == CLASSIFICATION, train.X.shape
         matrix = Matrix(classify, count, width, inputs.categorical, float(variance))
         names = data.target_names or [f"y{at}" for at in range(train.y.shape[1])]
-        return cls(names, inputs, train, val, matrix)
+        totals = class_totals(train) if classify else ()
+        if classify and settings.class_weight is not None:  # which does not change the rarer class
+            totals = data.train.reduce(class_totals)
+        return cls(names, inputs, train, val, matrix, totals)
 
     def _held_out(self, at: int) -> Chunk | None:
         if self.val is None:
@@ -101,7 +105,10 @@ class _Prepared:
             chosen = [own[P.argmax(axis=1)] for own, P in zip(labels, outputs, strict=True)]
             return Answer(np.stack(chosen, axis=1, dtype=object), outputs)
 
-        return Predictor(self.names, labels or None, answer)
+        if not labels:
+            return Predictor(self.names, None, answer)
+        classes = with_positive(Classes(self.names, labels), settings.positive, self.class_totals)
+        return Predictor(self.names, labels, answer, classes.positives)
 
 
 def _space(baseline: object, matrix: Matrix) -> Keys:
@@ -134,28 +141,30 @@ def _search(
     return select("trials", candidates, score, settings.metric, on_trial)
 
 
-def _threshold(settings: Settings, predictor: Predictor, val: Source | None) -> float | None:
-    """The same rule as a network's."""
-    classes = Classes(predictor.names, predictor.labels or [])
+def _decision(settings: Settings, predictor: Predictor, train: Chunk, val: Source | None) -> Classes:
+    """The classes with their threshold or decision weights, by the same rules as a network's."""
+    classes = Classes(predictor.names, predictor.labels or [], positives=predictor.positives)
     if settings.threshold != AUTO:
-        if not classes.is_binary:
-            raise SlfnError("threshold is for one target with two classes. Remove it, or use class_weight.")
-        return float(settings.threshold)
-    if val is None or not tunes_threshold(settings, classes):
-        return None
+        require_two_classes(classes)
+        return replace(classes, threshold=float(settings.threshold))
+    if val is None or not tunes_decision(settings, classes):
+        return classes
+
+    def coded(rows: Chunk) -> Block:
+        return Block(0, rows.X, classes.encode(rows.y, np.dtype(np.float32)), rows.weights)
+
     rows = _calibration_rows(val)
-    (P,) = predictor.answer(rows.X).probabilities
-    return best_threshold(settings.metric, P, rows.y == classes.labels[0], given_weights(rows))
+    probabilities = predictor.answer(rows.X).probabilities
+    return with_tuned_decision(classes, settings.metric, probabilities, coded(rows), coded(train))
 
 
-def _deciding_at(threshold: float, predictor: Predictor) -> Predictor:
-    (labels,) = predictor.labels or []
-
+def _deciding(classes: Classes, predictor: Predictor) -> Predictor:
     def answer(X: object) -> Answer:
-        (P,) = predictor.answer(X).probabilities
-        return Answer(labels[(P[:, 1:] >= threshold).astype(int)], [P])
+        probabilities = predictor.answer(X).probabilities
+        chosen = map(np.take, classes.labels, classes.decide(probabilities))
+        return Answer(np.stack(list(chosen), axis=1, dtype=object), probabilities)
 
-    return replace(predictor, answer=answer)
+    return predictor if classes.predicts_likeliest else replace(predictor, answer=answer)
 
 
 def fit(settings: Settings, data: TrainingData, on_trial: TrialObserver | None = None) -> BaselineFit:
@@ -163,6 +172,7 @@ def fit(settings: Settings, data: TrainingData, on_trial: TrialObserver | None =
     classify = data.task == CLASSIFICATION
     metric = metrics.resolve(AUTO if settings.metric == MEAN_LOSS else settings.metric, classify)
     settings = replace(settings, metric=metric, threads=resolve_threads(settings.threads))
+    settings.check_task(classify)
     clock = Clock()
     prepared = _Prepared.of(settings, data)
     with clock.paused():
@@ -172,8 +182,10 @@ def fit(settings: Settings, data: TrainingData, on_trial: TrialObserver | None =
         tune_seconds = searching.seconds if search else 0.0
     settings = settings.changed(search.chosen) if search else settings
     predictor = prepared.fit(settings)
-    if (threshold := _threshold(settings, predictor, data.val)) is not None:
-        settings, predictor = replace(settings, threshold=threshold), _deciding_at(threshold, predictor)
+    if classify:
+        classes = _decision(settings, predictor, prepared.train, data.val)
+        predictor = _deciding(classes, predictor)
+        settings = settings.changed({"threshold": classes.threshold or AUTO} | positive_setting(classes))
     flat = settings.flat().items()
     params = {key: value for key, value in flat if concerns_baselines(key) and value not in (AUTO, None)}
     if not search:

@@ -5,7 +5,18 @@ from typing import Protocol, Self
 
 import numpy as np
 
-_SHARED = ("algo", "data", "split", "seed", "metric", "tune", "class_weight", "threshold", "threads")
+_SHARED = (
+    "algo",
+    "data",
+    "split",
+    "seed",
+    "metric",
+    "tune",
+    "class_weight",
+    "positive",
+    "threshold",
+    "threads",
+)
 
 
 @dataclass(frozen=True)

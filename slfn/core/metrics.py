@@ -1,11 +1,11 @@
 """The metrics, by scikit-learn's definitions. Each is read from a tally of rows, and tallies add up.
 
-With two classes, `f1`, `auc` and `brier` are those of the second label. With more, `f1` and `auc` are means
-over the classes, each against the rest. Several targets give the mean of their figures.
+With two classes, `f1` and `average_precision` are those of the positive class. With more, they and `auc` are
+means over the classes, each against the rest. Several targets give the mean of their figures.
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol, Self
 
@@ -13,11 +13,11 @@ import numpy as np
 
 from slfn.errors import SlfnError
 
-FOR_CLASSES = ("error", "log_loss", "brier", "auc", "f1", "balanced_accuracy")
+FOR_CLASSES = ("error", "log_loss", "brier", "auc", "average_precision", "f1", "balanced_accuracy")
 FOR_VALUES = ("error", "rmse", "mae", "r2")
 NAMES = tuple(dict.fromkeys(FOR_CLASSES + FOR_VALUES))
-NEED_PROBABILITIES = ("log_loss", "brier", "auc")
-HIGHER_IS_BETTER = ("accuracy", "auc", "f1", "balanced_accuracy", "r2")
+NEED_PROBABILITIES = ("log_loss", "brier", "auc", "average_precision")
+HIGHER_IS_BETTER = ("accuracy", "auc", "average_precision", "f1", "balanced_accuracy", "r2")
 
 GAP = -1  # the code of a row that has no label
 MAX_RANKED = 2**22  # probabilities that `auc` ranks exactly; more are counted in bins, so memory stays flat
@@ -84,17 +84,24 @@ def tally_classes(
     weights: np.ndarray | None = None,
     names: Collection[str] = FOR_CLASSES,
     predicted: np.ndarray | None = None,
+    positives: Sequence[int] = (),
 ) -> Tally:
     """Tally what the metrics in `names` need.
 
     `probabilities` has rows × labels for each target; any scores do, unless one of `names` is in
     NEED_PROBABILITIES. `truth` and `predicted` are rows × targets of positions among those labels. A position
     past the last is a label that the model does not know. By default the likeliest label is predicted.
+    `positives` has the position of each target's positive class, which is the second by default.
     """
     weights = np.ones(len(truth)) if weights is None else weights
     guesses = [P.argmax(axis=1) for P in probabilities] if predicted is None else predicted.T
-    columns = zip(truth.T, guesses, probabilities, strict=True)
-    return Tally(tuple(_Counts.of(names, *_kept(y != GAP, y, guess, P, weights)) for y, guess, P in columns))
+    columns = zip(truth.T, guesses, probabilities, positives or [1] * len(probabilities), strict=True)
+    return Tally(
+        tuple(
+            _Counts.of(names, positive, *_kept(y != GAP, y, guess, P, weights))
+            for y, guess, P, positive in columns
+        )
+    )
 
 
 def _kept(rows: np.ndarray, *arrays: np.ndarray) -> Sequence[np.ndarray]:
@@ -144,6 +151,7 @@ class _Residuals:
 @dataclass(frozen=True)
 class _Counts:
     labels: int
+    positive: int
     counts: np.ndarray  # for each label, the weight of the rows that have it, are given it, and both
     log_loss: float
     brier: float
@@ -151,7 +159,13 @@ class _Counts:
 
     @classmethod
     def of(
-        cls, names: Collection[str], truth: np.ndarray, guess: np.ndarray, P: np.ndarray, weights: np.ndarray
+        cls,
+        names: Collection[str],
+        positive: int,
+        truth: np.ndarray,
+        guess: np.ndarray,
+        P: np.ndarray,
+        weights: np.ndarray,
     ) -> "_Counts":
         labels = P.shape[1]
         size = max(labels, truth.max(initial=0) + 1)
@@ -162,16 +176,16 @@ class _Counts:
             right = P[np.arange(len(P)), np.minimum(truth, labels - 1)].astype(np.float64) * (truth < labels)
             log_loss = -float(weights @ np.log(right.clip(_EPS, 1 - _EPS)))
             brier = float(weights @ (np.einsum("ij,ij->i", P, P, dtype=np.float64) - 2 * right + 1))
-        scored = P[:, 1:] if labels == 2 else P
-        blocks = ((truth - (labels == 2), scored, weights),) if "auc" in names else ()
-        return cls(labels, counts, log_loss, brier, _Ranking(blocks))
+        ranked = (truth - positive, P[:, positive, None]) if labels == 2 else (truth, P)
+        blocks = ((*ranked, weights),) if "auc" in names or "average_precision" in names else ()
+        return cls(labels, positive, counts, log_loss, brier, _Ranking(blocks))
 
     def __add__(self, other: "_Counts") -> "_Counts":
         short, long = sorted((self.counts, other.counts), key=np.size)
         counts = long.astype(np.float64)
         counts[:, : short.shape[1]] += short
         log_loss, brier = self.log_loss + other.log_loss, self.brier + other.brier
-        return _Counts(self.labels, counts, log_loss, brier, self.ranking + other.ranking)
+        return _Counts(self.labels, self.positive, counts, log_loss, brier, self.ranking + other.ranking)
 
     def value(self, name: str) -> float:
         actual, given, right = self.counts
@@ -184,11 +198,13 @@ class _Counts:
             case "brier":
                 return _ratio(self.brier, 2 * weight if binary else weight)
             case "auc":
-                return self.ranking.area()
+                return self.ranking.mean_of(_area)
+            case "average_precision":
+                return self.ranking.mean_of(_average_precision)
             case "balanced_accuracy":
                 return _mean(list(map(_ratio, right, actual)))
         f1 = list(map(_ratio, 2 * right, actual + given))
-        return float(np.nan_to_num(f1[1])) if binary and weight else _mean(f1)
+        return float(np.nan_to_num(f1[self.positive])) if binary and weight else _mean(f1)
 
 
 @dataclass(frozen=True)
@@ -205,14 +221,15 @@ class _Ranking:
             blocks, histograms = (), [*histograms, _histogram(blocks)]
         return _Ranking(blocks, sum(histograms[1:], histograms[0]) if histograms else None)
 
-    def area(self) -> float:
+    def mean_of(self, figure: Callable[[np.ndarray], float]) -> float:
+        """The mean over the classes of a figure that is read from the weights at each rank."""
         if self.histogram is not None:
-            return _mean([_area(levels) for levels in self.histogram + _histogram(self.blocks)])
+            return _mean([figure(levels) for levels in self.histogram + _histogram(self.blocks)])
         if not self.blocks:
             return math.nan
         truth, P, weights = map(np.concatenate, zip(*self.blocks, strict=True))
         ranks = (np.unique(column, return_inverse=True)[1] for column in P.T)
-        return _mean([_area(_levels(rank, truth == at, weights, len(P))) for at, rank in enumerate(ranks)])
+        return _mean([figure(_levels(rank, truth == at, weights, len(P))) for at, rank in enumerate(ranks)])
 
 
 def _levels(ranks: np.ndarray, positive: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
@@ -236,3 +253,11 @@ def _area(levels: np.ndarray) -> float:
     """The chance that a positive row outranks a negative one, with a tie as half."""
     negative, positive = levels.T
     return _ratio(positive @ (negative.cumsum() - negative / 2), positive.sum() * negative.sum())
+
+
+def _average_precision(levels: np.ndarray) -> float:
+    """The precision among the rows that rank at least as high, averaged over the positive rows."""
+    negative, positive = levels[::-1].T
+    hits, flagged = positive.cumsum(), (negative + positive).cumsum()
+    scored = positive > 0
+    return _ratio(positive[scored] @ (hits[scored] / flagged[scored]), positive.sum())

@@ -181,7 +181,7 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
         save_model(self.model_, path, sums)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
+        return "model_" in vars(self)
 
     @property
     def params_(self) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from slfn.errors import SlfnError
 from slfn.estimators import arguments
 from slfn.estimators.base import SLFN, _is_elm, as_given, documented
 from slfn.fit.class_weights import BALANCED
+from slfn.fit.positive import positive_setting, with_decision
 from slfn.fit.settings import ClassKeys, Settings
 from slfn.model.model import Model
 from slfn.model.targets import Classes, as_values, gaps_in, sorted_labels
@@ -57,6 +58,27 @@ class SLFNClassifier(ClassifierMixin, ClassKeys, SLFN):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
+
+    @property
+    def model_(self) -> Model:
+        """The fitted model, which follows a `threshold` or a `positive` class that was set after the fit."""
+        if not self.__sklearn_is_fitted__():
+            raise AttributeError("model_ exists only after a fit.")
+        model = vars(self)["model_"]
+        if (self.positive, self.threshold) == self._fitted_decision:
+            return model
+        Settings(positive=self.positive, threshold=self.threshold)  # which checks them
+        is_unchanged = self.threshold == self._fitted_decision[1] == AUTO
+        return with_decision(model, self.positive, None if is_unchanged else self.threshold)
+
+    @model_.setter
+    def model_(self, model: Model) -> None:
+        vars(self)["model_"] = model
+        self._fitted_decision = self.positive, self.threshold
+
+    @model_.deleter
+    def model_(self) -> None:
+        del vars(self)["model_"]
 
     @available_if(_is_elm)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
@@ -120,6 +142,8 @@ def load(path: str | os.PathLike[str]) -> SLFNClassifier | SLFNRegressor:
         keys |= {"half_life": model.stream.half_life, "ridge": model.stream.ridge}
     if keys.get("class_weight", BALANCED) != BALANCED:  # listed weights are recorded as text
         del keys["class_weight"]
+    if isinstance(model.targets, Classes):  # formats 1 and 2 do not name it
+        keys |= positive_setting(model.targets)
     for kind in registry.GROUPS:
         keys[kind] = _part(kind, params)
     return kind_of(**keys, random_state=params.get("seed", Settings.seed))._adopt(model)

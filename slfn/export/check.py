@@ -42,6 +42,16 @@ def _regret(expected: np.ndarray, found: np.ndarray) -> np.ndarray:
     return expected.max(axis=1) - expected[np.arange(len(found)), found.argmax(axis=1)]
 
 
+def _merits(classes: Classes, probabilities: np.ndarray) -> list[np.ndarray]:
+    """Each target's probabilities, adjusted so that the largest is that of the class to predict."""
+    merits = probabilities.astype(np.float64)
+    if classes.threshold is not None:
+        merits[:, 1 - classes.positive] += 2 * classes.threshold - 1
+    elif classes.decision_weights is not None:
+        merits *= classes.decision_weights / classes.decision_weights.max()
+    return classes.split(merits)
+
+
 class Runnable(Protocol):
     def spacing(self, numbers: np.ndarray) -> np.ndarray:
         """Between the values that its inputs can hold, near these."""
@@ -105,9 +115,7 @@ class Check:
         targets = self.inputs.model.targets
         if not isinstance(targets, Classes):
             return Difference(largest, typical)
-        # With this added, the likeliest class is the one that the threshold chooses.
-        lead = 0 if targets.threshold is None else np.array([2 * targets.threshold - 1, 0])
-        regrets = np.array(list(map(_regret, targets.split(expected + lead), targets.split(found + lead))))
+        regrets = np.array(list(map(_regret, _merits(targets, expected), _merits(targets, found))))
         return Difference(largest, typical, int(np.count_nonzero(regrets)), float(regrets.mean(axis=1).max()))
 
     def _fault(self, found: Difference) -> str | None:

@@ -22,6 +22,7 @@ _LIMITS = 1e-3, 1e3
 # With this many rows per unit, a row's own pull on its output is too small to matter.
 _PLENTY_OF_ROWS = 20
 _CUTS_PER_CLASS = 40
+_PRIOR_POWERS = (0, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2)
 
 
 @dataclass(frozen=True)
@@ -148,18 +149,39 @@ def _best_factor(
     return float(np.exp(brentq(slope, low, high, xtol=1e-10)))
 
 
-def best_threshold(metric: str, P: np.ndarray, T: np.ndarray, weights: np.ndarray) -> float:
-    """The second class's probability from which to predict it; of those that do best, the nearest ½."""
-    second = T[:, 1] > 0
-    if second.all() or not second.any():
+def best_threshold(metric: str, P: np.ndarray, is_positive: np.ndarray, weights: np.ndarray) -> float:
+    """The positive class's probability `P` from which to predict it; of those that do best, the nearest ½."""
+    if is_positive.all() or not is_positive.any():
         return 0.5
     levels = np.linspace(0, 1, _CUTS_PER_CLASS)
-    edges = np.unique([np.quantile(P[rows, 1], levels) for rows in (second, ~second)])
+    edges = np.unique([np.quantile(P[rows], levels) for rows in (is_positive, ~is_positive)])
     cuts = np.r_[0.5, (edges[1:] + edges[:-1]) / 2].clip(1e-12, 1 - 1e-12)
+    truth, both = is_positive.astype(int)[:, None], np.column_stack([1 - P, P])
 
     def cost(cut: float) -> tuple[float, float]:
-        predicted = (P[:, 1:] >= cut).astype(int)
-        tally = metrics.tally_classes(second.astype(int)[:, None], [P], weights, [metric], predicted)
+        predicted = (P[:, None] >= cut).astype(int)
+        tally = metrics.tally_classes(truth, [both], weights, [metric], predicted)
         return metrics.cost(metric, tally.value(metric)), abs(cut - 0.5)
 
     return float(min(cuts, key=cost))
+
+
+def best_decision_weights(
+    classes: Classes,
+    probabilities: list[np.ndarray],
+    truth: np.ndarray,
+    weights: np.ndarray,
+    priors: np.ndarray,
+) -> np.ndarray:
+    """Weights 1 / priorᵖ for the probabilities, with the power p that gives the best balanced accuracy.
+
+    p = 1 is best for exact probabilities, so it wins ties. `truth` is rows × targets of label positions.
+    """
+    metric = "balanced_accuracy"
+
+    def cost(power: float) -> tuple[float, float]:
+        predicted = np.column_stack(replace(classes, decision_weights=priors**-power).decide(probabilities))
+        tally = metrics.tally_classes(truth, probabilities, weights, [metric], predicted)
+        return metrics.cost(metric, tally.value(metric)), abs(power - 1)
+
+    return priors ** -min(_PRIOR_POWERS, key=cost)

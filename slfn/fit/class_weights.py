@@ -60,7 +60,7 @@ def _counts(chunk: Chunk) -> tuple[Counter[object], ...]:
     return tuple(Counter(column[~gaps].tolist()) for column, gaps in columns)
 
 
-def _spelt(label: object) -> str:
+def normalised_label(label: object) -> str:
     """A label as the command line spells it: 1.0 is 1, and True is true."""
     text = str(label)
     try:
@@ -71,8 +71,8 @@ def _spelt(label: object) -> str:
 
 def _matched(asked: ByLabel, labels: set[object]) -> dict[object, float]:
     """Rows may lack a listed class. But a name with no label, beside a label with no weight, is a slip."""
-    spellings = {spell(label): label for spell in (_spelt, str) for label in labels}
-    found = {name: spellings.get(str(name), spellings.get(_spelt(name), name)) for name in asked}
+    spellings = {spell(label): label for spell in (normalised_label, str) for label in labels}
+    found = {name: spellings.get(str(name), spellings.get(normalised_label(name), name)) for name in asked}
     if (unknown := set(found.values()) - labels) and labels - set(found.values()):
         raise SlfnError(
             f"class_weight names {', '.join(sorted(map(repr, unknown)))}, but the classes are "

@@ -19,6 +19,7 @@ from slfn.errors import SlfnError
 from slfn.fit import auto
 from slfn.fit.coded_inputs import encoded_once
 from slfn.fit.fencing import fences_for, warn_of_wild
+from slfn.fit.positive import class_totals, positive_setting, require_two_classes, with_positive
 from slfn.fit.sampling import examples
 from slfn.fit.settings import Settings
 from slfn.fit.survey import Survey, encoded, survey
@@ -94,6 +95,8 @@ def describe(asked: Settings, data: TrainingData, train: Source) -> Description:
         if has_wild := fences is not None and warn_of_wild(found.inputs, fences, encoder):
             found = survey(train, encoder, classify, fences)
     inputs, targets = InputMap.fit(found.inputs, asked.scaling), _targets(found, asked, data)
+    if isinstance(targets, Classes):  # so that trial fits and a refit keep the same class
+        asked = asked.changed(positive_setting(targets))
     image = _image(data.image_shape, inputs)
     sizes, network = (
         (found.size.count, columns, targets.outputs),
@@ -128,14 +131,16 @@ def _targets(found: Survey, asked: Settings, data: TrainingData) -> Classes | Va
             f"The training rows hold only one class, {targets.labels[0][0]}. Give rows of at least two."
         )
     classes = replace(targets, labels=united(targets.labels, later)) if later else targets
-    if asked.threshold != AUTO and not classes.is_binary:
-        raise SlfnError("threshold is for one target with two classes. Remove it, or use class_weight.")
+    if asked.threshold != AUTO:
+        require_two_classes(classes)
     if later is None and found.one_hot and len(classes.names) > 2 and found.size.count >= FEWEST_TO_HOLD_OUT:
         raise SlfnError(
             f"Every row has a 1 in just one of the {len(classes.names)} targets, so they look like one "
             "target, one-hot encoded. Give one column of labels, such as y.argmax(axis=1)."
         )
-    return classes
+    # Class weights shape the training, and do not change which class is the rarer.
+    totals = found.class_totals if asked.class_weight is None else data.train.reduce(class_totals)
+    return with_positive(classes, asked.positive, totals)
 
 
 def _image(shape: tuple[int, int] | None, inputs: InputMap) -> Image | None:

@@ -26,6 +26,7 @@ class Predictor:
     names: list[str]  # of the targets
     labels: list[np.ndarray] | None  # for each target; None for quantities
     answer: Callable[[Any], Answer]
+    positives: tuple[int, ...] = ()  # the position of each target's positive class
 
 
 class Recorder(Protocol):
@@ -52,7 +53,7 @@ class Tallier:
     """Tallies answers against the truth. A label that the predictor does not know gets a code of its own."""
 
     def __init__(self, predictor: Predictor, names: Collection[str]) -> None:
-        self._names = names
+        self._names, self._positives = names, predictor.positives
         self._codes = [
             {label: at for at, label in enumerate(each.tolist())} for each in predictor.labels or ()
         ]
@@ -68,7 +69,9 @@ class Tallier:
         if not self._codes:
             return metrics.tally_values(chunk.y, answer.predictions, chunk.weights)
         truth, predicted = self._coded(chunk.y), self._coded(answer.predictions)
-        return metrics.tally_classes(truth, answer.probabilities, chunk.weights, self._names, predicted)
+        return metrics.tally_classes(
+            truth, answer.probabilities, chunk.weights, self._names, predicted, self._positives
+        )
 
 
 def evaluate(

@@ -8,12 +8,14 @@ import numpy as np
 
 from slfn.core.checks import AUTO
 from slfn.core.network import Network
+from slfn.core.protocols import Block
 from slfn.core.rows.blocks import Chunk, Source, uncut
 from slfn.core.rows.examples import Examples
 from slfn.core.rows.weights import given_weights
 from slfn.data.splits.outline import among, taken
 from slfn.fit import calibration, conformal
 from slfn.fit.calibration import HeldOut
+from slfn.fit.scoring import label_positions
 from slfn.fit.settings import Settings
 from slfn.fit.survey import numeric
 from slfn.fit.target_scale import shift_to_the_mean
@@ -25,8 +27,28 @@ _THRESHOLD_METRICS = ("f1", "balanced_accuracy")  # the error is least at ½, an
 _INTERVAL_ROWS, _INTERVAL_CELLS = 4096, 2**22
 
 
-def tunes_threshold(settings: Settings, classes: Classes) -> bool:
-    return settings.threshold == AUTO and settings.metric in _THRESHOLD_METRICS and classes.is_binary
+def tunes_decision(settings: Settings, classes: Classes) -> bool:
+    """Whether held-out rows choose a threshold for two classes, or decision weights for more."""
+    if classes.is_binary:
+        return settings.threshold == AUTO and settings.metric in _THRESHOLD_METRICS
+    return settings.metric == "balanced_accuracy"
+
+
+def with_tuned_decision(
+    classes: Classes,
+    metric: str,
+    probabilities: list[np.ndarray],
+    held_out: Block,
+    training: Block,
+) -> Classes:
+    """Tune the decision on the held-out rows' probabilities. The training rows give the classes' priors."""
+    truth, weights = label_positions(classes, held_out.T), given_weights(held_out)
+    if classes.is_binary:
+        P, is_positive = probabilities[0][:, classes.positive], truth[:, 0] == classes.positive
+        return replace(classes, threshold=calibration.best_threshold(metric, P, is_positive, weights))
+    priors = np.exp(calibration.log_shares(classes, training))
+    decision_weights = calibration.best_decision_weights(classes, probabilities, truth, weights, priors)
+    return replace(classes, decision_weights=decision_weights)
 
 
 def finished(
@@ -71,13 +93,13 @@ def _decided(
         network, held = _tempered(network, held, calibration.log_shares(classes, examples.all), settings)
     elif held is not None:
         classes = replace(classes, threshold=threshold, sharpness=partial(_sharpness, held))
-    if held is not None and tunes_threshold(settings, classes):
-        rows, weights = held.rows, given_weights(held.rows)
+    if held is not None and tunes_decision(settings, classes):
+        rows = held.rows
         if settings.class_weight is not None and sources:  # it shapes training, and not the metric
-            weights = _looked_up(rows.numbers, sources, given_weights)
-        threshold = calibration.best_threshold(
-            settings.metric, classes.probabilities(held.outputs)[0], rows.T, weights
-        )
+            rows = replace(rows, weights=_looked_up(rows.numbers, sources, given_weights))
+        probabilities = classes.probabilities(held.outputs)
+        classes = with_tuned_decision(classes, settings.metric, probabilities, rows, examples.all)
+        threshold = classes.threshold
     if threshold != classes.threshold:
         classes = replace(classes, threshold=threshold)
     params = model.params | ({} if threshold is None else {"threshold": threshold})

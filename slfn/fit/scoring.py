@@ -38,10 +38,15 @@ def tally(
     """Y and T are coded; Y has been through `Network.linked`."""
     if isinstance(targets, Values):
         return metrics.tally_values(targets.decode(T), targets.decode(Y), weights)
-    truth = np.column_stack([_positions(part) for part in targets.split(T)])
+    truth = label_positions(targets, T)
     needs_probabilities = any(name in metrics.NEED_PROBABILITIES for name in names)
     scores = targets.probabilities(Y) if needs_probabilities else targets.split(Y)
-    return metrics.tally_classes(truth, scores, weights, names)
+    return metrics.tally_classes(truth, scores, weights, names, positives=targets.positives)
+
+
+def label_positions(classes: Classes, T: np.ndarray) -> np.ndarray:
+    """Rows × targets: the position of each coded label among its target's labels."""
+    return np.column_stack([_positions(part) for part in classes.split(T)])
 
 
 def _positions(T: np.ndarray) -> np.ndarray:

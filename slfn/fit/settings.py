@@ -1,6 +1,6 @@
 """The keys that the command line and the estimators share, with their defaults."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from functools import partial
 from typing import Any, Self
@@ -61,10 +61,18 @@ class ClassKeys:
     """Those of the classifier alone."""
 
     class_weight: Any = key(None, "how much each class counts in training: balanced, or {LABEL:WEIGHT,...}")
+    positive: Any = key(
+        AUTO, "the label that threshold, f1 and average_precision are about; auto is the rarer"
+    )
     threshold: float | str = key(
         AUTO,
-        "predict the second of two classes from this probability; auto tunes it for f1 and balanced_accuracy",
+        "predict the positive class from this probability; auto tunes it for f1 and balanced_accuracy",
     )
+
+
+def _check_label(name: str, label: object) -> None:
+    if label is None or (isinstance(label, Collection) and not isinstance(label, str | bytes)):
+        raise SlfnError(f"{name}={label} is not valid: set {name} to one label, or to {AUTO}.")
 
 
 _CHECKS: dict[str, Callable[[str, Any], None]] = {
@@ -84,6 +92,7 @@ _CHECKS: dict[str, Callable[[str, Any], None]] = {
     "dtype": partial(check_choice, choices=(AUTO, "float32", "float64")),
     "threads": partial(check_count, high=1024, also=(AUTO,)),
     "class_weight": lambda _, asked: check_class_weight(asked),
+    "positive": _check_label,
     "threshold": partial(check_number, positive=True, below=1, also=(AUTO,)),
     "seed": partial(check_count, low=0),
 }

@@ -8,11 +8,12 @@ import numpy as np
 
 from slfn.core.folding import UnscaledBlock
 from slfn.core.protocols import Block
-from slfn.core.rows.blocks import Chunk, Source
+from slfn.core.rows.blocks import Chunk, Source, add
 from slfn.core.rows.moments import Moments
 from slfn.core.rows.weights import are_counts, check_weights, given_weights
 from slfn.errors import SlfnError
 from slfn.fit.coding import Coding
+from slfn.fit.positive import ClassTotals, class_totals
 from slfn.model.fences import Fences
 from slfn.model.inputs import InputMap, dense, refuse_gaps
 from slfn.model.targets import Classes, Values, as_values, gaps_in, sorted_labels, united
@@ -53,12 +54,16 @@ class Survey:
     labels: list[np.ndarray]
     gaps: bool  # in the targets
     one_hot: bool  # whether every row's targets are a single 1 among 0s
+    class_totals: ClassTotals = ()
 
     def __add__(self, other: "Survey") -> "Survey":
         values = self.values + other.values if self.values and other.values else None
         labels = united(self.labels, other.labels)
         gaps, one_hot = self.gaps or other.gaps, self.one_hot and other.one_hot
-        return Survey(self.size + other.size, self.inputs + other.inputs, values, labels, gaps, one_hot)
+        totals = add(self.class_totals, other.class_totals)
+        return Survey(
+            self.size + other.size, self.inputs + other.inputs, values, labels, gaps, one_hot, totals
+        )
 
     def targets(self, names: list[str] | None, scaling: str) -> Classes | Values:
         count = len(self.labels) if self.values is None else len(self.values.mean)
@@ -109,7 +114,7 @@ def _survey_chunk(
         return Survey(size, inputs, Moments.around_gaps(as_values(y), weights), [], bool(gaps.any()), False)
     labels = [sorted_labels(column[~own]) for column, own in zip(y.T, gaps.T, strict=True)]
     one_hot = y.dtype.kind in "biuf" and np.count_nonzero(y) == len(y) and ((y == 1).sum(axis=1) == 1).all()
-    return Survey(size, inputs, None, labels, bool(gaps.any()), bool(one_hot))
+    return Survey(size, inputs, None, labels, bool(gaps.any()), bool(one_hot), class_totals(chunk, labels))
 
 
 @dataclass

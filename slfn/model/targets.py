@@ -68,13 +68,17 @@ def log_softmax(Y: np.ndarray) -> np.ndarray:
 class Classes:
     """Each target's labels own consecutive outputs, coded +1 for the row's label and −1 for the others.
 
-    With a `threshold`, the second of two labels is predicted where its probability is at least that.
+    `positives` has the position of each target's positive class, and is empty for the second throughout.
+    With a `threshold`, that class is predicted where its probability is at least that. `decision_weights`
+    multiply the probabilities before the largest is chosen.
     """
 
     names: list[str]
     labels: list[np.ndarray]
     sharpness: Lazy[float] = Lazy(1.0)  # noqa: RUF009  A descriptor.
     threshold: float | None = None
+    positives: tuple[int, ...] = ()
+    decision_weights: np.ndarray | None = None
 
     def __getstate__(self) -> dict[str, object]:
         """The sharpness itself, never the rows that it comes from."""
@@ -94,6 +98,15 @@ class Classes:
     @property
     def is_binary(self) -> bool:
         return self.bounds == (0, 2)
+
+    @property
+    def positive(self) -> int:
+        """The position of the first target's positive class."""
+        return self.positives[0] if self.positives else 1
+
+    @property
+    def predicts_likeliest(self) -> bool:
+        return self.threshold is None and self.decision_weights is None
 
     def encode(self, y: np.ndarray, dtype: np.dtype) -> np.ndarray:
         """A gap is NaN. A label that training never saw is −1 throughout, so it always counts as an error."""
@@ -115,12 +128,21 @@ class Classes:
 
     def positions(self, Y: np.ndarray) -> list[np.ndarray]:
         """For each target, where the predicted labels stand among its own."""
-        if self.threshold is None:
+        if self.predicts_likeliest:
             return [part.argmax(axis=1) for part in self.split(Y)]
-        return [(self.probabilities(Y)[0][:, 1] >= self.threshold).astype(np.intp)]
+        return self.decide(self.probabilities(Y))
+
+    def decide(self, probabilities: list[np.ndarray]) -> list[np.ndarray]:
+        """For each target, the positions of the labels to predict from these probabilities."""
+        if self.threshold is not None:
+            reached = probabilities[0][:, self.positive] >= self.threshold
+            return [np.where(reached, self.positive, 1 - self.positive)]
+        if self.decision_weights is not None:
+            probabilities = self.split(np.hstack(probabilities) * self.decision_weights)
+        return [part.argmax(axis=1) for part in probabilities]
 
     def decode(self, Y: np.ndarray) -> np.ndarray:
-        if len(self.labels) == 1 and self.threshold is None:  # the usual case, which one row feels
+        if len(self.labels) == 1 and self.predicts_likeliest:  # the usual case, which one row feels
             return self.labels[0][Y.argmax(axis=1), None]
         columns = [labels[at] for labels, at in zip(self.labels, self.positions(Y), strict=True)]
         mixed = len({column.dtype.kind for column in columns}) > 1
@@ -132,6 +154,8 @@ class Classes:
     def write(self, store: Store) -> None:
         store.header |= {"task": "classification", "targets": list(self.names)}
         store.header |= {"sharpness": self.sharpness, "threshold": self.threshold}
+        store.header["positives"] = list(self.positives)
+        store.put(decision_weights=self.decision_weights)
         store.header["labels"] = [_listed(own) if own.dtype.hasobject else None for own in self.labels]
         store.put(**{f"labels_{i}": own for i, own in enumerate(self.labels) if not own.dtype.hasobject})
 
@@ -142,7 +166,14 @@ class Classes:
             store.array(f"labels_{i}", None) if listed is None else np.array(listed, dtype=object)
             for i, listed in enumerate(store.header["labels"])
         ]
-        found = cls(names, labels, float(store.header["sharpness"]), threshold)
+        positives = tuple(store.header.get("positives", ()))  # formats 1 and 2 mean the second class
+        require(len(positives) in (0, len(names)), "its positive classes do not match its targets")
+        require(all(type(at) is int and at in (0, 1) for at in positives), "its positive class is not valid")
+        weights = None
+        if "decision_weights" in store:
+            weights = store.floats("decision_weights", sum(own.size for own in labels))
+            require((weights > 0).all(), "its decision weights are not positive")
+        found = cls(names, labels, float(store.header["sharpness"]), threshold, positives, weights)
         require(len(labels) == len(names), "its labels do not match its targets")
         require(all(own.ndim == 1 and own.size for own in labels), "its labels are not lists")
         require(0 < found.sharpness < np.inf, "its sharpness is not a positive number")

@@ -61,6 +61,7 @@ def worked_out(rows):
         mae, r2 = reference.mean_absolute_error(y, guess), reference.r2_score(y, guess)
         return {"error": rmse, "rmse": rmse, "mae": mae, "r2": r2}
     truth, binary = pd.get_dummies(y).to_numpy(), P.shape[1] == 2
+    rarer = y.value_counts().idxmin()
     return {
         "error": 1 - reference.accuracy_score(y, guess),
         "log_loss": reference.log_loss(y, P),
@@ -68,7 +69,10 @@ def worked_out(rows):
         if binary
         else ((P - truth) ** 2).sum(1).mean(),
         "auc": reference.roc_auc_score(y, P[:, 1] if binary else P, multi_class="ovr"),
-        "f1": reference.f1_score(y, guess, **({"pos_label": "yes"} if binary else {"average": "macro"})),
+        "average_precision": reference.average_precision_score(
+            *((y == rarer, rows[f"probability_{rarer}"]) if binary else (y, P))
+        ),
+        "f1": reference.f1_score(y, guess, **({"pos_label": rarer} if binary else {"average": "macro"})),
         "balanced_accuracy": reference.balanced_accuracy_score(y, guess),
     }
 

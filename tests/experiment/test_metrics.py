@@ -38,6 +38,7 @@ def test_classes_match_scikit_learn_however_the_rows_are_cut(seed, labels, block
         "log_loss": reference.log_loss(y, P, sample_weight=w),
         "brier": reference.brier_score_loss(y, P[:, 1], sample_weight=w) if binary else w @ squares / w.sum(),
         "auc": reference.roc_auc_score(y, P[:, 1] if binary else P, multi_class="ovr", sample_weight=w),
+        "average_precision": reference.average_precision_score(y, P[:, 1] if binary else P, sample_weight=w),
         "f1": reference.f1_score(y, guess, average="binary" if binary else "macro", sample_weight=w),
         "balanced_accuracy": reference.balanced_accuracy_score(y, guess, sample_weight=w),
     }

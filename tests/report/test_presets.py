@@ -32,7 +32,7 @@ def test_a_preset_leaves_nothing_open_and_covers_the_published_rows(preset):
         flat = preset_settings(preset, (f"algo={algo}",))
         Request.of(flat)
         left_open = {key for key, value in flat.items() if value == "auto" and not key.startswith("data.")}
-        assert left_open - swept.keys() <= {"threads", "refit", "metric", "loss", "threshold"}
+        assert left_open - swept.keys() <= {"threads", "refit", "metric", "loss", "positive", "threshold"}
     cells = set(product(*(swept.get(key, [str(flat[key])]) for key in paper.keys)))
     published = {tuple(map(str, row[: len(paper.keys)])) for row in paper.rows}
     assert {cell for cell in published if cell[0] in swept.get("data", [flat["data"]])} <= cells

@@ -10,7 +10,15 @@ import pandas as pd
 
 from slfn.core.metrics import HIGHER_IS_BETTER
 
-_NAMES = {"auc": "AUC", "f1": "F1", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "brier": "Brier score"}
+_NAMES = {
+    "auc": "AUC",
+    "average_precision": "average precision",
+    "f1": "F1",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+    "brier": "Brier score",
+}
 _MAX_LISTED = 4
 
 

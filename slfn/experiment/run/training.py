@@ -41,7 +41,9 @@ def _predictor(model: Model) -> Predictor:
         found = model.answer(X, threads=1)  # the chunks are what runs in parallel
         return Answer(found.predictions, found.probabilities)
 
-    return Predictor(targets.names, targets.labels if isinstance(targets, Classes) else None, answer)
+    if isinstance(targets, Classes):
+        return Predictor(targets.names, targets.labels, answer, targets.positives)
+    return Predictor(targets.names, None, answer)
 
 
 def _row_params(asked: Flat, data: DataConfig, dataset: Dataset) -> Flat:

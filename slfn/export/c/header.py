@@ -102,7 +102,7 @@ class Header:
                 remark = f"{quoted(name)} is {quoted(label)}"
                 yield self._define(f"OUT_{target}{identifier(label) or position}", position, remark)
         if targets.threshold is not None:
-            remark = "the second class is chosen from here up"
+            remark = f"the class at y[{targets.positive}] is chosen from here up"
             yield self._define("THRESHOLD", literal(targets.threshold), remark)
 
     def _declarations(self) -> Iterator[tuple[str, str]]:

@@ -14,7 +14,7 @@ from slfn.export.c.body import HELPERS, Body, loop
 from slfn.export.c.compiler import compiled_outputs, find_compiler
 from slfn.export.c.header import Api, Header
 from slfn.export.c.tables import Tables
-from slfn.export.c.text import comment, identifier, string
+from slfn.export.c.text import comment, identifier, literal, string
 from slfn.export.describe import describe
 from slfn.export.inputs import Inputs, Rows
 from slfn.export.quantise import quantised
@@ -121,8 +121,13 @@ class CRendering:
             "for (int i = best + 1; i < first[target + 1]; i++)",
             "    if (y[i] > y[best]) best = i;",
         ]
+        if targets.decision_weights is not None:
+            weights = ", ".join(map(literal, targets.decision_weights))
+            choice.insert(0, f"static const float weight[] = {{{weights}}};")
+            choice[-1] = "    if (weight[i] * y[i] > weight[best] * y[best]) best = i;"
         if targets.threshold is not None:
-            choice = [f"int best = y[1] >= {self._api.prefix}_THRESHOLD;", "(void)target;"]
+            is_second = "y[1] >=" if targets.positive else "y[0] <"
+            choice = [f"int best = {is_second} {self._api.prefix}_THRESHOLD;", "(void)target;"]
         yield _braced(self._api.choose, [*choice, "return isnan(y[best]) ? -1 : best;"])
         labels = "".join(f"    {string(label_text(label))},\n" for label in chain(*targets.labels))
         yield f"{self._api.labels} = {{\n{labels}}};"

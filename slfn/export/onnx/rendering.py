@@ -102,11 +102,16 @@ def _classes(graph: Graph, outputs: str, flaw: str, targets: Classes) -> list[st
     """Adds the labels and the probabilities to the graph's outputs, and returns the names of the latter."""
     labels, shares = _storable(targets.labels), split(graph, outputs, targets.bounds)
     if targets.threshold is None:
-        best = graph.join([graph("ArgMax", part, axis=1) for part in shares])
+        merits = shares
+        if targets.decision_weights is not None:
+            merits = split(graph, graph("Mul", outputs, targets.decision_weights), targets.bounds)
+        best = graph.join([graph("ArgMax", part, axis=1) for part in merits])
     else:
-        second = graph("Gather", outputs, np.array([1]), axis=1)
-        reached = graph("GreaterOrEqual", second, float(targets.threshold))
-        best = graph("Cast", reached, to=tensor_type(np.int64))
+        positive = graph("Gather", outputs, np.array([targets.positive]), axis=1)
+        is_second = graph(
+            "GreaterOrEqual" if targets.positive else "Less", positive, float(targets.threshold)
+        )
+        best = graph("Cast", is_second, to=tensor_type(np.int64))
     if len(shares) > 1:
         best = graph("Add", best, np.array(targets.bounds[:-1]))
     # A label cannot be NaN, so a flawed row stops the run, at a node whose name says why.

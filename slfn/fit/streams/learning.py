@@ -1,5 +1,6 @@
 """Adding rows to a fitted ELM. The model changes in place, once the rows have passed every check."""
 
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from slfn.core.rows.weights import check_weights
 from slfn.data.splits import weighted
 from slfn.errors import SlfnError
 from slfn.fit.class_weights import weighed
+from slfn.fit.positive import with_positive
 from slfn.fit.settings import Settings
 from slfn.fit.streams import memories, rescaling
 from slfn.model.inputs import InputMap, refuse_gaps
@@ -117,7 +119,12 @@ def add_rows(model: Model, rows: Source, settings: Settings, labels: list[np.nda
     if isinstance(model.targets, Classes) and sum(map(len, known)) > model.targets.outputs:
         if settings.threshold != AUTO:
             raise SlfnError("threshold is for two classes, and these rows bring another. Remove it.")
-        wider = replace(model.targets, labels=known, threshold=None)
+        wider = replace(model.targets, labels=known, threshold=None, decision_weights=None)
+        earlier = tuple(
+            Counter(labels.tolist()) for labels in model.targets.labels
+        )  # a new class is the rarer
+        if any(len(labels) < 2 for labels in model.targets.labels):
+            wider = with_positive(wider, settings.positive, earlier)
         memories.with_classes(stream, model.targets, wider)
         U = np.zeros((len(model.network.U), wider.outputs))
         model = replace(model, targets=wider, network=replace(model.network, U=U))
