@@ -53,6 +53,9 @@ def _merits(classes: Classes, probabilities: np.ndarray) -> list[np.ndarray]:
 
 
 class Runnable(Protocol):
+    def received(self, numbers: np.ndarray) -> np.ndarray:
+        """The inputs as the export receives them, rounded to its type, in the user's units."""
+
     def spacing(self, numbers: np.ndarray) -> np.ndarray:
         """Between the values that its inputs can hold, near these."""
 
@@ -72,15 +75,15 @@ class Check:
         expected, found = self._answers(self.inputs.model, rows), export.run(rows)
         difference = self._difference(expected, found)
         if self._fault(difference):  # unless the rounding of the inputs explains it
-            nearest = np.clip(found, *self._range(rows.numbers, export.spacing(rows.numbers)))
+            nearest = np.clip(found, *self._range(rows.numbers, export))
             if fault := self._fault(self._difference(nearest, found)):
                 cure = self._cure(expected)
                 raise SlfnError(f"In {self.precision} the answers would be spoilt: {fault}. {cure}")
         return difference
 
-    def _range(self, numbers: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _range(self, numbers: np.ndarray, export: Runnable) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest of the model's answers to rows that the export cannot tell apart."""
-        model, spacing = self.inputs.model, np.where(np.isnan(numbers), 0, spacing)
+        model, spacing = self.inputs.model, np.where(np.isnan(numbers), 0, export.spacing(numbers))
         if not np.isfinite(spacing).all():
             raise SlfnError("Some inputs are too large for a float32. Train on them in a larger unit.")
         if self.precision == "float64":  # which is not to be blamed for the model's own rounding in float32
@@ -91,7 +94,9 @@ class Check:
         count = len(self.inputs)
         directions = [(np.arange(count) >> bit & 1) * 2 - 1 for bit in range(count.bit_length() + 1)]
         moved = (numbers + sign * direction * spacing for direction in directions for sign in (-1, 1))
-        answers = [self._answers(model, self.inputs.from_numbers(nearby)) for nearby in moved]
+        # An embedding may turn between those corners, so the rounded row itself counts too.
+        nearby = [export.received(numbers), *moved]
+        answers = [self._answers(model, self.inputs.from_numbers(rows)) for rows in nearby]
         return np.min(answers, axis=0), np.max(answers, axis=0)
 
     def _answers(self, model: Model, rows: Rows) -> np.ndarray:

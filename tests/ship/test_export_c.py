@@ -146,6 +146,14 @@ def test_a_row_that_is_not_finite_gets_no_answer(tmp_path):
     assert net.printed(rows[1:], 'printf("%d ", net_choose(y, 0));') == b"-1 -1 "
 
 
+@pytest.mark.parametrize("flag", ["-Ofast", "-ffast-math", "-ffinite-math-only"])
+def test_a_flag_that_hides_nan_stops_the_compiler(tmp_path, flag):
+    Exported(tmp_path, elm(SLFNRegressor).fit(X, Y))
+    stopped = subprocess.run(["cc", flag, "-c", "net.c"], cwd=tmp_path, capture_output=True, text=True)
+    assert stopped.returncode and "-fno-fast-math" in stopped.stderr
+    subprocess.run(["cc", flag, "-fno-fast-math", "-c", "net.c"], cwd=tmp_path, check=True)
+
+
 def test_wild_values_stop_at_the_fences(tmp_path):
     fitted = elm(SLFNRegressor, activation="relu").fit(X, Y)
     wild = np.vstack([X[:20] * [1e6, 1, 1, -1, 1], X[:20] - [0, 50, 1e9, 0, 3]]).astype(np.float32)

@@ -130,6 +130,18 @@ def test_a_code_of_whole_days_or_hours_has_no_cliff_that_rounding_decides(tmp_pa
         assert export_model(fitted.model_, tmp_path / name, rows=frame).difference.largest < 1e-4
 
 
+def test_ten_years_of_timestamps_are_exported(tmp_path):
+    rng = np.random.default_rng(0)
+    sold = pd.Timestamp("2012-01-01") + pd.to_timedelta(rng.integers(3650 * 86400, size=3000), "s")
+    y = 2 * (sold.day_of_week > 4) + ((sold.hour > 8) & (sold.hour < 17)) + 0.2 * rng.normal(size=3000)
+    frame = pd.DataFrame({"sold": sold})
+    fitted = SLFNRegressor("adam", hidden=16, encoding="piecewise", random_state=0).fit(frame, y)
+    for rows in (None, frame):
+        export_model(fitted.model_, tmp_path / "a.c", rows=rows)
+    held_exactly = pd.DataFrame({"sold": sold.floor("16s")})  # by a float, this far from its origin
+    assert export_model(fitted.model_, tmp_path / "a.c", rows=held_exactly).difference.largest < 1e-4
+
+
 def test_targets_that_a_float_cannot_resolve_are_refused(tmp_path):
     with pytest.raises(SlfnError, match="too far from 0"):
         export_model(elm().fit(X, 1e8 + Y).model_, tmp_path / "a.c")

@@ -36,6 +36,9 @@ class OnnxRendering:
     def wrote(self, start: bytes) -> bool:
         return start[2:].startswith(b"\x12\x04" + PRODUCER.encode())  # the field after the IR version
 
+    def received(self, numbers: np.ndarray) -> np.ndarray:
+        return numbers.astype(self._given).astype(np.float64)
+
     def spacing(self, numbers: np.ndarray) -> np.ndarray:
         if self._given == np.float64:  # which a float32 graph narrows, once it has taken off the origins
             return np.spacing((numbers - self._inputs.origins).astype(self._dtype))
