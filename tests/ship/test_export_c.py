@@ -150,7 +150,8 @@ def test_a_row_that_is_not_finite_gets_no_answer(tmp_path):
 def test_a_flag_that_hides_nan_stops_the_compiler(tmp_path, flag):
     Exported(tmp_path, elm(SLFNRegressor).fit(X, Y))
     stopped = subprocess.run(["cc", flag, "-c", "net.c"], cwd=tmp_path, capture_output=True, text=True)
-    assert stopped.returncode and "-fno-fast-math" in stopped.stderr
+    assert stopped.returncode
+    assert "-fno-fast-math" in stopped.stderr
     subprocess.run(["cc", flag, "-fno-fast-math", "-c", "net.c"], cwd=tmp_path, check=True)
 
 
