@@ -89,6 +89,7 @@ class DataConfig(ReadingOptions):
     keep: Columns = key(
         None, "columns to use as numbers, though they look like identifiers or are typed as text"
     )
+    weight: str | int | None = key(None, "a column of row weights, which is no input")
     stream: bool | str = key(AUTO, "read the file block by block: auto, true or false")
     validation: float | str = key(AUTO, "the share of rows to validate on; 0 for none")
     paper_scaling: bool = key(False, "scale a named regression set as Chen, Pung and Long do")

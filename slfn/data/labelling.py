@@ -1,4 +1,4 @@
-"""From a file's records to chunks of inputs and targets, after one look at every row."""
+"""Turn a file's records into chunks of inputs and targets, after one look at every row."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -26,20 +26,20 @@ from slfn.errors import SlfnError
 
 @dataclass(frozen=True)
 class Scan:
-    """A file after a pass over its records. Of a matrix, only the targets are profiled."""
+    """A file with the summary of one pass over its records. Of a matrix, only the targets are profiled."""
 
     file: DataFile
     roles: Roles
     records: LocalSource
     profile: Profile
     label_counts: tuple[LabelCounts, ...]
-    weighted: bool
+    weighted: bool  # the format has weights of its own, as ARFF may, and not all are 1
 
     @classmethod
     def of(cls, file: DataFile, roles: Roles, origin: Origin, plan: ReadPlan) -> "Scan":
         records = records_of(file, plan)
 
-        def look(chunk: Chunk) -> tuple[Profile, tuple[LabelCounts, ...], int]:
+        def summarise(chunk: Chunk) -> tuple[Profile, tuple[LabelCounts, ...], int]:
             if file.matrix:
                 check_finite(file.path, chunk, roles.targets)
             frame = _target_frame(chunk, roles) if file.matrix else chunk.X
@@ -47,9 +47,10 @@ class Scan:
             weighted = chunk.weights is not None and (chunk.weights != 1).any()
             return Profile.of(origin.mark(frame)), label_counts, int(weighted)
 
-        if (found := records.reduce(look)) is None:
+        summary = records.reduce(summarise)
+        if summary is None:
             raise SlfnError(f"{file.path} has no rows of data ({file.description}). Give a file with rows.")
-        profile, label_counts, weighted = found
+        profile, label_counts, weighted = summary
         # A column that began as numbers may prove to be a category, and then its spelling matters.
         spelt = {at for at, own in profile.evidence.items() if own.words or own.possible_codes}
         mixed = {at for at in spelt if profile.typed[at]}
@@ -63,21 +64,30 @@ class Scan:
         return self.records.place == "disk"
 
     def target_columns(self, test: "Scan | None") -> list[TargetColumn]:
-        """The targets, as this file and its test file show them together."""
-        scans, found = [self, test] if test else [self], []
-        origin, rows = self.profile.origin, sum(scan.profile.rows for scan in scans)
-        for order, name in enumerate(self.roles.target_names):
-            at = self.profile.names.index(name)
-            counts = reduce(add, (scan.label_counts[order] for scan in scans))
-            numbers = sum(int(scan.profile.numbers.count[at]) for scan in scans)
-            whole = all(scan.profile.numbers.whole[at] for scan in scans)
-            reading = reading_of(self.profile, at)
+        """Summarise each target over this file and its test file together."""
+        scans = [self, test] if test else [self]
+        columns = []
+        for target, name in enumerate(self.roles.target_names):
+            index = self.profile.names.index(name)
+            counts = reduce(add, (scan.label_counts[target] for scan in scans))
+            reading = reading_of(self.profile, index)
             if self.file.matrix and counts.missing_words:  # an array of strings holds labels
                 reading = Reading("category")
-            found.append(TargetColumn(name, origin, reading, counts, self.file.textual, rows, numbers, whole))
-        return found
+            column = TargetColumn(
+                name=name,
+                origin=self.profile.origin,
+                reading=reading,
+                counts=counts,
+                textual=self.file.textual,
+                rows=sum(scan.profile.rows for scan in scans),
+                numbers=sum(int(scan.profile.numbers.count[index]) for scan in scans),
+                whole=all(scan.profile.numbers.whole[index] for scan in scans),
+            )
+            columns.append(column)
+        return columns
 
     def input_readings(self) -> dict[str, Reading]:
+        """Decide how each input column is read. Columns that are typed as numbers are not listed."""
         if self.file.matrix:
             return {}
         inputs = [index for index in range(len(self.file.names)) if index not in self.roles.targets]
@@ -96,18 +106,22 @@ class Scan:
         return readings
 
     def labelled(self, targets: list[Target], origin: Origin) -> LocalSource:
-        """The rows that have a target. `origin` has the readings of every column."""
-        separate: Callable[[Chunk], Chunk | None] = partial(_of_matrix, roles=self.roles, targets=targets)
-        if not self.file.matrix:
+        """Return the rows that have a target. `origin` has the readings of every column."""
+        separate: Callable[[Chunk], Chunk | None]
+        if self.file.matrix:
+            separate = partial(_label_matrix, roles=self.roles, targets=targets)
+        else:
             time = None if self.roles.time is None else self._time_reading(self.roles.time)
-            separate = _OfTable(self.roles, targets, origin, time, self.weighted)
+            weight = None if self.roles.weight is None else reading_of(self.profile, self.roles.weight)
+            separate = _TableLabeller(self.roles, targets, origin, time, weight, self.weighted)
         rows = self.records.map(separate)
         if not self.streamed:
             return rows.cached()
         return LocalSource(kept_on_disk(rows), "disk") if self.file.textual else rows  # text is parsed once
 
     def _time_reading(self, index: int) -> Reading:
-        if (reading := reading_of(self.profile, index)).kind not in ("number", "date", "time"):
+        reading = reading_of(self.profile, index)
+        if reading.kind not in ("number", "date", "time"):
             raise SlfnError(
                 f"split.time needs dates or numbers, and {self.file.names[index]!r} in {self.file.path} "
                 "holds neither. Name another column."
@@ -120,15 +134,16 @@ def _count_spellings(chunk: Chunk, names: list[str], missing: tuple[str, ...]) -
 
 
 def without_columns(X: Matrix, columns: tuple[int, ...]) -> Matrix:
-    """The other columns of a matrix: a view if they are side by side."""
+    """Return the other columns of a matrix, as a view if they are side by side."""
     if not columns:
         return X
     kept = np.delete(np.arange(X.shape[1]), columns)
-    return X[:, kept[0] : kept[-1] + 1] if kept[-1] - kept[0] + 1 == len(kept) else X[:, kept]
+    is_contiguous = kept[-1] - kept[0] + 1 == len(kept)
+    return X[:, kept[0] : kept[-1] + 1] if is_contiguous else X[:, kept]
 
 
 def _target_values(chunk: Chunk, roles: Roles) -> np.ndarray:
-    """Rows × targets, of a matrix's chunk."""
+    """Return the targets of a matrix's chunk, as rows × targets."""
     values = chunk.X[:, list(roles.targets)] if roles.targets else chunk.y
     return values.astype(np.float32) if values.dtype == np.float16 else values
 
@@ -140,31 +155,34 @@ def _target_frame(chunk: Chunk, roles: Roles) -> pd.DataFrame:
 def _with_targets(
     start: int, X: Matrix | pd.DataFrame, targets: list[Target], columns: list
 ) -> tuple[Chunk, np.ndarray]:
-    """The chunk, and which of its rows have any target. A gap beside another target is NaN, or None."""
-    pairs = [target.read(column) for target, column in zip(targets, columns, strict=True)]
-    values = [own for own, _ in pairs]
+    """Return a chunk, and a mask of its rows that have any target. A missing target is NaN, or None."""
+    read = [target.read(column) for target, column in zip(targets, columns, strict=True)]
+    y = [values for values, _ in read]
     lacks_labels = len(targets) > 1 and any(target.may_be_missing and target.labels for target in targets)
-    if lacks_labels or len({own.dtype.kind for own in values}) > 1:
-        values = [np.where(present, own.astype(object), np.array(None)) for own, present in pairs]
-    return Chunk(start, X, np.column_stack(values)), np.any([present for _, present in pairs], axis=0)
+    if lacks_labels or len({values.dtype.kind for values in y}) > 1:
+        y = [np.where(present, values.astype(object), np.array(None)) for values, present in read]
+    has_target = np.any([present for _, present in read], axis=0)
+    return Chunk(start, X, np.column_stack(y)), has_target
 
 
-def _of_matrix(chunk: Chunk, roles: Roles, targets: list[Target]) -> Chunk | None:
+def _label_matrix(chunk: Chunk, roles: Roles, targets: list[Target]) -> Chunk | None:
     columns = list(_target_values(chunk, roles).T)
     if columns[0].dtype.kind not in "biuf" and targets[0].labels is None:
         columns = [values_of(column, NUMBER, Origin()) for _, column in _target_frame(chunk, roles).items()]
-    return taken(*_with_targets(chunk.start, without_columns(chunk.X, roles.targets), targets, columns))
+    rows, has_target = _with_targets(chunk.start, without_columns(chunk.X, roles.targets), targets, columns)
+    return taken(rows, has_target)
 
 
 @dataclass(frozen=True)
-class _OfTable:
-    """From a chunk of a table's records to its inputs, targets, groups and times."""
+class _TableLabeller:
+    """Separate a chunk of a table's records into its inputs, targets, weights, groups and times."""
 
     roles: Roles
     targets: list[Target]
     origin: Origin
     time: Reading | None
-    weighted: bool
+    weight: Reading | None
+    format_has_weights: bool
 
     def __call__(self, chunk: Chunk) -> Chunk | None:
         frame = parsed(chunk.X, self.origin)
@@ -173,26 +191,48 @@ class _OfTable:
             for target in self.targets
         ]
         inputs = frame.iloc[:, np.delete(np.arange(frame.shape[1]), self.roles.targets)]
-        rows, kept = _with_targets(chunk.start, inputs, self.targets, columns)
-        groups = None if self.roles.group is None else self._groups(chunk.X.iloc[:, self.roles.group], kept)
-        times = None if self.time is None else self._times(chunk.X.iloc[:, self.roles.time], self.time, kept)
-        weights = chunk.weights if self.weighted else None
-        return taken(replace(rows, weights=weights, groups=groups, times=times), kept)
+        rows, has_target = _with_targets(chunk.start, inputs, self.targets, columns)
+        rows = replace(
+            rows,
+            weights=self._weights(chunk, has_target),
+            groups=self._groups(chunk, has_target),
+            times=self._times(chunk, has_target),
+        )
+        return taken(rows, has_target)
 
-    def _groups(self, column: pd.Series, kept: np.ndarray) -> np.ndarray:
-        found = Cells.of(column, self.origin.missing)
-        self._refuse_gaps(column, cells.is_in(found.text, [""])[found.index] & kept, "split.group")
+    def _weights(self, chunk: Chunk, has_target: np.ndarray) -> np.ndarray | None:
+        format_weights = chunk.weights if self.format_has_weights else None
+        if self.weight is None:
+            return format_weights
+        column = chunk.X.iloc[:, self.roles.weight]
+        weights = values_of(column, self.weight, replace(self.origin, advice=""))
+        self._refuse_missing(column, np.isnan(weights) & has_target, "data.weight")
+        for row in column.index[(weights < 0) & has_target][:1]:
+            raise self.origin.error(row, column.name, "data.weight is negative. Give a weight of 0 or more.")
+        return weights if format_weights is None else weights * format_weights
+
+    def _groups(self, chunk: Chunk, has_target: np.ndarray) -> np.ndarray | None:
+        if self.roles.group is None:
+            return None
+        column = chunk.X.iloc[:, self.roles.group]
+        column_cells = Cells.of(column, self.origin.missing)
+        missing = cells.is_in(column_cells.text, [""])[column_cells.index]
+        self._refuse_missing(column, missing & has_target, "split.group")
         # Two groups taken for one only make the split coarser; one taken for two would leak.
-        keys = [categories.tidy(text).casefold().removesuffix(".0") for text in found.text.to_pylist()]
-        return np.array(keys, object)[found.index]
+        groups = [
+            categories.tidy(text).casefold().removesuffix(".0") for text in column_cells.text.to_pylist()
+        ]
+        return np.array(groups, object)[column_cells.index]
 
-    def _times(self, column: pd.Series, reading: Reading, kept: np.ndarray) -> np.ndarray:
-        times = values_of(column, reading, self.origin)
-        self._refuse_gaps(column, np.isnan(times) & kept, "split.time")
+    def _times(self, chunk: Chunk, has_target: np.ndarray) -> np.ndarray | None:
+        if self.time is None:
+            return None
+        column = chunk.X.iloc[:, self.roles.time]
+        times = values_of(column, self.time, self.origin)
+        self._refuse_missing(column, np.isnan(times) & has_target, "split.time")
         return times
 
-    def _refuse_gaps(self, column: pd.Series, gaps: np.ndarray, key: str) -> None:
-        for row in column.index[gaps][:1]:
-            raise self.origin.error(
-                row, column.name, f"{key} needs a value in every row. Fill it, or delete the row."
-            )
+    def _refuse_missing(self, column: pd.Series, missing: np.ndarray, key: str) -> None:
+        for row in column.index[missing][:1]:
+            problem = f"{key} needs a value in every row. Fill it, or delete the row."
+            raise self.origin.error(row, column.name, problem)

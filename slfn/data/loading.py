@@ -1,4 +1,8 @@
-"""From the `data` keys to training, validation and test rows. Reading is cached, so a sweep reads once."""
+"""Load the training, validation and test rows that the `data` and `split` settings describe.
+
+Reading is cached, so a sweep reads each file once. The modules that import pandas and Arrow are imported
+where they are needed, since the named sets do without them.
+"""
 
 import hashlib
 from dataclasses import replace
@@ -6,6 +10,7 @@ from dataclasses import replace
 from slfn.core.checks import AUTO
 from slfn.data.config import CLASSIFICATION, DataConfig
 from slfn.data.dataset import AUTO_VALIDATION, TEST_SHARE, Dataset, Labelled
+from slfn.data.readers.opening import file_digest
 from slfn.data.sets.download import data_folder
 from slfn.data.sets.named import labelled_set, load_named, named_digest
 from slfn.data.splits import SplitConfig, Subset, count_rows, with_copies_grouped, without_copies_of
@@ -13,71 +18,117 @@ from slfn.errors import SlfnError
 
 
 def check(config: DataConfig, split: SplitConfig) -> None:
-    """Refuse, without reading any rows, a split that these data cannot have."""
-    for key in ("group", "time"):
-        if getattr(split, key) is not None and config.name != "file":
+    """Refuse, without reading any rows, a split that this data cannot have."""
+    for key, column in (("group", split.group), ("time", split.time_column)):
+        if column is not None and config.name != "file":
             raise SlfnError(f"split.{key} names a column of your own file: add data=file, or remove it.")
-    if split.folds and config.test_path:
-        raise SlfnError("split.folds and data.test_path each choose the test rows: remove one of them.")
+    for key in ("folds", "given"):
+        if getattr(split, key) and config.test_path:
+            raise SlfnError(f"split.{key} and data.test_path each choose the test rows: remove one of them.")
+    # With a test file, the fold is only a number for one of a suite's pairs of files.
+    if split.fold is not None and not (split.folds or split.given or config.test_path):
+        raise SlfnError("split.fold picks one of several folds: add split.folds=5, or remove split.fold.")
 
 
-def load(config: DataConfig, split: SplitConfig, seed: int) -> Dataset:
+def load(config: DataConfig, split: SplitConfig, seed: int, sequential: bool = False) -> Dataset:
+    """Read and split a data set. `sequential` says that the rows will be learnt in the file's order."""
     check(config, split)
     if config.name == "file":
-        from slfn.data.user_files import read_file  # brings pandas and Arrow, which named sets do without
+        from slfn.data.user_files import read_file
 
-        data = read_file(config, split)
-    elif split.folds:
+        data = _in_time_order(read_file(config, split), config, split, sequential)
+    elif split.folds or split.given:
         data = labelled_set(config.name, data_folder(), config.paper_scaling)
     else:
         return load_named(config.name, data_folder(), config.validation, config.paper_scaling, seed)
-    return _divided(data, config, split, seed)
+    return _split(data, config, split, seed)
 
 
-def _divided(data: Labelled, config: DataConfig, split: SplitConfig, seed: int) -> Dataset:
-    classify, notes, unscored = data.task == CLASSIFICATION, [], 0
+def fingerprint(config: DataConfig, split: SplitConfig | None = None) -> str:
+    """Identify the content of the data, and of any given splits, wherever it is kept."""
+    digests = [] if config.name == "file" else [named_digest(config.name, data_folder())]
+    paths = config.path, config.test_path, split.given if split else None
+    digests += [file_digest(path) for path in paths if path]
+    return hashlib.sha256(" ".join(digests).encode()).hexdigest()[:16]
+
+
+def _validation_share(config: DataConfig) -> float:
+    """Return the share of the rows other than the test rows that validate."""
+    if config.validation != AUTO:
+        return float(config.validation)
+    return AUTO_VALIDATION if config.test_path else AUTO_VALIDATION / (1 - TEST_SHARE)
+
+
+def _in_time_order(data: Labelled, config: DataConfig, split: SplitConfig, sequential: bool) -> Labelled:
+    """Resolve `split.time=auto`. The reader has already attached the times of a column that was named."""
+    from slfn.data.time_order import SplitNeeds, order_in_time
+
+    if split.time != AUTO:
+        return data
+    before_test = 1.0 if config.test_path else 1 - TEST_SHARE
+    if split.folds:
+        before_test = 1 / (split.folds + 1)  # in the first fold
+    training_share = before_test * (1 - _validation_share(config))
+    needs = SplitNeeds(data.task == CLASSIFICATION, training_share, split.folds, sequential)
+    order = order_in_time(data.rows, AUTO, needs)
+    notes = data.notes
+    if order.note:
+        has_own_test_rows = config.test_path or split.given
+        notes = [*notes, f"For validation: {order.note}" if has_own_test_rows else order.note]
+    return replace(data, rows=order.rows, notes=notes, time_column=order.column)
+
+
+def _split(data: Labelled, config: DataConfig, split: SplitConfig, seed: int) -> Dataset:
+    classify = data.task == CLASSIFICATION
+    notes = list(data.notes)
     rows, copies = with_copies_grouped(data.rows)
     if copies:
-        notes.append(f"{copies:,} rows repeat another's inputs: each stays on the side of the row it repeats")
-    rest, validation = Subset.of(rows), AUTO_VALIDATION / (1 - TEST_SHARE)
-    test: Subset | None
+        side = "side of the validation split as" if split.given else "side of"
+        notes.append(f"{copies:,} rows repeat another's inputs: each stays on the {side} the row it repeats")
+    data = replace(data, rows=rows)
+    rest, test = _hold_out_test_rows(data, config, split, seed)
+    unscored = count_rows(data.test) - test.count if data.test and test else 0
+    if unscored:
+        notes.append(f"{unscored:,} rows of {config.test_path} are in {config.path} too, and are not scored")
+    train, val = rest.hold_out(_validation_share(config), seed, classify)
+    sizes = [subset.count if subset else 0 for subset in (train, val, test)]
+    if test is None or sizes[0] < 2 or not sizes[2]:
+        raise _too_few(config, split)
+    data = replace(data, notes=notes)
+    return Dataset.of(data, train.rows, val.rows if val else None, test.rows, sizes, unscored)
+
+
+def _hold_out_test_rows(
+    data: Labelled, config: DataConfig, split: SplitConfig, seed: int
+) -> tuple[Subset, Subset | None]:
+    """Return the rows to learn from, and the test rows if there are enough to hold any out."""
+    rows = Subset.of(data.rows)
+    classify = data.task == CLASSIFICATION
     if data.test:
-        test, validation = Subset.of(without_copies_of(data.rows, data.test)), AUTO_VALIDATION
+        test = Subset.of(without_copies_of(data.rows, data.test))
         if not test.count:
             raise SlfnError(
                 f"Every row of {config.test_path} is in {config.path} too, so none can test the model. "
                 "Give other rows, or remove data.test_path."
             )
-        if unscored := count_rows(data.test) - test.count:
-            notes.append(
-                f"{unscored:,} rows of {config.test_path} are in {config.path} too, and are not scored"
-            )
-    elif split.folds:
-        rest, test = rest.fold(split, seed, classify)
-    else:
-        rest, test = rest.hold_out(TEST_SHARE, seed, classify, "split", blind=True)
-    share = validation if config.validation == AUTO else float(config.validation)
-    train, val = rest.hold_out(share, seed, classify)
-    sizes = [part.count if part else 0 for part in (train, val, test)]
-    if test is None or sizes[0] < 2:
-        raise _too_few(config, split)
-    data = replace(data, rows=rows, notes=data.notes + notes)
-    return Dataset.of(data, train.rows, val.rows if val else None, test.rows, sizes, unscored)
+        return rows, test
+    if split.given:
+        from slfn.data.given_splits import given_test_rows
+
+        return rows.divide(given_test_rows(split.given, split.fold, config.path or config.name, data.records))
+    if split.folds:
+        return rows.fold(split, seed, classify)
+    return rows.hold_out(TEST_SHARE, seed, classify, "split", blind=True)
 
 
 def _too_few(config: DataConfig, split: SplitConfig) -> SlfnError:
-    column = split.time if split.group is None else split.group
+    if split.given:
+        return SlfnError(
+            f"split.given={split.given} leaves too few rows with a target on one side. Mark other rows."
+        )
+    column = split.time_column if split.group is None else split.group
     units = "rows" if column is None else f"different values of {column!r}"
-    folds, cure = (f" into {split.folds} folds", ", or lower split.folds") if split.folds else ("", "")
-    return SlfnError(f"{config.path or config.name} has too few {units} to split{folds}. Give it more{cure}.")
-
-
-def fingerprint(config: DataConfig) -> str:
-    """Identifies the data's content, wherever it is kept."""
-    if config.name == "file":
-        from slfn.data.user_files import file_digest
-
-        content = " ".join(file_digest(path) for path in (config.path, config.test_path) if path)
-    else:
-        content = named_digest(config.name, data_folder())
-    return hashlib.sha256(content.encode()).hexdigest()[:16]
+    problem = f"{config.path or config.name} has too few {units} to split"
+    if split.folds:
+        return SlfnError(f"{problem} into {split.folds} folds. Give it more, or lower split.folds.")
+    return SlfnError(f"{problem}. Give it more.")

@@ -190,7 +190,7 @@ def test_a_suite_in_folds_tests_each_row_once_and_resumes_after_a_kill(cli):
         ("name,data.path,data.tagret\ngood,rows.csv,sold", "Did you mean data.target?"),
         ("name,data.path,hidden\ngood,rows.csv,4\nbad,rows.csv,0", "row bad"),
         ('name,data.path,hidden\nbad,rows.csv,"4,8"', "is a sweep"),
-        ("name,data.path\na,rows.csv\na,rows.csv", "two rows named a"),
+        ("name,data.path\na,rows.csv\na,rows.csv", "2 rows named a"),
         ("name,data.path,data.ignore\nbad,rows.csv,[x,day]", "Put quotes around a list"),
         ("name\ndigits\nminst", "Did you mean mnist?"),
         ("data.path\nrows.csv", "no column called name"),

@@ -14,25 +14,6 @@ from slfn.fit.settings import Settings
 pytestmark = pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
-@pytest.fixture
-def divide(tmp_path):
-    def saved(table):
-        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.csv"
-        pd.DataFrame(table).to_csv(path, index=False)
-        return str(path)
-
-    def divide(table, test=None, seed=0, stream=False, **split):
-        paths = {"path": saved(table), "test_path": None if test is None else saved(test)}
-        return load(DataConfig(name="file", stream=stream, **paths), SplitConfig(**split), seed)
-
-    return divide
-
-
 def numbers(rows):
     return np.concatenate(rows.reduce(lambda chunk: [chunk.numbers]))
 

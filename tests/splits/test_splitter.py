@@ -12,11 +12,6 @@ from slfn.core.rows.blocks import chunks_of
 from slfn.data.splits import SplitConfig, Subset, copies, hold_out, inner_folds, units, with_copies_grouped
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 @pytest.fixture(params=["exact", "sampled"])
 def any_size(request, monkeypatch):
     if request.param == "sampled":

@@ -1,7 +1,8 @@
-"""Opening a user's file, so that whatever goes wrong while it is read names the file."""
+"""Open a user's file, so that whatever goes wrong while it is read names the file."""
 
 import bz2
 import gzip
+import hashlib
 import io
 import lzma
 import os
@@ -9,6 +10,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,10 +21,12 @@ COMPRESSIONS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.
 MAX_LINE_CHARS = 64 * 2**20
 _COMPRESSION_RATIO = 5
 
+Stamp = tuple[tuple[Path, int, int], ...]  # each file's path, size and time of change
+
 
 @contextmanager
 def naming_faults(path: Path, kind: str, faults: tuple[type[Exception], ...] = ()) -> Iterator[None]:
-    """Turn the system's faults, and these faults of a reader, into one line."""
+    """Turn the system's errors, and these errors of a reader, into one line that names the file."""
     expected: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error, lzma.LZMAError, *faults)
     try:
         yield
@@ -36,6 +40,7 @@ def naming_faults(path: Path, kind: str, faults: tuple[type[Exception], ...] = (
 
 
 def open_bytes(path: Path) -> IO[bytes]:
+    """Open a file for reading, and decompress it if its extension says so."""
     return COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb")
 
 
@@ -55,22 +60,23 @@ def lines_of(path: Path, encoding: str = "utf-8") -> Iterator[str]:
             ) from error
 
 
-def existing(name: str | Path) -> Path:
+def existing(name: str | Path, what: str = "data file") -> Path:
+    """Return the path of a file or a folder, or refuse one that is missing or cannot be read twice."""
     path = Path(os.path.expanduser(str(name)))
     if not os.path.exists(path):
-        raise SlfnError(f"The data file {path} does not exist (looking from {Path.cwd()}). Check its path.")
+        raise SlfnError(f"The {what} {path} does not exist (looking from {Path.cwd()}). Check its path.")
     if not path.is_file() and not path.is_dir():
         raise SlfnError(f"{path} is a pipe or a device, which cannot be read twice. Save it to a file.")
     return path
 
 
 def format_suffix(path: Path) -> str:
-    """The extension, under that of any compression."""
+    """Return a file's extension, without that of any compression."""
     return (Path(path.stem) if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
 
 
 def files_in(path: Path) -> list[Path]:
-    """The file itself, or a folder's Parquet files in natural order (part.2 before part.10)."""
+    """List the file itself, or a folder's Parquet files in natural order: part.2 before part.10."""
     if not path.is_dir():
         return [path]
     files = [
@@ -86,5 +92,29 @@ def files_in(path: Path) -> list[Path]:
 
 
 def size_in_memory(path: Path) -> int:
-    """Of a text file, roughly. A short number takes more room as a double than as text."""
+    """Estimate a text file's bytes in memory, where a short number takes more room than as text."""
     return 2 * path.stat().st_size * (_COMPRESSION_RATIO if path.suffix.lower() in COMPRESSIONS else 1)
+
+
+def stamp_of(path: Path) -> Stamp:
+    """Return a key for caches, which changes when the file or the folder does."""
+    with naming_faults(path, "data"):
+        return tuple(
+            (file, file.stat().st_size, file.stat().st_mtime_ns) for file in files_in(path.absolute())
+        )
+
+
+def file_digest(name: str) -> str:
+    """Return a digest of the content of a file or a folder."""
+    path = existing(name).absolute()
+    return _digest(path, stamp_of(path))
+
+
+@lru_cache(maxsize=64)
+def _digest(path: Path, stamp: Stamp) -> str:
+    digests = []
+    for file, _, _ in stamp:
+        with naming_faults(file, "data"), file.open("rb") as content:
+            digest = hashlib.file_digest(content, "sha256").hexdigest()
+        digests.append(f"{file.relative_to(path).parent} {digest}")  # a partition's folder name is data too
+    return " ".join(digests)

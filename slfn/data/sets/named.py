@@ -118,9 +118,10 @@ def labelled_set(name: str, folder: Path, paper_scaling: bool) -> Labelled:
         notes.append(
             "Scaled by the range of all rows: inputs to ±1, and the target, so the RMSE too, to [0, 1]"
         )
-    rows = chunks_of(*_scaled_set(name, folder, paper_scaling))
+    X, y = _scaled_set(name, folder, paper_scaling)
+    rows = chunks_of(X, y)
     rows = rows.map(lambda chunk: replace(chunk, X=_as_inputs(name, chunk.X)))
-    return Labelled(rows, None, spec.task, [spec.target], spec.image_shape, notes)
+    return Labelled(rows, None, spec.task, [spec.target], spec.image_shape, notes, len(y))
 
 
 @lru_cache(maxsize=1)

@@ -37,6 +37,11 @@ class Subset:
         pick = partial(_picked, mask=mask)
         return Subset(self.rows.map(pick), self.outlines.map(pick))
 
+    def divide(self, is_held_out: np.ndarray) -> tuple["Subset", "Subset"]:
+        """Return the other rows, and those that a mask marks. The mask has an entry for each row number."""
+        held_out = self._where(lambda rows: is_held_out[rows.numbers])
+        return self._where(lambda rows: ~is_held_out[rows.numbers]), held_out
+
     def hold_out(
         self, share: float, seed: int, classify: bool, purpose: str = "validation", blind: bool = False
     ) -> tuple["Subset", "Subset | None"]:

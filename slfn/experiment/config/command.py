@@ -33,7 +33,8 @@ class Command:
     ) -> "Command":
         deletions = [word for word in given if word.startswith("~") and is_hydras(word)]
         pairs = dict(_split(word) for word in given if word not in deletions)
-        all_folds = pairs.get("split.folds", "null") != "null" and "split.fold" not in pairs
+        has_folds = any(pairs.get(key, "null") != "null" for key in ("split.folds", "split.given"))
+        all_folds = has_folds and "split.fold" not in pairs
         several = all_folds or "experiment" in pairs or "suite" in pairs
         multirun = multirun or several or pairs.get("hydra.mode") == "MULTIRUN"
         hydra = [f"{key}={words.spell(key, text, False)}" for key, text in pairs.items() if is_hydras(key)]

@@ -19,7 +19,7 @@ from slfn.fit.settings import Settings
 _PACKAGE = Path(__file__).resolve().parents[2]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # wheel, checkout
 
-PATHS = ("data.path", "data.test_path")
+PATHS = ("data.path", "data.test_path", "split.given")
 NAMING_DATA = ("data", *PATHS)
 
 Flat = dict[str, Any]  # values by dotted key

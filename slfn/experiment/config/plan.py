@@ -1,4 +1,4 @@
-"""From a command to the list of its jobs. Nothing here reads data or imports MLflow."""
+"""From a command to the list of its jobs. Nothing here reads the data or imports MLflow."""
 
 import math
 from collections import defaultdict
@@ -92,7 +92,7 @@ class Plan:
         grid = Grid(axes, frozenset(command.axes), {name: compose(name).keys for name in names}, searching)
         first = keys.flatten(grid.presets[names[0]] | {key: axis.values[0] for key, axis in axes.items()})
         control = keys.build(keys.Control, trees.interpolate(first))
-        rows = suite.read(control.suite) if control.suite else {}
+        rows = suite.read(control.suite) if control.suite else []
         if rows:
             grid = _for_suite(grid)
         _check(grid, len(rows))
@@ -111,7 +111,7 @@ class Plan:
     def swept(self) -> list[str]:
         """The keys in which the jobs differ, but for what follows from a plugin's or a data set's name."""
         found = [key for key, axis in self.grid.axes.items() if axis.swept]
-        for key in ("data", "split.fold"):  # a suite and split.folds sweep these
+        for key in ("data", "split.fold"):  # a suite, split.folds and split.given sweep these
             if len({job.requested.get(key) for job in self.jobs}) > 1:
                 found.append(key)
         return list(dict.fromkeys(found + _varied_options(self.jobs)))
@@ -146,7 +146,7 @@ def _for_suite(grid: Grid) -> Grid:
 
 
 def _check(grid: Grid, rows: int) -> None:
-    if all(key in grid.axes and grid.axes[key].swept for key in keys.PATHS):
+    if all(key in grid.axes and grid.axes[key].swept for key in ("data.path", "data.test_path")):
         raise SlfnError(
             "Sweeping data.path and data.test_path would pair each file with the other's test rows. "
             "List the pairs in a CSV file with the columns name, data.path and data.test_path, and give it "
@@ -167,21 +167,33 @@ def _check(grid: Grid, rows: int) -> None:
 
 
 def _folds(spec: Spec, searching: bool) -> list[Spec]:
-    if spec.keys["split.folds"] is None or spec.keys["split.fold"] is not None:
+    """One job for each fold or given split, unless the job picks one."""
+    has_folds = spec.keys["split.folds"] is not None or spec.keys["split.given"] is not None
+    if not has_folds or spec.keys["split.fold"] is not None:
         return [spec]
-    if searching:
+    split = keys.build(SplitConfig, spec.keys)
+    folds = split.folds or 0
+    if split.given is not None:
+        from slfn.data.given_splits import count_splits  # imports pandas
+
+        folds = count_splits(split.given)
+    if searching and folds > 1:
         raise SlfnError(
             "A sweeper's trial is one job. Add split.fold=0, or search with tune.trials=N instead."
         )
-    folds = keys.build(SplitConfig, spec.keys).folds or 0
     return [replace(spec, keys=spec.keys | {"split.fold": fold}) for fold in range(folds)]
 
 
-def _jobs(grid: Grid, rows: dict[str, Flat], path: str | None) -> list[Spec]:
+def _jobs(grid: Grid, rows: list[suite.Row], path: str | None) -> list[Spec]:
     """Each distinct job once: values that a method ignores make no more of them."""
     jobs: dict[str, Spec] = {}
-    for label, row in rows.items() or [(None, {})]:
+    labelled_rows: list[tuple[str | None, Flat]] = [*rows] or [(None, {})]
+    for label, row in labelled_rows:
         for point in grid.points():
+            if suite.is_one_of_several_splits(row):
+                fold = point.pop("split.fold", None)
+                if fold not in (None, row["split.fold"]):
+                    continue
             try:
                 jobs |= {job.identity: job for job in _folds(grid.spec(point, label, row), grid.searching)}
             except SlfnError as error:
@@ -191,6 +203,8 @@ def _jobs(grid: Grid, rows: dict[str, Flat], path: str | None) -> list[Spec]:
                 raise
             if len(jobs) > MAX_JOBS:
                 raise words.too_many("The first part of this sweep", len(jobs))
+    if not jobs:
+        raise SlfnError(f"No data set of the suite {path} has that split. Lower split.fold.")
     return list(jobs.values())
 
 

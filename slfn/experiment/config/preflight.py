@@ -1,7 +1,7 @@
 """Finding, before anything starts, the mistakes that would fail every job on a data set."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 
 from slfn.errors import SlfnError
 from slfn.experiment.config import suite
@@ -33,9 +33,18 @@ def _shared_refusal(jobs: Sequence[Spec]) -> SlfnError | None:
     return first
 
 
+def _by_data_set(jobs: Sequence[Spec]) -> Iterator[tuple[str | None, list[Spec]]]:
+    """Group the jobs of each row of a suite, and of each file of given splits."""
+    groups = defaultdict[tuple[str | None, str], list[Spec]](list)
+    for job in jobs:
+        is_row_of_its_own = job.label and suite.is_one_of_several_splits(job.keys)
+        groups[job.label, repr(job.keys["split.fold" if is_row_of_its_own else "split.given"])].append(job)
+    return ((label, group) for (label, _), group in groups.items())
+
+
 def check(plan: Plan) -> None:
-    for label, jobs in groupby(plan.jobs, lambda job: job.label):
-        if error := _shared_refusal(list(jobs)):
+    for label, jobs in _by_data_set(plan.jobs):
+        if error := _shared_refusal(jobs):
             raise suite.refusal(plan.control.suite, label, error) if plan.control.suite and label else error
     if plan.control.scheduler:
         from slfn.cluster import connect

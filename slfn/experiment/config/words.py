@@ -16,7 +16,15 @@ from slfn.experiment.config import keys
 MAX_JOBS = 100_000
 
 _TEXTS = ("suite", "tracking.uri", "tracking.experiment", "scheduler", "hydra.run.dir", "hydra.sweep.dir")
-_COLUMNS = ("data.target", "data.categorical", "data.ignore", "data.keep", "split.group", "split.time")
+_COLUMNS = (
+    "data.target",
+    "data.categorical",
+    "data.ignore",
+    "data.keep",
+    "data.weight",
+    "split.group",
+    "split.time",
+)
 _DATA_NAMES = (*_COLUMNS, "data.missing", "data.sheet")
 _ALREADY_HYDRA = re.compile(r"null|'.*'|\".*\"|choice\(.*\)", re.DOTALL)
 

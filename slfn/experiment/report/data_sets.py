@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from slfn import registry
+from slfn.core.checks import AUTO
 from slfn.core.parts import trait
 from slfn.errors import SlfnError
 from slfn.experiment.report.frame import metric_columns
@@ -89,7 +90,8 @@ class DataSet:
     def test_ratio(self) -> float:
         """Of test rows to those that a method may learn from."""
         asked = self.jobs["asked"].iloc[0]
-        if is_number(folds := asked.get("split.folds")) and folds > 1 and not asked.get("split.time"):
+        is_in_time_order = asked.get("split.time") not in (None, AUTO)
+        if is_number(folds := asked.get("split.folds")) and folds > 1 and not is_in_time_order:
             return 1 / (folds - 1)
         test, train, val = self.jobs[["test_rows", "train_rows", "val_rows"]].sum()
         return test / (train + val) if test and train else USUAL_TEST_RATIO

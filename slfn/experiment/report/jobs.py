@@ -64,15 +64,28 @@ def _asked(job: dict[str, object], columns: list[str]) -> Keys:
     if not isinstance(requested := job["requested"], str):
         return _present(job, columns)
     asked = {key: hashable(value) for key, value in json.loads(requested).items()}
-    named = ("data", FINGERPRINT, *REPEAT_KEYS, *(() if asked.get("algo") == AUTO else ("algo",)))
+    named = (
+        "data",
+        FINGERPRINT,
+        "split.time",
+        *REPEAT_KEYS,
+        *(() if asked.get("algo") == AUTO else ("algo",)),
+    )
     return asked | _present(job, named)
+
+
+def _without_files_of_one_split(keys: Keys) -> Keys:
+    """Drop the files of a suite's row that is one split of a data set, so that its name alone counts."""
+    if keys.get("data") == "file" or None in (keys.get("data.test_path"), keys.get("split.fold")):
+        return keys
+    return {key: keys[key] for key in keys if key not in ("data.path", "data.test_path", FINGERPRINT)}
 
 
 def _data_keys(asked: list[Keys]) -> list[Keys]:
     """A file can change under its name. A job that failed before reading it joins the newest version."""
     given = [
         {key: value for key, value in keys.items() if names_data(key) and value not in (None, AUTO)}
-        for keys in asked
+        for keys in map(_without_files_of_one_split, asked)
     ]
     sources = [
         frozenset(item for item in keys.items() if item[0] not in (FINGERPRINT, "suite")) for keys in given

@@ -50,6 +50,7 @@ def _row_params(asked: Flat, data: DataConfig, dataset: Dataset) -> Flat:
     """The keys that chose the rows, as they came out. Those left unset, or to the reader, had no effect."""
     params = {key: asked[key] for key in asked if key.partition(".")[0] in ("data", "split")}
     params["data.task"] = dataset.task
+    params["split.time"] = dataset.time_column
     if data.validation == AUTO:
         params["data.validation"] = round(dataset.val_rows / (dataset.train_rows + dataset.val_rows), 3)
     if data.name == "file":
