@@ -1,6 +1,6 @@
 """Additive and radial hidden layers, forwards and backwards, and the network that they make."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,8 +9,10 @@ from numpy.typing import DTypeLike
 
 from slfn.core import kernels
 from slfn.core.code import Code
+from slfn.core.kernels.windows import add_window_gradient, window_product
 from slfn.core.linalg.products import product
 from slfn.core.parts import fused, trait
+from slfn.core.patches import Patches, compact, expanded
 from slfn.core.protocols import Activation, Block
 
 
@@ -71,8 +73,11 @@ class Layer:
         if self.code == kernels.NO_KERNEL and hidden.Z is not None:
             E *= self.activation.slope(hidden.Z.copy())
         kernels.back_propagate(self.code, E, hidden.H if hidden.Z is None else hidden.Z, out[-1])
-        product(self._features(X).T, E, out[:-1])
+        self._transposed_product(X, E, out[:-1])
         return out
+
+    def _transposed_product(self, X: np.ndarray, E: np.ndarray, out: np.ndarray) -> None:
+        product(self._features(X).T, E, out)
 
     def input_gradient(self, X: np.ndarray, E: np.ndarray) -> np.ndarray:
         """The gradient for X, from E as `backward` leaves it."""
@@ -85,6 +90,45 @@ class Layer:
             return gradient
         centres = 2 * self.widths * (self.centres * gradient[-1] - gradient[:-2])
         return np.vstack([centres, (gradient * self.A).sum(axis=0)])
+
+
+class WindowLayer(Layer):
+    """An additive layer whose units each read the few inputs of their `windows`, and cost no more.
+
+    Its weights, and so its gradient, have a row for each place in a window.
+    """
+
+    def __init__(self, activation: Activation, W: np.ndarray, dtype: DTypeLike, windows: np.ndarray) -> None:
+        super().__init__(activation, W, dtype)
+        self.windows = windows
+
+    def product(self, X: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        out = np.empty((len(X), len(self.windows)), self.A.dtype) if out is None else out
+        window_product(np.ascontiguousarray(X, self.A.dtype), self.windows, self.A[:-1], out)
+        return out
+
+    def _transposed_product(self, X: np.ndarray, E: np.ndarray, out: np.ndarray) -> None:
+        out[:] = 0
+        add_window_gradient(np.ascontiguousarray(X, self.A.dtype), self.windows, E, out)
+
+    def input_gradient(self, X: np.ndarray, E: np.ndarray) -> np.ndarray:
+        return E @ expanded(self.A, self.windows, X.shape[1])[:-1].T
+
+
+class PatchLayer(WindowLayer):
+    """A `WindowLayer` for a W that has a row for every pixel, with zeros outside the units' squares."""
+
+    def __init__(self, activation: Activation, W: np.ndarray, dtype: DTypeLike, patches: Patches) -> None:
+        windows = patches.windows(W)
+        super().__init__(activation, compact(W, windows), dtype, windows)
+        self._pixels = len(W) - 1
+
+    def chain(self, gradient: np.ndarray) -> np.ndarray:
+        return expanded(gradient, self.windows, self._pixels)
+
+
+def hidden_layer(activation: Activation, W: np.ndarray, dtype: DTypeLike, patches: Patches | None) -> Layer:
+    return PatchLayer(activation, W, dtype, patches) if patches else Layer(activation, W, dtype)
 
 
 def outputs(H: np.ndarray, U: np.ndarray) -> np.ndarray:
@@ -101,10 +145,12 @@ class Network:
     W: np.ndarray
     U: np.ndarray
     link: str
+    patches: Patches | None = field(default=None, kw_only=True)
+    bits: int | None = field(default=None, kw_only=True)  # to which training has rounded the weights
 
     @cached_property
     def layer(self) -> Layer:
-        return Layer(self.activation, self.W, self.W.dtype)
+        return hidden_layer(self.activation, self.W, self.W.dtype, self.patches)
 
     def outputs(self, X: np.ndarray) -> np.ndarray:
         """The outputs before the link."""

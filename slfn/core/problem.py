@@ -10,9 +10,10 @@ import numpy as np
 
 from slfn.core.code import Code, Knots
 from slfn.core.loss import AppliedLoss
-from slfn.core.network import Layer, is_radial, outputs
+from slfn.core.network import is_radial, outputs
 from slfn.core.output_layer import OutputLayerFitter
 from slfn.core.passes import Design, ErrorWeights, Evaluation, output_gradient
+from slfn.core.patches import Patches
 from slfn.core.protocols import Activation, Block, Point, RowWeights
 from slfn.core.rows.batches import Pools, take
 from slfn.core.rows.blocks import Combine
@@ -44,6 +45,7 @@ class Problem:
     hidden: int
     epochs: int
     start: Point | None = None  # a network to go on from
+    bits: int | None = None  # to which an algorithm with the trait `rounds_weights` is to round them
     used_init: bool = False
     _data_loss: tuple[int, float] | None = field(default=None, repr=False)
 
@@ -91,6 +93,11 @@ class Problem:
     @property
     def image(self) -> Image | None:
         return self._rows.image
+
+    @property
+    def patches(self) -> Patches | None:
+        """Set if each unit is to keep to one square of the image, as `sample` and the gradients then do."""
+        return self._evaluator.patches
 
     @property
     def basis(self) -> np.ndarray | None:
@@ -166,11 +173,12 @@ class Problem:
         is_first, self.used_init = not self.used_init, True
         if self.start and is_first and units in (None, self.hidden):
             return self.start.W.copy()
-        return self._checked(self._init.sample(self, rng, units or self.hidden))
+        W = self._checked(self._init.sample(self, rng, units or self.hidden))
+        return self.patches.restricted(W, self._rows.examples.few.X, rng) if self.patches else W
 
     def hidden_outputs(self, X: np.ndarray, W: np.ndarray) -> np.ndarray:
         """H = g(X, W)."""
-        return Layer(self.activation, W, self.dtype).forward(X).H
+        return self._evaluator.unfolded_layer(W).forward(X).H
 
     def design(self, W: np.ndarray) -> Design:
         """A function from a block of a pass to √λ·(H − shift), by the fused kernels."""
@@ -221,7 +229,7 @@ class Problem:
     @np.errstate(all="ignore")
     def gradients(self, W: np.ndarray, U: np.ndarray, batch: Block) -> tuple[np.ndarray, np.ndarray]:
         """Those for W and U on one mini-batch, as means over its rows, with their share of the ridge."""
-        layer = Layer(self.activation, self._checked(W), self.dtype)
+        layer = self._evaluator.unfolded_layer(self._checked(W))
         evaluation = Evaluation(uuid4().int, layer, U.astype(self.dtype), None, False, self.loss)
         hidden, slopes = evaluation.slopes(batch)
         for_U = output_gradient(hidden.H, slopes) / len(slopes)

@@ -8,8 +8,9 @@ import numpy as np
 from slfn.core.code import Knots
 from slfn.core.folding import FoldedLayer, Scaling
 from slfn.core.loss import AppliedLoss
-from slfn.core.network import Layer, is_radial
+from slfn.core.network import Layer, hidden_layer, is_radial
 from slfn.core.passes import Evaluation
+from slfn.core.patches import Patches
 from slfn.core.protocols import Activation, RowWeights
 from slfn.core.rows.batches import take
 from slfn.core.rows.blocks import Source
@@ -55,6 +56,7 @@ class Evaluator:
     output_bias: bool
     dtype: np.dtype  # becomes float64 if float32 cannot resolve U
     kept_units: int  # the widest layer whose outputs the blocks may keep between passes
+    patches: Patches | None = None
 
     def evaluation(
         self, W: np.ndarray, U: np.ndarray | None, weights: RowWeights | None, key: int
@@ -64,10 +66,14 @@ class Evaluator:
 
     def layer(self, W: np.ndarray) -> Layer:
         if self.rows.folded is None or is_radial(self.activation):
-            return Layer(self.activation, W, self.dtype)
+            return self.unfolded_layer(W)
         return FoldedLayer(self.activation, W, self.dtype, self.rows.folded)
+
+    def unfolded_layer(self, W: np.ndarray) -> Layer:
+        """Return the layer for rows that are already scaled."""
+        return hidden_layer(self.activation, W, self.dtype, self.patches)
 
     def shift(self, W: np.ndarray) -> np.ndarray:
         """Roughly the units' means. Taking them off saves float32's digits; the output bias absorbs it."""
-        H = Layer(self.activation, W, self.dtype).forward(self.rows.examples.few.X[:_SHIFT_ROWS]).H
+        H = self.unfolded_layer(W).forward(self.rows.examples.few.X[:_SHIFT_ROWS]).H
         return H.mean(axis=0).astype(np.float64) * self.output_bias

@@ -6,12 +6,13 @@ from itertools import count
 import numpy as np
 
 from slfn.core.kernels import NO_KERNEL
-from slfn.core.network import Layer, outputs
+from slfn.core.network import outputs
 from slfn.core.passes import output_gradient, times_transposed
 from slfn.core.problem import Problem
 from slfn.core.protocols import Block, Point
 from slfn.core.rows.threads import helped_by
 from slfn.core.rows.weights import given_weights
+from slfn.minibatch.constraints import Constraints
 from slfn.minibatch.kernels.batch import adam_step, noisy_rows, output_layer
 from slfn.minibatch.kernels.steps import BETAS, IDLE, OVER, Batches, NetworkState, take_steps
 
@@ -47,10 +48,12 @@ class AdamStepper:
         self.rng = rng
         self.size = size
         self.steps_taken = 0
-        weights = self._initial_weights()
-        layer = Layer(problem.activation, self._layers(weights)[0], problem.dtype)
+        W = problem.sample(rng)
+        self.constraints = Constraints(problem, W)
+        weights = self._initial_weights(self.constraints.trained(W))
+        layer = self.constraints.layer(self._layers(weights)[0])
         has_kernels = layer.code != NO_KERNEL and not layer.radial and bool(problem.loss.fused)
-        self.compiled = has_kernels and not adversarial
+        self.compiled = has_kernels and not adversarial and not self.constraints
         self.net = self._initial_state(weights, layer.code, decay)
         self.adversarial_radius = adversarial * problem.input_moments[1] ** 0.5
         # Each row's loss counts 1/size, so a batch's gradient estimates that of the mean loss.
@@ -83,11 +86,11 @@ class AdamStepper:
     def point(self, loss: float) -> Point:
         """Return a copy of the network so far."""
         W, U = self._layers(self.net.weights.astype(np.float64))
+        W, U = self.constraints.hidden_weights(W), self.constraints.output_weights(U)
         return Point(W, U, loss, self.problem.loss.link)
 
-    def _initial_weights(self) -> np.ndarray:
+    def _initial_weights(self, W: np.ndarray) -> np.ndarray:
         problem = self.problem
-        W = problem.sample(self.rng)
         # The fused losses have targets that are centred on zero; a count or a quantile may lie far from it.
         bias = np.zeros(problem.outputs) if problem.loss.fused else problem.constant * problem.output_bias
         normal = self.rng.standard_normal((problem.hidden, problem.outputs))
@@ -119,7 +122,7 @@ class AdamStepper:
 
     def _layers(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """View a vector that is laid out like the weights as W and U."""
-        W, U = np.split(vector, [(self.problem.inputs + 1) * self.problem.hidden])
+        W, U = np.split(vector, [(self.constraints.inputs_per_unit + 1) * self.problem.hidden])
         return W.reshape(-1, self.problem.hidden), U.reshape(-1, self.problem.outputs)
 
     def _noise_pool(self, noise: float) -> np.ndarray:
@@ -200,7 +203,7 @@ class AdamStepper:
         """Move each row of X in the direction that raises its loss most, and then call `_gradient`."""
         if self.adversarial_radius:
             _, E = self._gradient(X, mask, batches, rows)
-            layer = Layer(self.problem.activation, self.net.W, X.dtype)
+            layer = self.constraints.layer(self.net.W)
             ascent = layer.input_gradient(X, E).astype(np.float64)
             X += self.adversarial_radius * ascent / (np.linalg.norm(ascent, axis=1, keepdims=True) + 1e-300)
         return self._gradient(X, mask, batches, rows)
@@ -212,20 +215,27 @@ class AdamStepper:
         """Set the weights' gradients for a batch. Return its loss, and the gradient for the units' inputs."""
         net = self.net
         W_gradient, U_gradient = self._layers(net.gradients[0])
-        layer = Layer(self.problem.activation, net.W, net.W.dtype)
+        layer = self.constraints.layer(net.W)
+        U = self.constraints.output_weights(net.U)
         hidden = layer.forward(X)
         H = np.require(hidden.H, requirements="W")
         if self.problem.loss.fused:
             E, loss = output_layer(
-                H, mask, net.U, batches.T, batches.row_weights, rows, net.class_bounds, U_gradient
+                H, mask, U, batches.T, batches.row_weights, rows, net.class_bounds, U_gradient
             )
         else:
-            E, loss = self._output_layer(H, mask, batches, rows, U_gradient)
+            E, loss = self._output_layer(H, mask, U, batches, rows, U_gradient)
         W_gradient[:] = layer.chain(layer.backward(X, hidden, E))
         return loss, E
 
     def _output_layer(
-        self, H: np.ndarray, mask: np.ndarray, batches: Batches, rows: np.ndarray, U_gradient: np.ndarray
+        self,
+        H: np.ndarray,
+        mask: np.ndarray,
+        U: np.ndarray,
+        batches: Batches,
+        rows: np.ndarray,
+        U_gradient: np.ndarray,
     ) -> tuple[np.ndarray, float]:
         """Do what the kernel `output_layer` does, for any loss."""
         loss = self.problem.loss
@@ -233,8 +243,8 @@ class AdamStepper:
         row_weights = batches.row_weights[rows]
         kept = mask[: H.size].reshape(H.shape) if len(mask) else None
         H = H if kept is None else H * kept
-        Y = outputs(H, self.net.U)
+        Y = outputs(H, U)
         Y_gradient = (row_weights[:, None] * loss.slope(Y, T)).astype(H.dtype)
         U_gradient[:] = output_gradient(H, Y_gradient)
-        E = times_transposed(Y_gradient, self.net.U[:-1])
+        E = times_transposed(Y_gradient, U[:-1])
         return E if kept is None else E * kept, float(row_weights @ loss.value(Y, T))
