@@ -72,9 +72,8 @@ def flash(folder: Path) -> None:
         files = {
             path: path.read_bytes() for path in export_model(fitted.model_, folder / "net.c", "int8").paths
         }
-        accuracy = np.mean(
-            compiled_outputs(("cc",), files, "net", np.float32(test_X)).argmax(axis=1) == test_y
-        )
+        probabilities = compiled_outputs(("cc",), files, "net_predict(x, y);", np.float32(test_X), 10)
+        accuracy = np.mean(probabilities.argmax(axis=1) == test_y)
         program = build(folder, FIRMWARE, f"arm-none-eabi-gcc {CORTEX_M4} {WHOLE_PROGRAM}")
         text, initialised = (
             subprocess.check_output(["arm-none-eabi-size", program]).splitlines()[1].split()[:2]

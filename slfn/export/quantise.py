@@ -12,17 +12,18 @@ _WORTHWHILE_GAIN = 1.5
 
 
 def quantised(plan: Plan, probes: np.ndarray) -> Plan:
-    """The probes show each layer the mean and the spread of its inputs."""
+    """Round the plan's weights to int8. The probes give the mean and the spread of each layer's inputs."""
     layers = _steps(plan.predict.layers, plan.predict.encoding(probes))
     return replace(plan, predict=replace(plan.predict, layers=layers))
 
 
 def _steps(steps: list[Step], Z: np.ndarray) -> list[Step]:
-    made: list[Step] = []
+    quantised_steps: list[Step] = []
     for step in steps:
         replacement = _step(step, Z)
-        made, Z = made + replacement, run(replacement, Z)
-    return made
+        quantised_steps += replacement
+        Z = run(replacement, Z)
+    return quantised_steps
 
 
 def _step(step: Step, Z: np.ndarray) -> list[Step]:
@@ -49,18 +50,18 @@ def _times(scale: np.ndarray) -> Map:
 
 
 def _rounded(weights: np.ndarray, axis: int | None = 0) -> tuple[np.ndarray, np.ndarray]:
-    """As int8, and the scale to multiply that by."""
+    """Return the weights as int8, and the scale to multiply those by."""
     largest = np.abs(weights).max(axis=axis)
     scale = np.where(largest > 0, largest, 1) / _LARGEST
     return np.round(weights / scale).astype(np.int8), scale
 
 
 def _dense(layer: Dense, Z: np.ndarray) -> list[Step]:
-    """Each output's weights share a scale. Each input has a factor too, of a byte or a float, if it pays."""
+    """Round a layer with a scale for each output and, if it pays, a factor for each input."""
     mean, spread = Z.mean(axis=0), Z.std(axis=0)
 
     def with_factors(factor: np.ndarray) -> tuple[list[Step], float]:
-        """The steps, and their rounding noise."""
+        """Return the layer's steps with these factors, and their rounding noise."""
         weights, scale = _rounded(layer.weights / factor[:, None])
         error = weights * scale * factor[:, None] - layer.weights
         # The bias takes up the error's mean, which leaves only the inputs' spread to act on it.

@@ -1,4 +1,4 @@
-"""Steps as C statements."""
+"""The operations of an export as C statements."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from slfn.core.expression import fold
-from slfn.export.c.tables import Tables, narrowed
-from slfn.export.c.text import Names, literal
+from slfn.export.c.tables import Table, Tables, narrowed
+from slfn.export.c.text import Names, literal, loop
 from slfn.export.steps import Dense, Distances, Interpolate, Join, Lookup, Map, Pipeline, Softmax, Step
 
 _FORMS = {
@@ -30,7 +30,7 @@ HELPERS = {
 
 @dataclass(frozen=True)
 class Vector:
-    """The C for element i, and the maps that are still to be applied to it: they share one loop."""
+    """A vector as the C for its element i, with the maps that are yet to be applied to it in one loop."""
 
     width: int
     element: str
@@ -49,7 +49,9 @@ class Body:
         self.lines: list[str] = []
         self.arrays: dict[str, int] = {}
         self.helpers: set[str] = set()
-        self._tables, self._names, self._stage = tables, Names(source, result), ""
+        self._tables = tables
+        self._names = Names(source, result)
+        self._stage = ""
         vector = self._steps(self._join(source, pipeline.encoding), pipeline.layers)
         self._store(vector, f"{result}[i]")
         self.width = vector.width
@@ -74,12 +76,12 @@ class Body:
                 return self._join(self._as_array(vector), step)
             case Dense():
                 self._begin(step.name)
-                weight = self._table("weights", step.weights) + "[i][j]"
+                weight = self._table("weights", step.weights).at("i", "j")
                 sums = self._sums(step.weights.shape, f"{vector.element} * {weight}")
                 return replace(sums, maps=(step.finish,))
             case Distances():
                 self._begin("distances")
-                centre = self._table("centres", step.centres) + "[i][j]"
+                centre = self._table("centres", step.centres).at("i", "j")
                 if step.scale != 1:
                     centre = f"{literal(step.scale)} * {centre}"
                 offset = f"({vector.element} - {centre})"
@@ -87,7 +89,7 @@ class Body:
             case Lookup():
                 values = self._table("values", np.concatenate(step.tables))
                 start = self._table("start", step.starts)
-                return Vector(vector.width, f"{values}[{start}[i] + (int){vector.element}]")
+                return Vector(vector.width, values.at(f"{start.at('i')} + (int){vector.element}"))
             case Interpolate():
                 return self._interpolate(vector, step)
             case Softmax():
@@ -95,27 +97,28 @@ class Body:
 
     def _join(self, source: str, join: Join) -> Vector:
         width = sum(branch.width for branch in join.branches)
-        array, start = self._array(join.name, width), 0
+        array = self._array(join.name, width)
+        start = 0
         for branch in join.branches:
             self._begin(branch.name)
             vector = self._steps(self._take(source, branch.positions), branch.steps)
-            self._store(vector, f"{array}[{_from(start)}]")
+            self._store(vector, f"{array}[{_index_from(start)}]")
             start += vector.width
         return Vector.of(array, width)
 
     def _take(self, source: str, positions: np.ndarray) -> Vector:
-        """By the index that needs the smallest table, or none."""
+        """Select elements of an array, by the kind of index that needs the smallest table."""
         skipped = positions - np.arange(len(positions))
         if (skipped == skipped[0]).all():
-            index = _from(skipped[0])
+            index = _index_from(skipped[0])
         elif skipped.min() >= 0 and narrowed(skipped).nbytes < narrowed(positions).nbytes:
-            index = f"i + {self._table('skipped', skipped)}[i]"
+            index = "i + " + self._table("skipped", skipped).at("i")
         else:
-            index = f"{self._table('position', positions)}[i]"
+            index = self._table("position", positions).at("i")
         return Vector(len(positions), f"{source}[{index}]")
 
     def _sums(self, shape: tuple[int, ...], term: str) -> Vector:
-        """The inner loop runs along a row of weights, which a compiler vectorises without reordering sums."""
+        """Sum a term over i for each j. With j innermost, it is vectorised without reordering sums."""
         array = self._array(self._stage, shape[1])
         self.lines += [
             f"{loop('j', shape[1])} {array}[j] = 0.0f;",
@@ -131,15 +134,18 @@ class Body:
         values = self._table("values", np.vstack(step.values))
         first = self._table("first_knot", np.cumsum([0, *map(len, step.knots)]))
         array = self._array(self._stage, vector.width * curves)
+        last_knot = knots.at(first.at("i + 1") + " - 1")
         self.lines += [
             f"{loop('i', vector.width)} {{",
-            f"    float z = smaller({vector.element}, {knots}[{first}[i + 1] - 1]);",
-            f"    long k = {first}[i];",
-            f"    while (z > {knots}[k + 1]) k++;",
-            f"    float share = z > {knots}[k] ? (z - {knots}[k]) / ({knots}[k + 1] - {knots}[k]) : 0.0f;",
-            f"    {loop('j', curves)}",
-            f"        {array}[{curves} * i + j] =",
-            f"            {values}[k][j] + share * ({values}[k + 1][j] - {values}[k][j]);",
+            f"    float z = smaller({vector.element}, {last_knot});",
+            f"    long k = {first.at('i')};",
+            f"    while (z > {knots.at('k + 1')}) k++;",
+            f"    float left = {knots.at('k')}, right = {knots.at('k + 1')};",
+            "    float share = z > left ? (z - left) / (right - left) : 0.0f;",
+            f"    {loop('j', curves)} {{",
+            f"        float start = {values.at('k', 'j')}, end = {values.at('k + 1', 'j')};",
+            f"        {array}[{curves} * i + j] = start + share * (end - start);",
+            "    }",
             "}",
         ]
         return Vector.of(array, vector.width * curves)
@@ -148,19 +154,19 @@ class Body:
         self.helpers.add("max")
         self._begin("softmax")
         for start, stop in pairwise(step.bounds):
-            each = loop("i", stop, start)
+            classes = loop("i", stop, start)
             self.lines += [
                 "{",
                 f"    float top = {scores}[{start}], total = 0.0f;",
-                f"    {each} top = larger(top, {scores}[i]);",
-                f"    {each} total += {scores}[i] = expf({scores}[i] - top);",
-                f"    {each} {scores}[i] /= total;",
+                f"    {classes} top = larger(top, {scores}[i]);",
+                f"    {classes} total += {scores}[i] = expf({scores}[i] - top);",
+                f"    {classes} {scores}[i] /= total;",
                 "}",
             ]
         return Vector.of(scores, step.bounds[-1])
 
     def _as_array(self, vector: Vector) -> str:
-        """The name of a local array that holds it, with its maps applied."""
+        """Store the vector, with its maps applied, in a local array, and return the array's name."""
         array = vector.array or self._array(self._stage, vector.width)
         if vector.maps or not vector.array:
             self._store(vector, f"{array}[i]")
@@ -177,7 +183,7 @@ class Body:
     def _formula(self, step: Map) -> str:
         def leaf(value: str | float) -> str:
             if isinstance(value, str):
-                return value if value == "z" else self._table(value, narrowed(step.tables[value])) + "[i]"
+                return value if value == "z" else self._table(value, narrowed(step.tables[value])).at("i")
             return f"({literal(value)})" if np.signbit(value) else literal(value)
 
         def call(function: str, arguments: list[str]) -> str:
@@ -196,13 +202,9 @@ class Body:
         self.arrays[name] = width
         return name
 
-    def _table(self, name: str, values: np.ndarray) -> str:
+    def _table(self, name: str, values: np.ndarray) -> Table:
         return self._tables.add(f"{self._stage}_{name}", values)
 
 
-def loop(index: str, stop: int | str, start: int = 0) -> str:
-    return f"for (int {index} = {start}; {index} < {stop}; {index}++)"
-
-
-def _from(start: int) -> str:
+def _index_from(start: int) -> str:
     return f"{start} + i" if start else "i"

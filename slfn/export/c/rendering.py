@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from slfn.errors import SlfnError
-from slfn.export.c.body import HELPERS, Body, loop
+from slfn.export.c.body import HELPERS, Body
 from slfn.export.c.compiler import compiled_outputs, find_compiler
 from slfn.export.c.header import Api, Header
 from slfn.export.c.tables import Tables
-from slfn.export.c.text import comment, identifier, literal, string
+from slfn.export.c.text import comment, function, identifier, literal, loop, string
 from slfn.export.describe import describe
 from slfn.export.inputs import Inputs, Rows
 from slfn.export.quantise import quantised
@@ -79,7 +79,11 @@ class CRendering:
         X, compiler = self._given(rows.numbers), find_compiler()
         if not compiler:
             return self._plan(X)
-        return compiled_outputs(compiler, self.files, self._api.name, X, bool(self._plan.interval))
+        name, outputs = self._api.name, self._bodies[0].width
+        if self._plan.interval:
+            statement = f"{name}_predict_interval(x, y, y + {outputs}, y + {2 * outputs});"
+            return compiled_outputs(compiler, self.files, statement, X, 3 * outputs)
+        return compiled_outputs(compiler, self.files, f"{name}_predict(x, y);", X, outputs)
 
     def _given(self, numbers: np.ndarray) -> np.ndarray:
         return (numbers - self._origins).astype(np.float32)
@@ -105,7 +109,7 @@ class CRendering:
             "    }",
             "}",
         ]
-        return _function(self._api.predict, body, refusal)
+        return _with_body(self._api.predict, body, refusal)
 
     def _interval(self, body: Body) -> str:
         inputs, outputs = self._api.inputs, self._api.outputs
@@ -121,7 +125,7 @@ class CRendering:
             "    upper[i] = y[i] + half_width[i];",
             "}",
         ]
-        return _function(self._api.interval, body, opening, bounds)
+        return _with_body(self._api.interval, body, opening, bounds)
 
     def _classes(self, targets: Classes) -> Iterator[str]:
         choice = [
@@ -137,18 +141,14 @@ class CRendering:
         if targets.threshold is not None:
             is_second = "y[1] >=" if targets.positive else "y[0] <"
             choice = [f"int best = {is_second} {self._api.prefix}_THRESHOLD;", "(void)target;"]
-        yield _braced(self._api.choose, [*choice, "return isnan(y[best]) ? -1 : best;"])
+        yield function(self._api.choose, [*choice, "return isnan(y[best]) ? -1 : best;"])
         labels = "".join(f"    {string(label_text(label))},\n" for label in chain(*targets.labels))
         yield f"{self._api.labels} = {{\n{labels}}};"
 
 
-def _function(signature: str, body: Body, opening: list[str], ending: Sequence[str] = ()) -> str:
+def _with_body(signature: str, body: Body, opening: list[str], ending: Sequence[str] = ()) -> str:
     arrays = [f"float {name}[{width}];" for name, width in body.arrays.items()]
-    return _braced(signature, [*arrays, "", *opening, *body.lines, *ending])
-
-
-def _braced(signature: str, lines: list[str]) -> str:
-    return "\n".join([signature, "{", *(f"    {line}".rstrip() for line in lines), "}"])
+    return function(signature, [*arrays, "", *opening, *body.lines, *ending])
 
 
 def _c_name(path: Path) -> str:

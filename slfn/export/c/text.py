@@ -3,6 +3,7 @@
 import re
 import textwrap
 import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -14,32 +15,36 @@ _MAX_STRING = 4095  # all that C99 promises
 _SIGNS = {"<=": "LE", ">=": "GE", "<": "LT", ">": "GT", "+": "PLUS", "%": "PERCENT", "ß": "ss"}
 
 
+def c_type(dtype: np.dtype) -> str:
+    return "float" if dtype.kind == "f" else f"{dtype}_t"
+
+
 def literal(number: float) -> str:
-    """The shortest spelling of the nearest float."""
+    """Return the shortest literal for the nearest float."""
     with np.errstate(over="ignore"):
-        return _spelt(str(np.float32(number)))
+        return _float_literal(str(np.float32(number)))
 
 
-def _spelt(text: str) -> str:
+def _float_literal(text: str) -> str:
     return {"nan": "NAN", "inf": "INFINITY", "-inf": "-INFINITY"}.get(text, text + "f")
 
 
 def initialiser(values: np.ndarray) -> str:
-    """A vector or a matrix, in braces."""
+    """Return the initialiser of a vector or a matrix, wrapped to the width of a line."""
 
     def wrapped(row: np.ndarray, indent: int) -> str:
-        words = list(map(_spelt, map(str, row)) if row.dtype.kind == "f" else map(str, row.tolist()))
-        count = (LINE - indent) // (max(map(len, words)) + 2)
-        return (",\n" + " " * indent).join(
-            ", ".join(words[at : at + count]) for at in range(0, len(words), count)
-        )
+        is_float = row.dtype.kind == "f"
+        literals = [_float_literal(str(value)) if is_float else str(value) for value in row]
+        per_line = (LINE - indent) // (max(map(len, literals)) + 2)
+        lines = (", ".join(literals[start : start + per_line]) for start in range(0, len(literals), per_line))
+        return (",\n" + " " * indent).join(lines)
 
     rows = [wrapped(values, 4)] if values.ndim == 1 else [f"{{{wrapped(row, 5)}}}" for row in values]
     return "{\n    " + ",\n    ".join(rows) + "\n}"
 
 
 def string(text: str) -> str:
-    """A string literal of the text's UTF-8."""
+    """Return a string literal of the text's UTF-8."""
     data = text.encode(errors="backslashreplace")
     if len(data) > _MAX_STRING:
         raise SlfnError(f"The label {text[:40]!r}... is longer than a C string may be. Shorten the labels.")
@@ -48,9 +53,22 @@ def string(text: str) -> str:
 
 
 def quoted(text: str) -> str:
-    """For a comment: in quotes, on one line, and with a backslash inside each /*, */ and ??."""
+    """Quote text for a comment: on one line, and with a backslash inside each /*, */ and ??."""
     shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:200])
     return '"' + re.sub(r"/(?=\*)|\*(?=/)|\?(?=\?)", r"\g<0>\\", shown) + '"'
+
+
+def loop(index: str, stop: int | str, start: int = 0) -> str:
+    return f"for (int {index} = {start}; {index} < {stop}; {index}++)"
+
+
+def block(opening: str, lines: Iterable[str]) -> list[str]:
+    """Return the lines of a loop or a condition with its body in braces."""
+    return [f"{opening} {{", *(f"    {line}".rstrip() for line in lines), "}"]
+
+
+def function(signature: str, lines: Iterable[str]) -> str:
+    return "\n".join([signature, "{", *block("", lines)[1:]])
 
 
 def comment(*paragraphs: str) -> str:
@@ -59,7 +77,7 @@ def comment(*paragraphs: str) -> str:
 
 
 def identifier(text: str) -> str:
-    """What of the text can stand in an identifier, which may be nothing."""
+    """Return the part of the text that can stand in an identifier, which may be nothing."""
     for sign, word in _SIGNS.items():
         text = text.replace(sign, word if sign.isalpha() else f" {word} ")
     text = re.sub(r"^-(?=\d|$)|-$", " MINUS ", text)
@@ -68,7 +86,7 @@ def identifier(text: str) -> str:
 
 
 class Names:
-    """Identifiers that differ from each other."""
+    """A source of distinct identifiers: a name that is taken gets a number."""
 
     def __init__(self, *taken: str) -> None:
         self._uses = dict.fromkeys(taken, 1)
