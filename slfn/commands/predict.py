@@ -1,4 +1,4 @@
-"""`slfn predict`: a model file and a data file in, a file of predictions out, one chunk at a time."""
+"""`slfn predict`: write the predictions of a saved model for every row of a file, a chunk at a time."""
 
 import argparse
 from functools import partial
@@ -39,6 +39,7 @@ def main(argv: list[str]) -> int:
 
 
 def _predict(model: Model, args: argparse.Namespace) -> int:
+    """Write the predictions, warn of drift, and return the number of rows."""
     if args.probabilities and not isinstance(model.targets, Classes):
         raise SlfnError("This is a regression model, which has no probabilities. Leave out --probabilities.")
     if args.interval is not None:
@@ -46,11 +47,13 @@ def _predict(model: Model, args: argparse.Namespace) -> int:
         model.require_intervals().multipliers(args.interval)  # refuses a coverage that it cannot give
     table = AnswerTable(model, args.probabilities, args.interval)
     answers = model_inputs(model, args.input, args).map(partial(_answer, table))
-    rows, drift = 0, DriftCounts()
+    rows = 0
+    drift = DriftCounts()
     with table_writer(args.output, table.header) as write:
-        for columns, found in answers.results():
+        for columns, chunk_drift in answers.results():
             write(columns)
-            rows, drift = rows + len(columns[0]), drift + found
+            rows += len(columns[0])
+            drift = drift + chunk_drift
     warn_of_drift(drift, rows)
     return rows
 

@@ -1,1 +1,1 @@
-"""Reading files, encoding columns, splitting, and the named data sets."""
+"""Read files and the named data sets, encode their columns, and split their rows."""

@@ -1,4 +1,4 @@
-"""The `data` keys."""
+"""The `data` settings."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ Columns = str | int | list[str | int] | None  # by name, or by position
 
 
 def as_list(value: object) -> list:
-    """The values of a key that takes none, one or a list."""
+    """Return as a list the value of a setting that takes none, one or several."""
     if value is None:
         return []
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
@@ -35,7 +35,7 @@ def as_list(value: object) -> list:
 
 @dataclass
 class ReadingOptions:
-    """The keys that settle an ambiguous file, in training and in prediction."""
+    """The settings that say how to read an ambiguous file, in training and in prediction."""
 
     format: str = key(AUTO, f"{', '.join(FORMATS)}; auto goes by the extension")
     encoding: str = key("utf-8", "of a text file, such as cp1252 or utf-16")
@@ -45,7 +45,9 @@ class ReadingOptions:
     skip_rows: int | str = key(AUTO, "lines above the table")
     date_order: str = key(AUTO, "dmy, mdy or ymd")
     sheet: str | int | None = key(None, "of a workbook: a name, or a position from 0")
-    missing: str | float | list[str | float] | None = key(None, "more words or numbers that mean a gap")
+    missing: str | float | list[str | float] | None = key(
+        None, "more words or numbers that mean a missing value"
+    )
 
     def __post_init__(self) -> None:
         if len(str(self.separator)) != 1 or self.separator in '"\r\n':
@@ -63,7 +65,7 @@ class ReadingOptions:
             ) from error
 
     def given(self, option: str) -> str | None:
-        """An option's value, unless it is left to slfn."""
+        """Return an option's value, or None if it is `auto`."""
         return None if (value := getattr(self, option)) == AUTO else value
 
     @property
@@ -77,7 +79,7 @@ class ReadingOptions:
 
 @dataclass
 class DataConfig(ReadingOptions):
-    """Which rows to train on. The keys for columns take a name, a position or a list."""
+    """The data to train on. The settings for columns take a name, a position or a list."""
 
     name: str = key("digits", ", ".join(NAMES))
     path: str | None = key(None, "with data=file: the table to train on")

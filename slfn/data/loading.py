@@ -83,8 +83,8 @@ def _split(data: Labelled, config: DataConfig, split: SplitConfig, seed: int) ->
     notes = list(data.notes)
     rows, copies = with_copies_grouped(data.rows)
     if copies:
-        side = "side of the validation split as" if split.given else "side of"
-        notes.append(f"{copies:,} rows repeat another's inputs: each stays on the {side} the row it repeats")
+        note = f"{copies:,} rows repeat another's inputs: each stays on the side of the row it repeats"
+        notes.append(f"{note}, unless split.given parts them" if split.given else note)
     data = replace(data, rows=rows)
     rest, test = _hold_out_test_rows(data, config, split, seed)
     unscored = count_rows(data.test) - test.count if data.test and test else 0

@@ -1,4 +1,4 @@
-"""Writing a table of results in chunks, in the format that its extension says."""
+"""Write a table of predictions in chunks, in the format that its extension says."""
 
 import os
 import re
@@ -23,6 +23,7 @@ Write = Callable[[list[np.ndarray]], None]  # takes some rows of every column
 
 
 def check_output(output: Path, sources: list[Path]) -> None:
+    """Refuse an output that would replace one of the files being read, or whose format is unknown."""
     for source in sources:
         if os.path.exists(output) and os.path.exists(source) and output.samefile(source):
             raise SlfnError(
@@ -36,27 +37,27 @@ def check_output(output: Path, sources: list[Path]) -> None:
 
 @contextmanager
 def table_writer(path: Path, header: list[str]) -> Iterator[Write]:
-    """The file appears whole or not at all."""
+    """Yield a function that writes rows. The file appears whole or not at all."""
     separator = _SEPARATORS.get(path.suffix.lower())
     with (
         atomic_write(path) as file,
-        _text(file, header, separator) if separator else _parquet(file, header) as write,
+        _text_writer(file, header, separator) if separator else _parquet_writer(file, header) as write,
     ):
         yield write
 
 
 @contextmanager
-def _text(file: BinaryIO, header: list[str], separator: str) -> Iterator[Write]:
+def _text_writer(file: BinaryIO, header: list[str], separator: str) -> Iterator[Write]:
     def write(columns: list[np.ndarray]) -> None:
-        frame = pd.DataFrame(dict(enumerate(map(_inert, columns))))
+        frame = pd.DataFrame(dict(enumerate(map(_escape_formulas, columns))))
         file.write(frame.to_csv(sep=separator, header=False, index=False, lineterminator="\n").encode())
 
     write([np.array([name]) for name in header])
     yield write
 
 
-def _inert(column: np.ndarray) -> np.ndarray:
-    """A label that a spreadsheet would run as a formula gets an apostrophe. Numbers and bare signs do not."""
+def _escape_formulas(column: np.ndarray) -> np.ndarray:
+    """Put an apostrophe before a label that a spreadsheet would run, but not before a number or a sign."""
 
     def as_text(label: str) -> str:
         harmless = not label.strip("+-") or re.match(PLAIN_NUMBER, label, re.IGNORECASE)
@@ -69,12 +70,13 @@ def _inert(column: np.ndarray) -> np.ndarray:
 
 
 @contextmanager
-def _parquet(file: BinaryIO, header: list[str]) -> Iterator[Write]:
+def _parquet_writer(file: BinaryIO, header: list[str]) -> Iterator[Write]:
     writers: list[pq.ParquetWriter] = []  # the first rows give the schema
 
     def write(columns: list[np.ndarray]) -> None:
         table = pa.table(columns, header)
-        writers[:] = writers or [stack.enter_context(pq.ParquetWriter(file, table.schema))]
+        if not writers:
+            writers.append(stack.enter_context(pq.ParquetWriter(file, table.schema)))
         writers[0].write_table(table)
 
     with ExitStack() as stack:

@@ -1,4 +1,4 @@
-"""The splitter's promises, on rows in memory."""
+"""Holding out rows in memory, by class, group, time and copies."""
 
 from dataclasses import replace
 
@@ -9,13 +9,13 @@ import scipy.sparse as sp
 
 from slfn.core.protocols import Block
 from slfn.core.rows.blocks import chunks_of
-from slfn.data.splits import SplitConfig, Subset, copies, hold_out, inner_folds, units, with_copies_grouped
+from slfn.data.splits import SplitConfig, Subset, copies, grouping, hold_out, inner_folds, with_copies_grouped
 
 
 @pytest.fixture(params=["exact", "sampled"])
 def any_size(request, monkeypatch):
     if request.param == "sampled":
-        for module in (copies, units):
+        for module in (copies, grouping):
             monkeypatch.setattr(module, "EXACT_ROWS", 300)
 
 
@@ -24,8 +24,8 @@ def numbers(rows):
 
 
 def folds_of(rows, count, classify=False, seed=0):
-    part = Subset.of(with_copies_grouped(rows)[0])
-    return [tuple(map(numbers, part.fold(SplitConfig(count, k), seed, classify))) for k in range(count)]
+    subset = Subset.of(with_copies_grouped(rows)[0])
+    return [tuple(map(numbers, subset.fold(SplitConfig(count, k), seed, classify))) for k in range(count)]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -78,9 +78,9 @@ def test_groups_in_time_order_are_whole_and_ordered_by_their_first_rows(rng):
 @pytest.mark.parametrize("blind", [False, True])
 def test_every_class_reaches_the_training_rows(rng, any_size, blind):
     y = np.c_[np.r_[np.arange(1000) % 2, 2 + np.arange(80) // 2], np.r_[np.arange(30), np.zeros(1050, int)]]
-    part = Subset.of(chunks_of(rng.normal(size=(1080, 2)), y))
+    subset = Subset.of(chunks_of(rng.normal(size=(1080, 2)), y))
     for seed in range(3):
-        trained = y[numbers(part.hold_out(0.4, seed, True, blind=blind)[0])]
+        trained = y[numbers(subset.hold_out(0.4, seed, True, blind=blind)[0])]
         assert [len(set(column)) for column in trained.T] == [42, 30]
 
 
@@ -114,8 +114,8 @@ def test_copies_stay_on_one_side(rng, any_size, name, kind):
 ALIKE = {
     "two flags": lambda rng: rng.integers(2, size=(2000, 2)),
     "a grid": lambda rng: np.tile(np.indices((8, 6, 5)).reshape(3, -1).T, (3, 1)),
-    "one-hot levels": lambda rng: np.eye(30)[rng.integers(30, size=3000)],
-    "one column of many levels": lambda rng: rng.integers(300, size=(3000, 1)),
+    "one-hot categories": lambda rng: np.eye(30)[rng.integers(30, size=3000)],
+    "one column of many categories": lambda rng: rng.integers(300, size=(3000, 1)),
 }
 
 

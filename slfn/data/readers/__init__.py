@@ -1,1 +1,1 @@
-"""From a file to chunks of rows: one module for each format."""
+"""Read a file as chunks of rows, with one module for each format."""

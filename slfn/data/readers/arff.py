@@ -1,4 +1,4 @@
-"""Weka's ARFF, with its declared types, date formats and row weights."""
+"""Read Weka's ARFF, with its declared types, date formats and row weights."""
 
 import re
 from collections.abc import Iterator
@@ -39,14 +39,16 @@ def open_arff(path: Path, options: ReadingOptions, expected: Expected) -> DataFi
     kinds = dict(zip(names, header.kinds, strict=True))
     declared = {name: reading for name, kind in kinds.items() if (reading := _reading(kind))}
     text = frozenset(name for name, kind in kinds.items() if kind.lower().startswith("string"))
-    spelt = {at for at, name in enumerate(names) if name in text or declared.get(name) == DECLARED_CATEGORY}
+    categories = {name for name, reading in declared.items() if reading == DECLARED_CATEGORY}
+    as_spelt = {index for index, name in enumerate(names) if name in text or name in categories}
 
     def chunks(plan: ReadPlan) -> Iterator[Chunk]:
-        rows, size = iter(ArffRows(path, options.encoding)), chunk_rows(len(names))
+        rows = iter(ArffRows(path, options.encoding))
+        size = chunk_rows(len(names))
         for start in count(0, size):
             if not (batch := list(islice(rows, size))):
                 return
-            frame = frame_of([(number, row) for number, row, _ in batch], names, plan.as_spelt | spelt)
+            frame = frame_of([(number, row) for number, row, _ in batch], names, plan.as_spelt | as_spelt)
             yield unlabelled(start, frame, np.array([weight for _, _, weight in batch]))
 
     def read(plan: ReadPlan) -> LocalSource:
@@ -59,10 +61,12 @@ def open_arff(path: Path, options: ReadingOptions, expected: Expected) -> DataFi
 
 
 def _reading(kind: str) -> Reading | None:
-    """None for a string, which may hold anything."""
+    """Return the reading that an attribute's type declares, or None for a string, which may hold anything."""
     if kind.startswith("{"):
         return DECLARED_CATEGORY
-    return NUMBER if kind.lower().startswith(_NUMERIC) else Reading("date") if _is_date(kind) else None
+    if kind.lower().startswith(_NUMERIC):
+        return NUMBER
+    return Reading("date") if _is_date(kind) else None
 
 
 def _is_date(kind: str) -> bool:
@@ -70,7 +74,7 @@ def _is_date(kind: str) -> bool:
 
 
 def _date_format(kind: str) -> str:
-    """For strptime; empty if none is declared, which means ISO's."""
+    """Translate a date attribute's Java format for strptime. Empty means ISO's, which is the default."""
     java = kind[len("date") :].strip()
     java = java[1:-1].replace("\\'", "'") if re.fullmatch(_QUOTED, java) else java
     codes = [*_DATE_CODES.values(), None]
@@ -78,23 +82,28 @@ def _date_format(kind: str) -> str:
 
 
 class ArffRows:
-    """One pass over a file: each row's line, its cells as text, and its weight."""
+    """An iterator over an ARFF file, which gives each row's line number, cells as text, and weight."""
 
     def __init__(self, path: Path, encoding: str = "utf-8") -> None:
-        self._path, self._line, self._weight = path, 0, 1.0
-        self.names, self.kinds = list[str](), list[str]()
+        self.names: list[str] = []
+        self.kinds: list[str] = []  # each attribute's type, as the file declares it
+        self._path = path
+        self._line = 0
+        self._weight = 1.0
         try:
             parsed = arff.load(self._lines(encoding), return_type=arff.DENSE_GEN)
         except (arff.ArffException, ValueError, IndexError) as error:
             raise self._refusal(error) from error
-        self.names, self._data = [name for name, _ in parsed["attributes"]], parsed["data"]
+        self.names = [name for name, _ in parsed["attributes"]]
+        self._data = parsed["data"]
 
     def __iter__(self) -> Iterator[tuple[int, list[str], float]]:
-        formats = {at: _date_format(kind) for at, kind in enumerate(self.kinds) if _is_date(kind)}
+        formats = {index: _date_format(kind) for index, kind in enumerate(self.kinds) if _is_date(kind)}
         try:
             for row in self._data:
-                for at, form in formats.items():
-                    row[at] = self._iso(row[at], form, self.names[at]) if row[at] and form else row[at]
+                for index, form in formats.items():
+                    if row[index] and form:
+                        row[index] = self._iso(row[index], form, self.names[index])
                 yield self._line, [cell or "" for cell in row], self._weight
         except (arff.ArffException, ValueError, IndexError) as error:
             raise self._refusal(error) from error
@@ -107,15 +116,16 @@ class ArffRows:
             raise CellError(f"{self._path}, row {self._line}, column {name!r}", cell, problem) from error
 
     def _lines(self, encoding: str) -> Iterator[str]:
-        """The lines, in the subset of ARFF that the parser knows."""
+        """Yield the lines, rewritten in the subset of ARFF that the parser knows."""
         for number, raw in enumerate(lines_of(self._path, encoding), 1):
-            self._line, line = number, (_BEFORE_COMMENT.findall(raw)[0] if "%" in raw else raw).strip()
+            self._line = number
+            line = (_BEFORE_COMMENT.findall(raw)[0] if "%" in raw else raw).strip()
             if self.names:
                 line = self._plain_row(line)
             elif attribute := _ATTRIBUTE.match(line):
                 name, kind = attribute.groups()
                 self.kinds.append(kind)
-                # It has no dates, and truncates an `integer` such as 2.5.
+                # The parser has no dates, and truncates an `integer` such as 2.5.
                 is_text = kind.lower().startswith((*_NUMERIC, "date", "string"))
                 line = f"@attribute {name} {'string' if is_text else kind[: kind.rfind('}') + 1]}"
             elif line.lower().startswith("@relation"):
@@ -123,6 +133,7 @@ class ArffRows:
             yield line
 
     def _plain_row(self, line: str) -> str:
+        """Take the weight off a row, and put commas between values that have only spaces."""
         weight = _WEIGHT.search(line) if line.endswith("}") else None
         self._weight = float(weight[1]) if weight else 1.0
         line = line[: weight.start() if weight else None].rstrip(", \t")

@@ -1,4 +1,4 @@
-"""What every reader gives: a file's columns, and its rows in chunks."""
+"""The interface of the readers: each opens a file as a `DataFile`, whose rows come in chunks."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -24,24 +24,27 @@ Matrix: TypeAlias = np.ndarray | sp.csr_matrix
 
 @dataclass(frozen=True)
 class Expected:
-    """What is known of a file before it is opened."""
+    """The columns that a file is expected to have, which help to find its header."""
 
-    names: tuple[str, ...] = ()  # of columns that it may have
-    inputs: int | None = None  # their number, if a model or a training file has settled it
+    names: tuple[str, ...] = ()
+    inputs: int | None = None  # the number of input columns, if a model or a training file has settled it
 
 
 @dataclass(frozen=True)
 class ReadPlan:
-    """How a file's rows are wanted."""
+    """Options for one reading of a file's rows."""
 
     as_spelt: frozenset[int] = frozenset()  # the columns that must not be turned into numbers
     streamed: bool = True  # spend temporary files to save memory
-    empty_records: bool = False  # keep the rows that are all gaps
+    empty_records: bool = False  # keep the rows whose cells are all empty
 
 
 @dataclass(frozen=True)
 class DataFile:
-    """A frame's index holds the row numbers that the user sees."""
+    """An opened file: its columns, and a function that reads its rows.
+
+    The index of each frame holds the row numbers that the user sees.
+    """
 
     path: Path
     description: str
@@ -53,35 +56,42 @@ class DataFile:
     matrix: bool = False  # X is an array, not a frame
     target_names: list[str] = field(default_factory=list)  # targets that the format keeps apart, in y
     image_shape: tuple[int, int] | None = None
-    declared: dict[str, Reading] = field(default_factory=dict)  # by its schema
+    declared: dict[str, Reading] = field(default_factory=dict)  # the readings that its schema declares
     text: frozenset[str] = frozenset()  # the columns that its schema calls strings
-    decimal: str | None = None  # the mark, if the format fixes it
+    decimal: str | None = None  # the decimal mark, if the format fixes it
     semicolons: bool = False
-    empty_rows: int = 0  # of a sheet, between its records
+    empty_rows: int = 0  # the number between the records of a sheet
 
     def origin(self, options: ReadingOptions) -> Origin:
-        decimal = self.decimal or options.given("decimal")
-        order, missing = options.given("date_order"), options.missing_words
-        return Origin(str(self.path), decimal, self.semicolons, order, missing, readings=self.declared)
+        """Combine what the file and the options say about how to read its cells."""
+        return Origin(
+            file=str(self.path),
+            decimal=self.decimal or options.given("decimal"),
+            semicolons=self.semicolons,
+            date_order=options.given("date_order"),
+            missing=options.missing_words,
+            readings=self.declared,
+        )
 
     def with_columns(self, positions: list[int], names: list[str]) -> "DataFile":
-        """The columns at these positions, as frames, under these names."""
+        """Return a file of just the columns at these positions, as frames, under these names."""
 
         def read(plan: ReadPlan) -> LocalSource:
             as_spelt = frozenset(positions[index] for index in plan.as_spelt)
             return self.read(replace(plan, as_spelt=as_spelt)).map(
-                partial(_picked, positions=positions, names=names)
+                partial(_select_columns, positions=positions, names=names)
             )
 
         return replace(self, names=names, read=read)
 
 
-def _picked(chunk: Chunk, positions: list[int], names: list[str]) -> Chunk:
+def _select_columns(chunk: Chunk, positions: list[int], names: list[str]) -> Chunk:
     frame = chunk.X if isinstance(chunk.X, pd.DataFrame) else pd.DataFrame(chunk.X, chunk.numbers)
     return replace(chunk, X=frame.iloc[:, positions].set_axis(names, axis=1))
 
 
 def chunk_rows(columns: int) -> int:
+    """Return the number of rows in a chunk, which is lower for a wide table."""
     return min(CHUNK_ROWS, max(CHUNK_CELLS // max(columns, 1), 1))
 
 
@@ -90,6 +100,7 @@ def unlabelled(start: int, X: Matrix | pd.DataFrame, weights: np.ndarray | None 
 
 
 def numbered(frames: Iterable[pd.DataFrame]) -> Iterator[Chunk]:
+    """Wrap frames as chunks without targets, and number their rows from 0."""
     start = 0
     for frame in frames:
         yield unlabelled(start, frame)
@@ -97,17 +108,18 @@ def numbered(frames: Iterable[pd.DataFrame]) -> Iterator[Chunk]:
 
 
 def matrix_file(path: Path, description: str, X: Matrix, y: np.ndarray, target_names: list[str]) -> DataFile:
-    chunks = [
-        Chunk(at, X[at : at + CHUNK_ROWS], y[at : at + CHUNK_ROWS]) for at in range(0, len(y), CHUNK_ROWS)
-    ]
-    names, source = [] if sp.issparse(X) else positional_names(X.shape[1]), LocalSource(lambda: chunks)
+    """Wrap a matrix and its targets, which are in memory already, as a file."""
+    starts = range(0, len(y), CHUNK_ROWS)
+    chunks = [Chunk(start, X[start : start + CHUNK_ROWS], y[start : start + CHUNK_ROWS]) for start in starts]
+    names = [] if sp.issparse(X) else positional_names(X.shape[1])
+    source = LocalSource(lambda: chunks)
     return DataFile(
         path, description, names, lambda _: source, named=False, matrix=True, target_names=target_names
     )
 
 
 def records_of(file: DataFile, plan: ReadPlan) -> LocalSource:
-    """The file's chunks, ready for several passes: in memory, unless they are streamed."""
+    """Return a file's chunks, ready for several passes: in memory, unless they are streamed."""
     records = file.read(plan)
     if plan.streamed:
         return records.cached() if file.textual else records
@@ -117,7 +129,7 @@ def records_of(file: DataFile, plan: ReadPlan) -> LocalSource:
 
 
 def kept_on_disk(rows: LocalSource) -> Callable[[], Iterator]:
-    """Read the rows once into temporary files, and return what reads them back."""
+    """Read the rows once into temporary files, and return a function that reads them back."""
     kept = rows.cached()
     return lambda: (through(kept.steps, item) for item in kept.read())
 

@@ -1,4 +1,4 @@
-"""Choosing the reader for a file, by its extension."""
+"""Choose the reader for a file, by its extension."""
 
 from pathlib import Path
 
@@ -29,7 +29,8 @@ def open_file(name: str | Path, options: ReadingOptions, expected: Expected) -> 
     path = existing(name)
     if path.is_file() and not path.stat().st_size:
         raise SlfnError(f"{path} is empty. Give a file with rows.")
-    return _READERS[options.given("format") or _format_of(path, options)](path, options, expected)
+    reader = _READERS[options.given("format") or _format_of(path, options)]
+    return reader(path, options, expected)
 
 
 def _format_of(path: Path, options: ReadingOptions) -> str:
@@ -41,6 +42,6 @@ def _format_of(path: Path, options: ReadingOptions) -> str:
             f"{path} is not in a format that slfn reads. Give CSV or other delimited text (.gz, .bz2 or .xz "
             "if compressed), .parquet, .xlsx, .arff, LIBSVM, .npz or .npy."
         )
-    named = next((name for name, suffixes in FORMATS.items() if suffix in suffixes), None)
+    by_extension = next((name for name, suffixes in FORMATS.items() if suffix in suffixes), None)
     # LIBSVM's own data sets have no extension, or an arbitrary one.
-    return named or ("libsvm" if starts_like_libsvm(path, options.encoding) else "csv")
+    return by_extension or ("libsvm" if starts_like_libsvm(path, options.encoding) else "csv")

@@ -1,4 +1,4 @@
-"""LIBSVM's sparse text format."""
+"""Read LIBSVM's sparse text format."""
 
 import io
 import re
@@ -35,16 +35,21 @@ def open_libsvm(path: Path, options: ReadingOptions, expected: Expected) -> Data
         raise
     except (ValueError, OverflowError) as error:
         raise _refusal(path, options.encoding) from error
-    seen = int(X.indices.min(initial=1) > 0)  # the first index, as far as this file shows
-    trained = [at for at, name in TARGET_NAMES.items() if name in expected.names and expected.inputs]
-    first = trained[0] if trained else seen
-    if seen < first:
+    first_in_file = int(X.indices.min(initial=1) > 0)
+    first = _first_index_of_training(expected, default=first_in_file)
+    if first_in_file < first:
         raise SlfnError(f"{path} numbers its features from 0, and the training file from 1. Make them agree.")
     if expected.inputs:
         X.resize(X.shape[0], expected.inputs + first)  # features that training never saw have no weights
     _check_size(path, X.shape[0], X.shape[1] - first)
     description = f"LIBSVM, {X.shape[1] - first:,} features from index {first}"
     return matrix_file(path, description, X[:, first:], y[:, None], [TARGET_NAMES[first]])
+
+
+def _first_index_of_training(expected: Expected, default: int) -> int:
+    """Return the index, 0 or 1, from which the training file numbered its features, if there was one."""
+    indices = (index for index, name in TARGET_NAMES.items() if name in expected.names and expected.inputs)
+    return next(indices, default)
 
 
 def _parse(lines: Iterable[str]) -> tuple[sp.csr_matrix, np.ndarray]:
@@ -56,14 +61,16 @@ def _parse(lines: Iterable[str]) -> tuple[sp.csr_matrix, np.ndarray]:
 def _check_size(path: Path, rows: int, features: int) -> None:
     if features > MAX_FEATURES:
         raise SlfnError(f"{path} has a feature index above {MAX_FEATURES:,}. Number the features from 1.")
-    if (need := _DENSE_COPIES * 8 * min(rows, CHUNK_ROWS) * features) > total_memory():
+    needed = _DENSE_COPIES * 8 * min(rows, CHUNK_ROWS) * features
+    if needed > total_memory():
         raise SlfnError(
-            f"{path} has {features:,} features, which need about {need / 1e9:,.1f} GB of memory, and this "
+            f"{path} has {features:,} features, which need about {needed / 1e9:,.1f} GB of memory, and this "
             f"machine has {total_memory() / 1e9:,.1f} GB. Number the features in use from 1, or keep fewer."
         )
 
 
 def _refusal(path: Path, encoding: str) -> SlfnError:
+    """Build the error that names the first line that is not LIBSVM."""
     place = str(path)
     lines: Iterator[tuple[int, str]] = enumerate(lines_of(path, encoding), 1)
     # The reader does not say where it failed: find the batch, then the line.
@@ -72,7 +79,8 @@ def _refusal(path: Path, encoding: str) -> SlfnError:
             try:
                 _parse(line for _, line in batch)
             except (ValueError, OverflowError):
-                place, lines = f"{path}, row {batch[0][0]}", iter(batch)
+                place = f"{path}, row {batch[0][0]}"
+                lines = iter(batch)
                 break
     return SlfnError(
         f"{place} is not LIBSVM. Write one numeric label, then index:value pairs with rising indices; "

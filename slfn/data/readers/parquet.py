@@ -1,4 +1,4 @@
-"""Parquet: one file, or a folder of them with or without Hive partitions."""
+"""Read Parquet: one file, or a folder of them with or without Hive partitions."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -49,30 +49,32 @@ def open_parquet(path: Path, options: ReadingOptions, expected: Expected) -> Dat
         groups = [group for file in files for group in _row_groups(file)]
         types = {field.name: field.type for file in files for field in pq.read_schema(file)}
     refuse_repeated(dataset.schema.names, str(path))
-    written = dataset.schema.pandas_metadata or {}
+    pandas_metadata = dataset.schema.pandas_metadata or {}
     unreadable = [name for name, kind in types.items() if not _is_readable(kind)]
     # An index or a partition key comes first, since the last column is the default target.
-    keys = [
-        name for name in dataset.schema.names if name not in types or name in written.get("index_columns", ())
-    ]
+    index_columns = pandas_metadata.get("index_columns", ())
+    leading = [name for name in dataset.schema.names if name not in types or name in index_columns]
     names = [
         name
-        for name in dict.fromkeys([*keys, *types])
+        for name in dict.fromkeys([*leading, *types])
         if name not in unreadable and not name.startswith(("__index_level_", "__null_dask_"))
     ]
     check_width(path, len(names))
-    size, rows = chunk_rows(len(names)), sum(count for count, _ in groups)
+    size = chunk_rows(len(names))
+    rows = sum(count for count, _ in groups)
     is_bulky = len(names) > 2 * BAND_COLUMNS and any(stored > GROUP_BYTES for _, stored in groups)
 
     def read(plan: ReadPlan) -> LocalSource:
         if plan.streamed and is_bulky:
             return _in_bands(fragments, names, size)
-        return LocalSource(lambda: numbered(_recut(_frames(fragments, names, size), size)), "disk")
+        return LocalSource(lambda: numbered(_rechunk(_frames(fragments, names, size), size)), "disk")
 
     description = "Parquet" + (f", {len(files):,} files" if len(files) > 1 else "")
     description += f", without the nested or binary {listed(unreadable)}" if unreadable else ""
     categories = [
-        own["field_name"] for own in written.get("columns", ()) if own["pandas_type"] == "categorical"
+        column["field_name"]
+        for column in pandas_metadata.get("columns", ())
+        if column["pandas_type"] == "categorical"
     ]
     categories += [name for name, kind in types.items() if pa.types.is_dictionary(kind)]
     declared = {name: DECLARED_CATEGORY for name in categories if name in names}
@@ -86,17 +88,17 @@ def _is_readable(kind: pa.DataType) -> bool:
 
 
 def _row_groups(file: str) -> list[tuple[int, int]]:
-    """Each one's rows and bytes."""
+    """Return the numbers of rows and of bytes in each row group of a file."""
     metadata = pq.read_metadata(file)
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     return [(group.num_rows, group.total_byte_size) for group in groups]
 
 
 def _in_bands(fragments: Fragments, names: list[str], size: int) -> LocalSource:
-    """Arrow holds megabytes for each column of a large row group, so read a few columns at a time."""
+    """Read a few columns at a time, since Arrow holds megabytes for each column of a large row group."""
 
     def band(start: int) -> Iterator[pd.DataFrame]:
-        return _recut(_frames(fragments, names[start : start + BAND_COLUMNS], size), size)
+        return _rechunk(_frames(fragments, names[start : start + BAND_COLUMNS], size), size)
 
     starts = range(0, len(names), BAND_COLUMNS)
     bands = [kept_on_disk(LocalSource(partial(band, start), "disk")) for start in starts]
@@ -109,7 +111,7 @@ def _in_bands(fragments: Fragments, names: list[str], size: int) -> LocalSource:
 
 def _frames(fragments: Fragments, names: list[str], size: int) -> Iterator[pd.DataFrame]:
     batch_rows = size * min(max(BATCH_CELLS // (size * max(len(names), 1)), 1), 32)
-    for path, keys in fragments:
+    for path, partition_values in fragments:
         with (
             naming_faults(Path(path), "Parquet", (pa.ArrowException,)),
             pq.ParquetFile(
@@ -117,29 +119,31 @@ def _frames(fragments: Fragments, names: list[str], size: int) -> Iterator[pd.Da
             ) as file,
         ):
             stored = set(file.schema_arrow.names)
-            if lacking := [name for name in names if name not in stored and name not in keys]:
+            if lacking := [name for name in names if name not in stored and name not in partition_values]:
                 raise SlfnError(
                     f"{path} lacks {listed(lacking)}. Give every file in the folder the same columns."
                 )
             columns = [name for name in names if name in stored]
             for batch in file.iter_batches(batch_rows, columns=columns, use_threads=False):
-                yield from_arrow(batch).assign(**keys)[names]
+                yield from_arrow(batch).assign(**partition_values)[names]
 
 
-def _recut(frames: Iterable[pd.DataFrame], size: int) -> Iterator[pd.DataFrame]:
-    """The same rows, `size` at a time and numbered from 1."""
-    held: list[pd.DataFrame] = []
+def _rechunk(frames: Iterable[pd.DataFrame], size: int) -> Iterator[pd.DataFrame]:
+    """Yield the same rows, `size` at a time and numbered from 1."""
+    pending: list[pd.DataFrame] = []
     start = end = 0
     for frame in frames:
         while len(frame):
             room = start + size - end
-            held.append(frame.iloc[:room])
-            frame, end = frame.iloc[room:], end + len(held[-1])
+            pending.append(frame.iloc[:room])
+            frame = frame.iloc[room:]
+            end += len(pending[-1])
             if end == start + size:
-                yield _joined(held, start)
-                held, start = [], end
-    if held:
-        yield _joined(held, start)
+                yield _joined(pending, start)
+                pending = []
+                start = end
+    if pending:
+        yield _joined(pending, start)
 
 
 def _joined(frames: list[pd.DataFrame], start: int) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""The files of the named data sets: found in SLFN_DATA or downloaded there, and verified either way."""
+"""Find the files of the named data sets in SLFN_DATA or download them there, and verify them."""
 
 import hashlib
 import io
@@ -28,7 +28,10 @@ MAX_DOWNLOAD_BYTES = 100 * 2**20
 
 @dataclass(frozen=True)
 class PublicFile:
-    """`digest` is of the values that `parse` gives, so it holds for any compression or spelling of them."""
+    """A file of a named data set, and where to download it.
+
+    `digest` is of the values that `parse` gives, so it holds for any compression or spelling of them.
+    """
 
     name: str
     source: str | int  # an address, or an OpenML number
@@ -45,7 +48,7 @@ def digest_of(values: np.ndarray) -> str:
 
 
 def fetch(file: PublicFile, folder: Path) -> np.ndarray:
-    """The file's values, after downloading it if it is not in the folder."""
+    """Return a file's values, after downloading it if it is not in the folder."""
     path = folder / file.name
     if os.path.exists(path):
         return _verified(
@@ -80,7 +83,7 @@ def _verified(file: PublicFile, path: Path, complaint: str) -> np.ndarray:
 
 
 class _BoundedFile(io.FileIO):
-    """Keeps a source that sends without end from filling the disk."""
+    """A file with a limit on its size, so that a server that sends without end cannot fill the disk."""
 
     def write(self, data: "Buffer") -> int:
         if self.tell() > MAX_DOWNLOAD_BYTES:
@@ -89,7 +92,7 @@ class _BoundedFile(io.FileIO):
 
 
 def _download(file: PublicFile, folder: Path, path: Path) -> tuple[str, Path]:
-    """The address, and the file that it gave in this folder."""
+    """Download a file into a scratch folder, and return its address and its path there."""
     import pooch  # slow to import, and seldom needed
 
     def downloader(address: str, draft: str, *_: object) -> None:

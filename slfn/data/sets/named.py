@@ -1,4 +1,4 @@
-"""The named data sets, with the papers' splits."""
+"""Load the named data sets, with the papers' splits."""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -42,6 +42,8 @@ def _mnist_file(name: str, digest: str) -> PublicFile:
 
 @dataclass(frozen=True)
 class NamedSet:
+    """A built-in data set: its task, its files and the published sizes of its split."""
+
     task: str
     target: str
     files: tuple[PublicFile, ...] = ()  # none: scikit-learn embeds it
@@ -76,7 +78,7 @@ SETS = {
 
 
 def _embedded(name: str) -> tuple[np.ndarray, np.ndarray]:
-    """From scikit-learn's own files: importing it for them would be an eighth of a first command's time."""
+    """Read a set from scikit-learn's own files, since importing it is an eighth of a first command's time."""
     folder = Path(str(distribution("scikit-learn").locate_file("sklearn/datasets/data")))
     if name == "diabetes":
         return np.loadtxt(folder / "diabetes_data_raw.csv.gz"), np.loadtxt(folder / "diabetes_target.csv.gz")
@@ -86,18 +88,19 @@ def _embedded(name: str) -> tuple[np.ndarray, np.ndarray]:
 
 @lru_cache(maxsize=len(SETS))
 def read_named(name: str, folder: Path) -> tuple[np.ndarray, np.ndarray]:
-    """Every row's inputs and target. MNIST's pixels stay bytes, and its test rows come last."""
+    """Return every row's inputs and target. MNIST's pixels stay bytes, and its test rows come last."""
     if not SETS[name].files:
         return _embedded(name)
-    parts = [fetch(file, folder) for file in SETS[name].files]
+    arrays = [fetch(file, folder) for file in SETS[name].files]
     if name == "mnist":
-        return np.concatenate(parts[::2]), np.concatenate(parts[1::2]).ravel().astype(np.int64)
-    X, y = parts[0][:, :-1], parts[0][:, -1]
+        return np.concatenate(arrays[::2]), np.concatenate(arrays[1::2]).ravel().astype(np.int64)
+    (table,) = arrays
+    X, y = table[:, :-1], table[:, -1]
     return X, np.array(MAGIC_CLASSES)[y.astype(int)] if name == "magic" else y
 
 
 def named_digest(name: str, folder: Path) -> str:
-    """Files are verified against their digests when they are read, so none need be read here."""
+    """Identify a set's content. Its files need not be read, since reading verifies their digests."""
     digests = [file.digest for file in SETS[name].files] or map(digest_of, read_named(name, folder))
     return " ".join(digests)
 
@@ -112,6 +115,7 @@ def _as_inputs(name: str, X: np.ndarray) -> np.ndarray:
 
 
 def labelled_set(name: str, folder: Path, paper_scaling: bool) -> Labelled:
+    """Return all the rows of a named set, for the splitter to divide."""
     spec = SETS[name]
     notes = [f"Task: {spec.task} of {spec.target!r}"]
     if paper_scaling:
@@ -126,8 +130,9 @@ def labelled_set(name: str, folder: Path, paper_scaling: bool) -> Labelled:
 
 @lru_cache(maxsize=1)
 def load_named(name: str, folder: Path, validation: float | str, paper_scaling: bool, seed: int) -> Dataset:
-    """With the published numbers of rows."""
-    spec, (X, y) = SETS[name], _scaled_set(name, folder, paper_scaling)
+    """Load a named set, split into the published numbers of rows."""
+    spec = SETS[name]
+    X, y = _scaled_set(name, folder, paper_scaling)
     order = _order(name, y, np.random.default_rng(seed))
     test_rows = spec.test_rows or round(TEST_SHARE * len(y))
     rest = len(y) - test_rows
@@ -142,7 +147,8 @@ def load_named(name: str, folder: Path, validation: float | str, paper_scaling: 
         inputs.flags.writeable = False  # the next job may be given the same arrays
         return chunks_of(inputs, y[indices], numbers=indices)
 
-    data, sizes = labelled_set(name, folder, paper_scaling), (len(train), len(val), len(test))
+    data = labelled_set(name, folder, paper_scaling)
+    sizes = len(train), len(val), len(test)
     return Dataset.of(data, rows(train), rows(val) if val_rows else None, rows(test), sizes)
 
 
@@ -151,7 +157,7 @@ def _unit_range(values: np.ndarray) -> np.ndarray:
 
 
 def _order(name: str, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The rows in the order in which they are dealt to training, validation and test."""
+    """Order the rows so that training rows come first, then validation rows, then test rows."""
     if name == "mnist":
         first_test_row = len(y) - (SETS[name].test_rows or 0)
         return np.concatenate([rng.permutation(first_test_row), np.arange(first_test_row, len(y))])
@@ -161,6 +167,6 @@ def _order(name: str, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     # Spread each class evenly along the order, so that any stretch of it is stratified.
     place = np.empty(len(y))
     for label in np.unique(y):
-        members = order[y[order] == label]
-        place[members] = (np.arange(len(members)) + rng.random()) / len(members)
+        class_rows = order[y[order] == label]
+        place[class_rows] = (np.arange(len(class_rows)) + rng.random()) / len(class_rows)
     return np.argsort(place)

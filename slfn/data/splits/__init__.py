@@ -1,4 +1,4 @@
-"""The one splitter: test rows, validation rows, inner folds and members. docs/splits.md has its rules."""
+"""Choose test rows, validation rows and the folds within a fit. docs/splits.md has the rules."""
 
 from slfn.data.splits.config import SplitConfig
 from slfn.data.splits.copies import with_copies_grouped, without_copies_of

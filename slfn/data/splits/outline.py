@@ -1,4 +1,4 @@
-"""What splitting needs to know of each row, as 64-bit keys that are equal where the values are."""
+"""Hash rows and cells to 64-bit keys, which are equal where the values are, and select rows by mask."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,7 +21,7 @@ AnyRows = TypeVar("AnyRows", Chunk, Block)
 
 
 def keys_of(values: np.ndarray) -> np.ndarray:
-    """A key for each value of a column. Whole numbers are their own keys."""
+    """Return a key for each value of a column. Whole numbers are their own keys."""
     if values.dtype.kind in "biu":
         return values.astype(np.uint64)
     if values.dtype.kind == "f":
@@ -32,7 +32,7 @@ def keys_of(values: np.ndarray) -> np.ndarray:
 
 
 def cell_keys(X: Any) -> np.ndarray:
-    """Rows × cells. The columns of a wide sparse matrix share cells."""
+    """Return a key for each cell, as rows × cells. The columns of a wide sparse matrix share cells."""
     if hasattr(X, "iloc"):
         from pandas.util import hash_pandas_object
 
@@ -45,14 +45,15 @@ def cell_keys(X: Any) -> np.ndarray:
         return keys
     if not hasattr(X, "tocoo"):
         return keys_of(X.ravel()).reshape(X.shape)
-    entries, cells = X.tocoo(), np.zeros((X.shape[0], min(X.shape[1], _SPARSE_CELLS)), np.uint64)
+    entries = X.tocoo()
+    cells = np.zeros((X.shape[0], min(X.shape[1], _SPARSE_CELLS)), np.uint64)
     terms = mixed(keys_of(entries.data) + mixed(entries.col.astype(np.uint64))) * (entries.data != 0)
     np.add.at(cells, (entries.row, entries.col % _SPARSE_CELLS), terms)
     return cells
 
 
 def row_keys(X: Any) -> np.ndarray:
-    """A key for each row, from all its cells."""
+    """Return a key for each row, from all its cells."""
     is_plain = isinstance(X, np.ndarray) and X.dtype in (np.float32, np.float64, np.uint64)
     words = np.ascontiguousarray(X if is_plain else cell_keys(X)).view(np.uint32)
     return mixed(np.einsum("ij,j->i", words, _multipliers(words.shape[1])))
@@ -64,31 +65,31 @@ def _multipliers(count: int) -> np.ndarray:
 
 
 def target_keys(rows: Chunk | Block) -> np.ndarray:
-    """Rows × targets; a block's outputs count as one target."""
+    """Return a key for each target of each row. A block's outputs count as one target."""
     if isinstance(rows, Block):
         return row_keys(rows.T)[:, None]
     return cell_keys(rows.y)
 
 
 def whole_row_keys(chunk: Chunk) -> np.ndarray:
-    """A key for each row's inputs and targets together."""
+    """Return a key for each row's inputs and targets together."""
     return row_keys(chunk.X) ^ row_keys(target_keys(chunk))
 
 
-def outline(rows: Chunk | Block) -> Chunk:
-    """With keys for the targets and the groups, and with no inputs."""
+def keys_only(rows: Chunk | Block) -> Chunk:
+    """Reduce rows to what a split needs: keys for the targets and the groups, and no inputs."""
     y = target_keys(rows)
-    light = Chunk(rows.start, np.empty((len(y), 0)), y, rows.weights, **rows.identity())
-    return light if rows.groups is None else replace(light, groups=keys_of(rows.groups))
+    keyed = Chunk(rows.start, np.empty((len(y), 0)), y, rows.weights, **rows.identity())
+    return keyed if rows.groups is None else replace(keyed, groups=keys_of(rows.groups))
 
 
 def weighted(rows: AnyRows) -> AnyRows | None:
-    """Without the rows of weight 0."""
+    """Drop the rows of weight 0."""
     return rows if rows.weights is None else taken(rows, rows.weights != 0)
 
 
 def taken(rows: AnyRows, kept: np.ndarray) -> AnyRows | None:
-    """The rows that a mask keeps; None, which drops the item from its source, if there are none."""
+    """Return the rows that a mask keeps or, if there are none, None, which a source drops."""
     if not kept.any():
         return None
     if kept.all():
@@ -98,9 +99,9 @@ def taken(rows: AnyRows, kept: np.ndarray) -> AnyRows | None:
     return rows.take(kept.nonzero()[0])
 
 
-def gathered(outlines: Source) -> Chunk | None:
-    """As one chunk, without the weights."""
-    pieces: Sequence[Chunk] | None = outlines.reduce(lambda chunk: [chunk])
+def gathered(keyed_rows: Source) -> Chunk | None:
+    """Join chunks of keys into one, without the weights."""
+    pieces: Sequence[Chunk] | None = keyed_rows.reduce(lambda chunk: [chunk])
     if not pieces:
         return None
     names = ["X", "y", *pieces[0].identity()]
@@ -112,7 +113,7 @@ def count_rows(rows: Source | None) -> int:
 
 
 def among(keys: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    """`np.isin`, without sorting a long list again for every chunk."""
+    """Mark the keys that a sorted array holds. `np.isin` would sort it again for every chunk."""
     if not len(ordered):
         return np.zeros(len(keys), bool)
     return ordered.take(ordered.searchsorted(keys), mode="clip") == keys
