@@ -12,7 +12,8 @@ from slfn.data.frames import is_table
 from slfn.data.splits import count_rows, weighted
 from slfn.errors import SlfnError
 from slfn.fit.evaluation import chunks, join
-from slfn.model.inputs import dense
+from slfn.model.array_encoder import ArrayEncoder
+from slfn.model.inputs import dense, has_missing
 
 _MAX_CODES = 255  # as many as histogram boosting takes; the rarer ones share the last code
 _COPIES = 3  # of the matrix that a fit may hold
@@ -40,7 +41,11 @@ class Inputs:
             matrix = np.asarray(dense(X), np.float64)
         else:
             matrix = self._raw(self.encoder, X) if self.raw else _one_hot(self.encoder, X)
-        return matrix if self.raw else (matrix - self.center) / self.scale
+        if self.raw:
+            return matrix
+        scaled = (matrix - self.center) / self.scale
+        scaled[np.isnan(scaled)] = 0  # the mean, in an array whose training rows had no NaN
+        return scaled
 
     def _raw(self, encoder: TableEncoder, table: object) -> np.ndarray:
         numbers = encoder.numbers(table)
@@ -72,7 +77,12 @@ def gather(rows: Source, raw: bool, image: bool) -> tuple[Inputs, Chunk]:
     is_frame = rows.first(lambda chunk: is_table(chunk.X))
     if is_frame is None:
         raise SlfnError("Every training row has the weight 0. Give some a weight above it.")
-    inputs = Inputs(TableEncoder.fit(rows).indexed() if is_frame else None, raw)
+    encoder = None
+    if is_frame:
+        encoder = TableEncoder.fit(rows).indexed()
+    elif rows.reduce(lambda chunk: has_missing(chunk.X)):
+        encoder = ArrayEncoder.fit(rows)
+    inputs = Inputs(encoder, raw)
     width = rows.first(lambda chunk: inputs(chunk.take(slice(1)).X).shape[1])
     need = _COPIES * 8 * width * count_rows(rows)
     if need > available_memory():

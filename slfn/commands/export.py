@@ -39,9 +39,9 @@ def main(argv: list[str]) -> int:
 def _first_rows(model: Model, args: argparse.Namespace) -> pd.DataFrame | np.ndarray:
     chunks = []
     for chunk in model_inputs(model, args.rows, args).results():
-        chunks.append(chunk if model.encoder else dense(chunk))
+        chunks.append(dense(chunk) if model.takes_arrays else chunk)
         if sum(map(len, chunks)) >= MAX_CHECKED_ROWS:
             break
     if not chunks:
         return np.zeros((0, 0))
-    return pd.concat(chunks) if model.encoder else np.vstack(chunks)
+    return np.vstack(chunks) if model.takes_arrays else pd.concat(chunks)

@@ -3,6 +3,8 @@
 import math
 from numbers import Integral, Real
 
+import numpy as np
+
 from slfn.errors import SlfnError
 
 AUTO = "auto"
@@ -13,6 +15,8 @@ def _spelt(value: object) -> str:
 
 
 def _is_among(value: object, choices: tuple[object, ...]) -> bool:
+    if isinstance(value, np.bool_):
+        value = bool(value)
     for choice in choices:  # noqa: SIM110  A generator costs more than all the rest, on every change of a key.
         if isinstance(value, type(choice)) and value == choice:
             return True

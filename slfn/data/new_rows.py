@@ -60,14 +60,14 @@ def table_rows(path: Path, options: ReadingOptions, encoder: TableEncoder, targe
 
 
 def matrix_rows(path: Path, options: ReadingOptions, columns: int, targets: list[str]) -> LocalSource:
-    """Matrices of so many columns, for a model that has no encoder."""
+    """Matrices of so many columns, for a model that was fitted on an array."""
     file = _open(path, options, positional_names(columns), targets)
     inputs = _input_positions(file, columns, targets)
     if file.matrix:
         others = tuple(np.setdiff1d(range(len(file.names)), inputs))
         return file.read(ReadPlan()).map(partial(_matrix, file.path, others))
     names = [file.names[index] for index in inputs]
-    return _frames(file.with_columns(inputs, names), options, dict.fromkeys(names, NUMBER)).map(_without_gaps)
+    return _frames(file.with_columns(inputs, names), options, dict.fromkeys(names, NUMBER)).map(_numbers)
 
 
 def _open(path: Path, options: ReadingOptions, names: list[str], targets: list[str]) -> DataFile:
@@ -124,9 +124,5 @@ def _matrix(path: Path, targets: tuple[int, ...], chunk: Chunk) -> Matrix:
     return without_columns(chunk.X, targets)
 
 
-def _without_gaps(frame: pd.DataFrame) -> np.ndarray:
-    values = numbers_of(frame, Origin.of(frame))
-    for row, column in np.argwhere(np.isnan(values))[:1]:
-        problem = "this is a gap, and a model fitted on a matrix cannot fill it. Put a number there."
-        raise Origin.of(frame).error(frame.index[row], frame.columns[column], problem)
-    return values
+def _numbers(frame: pd.DataFrame) -> np.ndarray:
+    return numbers_of(frame, Origin.of(frame))

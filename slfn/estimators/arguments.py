@@ -1,5 +1,6 @@
 """From the arguments of `fit` and `predict`, as scikit-learn's users give them, to what a model takes."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from slfn import cluster
 from slfn.core.rows.blocks import Source, chunks_of, common_length
 from slfn.data.frames import as_frame, is_table
 from slfn.errors import SlfnError
-from slfn.model.inputs import refuse_gaps
+from slfn.model.inputs import refuse_infinite
 from slfn.model.model import Model
 
 _MATRIX: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}
@@ -29,12 +30,12 @@ def training_inputs(estimator: BaseEstimator, X: Any) -> Any:
 
 
 def later_inputs(estimator: BaseEstimator, model: Model, X: Any) -> Any:
-    """A table for a model that encodes columns, else a matrix."""
-    if model.encoder is None and _is_plain(X) and X.shape[1] == model.width:
+    """A table for a model that was fitted on one, else a matrix."""
+    if model.takes_arrays and _is_plain(X) and X.shape[1] == model.n_features:
         return X
     if cluster.is_dask(X):
         return X
-    if model.encoder is None:
+    if model.encoder is None or model.encoder.takes_arrays:
         return validate_data(estimator, X, reset=False, **_MATRIX)
     if is_table(X):
         return X
@@ -46,6 +47,10 @@ def later_inputs(estimator: BaseEstimator, model: Model, X: Any) -> Any:
             f"X has {X.shape[1]} features, but {type(estimator).__name__} is expecting {len(names)} "
             "features as input. Pass a DataFrame to match columns by name."
         )
+    if not all(map(str.isdecimal, names)):  # as in scikit-learn, numbered columns have no names
+        kind = type(estimator).__name__
+        message = f"X does not have valid feature names, but {kind} was fitted with feature names"
+        warnings.warn(message, UserWarning, stacklevel=1)
     return pd.DataFrame(X.toarray() if hasattr(X, "toarray") else X, columns=names).infer_objects()
 
 
@@ -87,7 +92,7 @@ def _without_weightless(X: Any, given: dict[str, np.ndarray]) -> tuple[Any, dict
         raise SlfnError("Every sample weight is zero. Give at least one row a weight above zero.")
     X = X.iloc[kept] if hasattr(X, "iloc") else X[kept]
     if _is_plain(X):
-        refuse_gaps(X, kept)  # while the user's own row numbers are known
+        refuse_infinite(X, kept)  # while the user's own row numbers are known
     return X, {name: values[kept] for name, values in given.items()}
 
 

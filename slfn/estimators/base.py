@@ -83,7 +83,7 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.target_tags.multi_output = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.target_tags.multi_output = True
         return tags
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -204,10 +204,8 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
 
     def _adopt(self, model: Model) -> Self:
         self.model_ = model
-        if model.encoder is None:
-            self.n_features_in_ = model.width
-        else:
-            self.n_features_in_ = len(model.encoder.names)
+        self.n_features_in_ = model.n_features
+        if model.encoder is not None and not model.takes_arrays:
             self.feature_names_in_ = np.array(model.encoder.names, object)
         return self
 

@@ -33,9 +33,11 @@ class Inputs:
     """
 
     def __init__(self, model: Model) -> None:
-        self.model, encoder = model, model.encoder
+        self.model = model = model.imputing()
+        encoder = model.encoder
         self.columns: list[Input] = encoder.used if encoder else []
         self.gap_numbers = encoder.missing_numbers if encoder else np.zeros(0)
+        self.named_columns = [] if model.takes_arrays else self.columns
         self.center, self.scale = _statistics(model)
         widths = [column.width for column in self.columns] or [1] * len(self.center)
         self.starts = np.cumsum([0, *widths[:-1]])  # of each input, among the encoded columns

@@ -1,6 +1,7 @@
 """What the training rows are like: all that is learned of them before any default is settled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -24,7 +25,7 @@ from slfn.fit.sampling import examples
 from slfn.fit.settings import Settings
 from slfn.fit.survey import Survey, encoded, survey
 from slfn.model.fences import Fences
-from slfn.model.inputs import InputMap
+from slfn.model.inputs import InputMap, MissingValues, has_missing
 from slfn.model.targets import Classes, Values, united
 
 if TYPE_CHECKING:
@@ -73,10 +74,21 @@ class _Form(NamedTuple):
 
 def describe(asked: Settings, data: TrainingData, train: Source) -> Description:
     """`train` holds those of the data's training rows that have weight."""
-    form, classify = train.first(_Form.of), data.task == "classification"
+    form = train.first(_Form.of)
     if form is None:
         raise SlfnError("No training row has a weight above zero. Give at least two.")
-    encoder = _encoder(train, data.later_labels is None) if form.is_table else None
+    if form.is_table:
+        return _described(asked, data, train, form, _encoder(train, data.later_labels is None))
+    if data.val is None or not data.val.reduce(_has_missing):
+        with suppress(MissingValues):  # which the first pass finds, so that complete arrays pay nothing
+            return _described(asked, data, train, form, None)
+    return _described(asked, data, train, form, _array_encoder(train, data.image_shape is not None))
+
+
+def _described(
+    asked: Settings, data: TrainingData, train: Source, form: _Form, encoder: "TableEncoder | None"
+) -> Description:
+    classify = data.task == "classification"
     is_narrow = encoder is None and train.place == "memory" and form.columns < _NARROW_COLUMNS
     threads, count = 1 if is_narrow else asked.threads, cache(partial(count_rows, uncut(train)))
     columns = encoder.indexed().width if encoder else form.columns
@@ -120,6 +132,17 @@ def _encoder(rows: Source, is_whole: bool) -> "TableEncoder":
     from slfn.data.columns.encoding import TableEncoder  # pandas is slow to import, and arrays do without it
 
     return TableEncoder.fit(rows) if is_whole else TableEncoder.begin(rows)
+
+
+def _has_missing(chunk: Chunk) -> bool:
+    return has_missing(chunk.X)
+
+
+def _array_encoder(rows: Source, is_image: bool) -> "TableEncoder":
+    from slfn.model.array_encoder import ArrayEncoder
+
+    encoder = ArrayEncoder.fit(rows)
+    return encoder.without_indicators() if is_image else encoder
 
 
 def _targets(found: Survey, asked: Settings, data: TrainingData) -> Classes | Values:

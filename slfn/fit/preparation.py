@@ -56,6 +56,7 @@ class Prepared:
     shape: auto.Shape | None  # if slfn chooses the whole network
     limits: tuple[np.ndarray, np.ndarray] | None  # of the predictions
     to_block: Callable[[Chunk], Block]  # for more training rows
+    fills: np.ndarray | None  # for NaN, in an array that had none; images do without, to stay small
     held_out: HeldOut | None = None  # by earlier fits on these rows
 
 
@@ -100,6 +101,7 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
         shape=shape,
         limits=_limits(found, facts.learns_code, shape is not None and shape.is_skewed),
         to_block=to_block,
+        fills=None if described.encoder or described.image else found.inputs.mean,
     )
 
 

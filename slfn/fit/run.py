@@ -157,7 +157,15 @@ class Run:
             targets = replace(targets, low=prepared.limits[0], high=prepared.limits[1])
         network = Network(network.activation, inputs.widened(network.W), network.U, network.link)
         model = Model(
-            prepared.encoder, inputs, network, targets, self._params(), kept_sums, prepared.fences, code=code
+            prepared.encoder,
+            inputs,
+            network,
+            targets,
+            self._params(),
+            kept_sums,
+            prepared.fences,
+            code=code,
+            fills=prepared.fills,
         )
         if self.stream:
             model.stream, model.params = self.stream, model.params | memories.leading_keys(self.stream)

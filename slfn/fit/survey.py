@@ -83,7 +83,13 @@ class Survey:
 
 def numeric(chunk: Chunk, encoder: "TableEncoder | None", fences: Fences | None = None) -> np.ndarray:
     """The chunk may be encoded already."""
-    X = dense(chunk.X if encoder is None or isinstance(chunk.X, np.ndarray) else encoder.transform(chunk.X))
+    X = chunk.X
+    if encoder is not None:
+        # An array keeps its width only if no indicator is added, and filling it twice does no harm.
+        is_raw_array = encoder.takes_arrays and X.shape[1] == len(encoder.names)
+        if is_raw_array or not isinstance(X, np.ndarray):
+            X = encoder.transform(X)
+    X = dense(X)
     return X if fences is None else fences.held(X)[0]
 
 

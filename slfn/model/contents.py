@@ -10,6 +10,7 @@ from slfn.core.protocols import Activation
 from slfn.data.columns import format1
 from slfn.data.columns.encoding import TableEncoder
 from slfn.errors import SlfnError
+from slfn.model.array_encoder import ArrayEncoder
 from slfn.model.fences import Fences
 from slfn.model.inputs import InputMap
 from slfn.model.intervals import Intervals
@@ -41,6 +42,7 @@ def stored(model: Model, sums: bool | None) -> Store:
             part.write(store)
     if model.code is not None:
         write_code(model.code, store)
+    store.put(input_fills=model.fills)
     _write_network(model.network, store)
     if sums and model.sums is not None:
         store.header["sums"] = {"rows": model.sums.rows, "eps": model.sums.eps}
@@ -60,7 +62,7 @@ def restored(store: Store, version: int) -> Model:
     code = read_code(store)
     require(code is None or code.width == len(inputs.center), "its code does not fit its network")
     columns = len(inputs.center) if code is None else code.columns
-    encoder = None if header["encoder"] is None else TableEncoder.from_json(header["encoder"])
+    encoder = None if header["encoder"] is None else _read_encoder(header["encoder"])
     require(encoder is None or encoder.width == columns, f"its encoder does not give {columns} columns")
     require(header["task"] in _TASKS, "its task is unknown")
     targets = _TASKS[header["task"]].read(store)
@@ -73,10 +75,15 @@ def restored(store: Store, version: int) -> Model:
         dict(header["params"]),
         sums=_read_sums(store, network) if "sums" in header else None,
         code=code,
+        fills=store.floats("input_fills", columns) if "input_fills" in store else None,
         fences=Fences.read(store, columns),
         intervals=Intervals.read(store, columns, targets.outputs),
         stream=Stream.read(store, columns, network.W.shape[1], targets) if "stream" in header else None,
     )
+
+
+def _read_encoder(stored: dict[str, Any]) -> TableEncoder:
+    return (ArrayEncoder if "array" in stored else TableEncoder).from_json(stored)
 
 
 def _upgrade_format_1(store: Store) -> None:

@@ -24,15 +24,38 @@ def dense(X: Any) -> np.ndarray:
     return np.ascontiguousarray(X, np.float32 if exact_in_float32 else np.float64)
 
 
+class MissingValues(SlfnError):
+    """An array holds NaN, and so has to go through an `ArrayEncoder`."""
+
+
+def has_missing(X: Any) -> bool:
+    """Whether an array or a sparse matrix holds NaN."""
+    values = X.data if hasattr(X, "toarray") else np.asarray(X)
+    return values.dtype.kind == "f" and bool(np.isnan(values).any())
+
+
+def refuse_infinite(X: np.ndarray, numbers: np.ndarray | range | None = None) -> None:
+    """Name the first infinite value, if there is one. `numbers` are those of the rows."""
+    if place := _first_place(np.isinf(X), numbers):
+        raise SlfnError(f"The input X contains infinity in {place}. Drop that row, or put NaN there.")
+
+
 def refuse_gaps(X: np.ndarray, numbers: np.ndarray | range | None = None) -> None:
-    """Names the first value that is not finite, if there is one. `numbers` are those of the rows."""
-    for row, column in np.argwhere(~np.isfinite(X))[:1]:
-        place = f"column {column}" if numbers is None else f"row {numbers[row]}, column {column}"
-        gap = "NaN" if np.isnan(X[row, column]) else "infinity"
-        raise SlfnError(
-            f"The input X contains {gap} in {place} (counting from 0). "
-            "Drop or fill it; a model fitted on a DataFrame or a table file fills gaps itself."
+    """Refuse infinite values, and raise `MissingValues` for NaN."""
+    refuse_infinite(X, numbers)
+    if place := _first_place(np.isnan(X), numbers):
+        raise MissingValues(
+            f"The input X contains NaN in {place}, and this model has no value to fill it with: it is "
+            "for images, or from an earlier release. Fill it, or train on rows with missing values."
         )
+
+
+def _first_place(cells: np.ndarray, numbers: np.ndarray | range | None) -> str | None:
+    if not cells.any():
+        return None
+    row, column = np.argwhere(cells)[0]
+    place = f"column {column}" if numbers is None else f"row {numbers[row]}, column {column}"
+    return f"{place} (counting from 0)"
 
 
 def two_valued(moments: Moments) -> np.ndarray:

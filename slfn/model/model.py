@@ -20,7 +20,7 @@ from slfn.core.rows.threads import ordered_map, use_threads
 from slfn.data.drift import DriftCounts, warn_of_drift
 from slfn.errors import SlfnError
 from slfn.model.fences import Fences
-from slfn.model.inputs import InputMap, dense, refuse_gaps
+from slfn.model.inputs import InputMap, MissingValues, dense, refuse_gaps
 from slfn.model.intervals import Intervals
 from slfn.model.stream import Stream
 from slfn.model.targets import Classes, Values
@@ -32,6 +32,7 @@ _THREADED_ROWS, _THREADED_WORK = 512, 2**23
 _FEW_ROWS, _FUSED_WEIGHTS = 4, 2**18
 
 T = TypeVar("T")
+Layers = Callable[["Model", np.ndarray, int], np.ndarray]  # of encoded rows, and the first one's number
 
 
 @dataclass(eq=False)
@@ -48,10 +49,31 @@ class Model:
     intervals: Lazy[Intervals | None] = Lazy()  # noqa: RUF009  A descriptor.
     stream: Stream | None = None
     code: Code | None = None
+    fills: np.ndarray | None = None  # without an encoder: what stands in for NaN in each column
 
     def __getstate__(self) -> dict[str, Any]:
         """No caches; and the intervals themselves, never the held-out rows that they come from."""
         return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    @property
+    def takes_arrays(self) -> bool:
+        """Whether its columns are matched by position, and not by name."""
+        return self.encoder is None or self.encoder.takes_arrays
+
+    @property
+    def n_features(self) -> int:
+        """The number of the user's columns."""
+        return self.width if self.encoder is None else len(self.encoder.names)
+
+    def imputing(self) -> "Model":
+        """This model with an encoder that fills NaN, if it has none yet and knows what to fill it with."""
+        if self.encoder is not None or self.fills is None:
+            return self
+        from slfn.model.array_encoder import ArrayEncoder  # pandas is slow to import
+
+        return replace(
+            self, encoder=ArrayEncoder.filling(self.fills), fills=None, intervals=lambda: self.intervals
+        )
 
     def predict(self, X: Any, threads: int | str = "auto") -> np.ndarray:
         """Rows × targets."""
@@ -67,7 +89,7 @@ class Model:
         """All that the model has to say of these rows. It warns of nothing by itself."""
         if layers := self._of_few_rows(X):
             return Answer(self, X, layers[1], None, threads)
-        return self._answer(self._outputs, X, threads)
+        return self._answer(Model._outputs, X, threads)
 
     def outputs(self, X: Any, threads: int | str = "auto") -> np.ndarray:
         """The network's outputs, before the link."""
@@ -75,7 +97,9 @@ class Model:
 
     def hidden_outputs(self, X: Any, threads: int | str = "auto") -> np.ndarray:
         """Rows × units."""
-        return self._answer(self._hidden, X, threads).warned().outputs
+        return (
+            self._answer(lambda model, rows, first: model._hidden(rows, first), X, threads).warned().outputs
+        )
 
     def hidden_layer(self, X: Any) -> np.ndarray:
         """The same for one block, on this thread and with no warning."""
@@ -138,9 +162,16 @@ class Model:
         )
         return np.array([inputs.center, 1 / inputs.scale], np.float64), layer.code, W, spans, self.width
 
-    def _answer(
-        self, layers: Callable[[np.ndarray, int], np.ndarray], X: Any, threads: int | str
-    ) -> "Answer":
+    def _answer(self, layers: Layers, X: Any, threads: int | str) -> "Answer":
+        """Arrays skip the encoder, which is slow, until they turn out to hold NaN."""
+        try:
+            return self._answer_in_blocks(layers, X, threads)
+        except MissingValues:
+            if self.fills is None:
+                raise
+        return self.imputing()._answer_in_blocks(layers, X, threads)
+
+    def _answer_in_blocks(self, layers: Layers, X: Any, threads: int | str) -> "Answer":
         if self.encoder is not None:
             X = self.encoder.read(X)
         elif np.ndim(X) != 2 or X.shape[1] != self.width:
@@ -149,7 +180,7 @@ class Model:
         def one_block(block: Any, rows: slice) -> tuple[np.ndarray, np.ndarray | None]:
             encoded, outside = self.encoded(block)
             with np.errstate(all="ignore"):
-                return layers(encoded, rows.start), outside
+                return layers(self, encoded, rows.start), outside
 
         found, counts = zip(*_in_blocks(one_block, X, self.network.W.size, threads), strict=True)
         outside = sum((own for own in counts if own is not None), np.zeros(self.width, np.int64))

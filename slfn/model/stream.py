@@ -9,6 +9,7 @@ import numpy as np
 from slfn.core.kernels.online import SHARPNESSES, Memories
 from slfn.core.rows.blocks import Chunk
 from slfn.core.rows.weights import given_weights
+from slfn.model.inputs import has_missing
 from slfn.model.store import Store, require
 from slfn.model.targets import Classes, Values
 
@@ -57,11 +58,15 @@ class Stream:
     recent: list[Chunk | Rows] = field(default_factory=list)
 
     def write(self, store: Store, held_rows: Classes | Values | None) -> None:
-        """An array's held rows are written only given their targets' coding, and a table's never."""
+        """An array's held rows are written only given their targets' coding, and if none has NaN.
+
+        A table's never are.
+        """
         store.header["stream"] = {name: getattr(self, name) for name in _SCALARS}
         own = {f"stream_{name}": array for name, array in self.memories._asdict().items() if name != "bounds"}
         store.put(stream_shift=self.shift, **own)
-        if held_rows and self.holding and all(isinstance(chunk.X, np.ndarray) for chunk in self.recent):
+        is_plain = all(isinstance(chunk.X, np.ndarray) and not has_missing(chunk.X) for chunk in self.recent)
+        if held_rows and self.holding and is_plain:
             held = joined(self.recent)
             y = held_rows.encode(held.y, np.dtype(float)) if isinstance(held_rows, Classes) else held.y
             store.put(held_X=held.X.astype(float), held_y=y.astype(float), held_weights=given_weights(held))

@@ -57,11 +57,11 @@ def test_weights_count(model):
 
 @pytest.mark.parametrize("column", [0, 20])  # the first is constant
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_one_nan_is_named_not_spread(model, column, dtype):
+def test_one_infinity_is_named_not_spread(model, column, dtype):
     spoilt = X.astype(dtype)
-    spoilt[700, column] = np.nan
+    spoilt[700, column] = np.inf
     for call in (lambda: model.fit(spoilt, Y), lambda: model.fit(X, Y).predict(spoilt)):
-        with pytest.raises(SlfnError, match=f"NaN in row 700, column {column}"):
+        with pytest.raises(SlfnError, match=f"infinity in row 700, column {column}"):
             call()
 
 

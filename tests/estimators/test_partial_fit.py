@@ -204,8 +204,8 @@ def test_a_refused_batch_loses_nothing(rows):
     model = SLFNClassifier("elm", hidden=16).partial_fit(X[:rows], Y[:rows])
     before = model.predict_proba(X)
     for count in (1, 50):
-        for inputs, y in (X[:count] * np.nan, Y[:count]), (X[:count], Y[:count].astype(str)):
-            with pytest.raises(SlfnError, match=r"NaN in row 0|not of the kind"):
+        for inputs, y in (X[:count] + np.inf, Y[:count]), (X[:count], Y[:count].astype(str)):
+            with pytest.raises(SlfnError, match=r"infinity in row 0|not of the kind"):
                 model.partial_fit(inputs, y)
     np.testing.assert_array_equal(model.predict_proba(X), before)
 

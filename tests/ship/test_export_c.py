@@ -140,7 +140,7 @@ def test_a_unix_time_in_an_array_is_given_from_its_origin(tmp_path):
 
 def test_a_row_that_is_not_finite_gets_no_answer(tmp_path):
     rows = X[:3].copy()
-    rows[1, 0], rows[2, 4] = np.nan, np.inf
+    rows[1, 0], rows[2, 4] = -np.inf, np.inf
     net = Exported(tmp_path, elm(SLFNClassifier, activation="relu").fit(X, THIRDS))
     assert np.isnan(net(rows)).all(axis=1).tolist() == [False, True, True]
     assert net.printed(rows[1:], 'printf("%d ", net_choose(y, 0));') == b"-1 -1 "

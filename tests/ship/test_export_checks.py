@@ -105,7 +105,7 @@ def test_rows_or_an_interval_that_the_model_cannot_take_are_refused(tmp_path, mo
     for options, message in [
         ({"rows": X[:, :2]}, "3 columns"),
         ({"rows": X[:0]}, "no rows"),
-        ({"rows": X * np.nan}, "NaN"),
+        ({"rows": X + np.inf}, "infinity"),
         ({"interval": 90}, "coverage"),
     ]:
         with pytest.raises(SlfnError, match=message):

@@ -186,7 +186,7 @@ def test_a_number_that_stands_for_a_gap_is_a_gap(tmp_path, make_table):
     np.testing.assert_allclose(values, model.predict(frame)[:, 0], atol=1e-4)
 
 
-@pytest.mark.parametrize("flaw", [np.nan, np.inf])
+@pytest.mark.parametrize("flaw", [-np.inf, np.inf])
 def test_a_row_that_is_not_finite_gets_no_answer(exported, flaw):
     rows = X[:3].copy()
     rows[1, 0] = flaw

@@ -40,6 +40,8 @@ class TableEncoder:
     missing: list[str] = field(default_factory=list)
     decimal_commas: bool = False  # whether training's file had them
 
+    takes_arrays = False  # whether columns are matched by position
+
     @classmethod
     def fit(cls, rows: Source) -> "TableEncoder":
         columns, origin = fit_columns(rows)

@@ -91,16 +91,15 @@ def _choose_arrays(path: Path, names: list[str], expected: Expected) -> tuple[st
 
 
 def check_finite(path: Path, chunk: Chunk, skipped: Collection[int] = ()) -> None:
-    """A matrix has no encoder to fill its gaps. The `skipped` columns are not inputs."""
+    """Refuse infinite values; NaN is a missing value. The `skipped` columns are not inputs."""
     X = chunk.X
     if np.isfinite(X.data if sp.issparse(X) else X).all():
         return
     entries = sp.coo_array(X.astype(np.float64))
-    wrong = ~np.isfinite(entries.data) & ~np.isin(entries.col, list(skipped))
+    wrong = np.isinf(entries.data) & ~np.isin(entries.col, list(skipped))
     if wrong.any():
         at = wrong.argmax()
         raise SlfnError(
             f"{path}, row {chunk.start + entries.row[at]}, column {entries.col[at]} (both from 0) is "
-            f"{entries.data[at]}. Replace it with a number; only a table, such as CSV or Parquet, "
-            "may have gaps."
+            f"{entries.data[at]}. Replace it with a number, or with NaN for a missing value."
         )

@@ -50,11 +50,11 @@ class Header:
         return f"#define {self._constant(name)} {value}" + (f" /* {remark} */" if remark else "")
 
     def _column(self, position: int) -> str:
-        columns = self._plan.inputs.columns
+        columns = self._plan.inputs.named_columns
         return (identifier(columns[position].name)[:24].rstrip("_") if columns else "") or str(position)
 
     def _inputs(self) -> Iterator[str]:
-        columns = self._plan.inputs.columns
+        columns = self._plan.inputs.named_columns
         if not columns:
             yield comment("x has the columns in the order of training.")
             return

@@ -13,7 +13,7 @@ _MEANINGS: dict[type, str] = {Number: "number", Date: "seconds since 1970", Time
 def matrix(graph: Graph, inputs: Inputs, dtype: type[np.floating]) -> tuple[str, np.ndarray]:
     """The matrix, and where each input is in it. `dtype` is that of the numbers as they are given."""
     encoder = inputs.model.encoder
-    if not encoder:
+    if not encoder or encoder.takes_arrays:
         X = graph.input("X", dtype, len(inputs), "one row per sample")
         return X if dtype == graph.dtype else graph.cast(X), np.arange(len(inputs))
     numbers, texts = [], {}

@@ -25,7 +25,7 @@ class OnnxRendering:
         self._inputs, self._dtype = inputs, np.dtype(precision).type
         # Inputs that float32 cannot resolve come in float64, and stay so until they are centred.
         out_of_range = np.abs(np.log10(inputs.scale[np.isfinite(inputs.scale)])) > _MAX_EXPONENT
-        wide = inputs.origins.any() or out_of_range.any() or (precision == "float64" and inputs.columns)
+        wide = inputs.origins.any() or out_of_range.any() or (precision == "float64" and inputs.named_columns)
         self._given: type[np.floating] = np.float64 if wide else np.float32
         self._working = np.promote_types(self._given, self._dtype).type
         graph = self._graph(describe(inputs, coverage, from_origins=False)).model()
@@ -53,13 +53,13 @@ class OnnxRendering:
             _text(rows.table[column.name], column, rows.numbers[:, position])[:, None]
             if isinstance(column, Category)
             else numbers[:, [position]]
-            for position, column in enumerate(self._inputs.columns)
+            for position, column in enumerate(self._inputs.named_columns)
         ]
         given = zip(session.get_inputs(), tensors or [numbers], strict=True)
         return np.column_stack(session.run(self._outputs, {port.name: tensor for port, tensor in given}))
 
     def _graph(self, plan: Plan) -> Graph:
-        names = [column.name for column in plan.inputs.columns] or ["X"]
+        names = [column.name for column in plan.inputs.named_columns] or ["X"]
         graph = Graph(names, self._working)
         X, places = matrix(graph, plan.inputs, self._given)
         flaw = _flaw(graph, X, gaps_allowed=bool(plan.inputs.columns))

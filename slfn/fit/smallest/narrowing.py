@@ -45,7 +45,7 @@ def without_columns(prepared: Prepared, dropped: list[int]) -> Prepared:
     encoder, fences, code, inputs = prepared.encoder, prepared.fences, prepared.code, prepared.inputs
     kept, read = ~np.isin(input_columns(prepared), dropped), ~np.isin(_positions(prepared), dropped)
     scaled = read[_sources(prepared)]
-    if encoder is None:
+    if encoder is None or encoder.takes_arrays:
         inputs = InputMap(inputs.center, np.where(scaled, inputs.scale, np.inf))
         fences = fences and Fences(np.where(read, fences.low, -np.inf), np.where(read, fences.high, np.inf))
     else:

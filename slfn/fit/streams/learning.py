@@ -17,7 +17,7 @@ from slfn.fit.class_weights import weighed
 from slfn.fit.positive import with_positive
 from slfn.fit.settings import Settings
 from slfn.fit.streams import memories, rescaling
-from slfn.model.inputs import InputMap, refuse_gaps
+from slfn.model.inputs import InputMap, MissingValues, has_missing, refuse_gaps
 from slfn.model.model import Model
 from slfn.model.stream import Rows, Stream, joined
 from slfn.model.targets import Classes, Values, as_values, gaps_in, sorted_labels, united
@@ -53,9 +53,9 @@ def add_routine_rows(
     ]:
         return None
     T = _coded(targets, y)
-    if T is None:
+    if T is None or (model.encoder is None and has_missing(X)):
         return None
-    H = model.hidden_layer(X)  # which refuses gaps
+    H = model.hidden_layer(X)  # which refuses infinity
     stream.rows += len(X)
     stream.recent.append(Rows(X.copy(), y.copy(), None))
     if is_due:
@@ -113,7 +113,11 @@ def add_rows(model: Model, rows: Source, settings: Settings, labels: list[np.nda
     model = _streaming(model, settings)
     stream = model.stream
     assert stream is not None
-    found = rows.reduce(partial(Outline.of, model=model), Outline.__add__)
+    try:
+        found = rows.reduce(partial(Outline.of, model=model), Outline.__add__)
+    except MissingValues:  # an array's first; the next review adds their indicators
+        model = model.imputing()
+        found = rows.reduce(partial(Outline.of, model=model), Outline.__add__)
     known = united(found.labels, labels or found.labels)
     counted = weighed(settings.class_weight, rows, None, known)[0].map(weighted)
     if isinstance(model.targets, Classes) and sum(map(len, known)) > model.targets.outputs:
@@ -201,6 +205,8 @@ def _grown(model: Model, recent: Any, rng: np.random.Generator) -> Model:
     from slfn.fit.streams.growing import grown
 
     assert model.encoder is not None
+    if model.takes_arrays:
+        recent = model.encoder.read(recent)
     if (growth := grown(model.encoder, recent)) is None:
         return model
     kept, old = growth.kept, rescaling.on_every_input(model.network, model.inputs)

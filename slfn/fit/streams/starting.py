@@ -10,7 +10,7 @@ from slfn.errors import SlfnWarning
 from slfn.fit.fitting import Fit, TrainingData, fit
 from slfn.fit.settings import Settings
 from slfn.fit.streams import learning, memories
-from slfn.model.inputs import dense, refuse_gaps
+from slfn.model.inputs import dense, refuse_infinite
 from slfn.model.model import Model
 from slfn.model.stream import joined
 from slfn.model.targets import Classes, united
@@ -46,7 +46,7 @@ def to_start_from(model: Model, data: TrainingData) -> TrainingData | None:
     if stream is None or not stream.holding:
         return None
     count = rows.reduce(_count)
-    unsure = model.encoder is not None and stream.rows < _FEWEST_TO_TYPE
+    unsure = not model.takes_arrays and stream.rows < _FEWEST_TO_TYPE
     if count <= learning.FEW_ROWS and stream.rows + count < stream.review_at and not unsure:
         return None
     if rows.place != "memory":
@@ -55,8 +55,8 @@ def to_start_from(model: Model, data: TrainingData) -> TrainingData | None:
     chunks = rows.reduce(lambda chunk: [chunk])
     for chunk in chunks:  # while messages can still speak of these rows alone
         learning.labels_with(model.targets, chunk.y)
-        if model.encoder is None:
-            refuse_gaps(dense(chunk.X), chunk.numbers)
+        if model.takes_arrays:
+            refuse_infinite(dense(chunk.X), chunk.numbers)
     whole = joined([*stream.recent, *chunks])
     known = model.targets.labels if isinstance(model.targets, Classes) else []
     return replace(
