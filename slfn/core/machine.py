@@ -1,4 +1,7 @@
-"""How much memory this process may use. psutil knows only the host's, and a container may allow less."""
+"""How much memory this process may use. psutil knows only the host's, and a container may allow less.
+
+So may `ulimit -v`.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,11 +19,22 @@ _VERSIONS = (
 
 
 def total_memory() -> int:
-    return min([psutil.virtual_memory().total, *(limit for limit, _ in _limits())])
+    return min([psutil.virtual_memory().total, *(limit for limit, _ in _limits()), *_address_space()])
 
 
 def available_memory() -> int:
-    return min([psutil.virtual_memory().available, *(limit - used for limit, used in _limits())])
+    return min(
+        [psutil.virtual_memory().available, *(limit - used for limit, used in _limits()), *_address_space()]
+    )
+
+
+def _address_space() -> Iterator[int]:
+    """What is left of the process's address space, if that has a limit. Libraries take much of it."""
+    if psutil.LINUX:  # other systems do not enforce the limit
+        process = psutil.Process()
+        limit, _ = process.rlimit(psutil.RLIMIT_AS)
+        if limit != psutil.RLIM_INFINITY:
+            yield max(limit - process.memory_info().vms, 0)
 
 
 def _limits() -> Iterator[tuple[int, int]]:

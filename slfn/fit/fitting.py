@@ -169,6 +169,10 @@ def _session(settings: Settings) -> Iterator[None]:
         raise
     except KeyboardInterrupt:
         raise Interrupted from None
+    except MemoryError as error:  # the estimate that refuses a fit in advance is rough
+        raise SlfnError(
+            "The fit needs more memory than this process may use. Lower hidden or threads."
+        ) from error
 
 
 def _finish(plan: Plan, pruning: WidthSearch | None = None) -> Fit:

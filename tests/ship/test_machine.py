@@ -1,6 +1,7 @@
 import psutil
 import pytest
 
+from slfn import SlfnError, SLFNRegressor
 from slfn.core import machine
 
 GIB = 2**30
@@ -30,3 +31,11 @@ def test_a_containers_limit_counts_and_its_file_cache_is_free(
     for name, content in files.items():
         (tmp_path / folder / name).write_text(f"{content}\n")
     assert (machine.total_memory(), machine.available_memory()) == (GIB // 4, GIB // 16)
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux enforces ulimit -v")
+def test_a_fit_beyond_the_address_space_is_refused(monkeypatch):
+    limit = psutil.Process().memory_info().vms + GIB
+    monkeypatch.setattr(psutil.Process, "rlimit", lambda *_: (limit, limit))
+    with pytest.raises(SlfnError, match="hidden=8000 needs about"):
+        SLFNRegressor("elm", hidden=8000).fit([[0], [1]], [0, 1])
