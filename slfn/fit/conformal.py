@@ -1,7 +1,9 @@
 """Intervals from held-out errors: split conformal prediction, with each error scaled by its row's spread.
 
-The spread is fitted to the same errors, so each row is scored by the spread that the other rows give it.
+The spread is chosen and fitted on the same errors, so each row is scored by a spread from the other folds.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +13,7 @@ FEWEST_ROWS = 9  # for a coverage of 0.9
 _KNOTS = (0.02, 0.35, 0.65, 0.98)  # as quantiles of a column
 _CANDIDATES, _MOST_CURVES = 16, 6
 _RIDGE = 2.0
+_FOLDS = 5
 _FLOOR = 0.05  # of the mean error: one that is nearly zero says little about the spread
 _COVERAGES = np.r_[np.arange(1, 100) / 100, 0.975, 0.995, 0.999, 1]
 
@@ -28,6 +31,20 @@ def intervals_from(
 
 
 def _spread(features: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> Spread:
+    """Cross-fitting covers the choice of columns too: a curve that was picked by chance flatters its rows."""
+    folds, scores = np.arange(len(errors)) % _FOLDS, np.empty(len(errors))
+    for fold in range(_FOLDS):
+        held_out = folds == fold
+        spread = _curves(features[~held_out], errors[~held_out])
+        scores[held_out] = errors[held_out] / spread.at(features[held_out][:, spread.columns])
+    # These rows also chose a ridge or an epoch. Akaike's factor for one parameter undoes that optimism.
+    scores *= np.sqrt((len(errors) + 1) / (len(errors) - 1))
+    coverages, multipliers = _quantiles(scores, weights)
+    return replace(_curves(features, errors), coverages=coverages, multipliers=multipliers)
+
+
+def _curves(features: np.ndarray, errors: np.ndarray) -> Spread:
+    """The spread that suits these errors, without its multipliers."""
     sizes = np.log(errors + (_FLOOR * errors.mean() or 1))
     sizes -= sizes.mean()
     columns = _promising(features, sizes)
@@ -35,9 +52,8 @@ def _spread(features: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> Sp
     columns, knots = (own[(np.diff(knots) > 0).all(axis=1)] for own in (columns, knots))
     bases = _hats(features.T[columns], knots)
     chosen = _selected(bases, sizes, features.shape[1])
-    values, left_out = _ridge_fit(bases[chosen].reshape(-1, len(sizes)), sizes)
-    curves = columns[chosen], knots[chosen], values.reshape(-1, len(_KNOTS))
-    return Spread(*curves, *_quantiles(errors / np.exp(left_out), weights))
+    values = _ridge_solver(bases[chosen].reshape(-1, len(sizes))) @ sizes
+    return Spread(columns[chosen], knots[chosen], values.reshape(-1, len(_KNOTS)), np.empty(0), np.empty(0))
 
 
 def _promising(features: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -80,13 +96,6 @@ def _selected(bases: np.ndarray, sizes: np.ndarray, width: int) -> list[int]:
 def _ridge_solver(basis: np.ndarray) -> np.ndarray:
     """What turns targets into coefficients, for a basis of functions × rows, or for a stack of those."""
     return np.linalg.inv(basis @ basis.swapaxes(-1, -2) + _RIDGE * np.eye(basis.shape[-2])) @ basis
-
-
-def _ridge_fit(basis: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients, and each row's fitted value had it been left out."""
-    solver = _ridge_solver(basis)
-    values, leverage = solver @ sizes, np.einsum("ji,ji->i", basis, solver)
-    return values, (values @ basis - leverage * sizes) / (1 - leverage)
 
 
 def _quantiles(scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

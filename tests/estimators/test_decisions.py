@@ -107,3 +107,14 @@ def test_intervals_that_cannot_be_promised_are_refused():
         model.predict_interval(X, 90)
     with pytest.raises(SlfnError, match="no intervals"):
         SLFNRegressor("wa_usa", hidden=4, epochs=2, patience=None).fit(X, y).predict_interval(X)
+
+
+def test_a_spread_that_was_chosen_by_chance_does_not_narrow_the_intervals(monkeypatch):
+    monkeypatch.setattr(conformal, "_selected", lambda bases, *_: list(range(3)))
+    rng, shares = np.random.default_rng(0), []
+    for _ in range(100):
+        X, y, zeros = rng.normal(size=(1099, 40)), rng.normal(size=(1099, 1)), np.zeros((1099, 1))
+        intervals = intervals_from(X[:99], zeros[:99], y[:99], np.ones(99))
+        half = intervals.multipliers(0.9) * intervals.spreads_at(X[99:], zeros[99:])
+        shares.append(np.mean(np.abs(y[99:]) <= half))
+    assert 0.893 < np.mean(shares) < 0.93
