@@ -233,3 +233,15 @@ def test_the_manuals_forecast_beats_persistence(tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs/streams.md").read_text("utf-8")
     exec(page.split("```python\n")[1].partition("```")[0], session := {})
     assert session["ours"] < 0.25 * session["persistence"]
+
+
+@pytest.mark.parametrize("first_date_is_missing", [False, True])
+def test_a_stream_gains_its_daily_cycle(first_date_is_missing):
+    table = pd.DataFrame({"when": pd.date_range("2024", periods=5000, freq="150s")})
+    y = 3 * np.sin(2 * np.pi * np.arange(5000) / 576)
+    if first_date_is_missing:
+        table.loc[0, "when"] = pd.NaT
+    model = SLFNRegressor("elm", hidden=48).partial_fit(table[:500], y[:500])
+    for start in range(500, 4500, 200):
+        model.partial_fit(table[start : start + 200], y[start : start + 200])
+    assert np.std(model.predict(table[4500:]) - y[4500:]) < 0.4

@@ -126,6 +126,11 @@ def _category(name: str, counts: Counter[str], once: Counter[str], rows: int, ex
     return Category(name, codes, indexed=max(codes.values()) >= MAX_ONE_HOT)
 
 
+def cycles_within(span: float, has_times: bool) -> list[float]:
+    """The periods, in seconds, of the cycles that dates of this span go round more than once."""
+    return [period for period in CYCLES.values() if span > 1.5 * period and (period > DAY or has_times)]
+
+
 def _column(name: str, index: int, reading: Reading, found: Statistics, once: categories.Counts) -> Column:
     if reading.kind == "ignored":
         return Ignored(name, reading.reason)
@@ -139,7 +144,6 @@ def _column(name: str, index: int, reading: Reading, found: Statistics, once: ca
     low, high = found.low[index], found.high[index]
     if reading.kind == "time":
         return Time(name, fill, gaps, [DAY] if low >= 0 and low + DAY / 2 < high <= DAY else [])
-    # A cycle is learnt only if the rows go round it more than once.
-    periods = [p for p in CYCLES.values() if high - low > 1.5 * p and (p > DAY or found.timed[index])]
+    periods = cycles_within(high - low, found.timed[index])
     order = reading.forms[0] if len(reading.forms) == 1 else None
     return Date(name, fill, gaps, periods, order, bool(found.zoned[index]))

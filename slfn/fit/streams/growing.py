@@ -1,4 +1,4 @@
-"""The columns, levels and gaps of a table that first appear after the stream's start."""
+"""The columns, categories, missing values and date cycles that come after a stream's start."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,16 +8,18 @@ import pandas as pd
 
 from slfn.core.rows.blocks import chunks_of
 from slfn.data.columns import categories
+from slfn.data.columns.dates import DAY
 from slfn.data.columns.encoding import MAX_STREAMED_CATEGORIES, TableEncoder
-from slfn.data.columns.kinds import Category, Column, Ignored, Input
+from slfn.data.columns.kinds import Category, Column, Date, Ignored, Input
 from slfn.data.columns.names import loose_name, names_of
-from slfn.data.columns.statistics import EMPTY, fit_columns
+from slfn.data.columns.statistics import EMPTY, cycles_within, fit_columns
 
 
 class Growth(NamedTuple):
     encoder: TableEncoder
     kept: np.ndarray  # which of its inputs are the old encoder's
     earlier: np.ndarray  # for the others, the value on all the earlier rows
+    adds_cycle: bool  # whose values on the earlier rows are lost, so that 0 only stands in for them
 
 
 def grown(encoder: TableEncoder, recent: pd.DataFrame) -> Growth | None:
@@ -25,19 +27,37 @@ def grown(encoder: TableEncoder, recent: pd.DataFrame) -> Growth | None:
     typed, late = encoder.read(recent), _late_columns(encoder, recent)
     gaps = dict(zip(encoder.readings, np.isnan(encoder.numbers(typed)).any(axis=0).tolist(), strict=True))
     columns: list[Column] = []
-    kept, earlier = [], []
+    kept, earlier, adds_cycle = [], [], False
     for old in [*encoder.columns, *(Ignored(name, EMPTY) for name in late if name not in encoder.names)]:
         new: Column = old
         if isinstance(old, Ignored):
             new = late.get(old.name, old)
         elif isinstance(old, Category):
             new = _with_levels(old, typed[old.name], tuple(encoder.missing))
-        elif gaps[old.name]:
+        elif gaps[old.name] and not old.add_indicator:
             new = replace(old, add_indicator=True)
+        elif type(old) is Date:
+            new = _with_cycles(old, old.numbers(typed[old.name], encoder.missing))
+            adds_cycle |= new.width > old.width
         columns.append(new)
-        kept += [True] * old.width + [False] * (new.width - old.width)
+        kept += _kept_inputs(old, new)
         earlier += _in_a_gap(new) if isinstance(old, Ignored) else [0.0] * (new.width - old.width)
-    return Growth(replace(encoder, columns=columns), np.array(kept), np.array(earlier)) if earlier else None
+    if not earlier:
+        return None
+    return Growth(replace(encoder, columns=columns), np.array(kept), np.array(earlier), adds_cycle)
+
+
+def _kept_inputs(old: Column, new: Column) -> list[bool]:
+    """Which of a column's inputs it had before. New ones come last, but ahead of an old indicator."""
+    indicators = int(getattr(old, "add_indicator", False))
+    return [True] * (old.width - indicators) + [False] * (new.width - old.width) + [True] * indicators
+
+
+def _with_cycles(column: Date, seconds: np.ndarray) -> Date:
+    """Add the cycles that the dates have now gone round. The column's fill stands for the stream's start."""
+    dates = seconds[~np.isnan(seconds)]
+    periods = cycles_within(np.ptp(np.append(dates, column.fill)), bool((dates % DAY > 0).any()))
+    return replace(column, periods=[*column.periods, *(p for p in periods if p not in column.periods)])
 
 
 def _late_columns(encoder: TableEncoder, recent: pd.DataFrame) -> dict[str, Input]:

@@ -26,6 +26,8 @@ FEW_ROWS = 16  # up to this many are learned one after the other
 REVIEW_ROWS = 64  # between two looks at the columns and their scaling
 _SAMPLE_ROWS = 1024
 _PROBES_PER_UNIT = 4
+# Rows that were learned without a date's cycle mislead. At this weight, a third of their precision remains.
+_WEIGHT_BEFORE_CYCLE = 0.1
 _FLOAT64 = np.dtype(np.float64)
 
 
@@ -209,6 +211,8 @@ def _grown(model: Model, recent: Any, rng: np.random.Generator) -> Model:
         recent = model.encoder.read(recent)
     if (growth := grown(model.encoder, recent)) is None:
         return model
+    if growth.adds_cycle and model.stream is not None:
+        memories.discount(model.stream, _WEIGHT_BEFORE_CYCLE)
     kept, old = growth.kept, rescaling.on_every_input(model.network, model.inputs)
     # A quantity waits for its scale to be measured. Marks and levels span 2, as in a fit.
     center, scale = np.empty(len(kept)), np.where(growth.encoder.measured, np.inf, 0.5)

@@ -237,6 +237,12 @@ def with_classes(stream: Stream, old: Classes, new: Classes) -> None:
     solve(stream)
 
 
+def discount(stream: Stream, weight: float) -> None:
+    """Multiply the weight of every row so far."""
+    stream.memories.sums[:] *= weight
+    solve(stream)
+
+
 def carry_over(stream: Stream, old: np.ndarray, new: np.ndarray) -> None:
     """Make the sums those of another hidden layer, from both layers' outputs on rows like the earlier ones.
 
