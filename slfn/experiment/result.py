@@ -41,7 +41,10 @@ class Result:
     command: list[str] = field(default_factory=list)  # the words typed after `slfn`
     search: dict[str, Any] | None = None  # kind (ladder or trials), trials (settings, score, seconds), chosen
     refit: bool = False  # the saved model was fitted on all the rows, after another was scored
-    importances: dict[str, float] = field(default_factory=dict)  # by column: the rise in the test error
+    importances: dict[str, float] = field(
+        default_factory=dict
+    )  # by column: how much worse it makes the metric
+    importance_metric: str = "error"
     widths: list[dict[str, float]] = field(default_factory=list)  # for hidden=smallest
     files: dict[str, str] = field(default_factory=dict)  # the SHA-256 of each that the job left beside this
     earlier_files: dict[str, str] = field(default_factory=dict)  # likewise, what a failed job did not replace

@@ -18,7 +18,6 @@ from slfn.core.protocols import Block, Point
 from slfn.core.rows import batches
 from slfn.core.rows.blocks import LocalSource, Source
 from slfn.core.rows.threads import use_threads
-from slfn.core.rows.weights import given_weights
 from slfn.core.training import Loop, Observer, Scores
 from slfn.errors import SlfnWarning
 from slfn.fit import calibration
@@ -116,16 +115,15 @@ class Run:
 
     def warn_if_useless(self) -> None:
         rows, scorer = self.examples, replace(self.scorer, metric="error")
-        shares = given_weights(rows) @ (rows.T > 0)  # the commonest class is all that counts among classes
-        constant = np.broadcast_to(
-            shares if self.problem.class_bounds else self.problem.constant, rows.T.shape
-        )
-        both = (
-            self.score_examples(self.kept),
-            scorer.on_outputs(network_at(self.problem, self.kept), constant, rows),
-        )
-        ours, baseline = (each.error if self.problem.class_bounds else each.loss for each in both)
-        if ours >= 0.999 * baseline > 0:
+        network, targets = network_at(self.problem, self.kept), self.prepared.targets
+        constant = self.problem.constant
+        if isinstance(targets, Classes) and network.link == "softmax":
+            constant = calibration.log_shares(targets, rows)
+        ours = self.score_examples(self.kept)
+        baseline = scorer.on_outputs(network, np.broadcast_to(constant, rows.T.shape), rows)
+        # The error rate can only clear a model: with a rare class, a good one may have the constant's.
+        makes_fewer_errors = isinstance(targets, Classes) and ours.error < 0.999 * baseline.error
+        if ours.loss >= 0.999 * baseline.loss > 0 and not makes_fewer_errors:
             warnings.warn(
                 "The model does no better on its training rows than a constant. Either the inputs say "
                 "little about the target, or the step or a penalty is too large.",

@@ -7,7 +7,9 @@ from sklearn.metrics import average_precision_score, balanced_accuracy_score, f1
 
 from slfn import SLFNClassifier, SlfnError, load
 from slfn.baselines.fitting import fit as fit_baseline
-from slfn.core.rows.blocks import chunks_of
+from slfn.core.rows.blocks import Chunk, chunks_of
+from slfn.experiment.run import importances
+from slfn.experiment.run.training import _predictor
 from slfn.export import export_model
 from slfn.fit.description import TrainingData
 from slfn.fit.evaluation import evaluate
@@ -79,3 +81,16 @@ def test_a_baseline_follows_the_same_rules(y, metric):
         assert tally.value("f1") == pytest.approx(f1_score(EVENT, labels == "fraud"))
         assert tally.value("average_precision") == pytest.approx(average_precision_score(EVENT, P[:, 0]))
     assert tally.value(metric) > {"f1": 0.3, "balanced_accuracy": 0.55}[metric]
+
+
+@pytest.mark.filterwarnings("error::slfn.SlfnWarning")
+@pytest.mark.parametrize("algo", ["adam", "wa_usa", "lbfgs"])
+def test_a_class_that_is_never_predicted_can_still_be_learned(algo):
+    event = np.random.default_rng(1).random(4000) < 1 / (1 + np.exp(3.6 - 0.8 * X[:, 1]))
+    model = SLFNClassifier(algo, hidden=4, epochs=10, metric="auc").fit(X, event)
+    assert model.predict(X).mean() < 0.002
+    predictor, rows = _predictor(model.model_), Chunk(0, X, event[:, None])
+    for chosen, used in ("auto", "log_loss"), ("error", "log_loss"), ("auc", "auc"):
+        assert importances.metric_for(predictor, rows, chosen) == used
+        rises = importances.importances(predictor, rows, used, 0, 1)
+        assert rises["x1"] > 2 * max(rises["x0"], rises["x2"], 0)

@@ -155,7 +155,8 @@ def _of_target(rows: pd.DataFrame, classifies: bool) -> tuple[list[Table], list[
 
 def _importances(error: Metric, importances: dict[str, float]) -> tuple[Table, Plot]:
     rises = pd.Series(importances, dtype=float).sort_values(ascending=False, kind="stable") * error.factor
-    label = "rise in the test " + ("error, points" if error.in_percent else error.noun)
+    change = "rise" if error.sign > 0 else "fall"
+    label = f"{change} in the test " + ("error, points" if error.in_percent else error.noun)
     decimals = max(0, 3 - int(np.floor(np.log10(rises.abs().max() or 1))))  # four digits of the largest
     rows = [{"column": str(column), label: f"{rise:z.{decimals}f}"} for column, rise in rises.items()]
     top = rises[:_MAX_BARS]
@@ -189,7 +190,7 @@ def diagnostics(data_set: DataSet, job: pd.Series) -> tuple[list[Table], list[Pl
         tables += [replace(table, name=prefix + table.name, title=table.title + of) for table in found]
         plots += [replace(plot, name=prefix + plot.name, title=plot.title + of) for plot in drawn]
     if isinstance(job["importances"], dict) and job["importances"]:
-        table, plot = _importances(data_set.error, job["importances"])
+        table, plot = _importances(replace(data_set.error, name=job["importance_metric"]), job["importances"])
         tables.append(table)
         plots.append(plot)
     return tables, plots, notes

@@ -14,7 +14,7 @@ FINGERPRINT = "data.fingerprint"
 # The fields of result.json that follow the keys and the metrics, as they stand there.
 FIELDS = (
     *("name", "status", "error", "stop_reason", "resumed", "refit", "run_id", "sweep", "preset", "started"),
-    *("command", "versions", "history", "search", "importances", "widths"),
+    *("command", "versions", "history", "search", "importances", "importance_metric", "widths"),
 )
 _FIRST = ("data", "algo", "hidden", "seed", "split.fold")
 _METRIC = re.compile(r"(test|val|train|model)_|\w+_seconds$")

@@ -1,9 +1,10 @@
-"""Permutation importances: how much the test error rises when one of the user's columns is shuffled."""
+"""Permutation importances: how much worse the test rows score when one of the user's columns is shuffled."""
 
 from typing import Any
 
 import numpy as np
 
+from slfn.core import metrics
 from slfn.core.rows.blocks import Chunk
 from slfn.core.rows.threads import ordered_map, use_threads
 from slfn.fit.evaluation import Answer, Predictor, Tallier, join
@@ -47,20 +48,32 @@ def _shuffled(X: Any, shuffles: list[tuple[int, np.ndarray]]) -> Any:
     return copies
 
 
-def importances(predictor: Predictor, sample: Chunk, seed: int, threads: int | str) -> dict[str, float]:
+def metric_for(predictor: Predictor, sample: Chunk, chosen: str) -> str:
+    """The job's metric, if the sample defines it. The error rate misses rare classes, so it gives way."""
+    classifies = predictor.labels is not None
+    if chosen in metrics.applicable(classifies) and chosen != "error":
+        tally = Tallier(predictor, [chosen])(sample, predictor.answer(sample.X))
+        if np.isfinite(tally.value(chosen)):
+            return chosen
+    return "log_loss" if classifies else "rmse"
+
+
+def importances(
+    predictor: Predictor, sample: Chunk, metric: str, seed: int, threads: int | str
+) -> dict[str, float]:
     """By column, the largest first. A file's columns that are no input come empty, and are left out."""
     X, rows, rng = sample.X, len(sample.y), np.random.default_rng(seed)
     table = hasattr(X, "iloc")
     columns = np.flatnonzero(X.notna().any()) if table else np.arange(X.shape[1])
     repeats = int(np.clip(PREDICTED_ROWS // (rows * max(len(columns), 1)), 1, MAX_SHUFFLES))
     shuffles = [(int(column), rng.permutation(rows)) for column in columns for _ in range(repeats)]
-    step, tallier = max(1, _ROWS_AT_ONCE // rows), Tallier(predictor, ["error"])
+    step, tallier = max(1, _ROWS_AT_ONCE // rows), Tallier(predictor, [metric])
     batches = (shuffles[first : first + step] for first in range(0, len(shuffles), step))
 
     def errors(answer: Answer) -> list[float]:
         cuts = [slice(first, first + rows) for first in range(0, len(answer.predictions), rows)]
         each = (Answer(answer.predictions[cut], [P[cut] for P in answer.probabilities]) for cut in cuts)
-        return [tallier(sample, one).value("error") for one in each]
+        return [metrics.cost(metric, tallier(sample, one).value(metric)) for one in each]
 
     with use_threads(threads):
         (unshuffled,) = errors(predictor.answer(X))

@@ -174,7 +174,8 @@ class Training:
         if dataset.task == CLASSIFICATION:
             figures["test_accuracy"] = 1 - figures["test_error"]
         if rows := sample.joined():
-            self.result.importances = importances.importances(predictor, rows, settings.seed, threads)
+            metric = self.result.importance_metric = importances.metric_for(predictor, rows, settings.metric)
+            self.result.importances = importances.importances(predictor, rows, metric, settings.seed, threads)
 
     def _refit(self, fit: fitting.Fit, data: fitting.TrainingData) -> None:
         """Replace the saved model. Should that fail, the scored one is still good."""
