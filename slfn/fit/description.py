@@ -103,10 +103,12 @@ def _described(
         )
         columns, encode = len(found.inputs.mean), partial(encoded, encoder=encoder)
         drawn = cache(partial(examples, train, encode, found.size, columns, asked.seed, lazily))
-        fences = fences_for(found.inputs, encoder, drawn) if asked.scaling == AUTO else None
+        fences, ordinary = fences_for(found.inputs, encoder, drawn) if asked.scaling == AUTO else (None, None)
+        moments = found.inputs
         if has_wild := fences is not None and warn_of_wild(found.inputs, fences, encoder):
             found = survey(train, encoder, classify, fences)
-    inputs, targets = InputMap.fit(found.inputs, asked.scaling), _targets(found, asked, data)
+            moments = survey(train, encoder, classify, ordinary).inputs  # outliers would inflate the scale
+    inputs, targets = InputMap.fit(moments, asked.scaling), _targets(found, asked, data)
     if isinstance(targets, Classes):  # so that trial fits and a refit keep the same class
         asked = asked.changed(positive_setting(targets))
     image = _image(data.image_shape, inputs)

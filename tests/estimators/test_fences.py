@@ -114,3 +114,28 @@ def test_the_papers_scalings_have_no_fences(rng, scaling):
         model = elm(scaling=scaling).fit(X, X[:, 1]).model_
     assert model.fences is None
     np.testing.assert_allclose(model.inputs.scale, X.std(axis=0) if scaling == "standard" else 1)
+
+
+@pytest.mark.parametrize("share", [0.02, 0.05])
+def test_typing_errors_spoil_neither_a_fit_nor_a_stream(share):
+    rng = np.random.default_rng(1)
+    clean = rng.normal(size=(3000, 3))
+    y, typed = 2 * clean[:, 0] + np.sin(clean[:, 1]), clean.copy()
+    typed[rng.random(3000) < share, 0] *= 100
+    whole, online = SLFNRegressor("elm", hidden=48), SLFNRegressor("elm", hidden=48)
+    with pytest.warns(SlfnWarning, match="'column 0'"):
+        whole.fit(typed, y)
+    with warnings.catch_warnings(action="ignore", category=SlfnWarning):
+        for start in range(0, 3000, 100):
+            online.partial_fit(typed[start : start + 100], y[start : start + 100])
+    for model in whole, online:
+        assert np.std(model.predict(clean) - y) < 0.3
+
+
+@pytest.mark.filterwarnings("error::slfn.SlfnWarning")
+@pytest.mark.parametrize("zeros", [0, 0.9])
+def test_a_long_smooth_tail_holds_no_outliers(zeros):
+    rng = np.random.default_rng(0)
+    amounts = rng.lognormal(0, 1.5, (3000, 4)) * (rng.random((3000, 4)) >= zeros)
+    model = SLFNRegressor("elm", hidden=8).fit(amounts, amounts[:, 0])
+    assert (model.model_.fences.high > amounts.max(axis=0)).all()
