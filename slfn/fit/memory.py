@@ -46,6 +46,6 @@ def require(solver: Any | None, hidden: int, threads: int, rows: int = 0, column
     if need > 2**28 and need > (total := total_memory()):
         other = ", or use solver=cholesky" if getattr(solver, "needs_all_rows", False) else ""
         raise SlfnError(
-            f"hidden={hidden} needs about {_spelt(need)} of memory, and this process may use {_spelt(total)}. "
+            f"hidden={hidden} needs about {_spelt(need)} of memory, and this job may use {_spelt(total)}. "
             f"Lower hidden or threads{other}."
         )
