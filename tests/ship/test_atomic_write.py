@@ -1,5 +1,7 @@
 import errno
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -23,6 +25,26 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, failure, 
     with pytest.raises(seen):
         write(tmp_path / "file", b"new", failure)
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"file": b"old"}
+
+
+KILLED_WHILE_WRITING = """
+import os, sys
+from slfn.files import atomic_write
+with atomic_write(sys.argv[1]):
+    os._exit(1)
+"""
+
+
+def test_a_write_removes_the_draft_of_a_killed_writer_but_not_of_a_live_one(tmp_path):
+    subprocess.run([sys.executable, "-c", KILLED_WHILE_WRITING, tmp_path / "killed"], check=False)
+    assert len(list(tmp_path.iterdir())) == 1
+    with atomic_write(tmp_path / "slow") as file:
+        write(tmp_path / "quick", b"quick")
+        file.write(b"slow")
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {
+        "quick": b"quick",
+        "slow": b"slow",
+    }
 
 
 def test_a_missing_folder_and_a_folder_as_target_are_named(tmp_path):
