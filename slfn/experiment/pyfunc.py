@@ -1,12 +1,14 @@
-"""A model file behind `mlflow.pyfunc.load_model` and `mlflow models serve`."""
+"""The adapter between a model file and `mlflow.pyfunc.load_model`, `mlflow models serve` and `predict`."""
 
-import io
+import os
+import sys
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from mlflow.exceptions import BAD_REQUEST, MlflowException
 
 from slfn.errors import SlfnError
 from slfn.model.answer_table import AnswerTable
@@ -17,55 +19,94 @@ if TYPE_CHECKING:
 
 # What a request may ask for, as `slfn predict` may, with the defaults.
 PARAMS: dict[str, Any] = {"probabilities": False, "interval": 0.0}
-_CSV = "slfn.csv"
 
 
-@cache
-def _keep_csv_requests() -> None:
-    """MLflow's server reads the level `None` as a gap and `010` as 10, and no signature stops the first.
+class RequestError(MlflowException, SlfnError):
+    """A request that cannot be answered. MLflow's server shows the client the text of no other exception."""
 
-    Its table stays as it is, for any other model in the process, and carries the request's text along.
-    """
-    from mlflow.pyfunc import scoring_server
-
-    parse = scoring_server.parse_csv_input
-
-    def parse_and_keep(csv_input: Any, schema: Any = None) -> pd.DataFrame:
-        table = parse(csv_input, schema)
-        if isinstance(csv_input, io.StringIO):
-            table.attrs[_CSV] = csv_input.getvalue()
-        return table
-
-    scoring_server.parse_csv_input = parse_and_keep
+    def __init__(self, message: str) -> None:
+        super().__init__(message, BAD_REQUEST)
 
 
 @dataclass
 class ServedModel:
+    """A fitted estimator with the interface that MLflow's pyfunc flavour calls."""
+
     estimator: "SLFNClassifier | SLFNRegressor"
+    on_request: Callable[[], None] = lambda: None
 
     def get_raw_model(self) -> "SLFNClassifier | SLFNRegressor":
         return self.estimator
 
-    def predict(self, rows: Any, params: dict[str, Any] | None = None) -> Any:
-        """The predictions alone, or a table like `slfn predict`'s if `params` ask for more."""
-        model, asked = self.estimator.model_, PARAMS | (params or {})
-        if text := getattr(rows, "attrs", {}).get(_CSV):
-            rows = pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False, index_col=False)
-            rows = rows if model.encoder else rows.to_numpy(float)
-        if asked == PARAMS:
+    def predict(self, rows: Any, params: dict[str, Any] | None = None) -> np.ndarray | pd.DataFrame:
+        """Return the predictions alone, or a table like that of `slfn predict` if `params` ask for more."""
+        self.on_request()
+        try:
+            return self._answer(self._as_input(rows), PARAMS | (params or {}))
+        except (ValueError, TypeError) as error:
+            raise RequestError(str(error)) from error
+
+    def _as_input(self, rows: Any) -> Any:
+        """Turn any of MLflow's request formats into a table or a matrix, as the model was fitted on."""
+        if isinstance(rows, Mapping):
+            rows = pd.DataFrame({name: np.atleast_1d(column).tolist() for name, column in rows.items()})
+        elif isinstance(rows, list) and all(isinstance(record, Mapping) for record in rows):
+            # MLflow wraps each value of a record in an array.
+            records = [{name: np.asarray(cell).tolist() for name, cell in record.items()} for record in rows]
+            rows = pd.DataFrame(records)
+        names = getattr(self.estimator, "feature_names_in_", None)
+        if isinstance(rows, list | np.ndarray) and names is not None and np.shape(rows)[1:] == names.shape:
+            return pd.DataFrame(np.asarray(rows, object).tolist(), columns=names)
+        if isinstance(rows, pd.DataFrame) and not self.estimator.model_.encoder:
+            return rows.replace("", np.nan).to_numpy(float, na_value=np.nan)
+        if isinstance(rows, list) or (isinstance(rows, np.ndarray) and rows.dtype.hasobject):
+            return np.asarray(rows, object if self.estimator.model_.encoder else float)
+        return rows
+
+    def _answer(self, rows: Any, params: dict[str, Any]) -> np.ndarray | pd.DataFrame:
+        if params == PARAMS:
             return self.estimator.predict(rows)
-        if asked["probabilities"] and not isinstance(model.targets, Classes):
+        model = self.estimator.model_
+        if params["probabilities"] and not isinstance(model.targets, Classes):
             raise SlfnError("A regression model has no probabilities. Ask for an interval.")
-        table = AnswerTable(model, asked["probabilities"], asked["interval"] or None)
-        answer = model.answer(rows if model.encoder else np.asarray(rows, float)).warned()
+        table = AnswerTable(model, params["probabilities"], params["interval"] or None)
+        answer = model.answer(rows).warned()
         return pd.DataFrame(dict(zip(table.header, table.columns(answer), strict=True)))
 
 
+def _parse_csv_as_text(csv_input: str | IO[str], schema: object = None) -> pd.DataFrame:
+    """Read a CSV request with every cell as text, for the model to parse as it did its training rows."""
+    try:
+        return pd.read_csv(csv_input, dtype=str, keep_default_na=False, index_col=False)
+    except ValueError as error:
+        raise RequestError(f"The request is not valid CSV: {error}") from error
+
+
+def _replace_csv_parser() -> Callable[[], None]:
+    """Replace MLflow's CSV parser, if MLflow is loading the model in order to score requests with it alone.
+
+    That parser reads the category `None` as a missing value, whatever the signature says. Any other program
+    that loads the model keeps MLflow as it is. Returns the function to call once a request has been parsed.
+    """
+    scoring_server: Any = sys.modules.get("mlflow.pyfunc.scoring_server")
+    is_server = "mlflow.pyfunc.scoring_server.app" in sys.modules
+    is_batch = os.environ.get("_MLFLOW_IS_IN_SERVING_ENVIRONMENT") == "true"
+    if scoring_server is None or not (is_server or is_batch):
+        return lambda: None
+    original = scoring_server.parse_csv_input
+    scoring_server.parse_csv_input = _parse_csv_as_text
+
+    def restore() -> None:
+        if not is_server:  # `mlflow.models.predict` scores one request, perhaps inside the user's program
+            scoring_server.parse_csv_input = original
+
+    return restore
+
+
 def _load_pyfunc(path: str) -> ServedModel:
-    """MLflow calls this, by this name, from every model that was ever logged."""
+    """Load a model file for MLflow, which calls this function by name for every model ever logged."""
     from slfn.estimators import load
 
-    _keep_csv_requests()
     estimator = load(path)
     estimator.model_.warm_up()  # a server would time its first request out while kernels compile
-    return ServedModel(estimator)
+    return ServedModel(estimator, on_request=_replace_csv_parser())

@@ -1,21 +1,25 @@
 """A run's model, as MLflow loads and serves it."""
 
 import json
+import os
 import sys
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import mlflow
 import numpy as np
 import pandas as pd
 import pytest
-from mlflow.pyfunc.scoring_server import invocations
+import requests
+from mlflow.exceptions import MlflowException
+from mlflow.pyfunc import scoring_server
 from sklearn.datasets import load_digits
 
 import slfn
 from slfn.experiment.tracking import store
 
-LEVELS = {"010": 0, "10": 10, "None": 20, "NA": 30, "": 40}
+CATEGORIES = {"010": 0, "10": 10, "None": 20, "NA": 30, "": 40}
 
 
 @pytest.fixture
@@ -33,8 +37,22 @@ def logged(cli, monkeypatch):
 def ask(model, body, kind="application/json"):
     """As the server does with each request."""
     body = body if isinstance(body, str) else json.dumps(body)
-    return json.loads(invocations(body, kind, model, model.metadata.get_input_schema()).response)[
-        "predictions"
+    return json.loads(
+        scoring_server.invocations(body, kind, model, model.metadata.get_input_schema()).response
+    )["predictions"]
+
+
+def json_requests(rows):
+    """The rows in each of the JSON forms that MLflow's server accepts."""
+    records, lists = rows.to_dict("records"), rows.to_numpy().tolist()
+    return [
+        {"dataframe_records": records},
+        {"dataframe_split": rows.to_dict("split")},
+        {"instances": records},
+        {"instances": lists},
+        {"inputs": rows.to_dict("list")},
+        {"inputs": records},
+        {"inputs": lists},
     ]
 
 
@@ -44,23 +62,91 @@ def test_a_model_of_a_matrix(logged):
     labels = model.predict(X)
     assert np.mean(labels == y) > 0.9
     assert np.array_equal(model.predict(pd.DataFrame(X)), labels)
-    assert ask(model, {"inputs": X[:9].tolist()}) == list(labels[:9])
+    for body in json_requests(pd.DataFrame(X[:9])):
+        assert ask(model, body) == list(labels[:9])
+        answer = ask(model, body | {"params": {"probabilities": True}})
+        assert [row["prediction"] for row in answer] == list(labels[:9])
+    assert model.metadata.get_output_schema().input_types() == [mlflow.types.DataType.long]
     assert ask(model, pd.DataFrame(X[:9]).to_csv(index=False), "text/csv") == list(labels[:9])
 
 
-@pytest.mark.parametrize("levels", [["010", "10"], list(LEVELS)])
-def test_csv_json_and_python_get_the_same_answers(cli, logged, levels):
+@pytest.fixture
+def table_model(logged):
+    """The address of a model whose categories look like numbers and like missing values."""
     rng = np.random.default_rng(0)
-    table = pd.DataFrame({"size": rng.integers(0, 99, 400), "code": rng.choice(list(LEVELS), 400)})
-    table.assign(y=table["size"] / 99 + table.code.map(LEVELS)).to_parquet("t.parquet")
-    model = mlflow.pyfunc.load_model(logged("hidden=64", "data=file", "data.path=t.parquet"))
+    table = pd.DataFrame({"size": rng.integers(0, 99, 400), "code": rng.choice(list(CATEGORIES), 400)})
+    table.assign(y=table["size"] / 99 + table.code.map(CATEGORIES)).to_parquet("t.parquet")
+    return logged("hidden=64", "data=file", "data.path=t.parquet")
 
-    rows = pd.DataFrame({"code": levels, "size": 50})
-    expected = slfn.load(cli.latest / "model.npz").predict(rows)
-    assert np.allclose(expected[:3], [LEVELS[level] + 0.5 for level in levels[:3]], atol=1)
-    assert np.array_equal(model.predict(rows), expected)
-    assert np.array_equal(ask(model, {"dataframe_records": rows.to_dict("records")}), expected)
-    assert np.array_equal(ask(model, rows.to_csv(index=False), "text/csv"), expected)
+
+def test_every_form_of_request_gets_the_same_answers(cli, table_model):
+    model = mlflow.pyfunc.load_model(table_model)
+    for categories in (["010", "10"], list(CATEGORIES)):
+        rows = pd.DataFrame({"size": 50, "code": categories})
+        expected = slfn.load(cli.latest / "model.npz").predict(rows)
+        assert np.allclose(expected[:3], [CATEGORIES[name] + 0.5 for name in categories[:3]], atol=1)
+        assert np.array_equal(model.predict(rows), expected)
+        for body in json_requests(rows):
+            assert np.array_equal(ask(model, body), expected), body
+
+        parser = scoring_server.parse_csv_input
+        rows[["code", "size"]].to_csv("rows.csv", index=False)
+        scoring_server._predict(table_model, "rows.csv", "answer.json", "csv")  # `mlflow models predict`
+        assert np.array_equal(json.loads(Path("answer.json").read_text())["predictions"], expected)
+        assert scoring_server.parse_csv_input is parser
+
+    for body in json_requests(pd.DataFrame({"size": [None, 50], "code": ["10", None]})):
+        assert np.allclose(ask(model, body), [10.5, 40.5], atol=1), body
+    with pytest.raises(MlflowException, match="'code'"):
+        ask(model, {"dataframe_records": [{"size": 1}]})
+
+
+def test_the_server_keeps_categories_in_csv_and_names_a_missing_column(
+    cli, table_model, free_port, wait_until
+):
+    serve = ["models", "serve", "-m", table_model, "--env-manager", "local", "--host", "127.0.0.1"]
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # for uvicorn
+    server = cli.start(*serve, "--port", free_port, command=(sys.executable, "-m", "mlflow"))
+    session = requests.Session()
+    session.trust_env = False  # no proxy
+
+    def post(text):
+        with suppress(requests.ConnectionError):
+            url = f"http://127.0.0.1:{free_port}/invocations"
+            return session.post(url, text, headers={"Content-Type": "text/csv"}, timeout=600)
+
+    rows = "size,code\n50,010\n50,None\n"
+    wait_until(lambda: post(rows) is not None, server)
+    assert np.allclose(post(rows).json()["predictions"], [0.5, 20.5], atol=1)
+    refusal = post("size\n50\n")
+    assert refusal.status_code == 400
+    assert "'code'" in refusal.json()["message"]
+
+
+LOADING = """
+import os, sys
+import mlflow.pyfunc, sklearn
+from mlflow.pyfunc import scoring_server
+before = dict(os.environ), scoring_server.parse_csv_input
+mlflow.pyfunc.load_model(sys.argv[1])
+assert not [name for name in os.environ.keys() - before[0].keys() if name.startswith("MLFLOW")]
+assert scoring_server.parse_csv_input is before[1]
+"""
+
+
+def test_loading_a_model_changes_nothing_in_the_host_program(cli, logged):
+    address = logged("hidden=4")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW_HTTP")}
+    cli.process(address, command=(sys.executable, "-c", LOADING), env=environment).ok()
+
+
+def test_a_model_is_named_after_its_run_and_can_be_registered_by_the_run(cli, logged):
+    address = logged("hidden=4", "ridge=0.5,2", "-m")
+    models = cli.client().search_logged_models([cli.runs()[0].info.experiment_id])
+    assert sorted(model.name.split()[0] for model in models) == ["ridge=0_5", "ridge=2"]
+    mlflow.register_model(address, "best")
+    loaded = mlflow.pyfunc.load_model("models:/best/1").get_raw_model()
+    assert loaded.params_["ridge"] == 0.5
 
 
 def test_a_request_can_ask_for_an_interval(cli, logged):

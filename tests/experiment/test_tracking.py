@@ -117,6 +117,9 @@ def test_datasets_and_models_on_a_server(cli, server, monkeypatch):
     assert (folder / "data/model.npz").read_bytes() == (cli.latest / "1/model.npz").read_bytes()
     assert np.allclose(mlflow.pyfunc.load_model(folder).predict(table[["x"]]), table.y, atol=0.3)
 
+    by_run = mlflow.pyfunc.load_model(f"runs:/{wide.info.run_id}/model")
+    assert by_run.metadata.model_id == best.model_id
+
     written = {path.name: path.read_bytes() for path in cli.latest.glob("1/*.[np]*")}
     assert "2 skipped" in cli(*sweep).ok().out
     assert {path.name: path.read_bytes() for path in cli.latest.glob("1/*.[np]*")} == written

@@ -22,6 +22,7 @@ CURVES = {
 }
 _SOURCE = {"mlflow.source.name": "slfn", "mlflow.source.type": "LOCAL"}
 MAX_NAME, MAX_PARAM, MAX_TAG = 250, 6000, 8000  # MLflow's limits, in characters
+_IN_MODEL_NAMES = str.maketrans(dict.fromkeys("/:.%\"'", "_"))
 _NAME = re.compile(r"[\w -][\w. -]*(/[\w -][\w. -]*)*")  # MLflow's letters, as a path that is in normal form
 
 
@@ -87,6 +88,11 @@ def closing_tags(result: Result) -> dict[str, str]:
             "slfn.refit": result.refit,
         }
     )
+
+
+def model_name(result: Result) -> str:
+    """Return the run's name without the characters that MLflow refuses in a model's, such as the dot."""
+    return clipped(result.name or "model", MAX_NAME).translate(_IN_MODEL_NAMES)
 
 
 def model_tags(result: Result) -> dict[str, str]:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 DATA = "data"
 _CODE = "code"
 _LOADER = Path(slfn_loader.__file__)
+_MLFLOW_TYPES = {bool: "boolean", int: "long", float: "double"}
 _NOT_FOR_SERVING = re.compile(r"slfn/(commands/|conf/|export/|experiment/(?!__init__|pyfunc))|.*__pycache__/")
 
 
@@ -70,16 +71,31 @@ def _home(activation: str | None) -> tuple[str, str]:
     return "slfn", "slfn"
 
 
-@cache
-def _signature() -> "ModelSignature":
-    """Without columns: MLflow would refuse tables that the model reads, such as whole numbers for floats."""
+def _output_types(file: Path) -> dict[str, str]:
+    """Return MLflow's type for the predictions of each target, by the target's name."""
+    from slfn.model.file import load_model
+    from slfn.model.targets import Classes
+
+    targets = load_model(file).targets
+    if not isinstance(targets, Classes):
+        return dict.fromkeys(targets.names, "double")
+    types = (_MLFLOW_TYPES.get(type(labels.tolist()[0]), "string") for labels in targets.labels)
+    return dict(zip(targets.names, types, strict=True))
+
+
+def _signature(file: Path) -> "ModelSignature":
+    """Describe the model's outputs and request parameters.
+
+    It names no inputs, or MLflow would refuse tables that the model reads, such as whole numbers for floats.
+    """
     from mlflow.models import ModelSignature
-    from mlflow.types import ParamSchema, ParamSpec
+    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
     from slfn.experiment.pyfunc import PARAMS
 
-    kinds = {bool: "boolean", float: "double"}
-    return ModelSignature(params=ParamSchema([ParamSpec(k, kinds[type(v)], v) for k, v in PARAMS.items()]))
+    outputs = [ColSpec(kind, name) for name, kind in _output_types(file).items()]
+    params = [ParamSpec(name, _MLFLOW_TYPES[type(default)], default) for name, default in PARAMS.items()]
+    return ModelSignature(outputs=Schema(outputs), params=ParamSchema(params))
 
 
 def write(folder: Path, file: Path, activation: str | None, logged: "LoggedModel") -> None:
@@ -94,7 +110,7 @@ def write(folder: Path, file: Path, activation: str | None, logged: "LoggedModel
     model = Model(
         artifact_path=logged.artifact_location,
         run_id=logged.source_run_id,
-        signature=_signature(),
+        signature=_signature(file),
         model_uuid=logged.model_id,
         model_size_bytes=file.stat().st_size,
         model_id=logged.model_id,

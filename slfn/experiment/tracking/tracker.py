@@ -1,5 +1,7 @@
 """Logging a result as an MLflow run, and fetching it back."""
 
+import os
+import shutil
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
     from mlflow.entities import DatasetInput, Run
     from mlflow.store.artifact.artifact_repo import ArtifactRepository
 
-MODEL_NAME = "model"  # as in runs:/RUN_ID/model
+MODEL_ARTIFACT = "model"  # as in runs:/RUN_ID/model
 
 
 @dataclass
@@ -55,7 +57,9 @@ class Tracker:
 
         run_id = _run_id(result)
         files = [name for name in (*result.files, RESULT) if (folder / name).exists()]
-        model_id = self._log_model(result, folder / MODEL) if MODEL in files else None
+        location = self._locations.pop(run_id, None) or self.client.get_run(run_id).info.artifact_uri
+        artifacts = _artifacts(self.client, location)
+        model_id = self._log_model(result, folder / MODEL, artifacts) if MODEL in files else None
         if datasets := entities.datasets(result):
             self._log_inputs(run_id, datasets)
         scores = entities.scores(result, model_id, datasets[-1].dataset if datasets else None)
@@ -65,8 +69,6 @@ class Tracker:
             params=[Param(*item) for item in entities.params(result).items()],
             tags=[RunTag(*item) for item in entities.closing_tags(result).items()],
         )
-        location = self._locations.pop(run_id, None) or self.client.get_run(run_id).info.artifact_uri
-        artifacts = _artifacts(self.client, location)
         for name in files:
             if name != MODEL:
                 artifacts.log_artifact(str(folder / name))
@@ -92,12 +94,24 @@ class Tracker:
                 return self.client.log_inputs(run_id, datasets)
         return self.client.log_inputs(run_id, datasets)
 
-    def _log_model(self, result: Result, file: Path) -> str:
-        tags, params = entities.model_tags(result), entities.params(result)
-        model = self.client.create_logged_model(self.experiment_id, MODEL_NAME, result.run_id, tags, params)
+    def _log_model(self, result: Result, file: Path, run_artifacts: "ArtifactRepository") -> str:
+        """Log the model under its run's name, and return its id.
+
+        MLflow resolves runs:/RUN_ID/model by a model's name or else as an artifact, so the run has a copy.
+        """
+        model = self.client.create_logged_model(
+            self.experiment_id,
+            entities.model_name(result),
+            result.run_id,
+            entities.model_tags(result),
+            entities.params(result),
+        )
+        model_artifacts = _artifacts(self.client, model.artifact_location)
         with tempfile.TemporaryDirectory(prefix="slfn-") as scratch:
             packaging.write(Path(scratch), file, result.params.get("activation"), model)
-            _artifacts(self.client, model.artifact_location).log_artifacts(scratch)
+            model_artifacts.log_artifacts(scratch)
+            if not _link_files(model_artifacts, run_artifacts):
+                run_artifacts.log_artifacts(scratch, MODEL_ARTIFACT)
         self.client.finalize_logged_model(model.model_id, "READY")
         return model.model_id
 
@@ -141,6 +155,21 @@ def _artifacts(client: "MlflowClient", location: str) -> "ArtifactRepository":
     from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
     return get_artifact_repository(location, tracking_uri=client.tracking_uri)
+
+
+def _link_files(model: "ArtifactRepository", run: "ArtifactRepository") -> bool:
+    """Give a run its model's files as hard links, which take no room. Returns whether that was possible."""
+    from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
+
+    if not (isinstance(model, LocalArtifactRepository) and isinstance(run, LocalArtifactRepository)):
+        return False
+    copy = Path(run.artifact_dir, MODEL_ARTIFACT)
+    shutil.rmtree(copy, ignore_errors=True)  # of an attempt that was killed
+    try:
+        shutil.copytree(model.artifact_dir, copy, copy_function=os.link)
+    except OSError:
+        return False
+    return True
 
 
 def fetch(client: "MlflowClient", location: str, name: str, folder: Path) -> Path:
