@@ -9,12 +9,14 @@ import ssl
 import subprocess
 import threading
 from contextlib import closing, contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import mlflow
 import numpy as np
 import pytest
+from mlflow.store.db.base_sql_model import Base
 
 from slfn import SlfnError
 from slfn.experiment.tracking import store
@@ -82,6 +84,30 @@ def test_artifacts_that_were_put_elsewhere_stay_there(cli):
     cli(*SWEEP, "tracking.experiment=other").ok()
     cli(*SWEEP).ok()
     assert cli.runs()[1].info.artifact_uri.startswith(elsewhere.as_uri())
+
+
+def test_an_interrupted_upgrade_leaves_the_store_as_it_was(cli, monkeypatch):
+    cli(*SWEEP).ok()
+    path = Path("outputs/mlflow.db")
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("DROP TABLE span_metrics")  # which an older MLflow did not have
+    before = path.read_bytes()
+
+    def upgrade(engine, interrupted):
+        Base.metadata.tables["span_metrics"].create(engine)
+        if interrupted:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("mlflow.store.db.utils._upgrade_db", partial(upgrade, interrupted=True))
+    assert "Stopped" in cli("report", "slfn").refusal()
+    assert path.read_bytes() == before
+    assert not list(path.parent.glob(".draft*"))
+
+    monkeypatch.setattr("mlflow.store.db.utils._upgrade_db", partial(upgrade, interrupted=False))
+    outcome = cli(*SWEEP).ok()
+    assert "Upgrading the MLflow store" in outcome.out
+    assert "1 skipped" in outcome.out
+    assert not outcome.err
 
 
 def test_a_full_disk_under_the_store_gets_one_line_and_costs_no_result(cli):

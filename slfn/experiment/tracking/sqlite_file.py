@@ -1,9 +1,11 @@
 """A store that is one SQLite file, with its runs' files in a folder beside it."""
 
+import logging
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from sqlalchemy import Connection
 
 ARTIFACTS = "artifacts"
+_BUSY_SECONDS = 20  # to wait for another writer
 _LOCATIONS = (
     ("runs", "artifact_uri"),
     ("logged_models", "artifact_location"),
@@ -46,8 +49,7 @@ def _is_created(path: Path) -> bool:
 
 @contextmanager
 def _drafting(draft: Path) -> Iterator[None]:
-    """Spare a draft the wait for the disk after each of 500 statements, and close it: Windows renames no
-    open file."""
+    """Let MLflow migrate a draft quickly and quietly, then close it, since Windows renames no open file."""
     from sqlalchemy import Engine, event
 
     engines = set()
@@ -55,12 +57,19 @@ def _drafting(draft: Path) -> Iterator[None]:
     def on_connect(connection: "Connection") -> None:
         if connection.engine.url.database == draft.as_posix():
             engines.add(connection.engine)
+            # Or each of some 500 statements would wait for the disk.
             connection.connection.cursor().execute("PRAGMA synchronous = OFF")
 
+    def is_true_of_a_draft(record: logging.LogRecord) -> bool:
+        return "in place" not in record.getMessage()
+
+    logger = logging.getLogger("mlflow.store.db.utils")
+    logger.addFilter(is_true_of_a_draft)
     event.listen(Engine, "engine_connect", on_connect)
     try:
         yield
     finally:
+        logger.removeFilter(is_true_of_a_draft)
         event.remove(Engine, "engine_connect", on_connect)
         for engine in engines:
             engine.dispose()
@@ -74,18 +83,45 @@ def _remove_drafts(path: Path) -> None:
             draft.unlink()
 
 
-def _create(path: Path) -> None:
-    """Migrate a draft and rename it into place: a migration that is raced or killed leaves a ruin."""
+def _is_ready(path: Path) -> bool:
+    """Return whether MLflow would open the store without migrating it."""
+    # Importing the stores declares all of their tables.
+    import mlflow.store.model_registry.sqlalchemy_store
+    import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
+    from mlflow.store.db.utils import _all_tables_exist
+    from sqlalchemy import NullPool, create_engine
+
+    return _is_created(path) and _all_tables_exist(create_engine(url(path), poolclass=NullPool))
+
+
+@contextmanager
+def _copied(path: Path, draft: Path) -> Iterator[None]:
+    """Copy a store, and keep other programs from writing to it for as long as the copy is worked on."""
+    with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as guard:
+        guard.execute("BEGIN IMMEDIATE")
+        with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(draft)) as copy:
+            shutil.copymode(path, draft)
+            source.backup(copy)
+        yield
+
+
+def _migrate(path: Path) -> None:
+    """Create or upgrade the store in a draft, and rename that into place.
+
+    MLflow would migrate the store itself, and a migration that is raced or interrupted never opens again.
+    """
     from mlflow import MlflowClient
 
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
-        if _is_created(path):
+        if _is_ready(path):
             return
-        terminal.say(f"Creating the MLflow store {terminal.short_path(path)}; this happens once.")
+        upgrading = _is_created(path)
+        action = "Upgrading" if upgrading else "Creating"
+        terminal.say(f"{action} the MLflow store {terminal.short_path(path)}; this happens once.")
         draft = path.with_name(f".draft-{os.urandom(4).hex()}-{path.name}")
         try:
-            with _drafting(draft):
+            with _copied(path, draft) if upgrading else nullcontext(), _drafting(draft):
                 MlflowClient(url(draft)).search_experiments(max_results=1)
             draft.replace(path)
         finally:
@@ -95,7 +131,7 @@ def _create(path: Path) -> None:
 def _follow_move(path: Path) -> None:
     """MLflow records absolute paths. Point them at the folder beside the store, if the two moved together."""
     new = artifacts(path)
-    with closing(sqlite3.connect(path, timeout=20)) as database, database:
+    with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as database, database:
         elsewhere = database.execute(
             "SELECT experiment_id, artifact_location FROM experiments "
             "WHERE artifact_location LIKE ? AND artifact_location != ?",
@@ -117,8 +153,8 @@ def _follow_move(path: Path) -> None:
 
 
 def prepare(path: Path) -> None:
-    """Create the store if it does not exist yet, and mend its paths if it has moved."""
-    if not _is_created(path):
-        _create(path)
+    """Create the store if need be, upgrade it if an older MLflow made it, and mend its paths if it moved."""
+    if not _is_ready(path):
+        _migrate(path.resolve())  # a link keeps pointing at its file
     with suppress(sqlite3.OperationalError):  # one that is read-only can still be read
         _follow_move(path)
