@@ -2,11 +2,15 @@
 
 
 class SlfnError(ValueError):
-    """Something that the user can fix. The message is one line that names the cause and the fix."""
+    """A problem that the user can fix. The message is one line that names the cause and the fix.
+
+    A label, a cell or a value of the user's data stands in quotes, here and in a warning, because whatever is
+    quoted is masked before a message is stored. `quoted` writes it so.
+    """
 
 
 class CellError(SlfnError):
-    """Quotes a cell of the user's data. Whatever stores or sends the message takes `without_cell`."""
+    """An error about one cell of the user's data. `without_cell` is the message that may be stored."""
 
     def __init__(self, place: str, cell: str, problem: str) -> None:
         super().__init__(place, cell[:40], problem)
@@ -22,4 +26,9 @@ class CellError(SlfnError):
 
 
 class SlfnWarning(UserWarning):
-    """Something that slfn cured or assumed, and that the user should know."""
+    """A warning about something that slfn corrected or assumed, and that the user should know."""
+
+
+def quoted(value: object) -> str:
+    """Put a label or a value of the user's data in quotes, for a message."""
+    return repr(f"{value:g}" if isinstance(value, float) else str(value))

@@ -15,9 +15,11 @@ from pathlib import Path
 import pytest
 
 from slfn.commands.main import main
+from slfn.experiment.environment import MLFLOW_DEFAULTS, command_environment
 from slfn.experiment.tracking.store import open_client
 
 os.environ.pop("MLFLOW_TRACKING_URI", None)  # tests never log to a developer's own server
+os.environ.update(MLFLOW_DEFAULTS | dict(os.environ))  # tests also call MLflow themselves
 gc.set_threshold(*gc.get_threshold()[:2], 1000)  # as in slfn.__main__, and for the same reason
 
 
@@ -92,6 +94,13 @@ class Cli:
         client = self.client(uri)
         experiments = [experiment.experiment_id for experiment in client.search_experiments()]
         return client.search_runs(experiments, order_by=["start_time"])
+
+
+@pytest.fixture(autouse=True)
+def _environment_of_its_own():
+    """No test leaves an environment variable for the next."""
+    with command_environment():
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ from importlib import import_module
 from slfn import credentials
 from slfn.errors import SlfnError
 from slfn.experiment import terminal
+from slfn.experiment.environment import command_environment
 from slfn.experiment.run import stopping
 
 SUBCOMMANDS = ["plugins", "ui", "report", "predict", "export"]  # each a module here, with a `main(argv)`
@@ -30,6 +31,7 @@ def _dispatch(argv: list[str]) -> int:
     return train(argv)
 
 
+@command_environment()
 def main(argv: list[str] | None = None) -> int:
     """Run the command and return its exit code."""
     words = [credentials.hide_word(word) for word in (sys.argv[1:] if argv is None else argv)]

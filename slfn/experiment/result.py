@@ -13,6 +13,7 @@ RESULT = "result.json"
 MODEL = "model.npz"
 PREDICTIONS = "predictions.parquet"
 TRACEBACK = "traceback.txt"
+JOB_FILES = (MODEL, PREDICTIONS, TRACEBACK)  # what a job may leave beside its result
 
 
 @dataclass
@@ -54,20 +55,20 @@ class Result:
         """What a sweeper compares on the validation rows."""
         return self.requested["metric"] if self.requested.get("metric") in NAMES else "error"
 
-    def write(self, folder: Path) -> None:
-        with atomic_write(folder / RESULT) as file:
+    def write(self, folder: Path, name: str = RESULT) -> None:
+        with atomic_write(folder / name) as file:
             # `default` meets the NumPy scalars that a plugin may report.
             file.write(json.dumps(asdict(self), indent=1, default=lambda number: number.item()).encode())
 
     @classmethod
-    def read(cls, folder: Path) -> "Result | None":
+    def read(cls, folder: Path, name: str = RESULT) -> "Result | None":
         """None unless the folder holds a result that this version understands."""
         try:
-            stored = json.loads((folder / RESULT).read_bytes())
+            stored = json.loads((folder / name).read_bytes())
         except (OSError, ValueError):
             return None
         if not isinstance(stored, dict) or stored.get("format") != FORMAT:
             return None
         if "files" not in stored:  # written by slfn 0.1.0, which kept no digests
-            stored["files"] = {name: "" for name in (MODEL, TRACEBACK) if (folder / name).exists()}
+            stored["files"] = {file: "" for file in (MODEL, TRACEBACK) if (folder / file).exists()}
         return cls(**{field.name: stored[field.name] for field in fields(cls) if field.name in stored})

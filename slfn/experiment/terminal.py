@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -67,17 +67,20 @@ def outcome(result: "Result") -> str:
 
 
 @contextmanager
-def plain_warnings(prefix: str = "") -> Iterator[list[str]]:
-    """Print each SlfnWarning once, as one line, and collect them in the list that is yielded."""
+def plain_warnings(prefix: str = "", shown: Callable[[str], str] = str) -> Iterator[list[str]]:
+    """Print each SlfnWarning once, as one line, and collect them in the list that is yielded.
+
+    `shown` turns the text of any warning into what may be printed.
+    """
     seen: list[str] = []
     show_other = warnings.showwarning
 
     def show(message: Warning | str, category: type[Warning], *args: Any, **kwargs: Any) -> None:
         if not issubclass(category, SlfnWarning):
-            show_other(message, category, *args, **kwargs)
+            show_other(shown(str(message)), category, *args, **kwargs)
         elif str(message) not in seen:
             seen.append(str(message))
-            complain(f"{prefix}Warning: {message}")
+            complain(f"{prefix}Warning: {shown(str(message))}")
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", SlfnWarning)

@@ -10,7 +10,7 @@ from slfn.core.loss import coding_of, is_squared, link_of
 from slfn.core.rows.blocks import Chunk, Source
 from slfn.core.rows.moments import Moments
 from slfn.core.rows.weights import given_weights
-from slfn.errors import SlfnError
+from slfn.errors import SlfnError, quoted
 from slfn.fit.calibration import HeldOut
 from slfn.fit.settings import Settings
 from slfn.fit.survey import Survey
@@ -40,8 +40,8 @@ def as_the_loss_wants(
     if link_of(settings.loss) == "exp" and found.values and (found.values.low < 0).any():
         raise SlfnError(
             f"loss={registry.name_of('loss', settings.loss)} needs targets of at least 0, but "
-            f"{targets.names[found.values.low.argmin()]} goes down to {found.values.low.min():g}. "
-            "Use another loss."
+            f"{targets.names[found.values.low.argmin()]} goes down to "
+            f"{quoted(float(found.values.low.min()))}. Use another loss."
         )
     if coding_of(settings.loss) == "raw":
         return unscaled(targets)
@@ -63,7 +63,7 @@ def as_logarithms(targets: Values, settings: Settings, rows: Source, survey: Sur
     if (found.low <= 0).any():
         raise SlfnError(
             f"target_scale=log needs targets above 0, but {targets.names[found.low.argmin()]} goes down to "
-            f"{found.low.min():g}. Use target_scale=linear, or loss=poisson for counts."
+            f"{quoted(float(found.low.min()))}. Use target_scale=linear, or loss=poisson for counts."
         )
     if settings.scaling == "none":
         return replace(targets, log=np.array(True))

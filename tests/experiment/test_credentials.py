@@ -17,12 +17,6 @@ from slfn.experiment.run.from_python import _value
 PASSWORD = "swordfish"
 
 
-@pytest.fixture(autouse=True)
-def _forget_addresses():
-    yield
-    os.environ.pop("SLFN_ADDRESSES", None)
-
-
 @settings(derandomize=True, max_examples=200)
 @given(
     st.text("/?#@:&=;[]%' \\é", max_size=4),
@@ -126,7 +120,7 @@ def test_jobs_log_in_with_every_launcher_and_leave_no_password(cli, guarded, mon
         cli(*job, "seed=2", f"tracking.uri={guarded}", "hydra/launcher=submitit_local", "-m"),
         cli("ui", "--uri", guarded),
     ]
-    del os.environ["SLFN_ADDRESSES"]
+    assert "SLFN_ADDRESSES" not in os.environ
     monkeypatch.setenv("MLFLOW_TRACKING_URI", guarded)
     outcomes.append(cli.process(*job, "seed=3,4", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "-m"))
     outcomes.append(cli("report", "slfn"))

@@ -1,10 +1,15 @@
 """Where jobs write: nothing of the user's is replaced, nothing is mixed, and any folder works."""
 
+import hashlib
 import json
+import os
 import shutil
 from pathlib import Path
 
 import pytest
+
+from slfn.experiment.result import JOB_FILES, Result
+from slfn.experiment.run import folders
 
 SMALL = ("algo=elm", "hidden=4")
 
@@ -56,6 +61,65 @@ def test_two_sweeps_in_one_folder_do_not_mix(cli):
     assert seeds == [[7], [0, 1, 2]]
     assert sorted(path.name for path in Path("s").iterdir()) == ["0", "2", "multirun.yaml"]
     assert [path.name for path in Path("s/2").iterdir()] == ["notes.txt"]
+
+
+def test_a_folder_that_a_running_sweep_uses_is_refused(cli, odd_plugins, wait_until):
+    first = cli.start("algo=gated", "hidden=4", "hydra.sweep.dir=s", "-m")
+    wait_until(lambda: any(Path().glob("training-*")), first)
+    for keys in (["hydra.sweep.dir=s", "-m"], ["hydra.run.dir=s"]):
+        assert "Another slfn command is writing in s" in cli(*SMALL, *keys).refusal()
+    Path("go").touch()
+    cli.finish(first).ok()
+    assert Result.read(Path("s/0")).params["algo"] == "gated"
+
+
+def publish(folder, name, files):
+    with folders.job_folder(folder, {}, sweeping=False) as job:
+        for file in files:
+            (job.draft / file).write_text(name)
+        job.publish(Result(status="finished", name=name, launch=name))
+
+
+def name_of_whole_result(folder):
+    """The name in result.json, which must list exactly the files that are there."""
+    result = Result.read(folder)
+    present = [folder / name for name in JOB_FILES if (folder / name).exists()]
+    assert {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in present} == result.files
+    return result.name
+
+
+@pytest.mark.parametrize("new_files", [JOB_FILES[:2], JOB_FILES[1:]])
+@pytest.mark.parametrize("has_links", [True, False])
+def test_a_kill_at_any_step_leaves_the_old_files_or_the_new_ones(tmp_path, monkeypatch, new_files, has_links):
+    publish(tmp_path / "run", "old", JOB_FILES[:2])
+    states = []
+
+    def after_a_copy(step):
+        """A copy of the folder before a step is what a kill at that moment would leave."""
+
+        def copy_and_step(*args, **options):
+            states.append(shutil.copytree(tmp_path / "run", tmp_path / str(len(states)), symlinks=True))
+            return step(*args, **options)
+
+        return copy_and_step
+
+    def refuse_link(*_):
+        raise PermissionError
+
+    with monkeypatch.context() as patch:
+        for step in ("replace", "unlink"):
+            patch.setattr(os, step, after_a_copy(getattr(os, step)))
+        if not has_links:
+            patch.setattr(os, "link", refuse_link)
+        publish(tmp_path / "run", "new", new_files)
+
+    if has_links:
+        assert {name_of_whole_result(state) for state in states} == {"old", "new"}
+    for state in states:
+        folders.check(state, sweeping=False)
+        assert name_of_whole_result(state) in ("old", "new")
+        publish(state, "next", JOB_FILES[:1])
+        assert sorted(os.listdir(state)) == ["model.npz", "result.json"]
 
 
 def test_a_sweep_may_use_the_working_folder_twice(cli):

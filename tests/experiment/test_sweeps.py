@@ -10,7 +10,9 @@ import pytest
 from joblib import cpu_count
 from omegaconf import OmegaConf
 
+import slfn
 from slfn.experiment.config import launchers
+from slfn.experiment.environment import MLFLOW_DEFAULTS
 from slfn.experiment.tracking import identity
 from slfn.model.file import load_model
 
@@ -148,7 +150,7 @@ def test_a_search_outlives_failed_trials(cli, odd_plugins):
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
 def test_plugins_resume_summary_and_report_under_a_launcher(cli, odd_plugins, launcher):
     assert resumed(cli, "algo=moody", "seed=0") == [False]
-    environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    environment = {name: value for name, value in os.environ.items() if not name.endswith("_THREADS")}
     args = ["algo=moody", "hidden=8", "seed=0,1", f"hydra/launcher={launcher}", "-m"]
     out = cli.process(*args, env=environment).ok().out
     skipped, new = cli.results()
@@ -173,7 +175,8 @@ def test_plugins_resume_summary_and_report_under_a_launcher(cli, odd_plugins, la
 )
 def test_jobs_share_eight_cores(monkeypatch, launcher, jobs, threads, expected):
     monkeypatch.setattr("joblib.cpu_count", lambda: 8)
-    monkeypatch.setattr(os, "environ", {})
+    for name in launchers._THREAD_LIMITS:
+        os.environ.pop(name, None)
     settings = {"_target_": f"plugin.{launcher}", "n_jobs": -1, "cpus_per_task": None}
     config = OmegaConf.create({"hydra": {"launcher": settings, "sweeper": {"max_batch_size": None}}})
     launchers.share_cores(config, jobs, threads)
@@ -183,6 +186,15 @@ def test_jobs_share_eight_cores(monkeypatch, launcher, jobs, threads, expected):
         hydra.sweeper.max_batch_size,
         os.environ.get("OMP_NUM_THREADS"),
     ) == expected
+
+
+def test_a_sweep_leaves_its_callers_environment_as_it_was(cli):
+    for name in (*launchers._THREAD_LIMITS, *MLFLOW_DEFAULTS):
+        os.environ.pop(name, None)
+    before = dict(os.environ)
+    results = slfn.sweep(algo="constant", hydra__launcher="submitit_local")
+    assert list(results.status) == ["finished"]
+    assert dict(os.environ) == before
 
 
 def test_a_scheduler_gives_the_local_result(cli):

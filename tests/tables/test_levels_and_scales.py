@@ -82,7 +82,7 @@ def test_logarithms_give_the_mean_or_the_median_as_the_metric_asks(metric, wante
 
 def test_logarithms_are_refused_where_there_are_none():
     X, y = prices(50)
-    with pytest.raises(SlfnError, match="goes down to -1"):
+    with pytest.raises(SlfnError, match="goes down to '-1"):
         SLFNRegressor(target_scale="log").fit(X, np.r_[-1, y[1:]])
     with pytest.raises(SlfnError, match="loss=poisson"):
         SLFNRegressor(target_scale="log", loss="poisson").fit(X, y)

@@ -60,6 +60,12 @@ class Request:
         self.settings.check_task(dataset.task == CLASSIFICATION)
         return dataset
 
+    def column_names(self) -> set[str]:
+        """Return the names of the input columns, if the data is a table, and of the targets."""
+        dataset = self.load()
+        inputs = dataset.all.first(lambda chunk: list(getattr(chunk.X, "columns", ())))
+        return {*map(str, inputs or ()), *(dataset.target_names or ())}
+
     def refits(self, single_job: bool) -> bool:
         """Whether the saved model is fitted again, on all the rows. A baseline is never saved."""
         asked = False if is_baseline(self.settings.algo) else self.saving.refit

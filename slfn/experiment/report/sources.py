@@ -17,6 +17,7 @@ from slfn import registry
 from slfn.errors import SlfnError, SlfnWarning
 from slfn.experiment import OUTPUTS
 from slfn.experiment.config.keys import Tracking
+from slfn.experiment.environment import command_environment
 from slfn.experiment.report.frame import frame_of
 from slfn.experiment.result import RESULT, Result
 from slfn.experiment.tracking import store
@@ -32,6 +33,7 @@ _Found = tuple[Result, Path | None]
 _ENDED = ("FINISHED", "FAILED", "KILLED")
 
 
+@command_environment()
 def results(source: Source | None = None, *others: Source, uri: str | None = None) -> pd.DataFrame:
     """A row for each job, with a column for each key, as it was resolved, and for each metric.
 

@@ -35,12 +35,12 @@ def _print_best_trial(launch: Launch, results: list[Result]) -> None:
         terminal.say(f"Best val_{metric} {terminal.short(metrics.cost(metric, best.best_value))}: {words}")
 
 
-def summarise(launch: Launch, logged_to_files: bool) -> bool:
+def summarise(launch: Launch) -> bool:
     """Returns whether every job finished or was skipped."""
     results = _results(launch)
     counts = Counter("skipped" if result.resumed else result.status for result in results)
     counts["without a result"] = 0 if launch.searching else launch.jobs - len(results)
-    if logged_to_files:
+    if launch.logs_to_files:
         _repeat_complaints(results)
     if launch.sweeping:
         print_summary(results)

@@ -9,14 +9,15 @@ from datetime import datetime
 from pathlib import Path
 
 from slfn.errors import SlfnError
-from slfn.experiment import terminal
+from slfn.experiment import publishing, terminal
 from slfn.experiment.config.trees import NAME
-from slfn.experiment.result import MODEL, PREDICTIONS, RESULT, TRACEBACK, Result
+from slfn.experiment.result import JOB_FILES, MODEL, RESULT, TRACEBACK, Result
+from slfn.experiment.run.stopping import GRACE_SECONDS
+from slfn.files import atomic_write
 
 SWEEP_CONFIG = "multirun.yaml"
 _JOB_CONFIG = Path(".hydra/config.yaml")
 _EARLIER = "earlier"
-_FILES = (MODEL, PREDICTIONS, TRACEBACK)
 
 
 def _digest(path: Path) -> str:
@@ -33,7 +34,9 @@ def _own_files(folder: Path) -> dict[str, str]:
     """The digests of the files that are as a job left them."""
     result = _own_result(folder)
     listed = result.earlier_files | result.files if result else {}
-    found = {name: _digest(folder / name) for name in _FILES if name in listed and (folder / name).is_file()}
+    found = {
+        name: _digest(folder / name) for name in JOB_FILES if name in listed and (folder / name).is_file()
+    }
     return {name: digest for name, digest in found.items() if listed[name] in ("", digest)}
 
 
@@ -51,8 +54,9 @@ def _in_the_way(path: Path, sweeping: bool) -> SlfnError:
 
 def check(folder: Path, sweeping: bool) -> dict[str, str]:
     """Refuse a folder in which a job would replace a file of the user's. Returns an earlier job's files."""
+    publishing.recover(folder)
     own = _own_files(folder)
-    for name in _FILES:
+    for name in JOB_FILES:
         if (folder / name).exists() and name not in own:
             raise _in_the_way(folder / name, sweeping)
     if (folder / RESULT).exists() and not _own_result(folder):
@@ -71,34 +75,34 @@ class JobFolder:
 
     @property
     def draft(self) -> Path:
-        return self.path / ".slfn-draft"
+        return self.path / publishing.DRAFT
 
     def publish(self, result: Result) -> None:
         """A job that fails, or is killed with no model yet, leaves an earlier one's model and predictions."""
-        names = [TRACEBACK] if result.status == "failed" and self.earlier else _FILES
+        names = [TRACEBACK] if result.status == "failed" and self.earlier else JOB_FILES
         result.files = {name: _digest(self.draft / name) for name in names if (self.draft / name).exists()}
         has_nothing = result.status != "finished" and MODEL not in result.files
         kept = {name: digest for name, digest in self.earlier.items() if has_nothing and name != TRACEBACK}
         result.earlier_files = {name: digest for name, digest in kept.items() if name not in result.files}
-        for name in self.earlier.keys() - kept.keys():
-            (self.path / name).unlink(missing_ok=True)
-        for name in result.files:
-            (self.draft / name).replace(self.path / name)
-        result.write(self.path)
+        publishing.publish(self.path, result)
 
 
 @contextmanager
 def job_folder(path: Path, configs: dict[str, str], sweeping: bool) -> Iterator[JobFolder]:
-    folder = JobFolder(path, check(path, sweeping))
-    shutil.rmtree(folder.draft, ignore_errors=True)  # a killed job's
-    folder.draft.mkdir()
-    try:
-        for name, text in configs.items():
-            (path / name).parent.mkdir(parents=True, exist_ok=True)
-            (path / name).write_text(text, "utf-8")
-        yield folder
-    finally:
-        shutil.rmtree(folder.draft, ignore_errors=True)
+    """Lock a job's folder, write Hydra's config files in it, and yield it with an empty draft."""
+    # The job of a command that was killed may still be saving its model here.
+    with publishing.locked(path / publishing.JOB_LOCK, wait_seconds=GRACE_SECONDS):
+        publishing.discard_draft(path)
+        folder = JobFolder(path, check(path, sweeping))
+        folder.draft.mkdir()
+        try:
+            for name, text in configs.items():
+                (path / name).parent.mkdir(parents=True, exist_ok=True)
+                with atomic_write(path / name) as file:
+                    file.write(text.encode())
+            yield folder
+        finally:
+            publishing.discard_draft(path)
 
 
 def _earlier_jobs(folder: Path) -> list[Path]:
@@ -118,6 +122,9 @@ def set_aside(folder: Path, outputs: Path, sweeping: bool) -> None:
             raise _in_the_way(config, sweeping)
         return
     moving = [config] if config.exists() else []
+    if sweeping or moving:
+        for draft in list(folder.rglob(publishing.DRAFT)):
+            publishing.recover(draft.parent)
     jobs = _earlier_jobs(folder) if sweeping or moving else []
     for job in jobs:
         moving += [job / name for name in _own_files(job)]

@@ -10,6 +10,7 @@ from slfn import credentials, registry
 from slfn.errors import SlfnError
 from slfn.experiment.config import keys, parts, words
 from slfn.experiment.config.command import Command, is_hydras
+from slfn.experiment.environment import command_environment
 from slfn.experiment.report.sources import results
 from slfn.experiment.run.sweep import run
 
@@ -61,6 +62,7 @@ def _axis(key: str, given: object) -> words.Axis:
     return words.Axis(key, values, words.write(key, shown), swept=len(values) > 1)
 
 
+@command_environment()
 def sweep(**given: object) -> "pd.DataFrame":
     """Run a tracked sweep, and return what `slfn.results` does: a row for each job.
 

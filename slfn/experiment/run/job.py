@@ -3,7 +3,6 @@
 import math
 import signal
 import time
-import traceback
 from collections.abc import Callable
 from contextlib import chdir, nullcontext, suppress
 from dataclasses import dataclass
@@ -15,12 +14,13 @@ from slfn.core import metrics
 from slfn.core.checks import AUTO
 from slfn.core.training import Epoch
 from slfn.data.loading import fingerprint
-from slfn.errors import CellError, SlfnError
-from slfn.experiment import terminal
+from slfn.errors import SlfnError
+from slfn.experiment import redaction, terminal
 from slfn.experiment.config import keys
 from slfn.experiment.config.adapter import Place
 from slfn.experiment.config.request import Request
 from slfn.experiment.config.specs import Spec
+from slfn.experiment.environment import command_environment
 from slfn.experiment.result import MODEL, TRACEBACK, Result
 from slfn.experiment.run import folders, resume, stopping
 from slfn.experiment.run.launch import Launch
@@ -65,7 +65,9 @@ class Job:
     tracking: bool = True  # until the store fails us
     sent: int = 0  # epochs that the store has
     sent_at: float = 0.0
-    cell_error: CellError | None = None  # for the terminal, since the result leaves the cell out
+    shown_error: str | None = None  # for the terminal, with the data that the result leaves out
+    request: Request | None = None  # once training starts
+    column_names: set[str] | None = None  # once a message needs them
 
     def run(self) -> None:
         request = self._prepare()
@@ -124,12 +126,31 @@ class Job:
 
     def _train(self, request: Request) -> None:
         self.sent_at = time.monotonic()
+        self.request = request
         with (
-            terminal.plain_warnings(self.prefix) as self.result.warnings,
+            terminal.plain_warnings(self.prefix, self._shown) as warned,
             terminal.progress(self.prefix, alone=self.launch.in_driver) as (show, tried),
         ):
             observers = [self._observe, show, self.stop.check]
-            Training(request, self.launch, self.result, self.folder.draft, observers, tried, self._note).run()
+            try:
+                Training(
+                    request, self.launch, self.result, self.folder.draft, observers, tried, self._note
+                ).run()
+            finally:
+                self.result.warnings = [redaction.message(text, self._names()) for text in list(warned)]
+
+    def _names(self) -> set[str]:
+        """Return what a stored message may quote: the columns' names, and the values of the settings."""
+        names = redaction.strings_in(self.spec.requested)
+        if self.request and self.column_names is None and "train_rows" in self.result.metrics:  # it was read
+            self.column_names = set()
+            with suppress(SlfnError, OSError), chdir(self.launch.working_folder):
+                self.column_names = self.request.column_names()
+        return names | (self.column_names or set())
+
+    def _shown(self, text: str) -> str:
+        """Return a line as it may be printed. A launcher's log is stored, so it holds none of the data."""
+        return redaction.message(text, self._names()) if self.launch.logs_to_files else text
 
     def _observe(self, epoch: Epoch) -> None:
         self.result.history.append(dict(vars(epoch)))
@@ -143,17 +164,19 @@ class Job:
         data = [flat[key] for key in flat if key.startswith(("data", "split")) and key != "split.fold"]
         if _is_news(self.launch, topic, repr(data)):
             for line in lines:
-                terminal.say(f"  {line}")
+                terminal.say(f"  {self._shown(line)}")
 
     def _fail(self, error: BaseException) -> None:
-        self.cell_error = error if isinstance(error, CellError) else None
-        message = self.cell_error.without_cell if self.cell_error else terminal.one_line(error)
+        names = self._names()
+        pointer = ""
         if not isinstance(error, SlfnError):  # a fault in code, perhaps a plugin's
             with suppress(OSError):
-                text = credentials.redact("".join(traceback.format_exception(error)))
-                (self.folder.draft / TRACEBACK).write_text(text, "utf-8")
-                message += f" (the traceback is in {terminal.short_path(self.folder.path / TRACEBACK)})"
-        self.result.status, self.result.error = "failed", credentials.redact(message)
+                (self.folder.draft / TRACEBACK).write_text(redaction.error_traceback(error, names), "utf-8")
+                pointer = f" (the traceback is in {terminal.short_path(self.folder.path / TRACEBACK)})"
+        self.result.status = "failed"
+        self.result.error = redaction.error_line(error, names) + pointer
+        if not self.launch.logs_to_files:
+            self.shown_error = credentials.redact(terminal.one_line(error)) + pointer
 
     def _close(self) -> None:
         """The disk first: a result that is there can always be delivered later."""
@@ -169,7 +192,7 @@ class Job:
             kept = " The best model so far is saved." if MODEL in result.files else ""
             if MODEL in result.earlier_files:
                 kept = f" The {MODEL} in its folder is an earlier job's."
-            terminal.complain(f"{self.prefix}FAILED: {self.cell_error or result.error}{kept}")
+            terminal.complain(f"{self.prefix}FAILED: {self.shown_error or result.error}{kept}")
         elif result.status == "killed":
             saved = "the best model so far is saved" if MODEL in result.files else "no model yet"
             terminal.complain(f"{self.prefix}KILLED: {saved}")
@@ -196,6 +219,7 @@ def _objective(result: Result) -> float:
     return metrics.cost(metric, result.metrics.get(f"val_{metric}", math.nan))
 
 
+@command_environment()  # a worker may be older than the command
 def run_job(launch: Launch, spec: Spec, place: Place) -> float:
     """Returns the validation metric as a cost, or infinity if the job did not finish."""
     if not launch.in_driver:

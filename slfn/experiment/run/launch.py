@@ -39,6 +39,7 @@ class Launch:
     sweeping: bool
     searching: bool  # a sweeper reads what the jobs return
     local: bool  # the jobs run on the driver's machine
+    logs_to_files: bool  # the launcher stores what the jobs print
     driver: int = field(default_factory=os.getpid)
     id: str = field(default_factory=lambda: os.urandom(4).hex())
     working_folder: Path = field(default_factory=Path.cwd)

@@ -1,18 +1,22 @@
 """The driver: from a command to its jobs, and from their results to a summary."""
 
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
 from slfn.errors import SlfnError
-from slfn.experiment import terminal
+from slfn.experiment import publishing, terminal
 from slfn.experiment.config import adapter, launchers, preflight, trees
 from slfn.experiment.config.command import Command, is_hydras
 from slfn.experiment.config.plan import Plan, planned
+from slfn.experiment.environment import command_environment
 from slfn.experiment.run import folders, stopping
 from slfn.experiment.run.launch import Launch
 from slfn.experiment.tracking import store
+from slfn.files import atomic_write
+
+_COMMAND_LOCK = ".slfn-command.lock"
 
 
 def _launch_of(plan: Plan) -> Launch:
@@ -29,6 +33,7 @@ def _launch_of(plan: Plan) -> Launch:
         sweeping=sweeping,
         searching=plan.grid.searching,
         local=launchers.is_local(plan.config) or not sweeping,
+        logs_to_files=sweeping and launchers.logs_to_files(plan.config),
     )
 
 
@@ -38,7 +43,8 @@ def _run_jobs(plan: Plan, launch: Launch) -> None:
     if launch.sweeping:
         threads = [job.keys["threads"] for job in plan.jobs if isinstance(job.keys["threads"], int)]
         launchers.share_cores(plan.config, launch.jobs, max([1, *threads]))
-        (launch.folder / folders.SWEEP_CONFIG).write_text(trees.config_yaml(plan.config), "utf-8")
+        with atomic_write(launch.folder / folders.SWEEP_CONFIG) as file:
+            file.write(trees.config_yaml(plan.config).encode())
     runner = adapter.Runner(plan.config, partial(run_job, launch), plan.grid.describe, plan.grid.proposed)
     if launch.searching:
         runner.search([axis.word for axis in plan.grid.axes.values() if axis.swept])
@@ -73,9 +79,7 @@ def _deliver(launch: Launch) -> None:
 def _run(plan: Plan, launch: Launch) -> bool:
     from slfn.experiment.run.ending import summarise
 
-    store.probe(launch.uri)
-    for folder in (launch.folder, launch.outbox.folder):
-        folder.mkdir(parents=True, exist_ok=True)
+    launch.outbox.folder.mkdir(parents=True, exist_ok=True)
     launch.tracker()  # a store that cannot be opened is refused before any job
     _deliver(launch)
     folders.set_aside(launch.folder, launch.outputs, launch.sweeping)
@@ -90,19 +94,34 @@ def _run(plan: Plan, launch: Launch) -> bool:
         raise SlfnError(f"The launcher lost a job ({cause}). Run the same command to resume.") from error
     finally:
         _deliver(launch)
-        complete = summarise(launch, logged_to_files=parallel and launchers.logs_to_files(plan.config))
+        complete = summarise(launch)
     return complete
 
 
+def _check_and_run(plan: Plan, launch: Launch) -> bool:
+    """Refuse what is bound to fail, then run the jobs with their folder locked against other commands."""
+    lock_file = launch.folder / _COMMAND_LOCK
+    with ExitStack() as stack:
+        existed = launch.folder.is_dir()
+        if existed:
+            stack.enter_context(publishing.locked(lock_file))
+        if not launch.sweeping:
+            folders.check(launch.folder, sweeping=False)
+        preflight.check(plan)
+        store.probe(launch.uri)
+        if not existed:  # only now, so that a refused command leaves no folder behind
+            launch.folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(publishing.locked(lock_file))
+        return _run(plan, launch)
+
+
+@command_environment()
 def run(command: Command) -> tuple[Path, bool]:
     """Run a command's jobs. Returns their folder, and whether all of them finished."""
     try:
         with stopping.on_signals(), planned(command) as plan:
             launch = _launch_of(plan)
-            if not launch.sweeping:
-                folders.check(launch.folder, sweeping=False)
-            preflight.check(plan)
-            return launch.folder, _run(plan, launch)
+            return launch.folder, _check_and_run(plan, launch)
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from slfn.experiment import terminal
+from slfn.experiment import publishing, terminal
 from slfn.experiment.result import Result
 from slfn.experiment.tracking.tracker import Tracker
 from slfn.files import atomic_write
@@ -60,7 +60,9 @@ class Entry:
                 return False
             job = json.loads(self.path.read_bytes())
             folder = self.path.parent / job["folder"]
-            result, run_id = Result.read(folder), tracker.find(self.attempt)
+            publishing.recover(folder)
+            result = Result.read(folder)
+            run_id = tracker.find(self.attempt)
             if result and result.started != job["started"]:  # another job has used the folder since
                 result = None
             if result and (run_id or job["repeat"] or not _is_finished(tracker, result)):

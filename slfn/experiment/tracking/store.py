@@ -13,6 +13,7 @@ from urllib.parse import unquote, urlsplit
 from slfn import credentials
 from slfn.errors import SlfnError
 from slfn.experiment import OUTPUTS, terminal
+from slfn.experiment.environment import command_environment
 from slfn.experiment.tracking import sqlite_file
 
 if TYPE_CHECKING:
@@ -139,8 +140,8 @@ def one_line_errors(uri: str) -> Iterator[None]:
         ) from None  # a notebook would print the cause, with the address in it
 
 
-def _is_not_raised_too(record: logging.LogRecord) -> bool:
-    """MLflow logs a database's error, with its traceback, and then raises it."""
+def _is_worth_showing(record: logging.LogRecord) -> bool:
+    """Filter out the errors that MLflow also raises, which it logs with their tracebacks."""
     return record.exc_info is None
 
 
@@ -149,9 +150,10 @@ def open_client(uri: str | None) -> "MlflowClient":
     uri = locate(uri)
     probe(uri)
     with one_line_errors(uri):
-        from mlflow import MlflowClient
+        with command_environment():  # MLflow starts its telemetry as it is imported
+            from mlflow import MlflowClient
 
-        logging.getLogger("mlflow.store.db.utils").addFilter(_is_not_raised_too)
+        logging.getLogger("mlflow.store.db.utils").addFilter(_is_worth_showing)
         logging.getLogger("alembic").setLevel(logging.WARNING)  # MLflow 3.9 lets it report each opening
         if path := database(uri):
             sqlite_file.prepare(path)
