@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -28,6 +29,10 @@ class Outcome:
     code: int
     out: str
     err: str
+
+    def __post_init__(self):
+        # Whether a command has to compile a kernel depends on the tests that ran before it.
+        self.err = re.sub(r"(?m)^Compiling for this processor.*\n", "", self.err or "")
 
     def ok(self):
         assert self.code == 0, self.out + self.err

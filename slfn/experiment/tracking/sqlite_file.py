@@ -91,7 +91,8 @@ def _is_ready(path: Path) -> bool:
     from mlflow.store.db.utils import _all_tables_exist
     from sqlalchemy import NullPool, create_engine
 
-    return _is_created(path) and _all_tables_exist(create_engine(url(path), poolclass=NullPool))
+    engine = create_engine(url(path), poolclass=NullPool, connect_args={"timeout": _BUSY_SECONDS})
+    return _is_created(path) and _all_tables_exist(engine)
 
 
 @contextmanager
