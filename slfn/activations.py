@@ -12,6 +12,7 @@ class Sigmoid:
 
     fused: ClassVar[str] = "sigmoid"
     expression: ClassVar[str] = "sigmoid(z)"
+    increasing: ClassVar[bool] = True
     bend: ClassVar[float] = 1.3  # it is nearly straight at zero, and curves most here
 
     def value(self, Z: np.ndarray) -> np.ndarray:
@@ -28,6 +29,7 @@ class Tanh:
 
     fused: ClassVar[str] = "tanh"
     expression: ClassVar[str] = "tanh(z)"
+    increasing: ClassVar[bool] = True
 
     def value(self, Z: np.ndarray) -> np.ndarray:
         return np.tanh(Z)
@@ -42,6 +44,7 @@ class ReLU:
 
     fused: ClassVar[str] = "relu"
     expression: ClassVar[str] = "max(z, 0)"
+    increasing: ClassVar[bool] = True
 
     def value(self, Z: np.ndarray) -> np.ndarray:
         return np.maximum(Z, 0)

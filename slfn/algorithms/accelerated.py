@@ -76,7 +76,8 @@ def _natural_growth(problem: Problem, point: Point) -> float:
     """Stress on hard rows widens the margins between classes, but otherwise only chases noise."""
     if not problem.class_bounds:
         return _VALUE_ALPHA_GROWTH
-    T = problem.examples.T
-    at_worst = float(problem.loss.value(np.broadcast_to(problem.constant, T.shape), T).mean()) or 1.0
-    unexplained = problem.data_loss(point) / problem.weight / at_worst
+    examples = problem.examples
+    Y = problem.loss.with_offsets(np.broadcast_to(problem.constant, examples.T.shape), examples)
+    constant_loss = float(problem.loss.value(Y, examples.T).mean()) or 1.0
+    unexplained = problem.data_loss(point) / problem.weight / constant_loss
     return _CLASS_ALPHA_GROWTH * min(1.0, unexplained / _NOISY) ** 4

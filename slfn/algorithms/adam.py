@@ -50,6 +50,7 @@ class Adam:
     adversarial: float = 0.0
     mini_batches: ClassVar[bool] = True
     learns_code: ClassVar[bool] = True
+    keeps_monotone: ClassVar[bool] = True
     ordered_ladder: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
@@ -62,8 +63,10 @@ class Adam:
         check_count("algo.passes", self.passes, also=(AUTO,))
 
     def defaults(self, facts: Facts) -> Keys:
+        # Monotone ReLU units cannot level off at both ends. An embedding does that for them, or else tanh.
+        must_saturate = facts.settings.get("monotone") and not facts.learns_code
         return {
-            "activation": "relu",
+            "activation": "tanh" if must_saturate else "relu",
             **({"loss": "cross_entropy"} if facts.task == "classification" else {}),
             "init.gain": 0.5,
             "ridge": 0.0,

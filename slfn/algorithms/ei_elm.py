@@ -57,7 +57,7 @@ def _targets(block: Block) -> np.ndarray:
 def _descent(problem: Problem, point: Point, block: Block) -> np.ndarray:
     """Under another loss than squared error, the best group is the one that best fits the loss's slope."""
     Y = problem.hidden_outputs(block.X, point.W) @ point.U[:-1] + point.U[-1]
-    return -problem.loss.slope(Y, block.T)
+    return -problem.loss.slope(problem.loss.with_offsets(Y, block), block.T)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from slfn.core.protocols import Activation, Block
 
 
 def is_radial(activation: Activation) -> bool:
+    """Tell whether an activation takes γ‖x − μ‖², and not xW + b."""
     return trait(activation, "radial")
 
 
@@ -28,25 +29,28 @@ class Hidden(NamedTuple):
 
 
 class Layer:
-    """A hidden layer in working precision.
+    """A hidden layer in working precision, whose weights and biases are the matrix `A`.
 
     A radial unit is an additive one on the features (x, ‖x‖²), so both kinds share one product.
     """
 
     def __init__(self, activation: Activation, W: np.ndarray, dtype: DTypeLike) -> None:
-        self.activation, self.radial = activation, is_radial(activation)
+        self.activation = activation
+        self.radial = is_radial(activation)
+        self.units = W.shape[1]
         self.code = kernels.CODES.get(fused(activation) or "", kernels.NO_KERNEL)
         if self.radial:
-            self.centres, self.widths = W[:-1], np.exp(W[-1])
+            self.centres = W[:-1]
+            self.widths = np.exp(W[-1])
             W = self.widths * np.vstack([-2 * W[:-1], np.ones(W.shape[1]), (W[:-1] ** 2).sum(axis=0)])
         self.A = np.ascontiguousarray(W, dtype)
         self.bias = self.A[-1].copy()  # kernels would be compiled again for a read-only one
 
     def inputs(self, block: Block) -> np.ndarray:
-        """The block's rows, as this layer's other methods take them."""
+        """Return the block's rows as this layer's other methods take them."""
         return block.X
 
-    def _features(self, X: np.ndarray) -> np.ndarray:
+    def _augmented(self, X: np.ndarray) -> np.ndarray:
         X = X.astype(self.A.dtype, copy=False)
         return np.column_stack([X, np.einsum("ij,ij->i", X, X)]) if self.radial else X
 
@@ -54,11 +58,11 @@ class Layer:
         return self.activate(self.product(X, out))
 
     def product(self, X: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        """The units' inputs, without their bias."""
-        return product(self._features(X), self.A[:-1], out)
+        """Return the units' inputs, without their bias."""
+        return product(self._augmented(X), self.A[:-1], out)
 
     def activate(self, Z: np.ndarray) -> Hidden:
-        """Finish a layer whose product is already made. The product is overwritten."""
+        """Add the bias to the result of `product`, and apply the activation. Z is overwritten."""
         if self.code == kernels.NO_KERNEL:
             Z += self.bias
             Z = np.maximum(Z, 0) if self.radial else Z  # rounding can make a distance negative
@@ -68,7 +72,7 @@ class Layer:
         return Hidden(Z, saved)
 
     def backward(self, X: np.ndarray, hidden: Hidden, E: np.ndarray) -> np.ndarray:
-        """The gradient for `A` from E, the gradient for H, which is overwritten. These add over rows."""
+        """Return the gradient for `A`, summed over the rows. E, the gradient for H, is overwritten."""
         out = np.empty_like(self.A)
         if self.code == kernels.NO_KERNEL and hidden.Z is not None:
             E *= self.activation.slope(hidden.Z.copy())
@@ -77,15 +81,15 @@ class Layer:
         return out
 
     def _transposed_product(self, X: np.ndarray, E: np.ndarray, out: np.ndarray) -> None:
-        product(self._features(X).T, E, out)
+        product(self._augmented(X).T, E, out)
 
     def input_gradient(self, X: np.ndarray, E: np.ndarray) -> np.ndarray:
-        """The gradient for X, from E as `backward` leaves it."""
+        """Return the gradient for X, from E as `backward` leaves it."""
         gradient = E @ self.A[:-1].T
         return gradient[:, :-1] + 2 * X * gradient[:, -1:] if self.radial else gradient
 
     def chain(self, gradient: np.ndarray) -> np.ndarray:
-        """The gradient for W from the one for `A`."""
+        """Turn the gradient for `A` into the one for W."""
         if not self.radial:
             return gradient
         centres = 2 * self.widths * (self.centres * gradient[-1] - gradient[:-2])
@@ -131,7 +135,13 @@ def hidden_layer(activation: Activation, W: np.ndarray, dtype: DTypeLike, patche
     return PatchLayer(activation, W, dtype, patches) if patches else Layer(activation, W, dtype)
 
 
+def with_direct_links(H: np.ndarray, X: np.ndarray) -> np.ndarray:
+    """Return [H, X], the columns that U multiplies in a network with direct links."""
+    return np.hstack([H, X], dtype=H.dtype)
+
+
 def outputs(H: np.ndarray, U: np.ndarray) -> np.ndarray:
+    """Apply the output layer U, whose last row is the bias."""
     Y = product(H, U[:-1])
     Y += U[-1]
     return Y
@@ -139,7 +149,10 @@ def outputs(H: np.ndarray, U: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """link(g(X, W) @ U), in the precision of W."""
+    """The function link(g(X, W) @ U), in the precision of W.
+
+    With `direct` links from the inputs to the outputs, U has a row for each unit, each input, and the bias.
+    """
 
     activation: Activation
     W: np.ndarray
@@ -147,26 +160,32 @@ class Network:
     link: str
     patches: Patches | None = field(default=None, kw_only=True)
     bits: int | None = field(default=None, kw_only=True)  # to which training has rounded the weights
+    direct: bool = field(default=False, kw_only=True)
 
     @cached_property
     def layer(self) -> Layer:
         return hidden_layer(self.activation, self.W, self.W.dtype, self.patches)
 
+    def features(self, X: np.ndarray) -> np.ndarray:
+        """Return the columns that U multiplies: the units' outputs, and then any directly linked inputs."""
+        H = self.layer.forward(X).H
+        return with_direct_links(H, X) if self.direct else H
+
     def outputs(self, X: np.ndarray) -> np.ndarray:
-        """The outputs before the link."""
-        return outputs(self.layer.forward(X).H, self.U)
+        """Return the outputs before the link."""
+        return outputs(self.features(X), self.U)
 
     def linked(self, Y: np.ndarray) -> np.ndarray:
-        """Outputs as coded targets. A softmax is left to the classes, since it cannot change a label."""
+        """Apply the link. A softmax is left to the target decoder, since it cannot change a label."""
         with np.errstate(over="ignore"):
             return np.exp(Y, dtype=np.float64) if self.link == "exp" else Y
 
 
 @dataclass(frozen=True, eq=False)
 class CodedNetwork(Network):
-    """With a learned code before it."""
+    """A network behind a learned embedding of its inputs."""
 
     code: Code
 
-    def outputs(self, X: np.ndarray) -> np.ndarray:
-        return super().outputs(self.code(X, self.W.dtype))
+    def features(self, X: np.ndarray) -> np.ndarray:
+        return super().features(self.code(X, self.W.dtype))

@@ -1,4 +1,4 @@
-"""What the objective computes on one block. Each is pure, and uses the block's memo only to save time."""
+"""What the objective computes on one block of rows. The block's memo only ever saves time."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,14 +9,14 @@ import numpy as np
 from slfn.core import kernels
 from slfn.core.linalg.products import product
 from slfn.core.loss import AppliedLoss
-from slfn.core.network import Hidden, Layer, outputs
+from slfn.core.network import Hidden, Layer, outputs, with_direct_links
 from slfn.core.protocols import Block, RowWeights
 from slfn.core.rows.weights import given_weights
 
 Value = TypeVar("Value")
 
 
-def _remembered(block: Block, slot: str, key: int, compute: Callable[[], Value]) -> Value:
+def _memoised(block: Block, slot: str, key: int, compute: Callable[[], Value]) -> Value:
     if slot not in block.memo or block.memo[slot][0] != key:
         block.memo[slot] = key, compute()
     return block.memo[slot][1]
@@ -25,45 +25,57 @@ def _remembered(block: Block, slot: str, key: int, compute: Callable[[], Value])
 def weighted_design(
     H: np.ndarray, shift: np.ndarray, weights: np.ndarray, output_bias: bool, T: np.ndarray | None = None
 ) -> np.ndarray:
-    """√λ·[1, H − shift, T], side by side so that one product can sum them."""
+    """Return √λ·[1, H − shift, T], side by side so that one product gives their Gram matrix."""
     T = H[:, :0] if T is None else T
     design = np.empty((len(H), output_bias + len(shift) + T.shape[1]), H.dtype)
-    kernels.fill_design(design, H, shift.astype(H.dtype), *_for_kernel(T, weights, H.dtype), int(output_bias))
+    _fill_design(design, H, shift, T, weights, output_bias)
     return design
 
 
-def design_of(
+def _design_in_place(
     layer: Layer, block: Block, shift: np.ndarray, weights: np.ndarray, output_bias: bool, T: np.ndarray
 ) -> np.ndarray:
-    """`weighted_design` of a hidden layer that nothing needs again, and so is made where it is used."""
-    X, dtype, first = layer.inputs(block), layer.A.dtype, int(output_bias)
+    """Return `weighted_design` of a layer's outputs, which are computed straight into it and not kept."""
+    X = layer.inputs(block)
     if layer.code == kernels.NO_KERNEL:
         return weighted_design(layer.forward(X).H, shift, weights, output_bias, T)
-    design, shift = np.empty((len(X), first + len(shift) + T.shape[1]), dtype), shift.astype(dtype)
+    first = int(output_bias)
+    design = np.empty((len(X), first + len(shift) + T.shape[1]), layer.A.dtype)
     layer.product(X, out=design[:, first : first + len(shift)])
-    kernels.activate(layer.code, design, first, layer.bias, shift)
-    kernels.fill_design(design, design[:0], shift, *_for_kernel(T, weights, dtype), first)
+    kernels.activate(layer.code, design, first, layer.bias, shift.astype(design.dtype))
+    _fill_design(design, design[:0], shift, T, weights, output_bias)
     return design
 
 
-def _for_kernel(T: np.ndarray, weights: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
-    return np.ascontiguousarray(T, dtype), np.sqrt(weights, dtype=dtype)
+def _fill_design(
+    design: np.ndarray,
+    H: np.ndarray,
+    shift: np.ndarray,
+    T: np.ndarray,
+    weights: np.ndarray,
+    output_bias: bool,
+) -> None:
+    dtype = design.dtype
+    roots = np.sqrt(weights, dtype=dtype)
+    kernels.fill_design(
+        design, H, shift.astype(dtype), np.ascontiguousarray(T, dtype), roots, int(output_bias)
+    )
 
 
 @dataclass(frozen=True)
 class Design:
-    """√λ·(H − shift) on any block, for a hidden layer. It can be sent to the blocks."""
+    """A function that gives √λ·(H − shift) of a hidden layer on any block. It can be sent to the blocks."""
 
     layer: Layer
     shift: np.ndarray
 
     def __call__(self, block: Block) -> np.ndarray:
-        return design_of(self.layer, block, self.shift, given_weights(block), False, block.T[:, :0])
+        return _design_in_place(self.layer, block, self.shift, given_weights(block), False, block.T[:, :0])
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """One point's weights, in working precision, ready to be sent to the blocks."""
+    """One point's weights in working precision, and what they give on a block. It is sent to the blocks."""
 
     key: int
     layer: Layer
@@ -71,77 +83,90 @@ class Evaluation:
     row_weights: RowWeights | None
     keep_hidden: bool
     loss: AppliedLoss
+    direct: bool = False  # whether U also has a row for each input
 
     def weights(self, block: Block) -> np.ndarray:
-        def compute() -> np.ndarray:
-            derived = 1.0 if self.row_weights is None else self.row_weights(block)
-            return (given_weights(block) * derived).astype(self.layer.A.dtype)
+        """Return the user's row weights times the point's."""
 
-        return _remembered(block, "weights", self.key, compute)
+        def compute() -> np.ndarray:
+            factors = 1.0 if self.row_weights is None else self.row_weights(block)
+            return (given_weights(block) * factors).astype(self.layer.A.dtype)
+
+        return _memoised(block, "weights", self.key, compute)
 
     def hidden(self, block: Block) -> Hidden:
+        """Return the hidden layer's outputs, from the memo if they are kept."""
+        layer = self.layer
         if not self.keep_hidden:
-            return self.layer.forward(self.layer.inputs(block))
+            return layer.forward(layer.inputs(block))
         key, kept = block.memo.pop("hidden", (None, None))
         if key != self.key:
-            fits = kept is not None and (kept.H.shape[1], kept.H.dtype) == (
-                self.layer.A.shape[1],
-                self.layer.A.dtype,
-            )
-            kept = self.layer.forward(self.layer.inputs(block), out=kept.H if fits else None)
+            reusable = kept is not None and kept.H.shape[1] == layer.units and kept.H.dtype == layer.A.dtype
+            kept = layer.forward(layer.inputs(block), out=kept.H if reusable else None)
         block.memo["hidden"] = self.key, kept
         return kept
 
+    def features(self, block: Block, hidden: Hidden | None = None) -> np.ndarray:
+        """Return the columns that U multiplies: H, and then the inputs if there are direct links."""
+        H = (hidden or self.hidden(block)).H
+        return with_direct_links(H, block.X) if self.direct else H
+
+    def outputs(self, block: Block, hidden: Hidden | None = None) -> np.ndarray:
+        """Return the outputs that the loss compares with the block's T."""
+        assert self.U is not None
+        return self.loss.with_offsets(outputs(self.features(block, hidden), self.U), block)
+
     def design(self, block: Block, shift: np.ndarray, output_bias: bool) -> tuple[np.ndarray, np.ndarray]:
-        """√λ·[1, H − shift] and √λ·T, as the two parts of one array."""
-        weights, T = self.weights(block), block.T
-        if self.keep_hidden:
-            joined = weighted_design(self.hidden(block).H, shift, weights, output_bias, T)
+        """Return √λ·[1, features − shift] and √λ·T, as the two parts of one array."""
+        weights = self.weights(block)
+        if self.keep_hidden or self.direct:
+            joined = weighted_design(self.features(block), shift, weights, output_bias, block.T)
         else:
-            joined = design_of(self.layer, block, shift, weights, output_bias, T)
-        return joined[:, : -T.shape[1]], joined[:, -T.shape[1] :]
+            joined = _design_in_place(self.layer, block, shift, weights, output_bias, block.T)
+        targets = block.T.shape[1]
+        return joined[:, :-targets], joined[:, -targets:]
 
     def row_losses(self, block: Block) -> np.ndarray:
-        assert self.U is not None
-        loss, U = self.loss, self.U
-        return _remembered(
-            block, "losses", self.key, lambda: loss.value(outputs(self.hidden(block).H, U), block.T)
-        )
+        return _memoised(block, "losses", self.key, lambda: self.loss.value(self.outputs(block), block.T))
 
     def data_loss(self, block: Block) -> float:
-        """Under the user's weights alone."""
+        """Return the summed loss under the user's row weights alone."""
         return float(self.row_losses(block) @ given_weights(block))
 
     def weighted_loss(self, block: Block) -> float:
+        """Return the summed loss under the user's row weights and the point's."""
         weights = self.weights(block)
         return float(self.row_losses(block) @ weights)
 
     def slopes(self, block: Block) -> tuple[Hidden, np.ndarray]:
-        """The hidden layer, and the weighted loss's derivative by the outputs."""
-        assert self.U is not None
+        """Return the hidden layer's outputs, and the weighted loss's derivative by the network's."""
         weights = self.weights(block)  # first: deriving them may use the memo of an earlier point
         hidden = self.hidden(block)
-        Y = outputs(hidden.H, self.U)
+        Y = self.outputs(block, hidden)
         block.memo["losses"] = self.key, self.loss.value(Y, block.T)
         return hidden, np.multiply(self.loss.slope(Y, block.T), weights[:, None], out=Y)
 
     def gradient(self, block: Block) -> tuple[np.ndarray, float]:
-        """Xᵀ[g′ ∘ SUᵀ] for the slopes S, and the data loss that comes with it for free."""
+        """Return the gradient for the layer's weights, and the data loss that comes with it for free."""
         return self.backward(block, *self.slopes(block)), self.data_loss(block)
 
     def backward(self, block: Block, hidden: Hidden, slopes: np.ndarray) -> np.ndarray:
+        """Return Xᵀ[g′ ∘ SUᵀ] for the slopes S."""
         assert self.U is not None
-        return self.layer.backward(self.layer.inputs(block), hidden, times_transposed(slopes, self.U[:-1]))
+        H_gradient = times_transposed(slopes, self.U[: self.layer.units])
+        return self.layer.backward(self.layer.inputs(block), hidden, H_gradient)
 
 
 def output_gradient(H: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-    """The gradient for U, with its bias last."""
+    """Return the gradient for U, with its bias last."""
     return np.vstack([H.T @ slopes, slopes.sum(axis=0, dtype=np.float64)])
 
 
 def times_transposed(R: np.ndarray, U: np.ndarray) -> np.ndarray:
-    """RUᵀ. With one output it is an outer product, for which `@` does not call BLAS."""
-    return (np.dot if U.shape[1] == 1 else product)(R, U.T.copy())
+    """Return RUᵀ."""
+    # With one output it is an outer product, for which `@` does not call BLAS.
+    multiply = np.dot if U.shape[1] == 1 else product
+    return multiply(R, U.T.copy())
 
 
 @dataclass(frozen=True)
@@ -149,7 +174,7 @@ class ErrorWeights:
     """Row weights that are a function of each row's loss at a point."""
 
     point: Evaluation
-    fn: Callable[[np.ndarray], np.ndarray]
+    of_losses: Callable[[np.ndarray], np.ndarray]
 
     def __call__(self, block: Block) -> np.ndarray:
-        return self.fn(self.point.row_losses(block))
+        return self.of_losses(self.point.row_losses(block))

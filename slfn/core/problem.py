@@ -1,4 +1,4 @@
-"""The one objective, Σᵢ λᵢ·loss(hᵢU + c, tᵢ) + ridge·‖U‖², and the two kinds of part that work on it."""
+"""The one objective, Σᵢ λᵢ·loss(hᵢU + c, tᵢ) + ridge·‖U‖², and the plugins that work on it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -10,7 +10,7 @@ import numpy as np
 
 from slfn.core.code import Code, Knots
 from slfn.core.loss import AppliedLoss
-from slfn.core.network import is_radial, outputs
+from slfn.core.network import is_radial
 from slfn.core.output_layer import OutputLayerFitter
 from slfn.core.passes import Design, ErrorWeights, Evaluation, output_gradient
 from slfn.core.patches import Patches
@@ -30,7 +30,7 @@ class Algorithm(Protocol):
 
 
 class Init(Protocol):
-    """Draws W, (inputs + 1) × units."""
+    """Draws initial hidden weights W, of shape (inputs + 1) × units."""
 
     def sample(self, problem: "Problem", rng: np.random.Generator, units: int) -> np.ndarray: ...
 
@@ -106,26 +106,39 @@ class Problem:
 
     @property
     def knots(self) -> tuple[Knots, ...] | None:
-        """Set if the algorithm is to learn a code: each input is then a position among its column's knots."""
+        """Set if the algorithm is to learn an embedding: each input is then a position among its knots."""
         return self._rows.knots
 
+    @property
+    def direct(self) -> bool:
+        """Whether `at` fits U on [H, X], so that U has a row for each unit, each input, and the bias."""
+        return self._rows.direct
+
+    @property
+    def monotone(self) -> np.ndarray | None:
+        """For each input, +1 or −1 if the outputs must rise or fall with it, else 0. None if all are free."""
+        return self._rows.monotone
+
     def through(self, code: Code) -> "Problem":
-        """The problem whose inputs are what the code makes of these."""
+        """Return the problem whose inputs are an embedding of this one's.
+
+        Each curve takes over its column's monotone constraint, which holds only if the curve never falls.
+        """
         dtype = self.dtype
 
-        def coded(block: Block) -> Block:
+        def embedded(block: Block) -> Block:
             return replace(block, X=code(block.X, dtype), memo={})
 
         rows = replace(
             self._rows,
-            blocks=self._rows.blocks.map(coded),
-            examples=self._rows.examples.map(coded),
+            blocks=self._rows.blocks.map(embedded),
+            examples=self._rows.examples.map(embedded),
             knots=None,
+            monotone=None if self.monotone is None else self.monotone[code.sources],
         )
         evaluator = replace(self._evaluator, rows=rows)
-        return replace(
-            self, _evaluator=evaluator, output_layer=replace(self.output_layer, evaluator=evaluator)
-        )
+        output_layer = replace(self.output_layer, evaluator=evaluator)
+        return replace(self, _evaluator=evaluator, output_layer=output_layer)
 
     @property
     def activation(self) -> Activation:
@@ -159,39 +172,41 @@ class Problem:
 
     @property
     def ridge(self) -> float:
+        """The penalty on U. If it is left to cross-validation, a first solve chooses it."""
         if self.output_layer.ridge is None:
             self.at(self.start.W if self.start else self.sample(np.random.default_rng(0)))
         assert self.output_layer.ridge is not None
         return self.output_layer.ridge
 
     def reduce(self, fn: Callable[[Block], Any], combine: Combine | None = None) -> Any:
-        """One pass: `fn(block)` for every block, added (or combined) in block order."""
+        """Make one pass: add (or combine) `fn(block)` over all blocks, in their order."""
         return self._rows.blocks.reduce(fn, combine)
 
     def sample(self, rng: np.random.Generator, units: int | None = None) -> np.ndarray:
-        """A hidden layer from the chosen init. The first is that of `start`, if there is one."""
-        is_first, self.used_init = not self.used_init, True
+        """Draw a hidden layer from the chosen init. The first is that of `start`, if there is one."""
+        is_first = not self.used_init
+        self.used_init = True
         if self.start and is_first and units in (None, self.hidden):
             return self.start.W.copy()
         W = self._checked(self._init.sample(self, rng, units or self.hidden))
         return self.patches.restricted(W, self._rows.examples.few.X, rng) if self.patches else W
 
     def hidden_outputs(self, X: np.ndarray, W: np.ndarray) -> np.ndarray:
-        """H = g(X, W)."""
+        """Return H = g(X, W)."""
         return self._evaluator.unfolded_layer(W).forward(X).H
 
     def design(self, W: np.ndarray) -> Design:
-        """A function from a block of a pass to √λ·(H − shift), by the fused kernels."""
-        return Design(self._evaluator.layer(W), self._evaluator.shift(W))
+        """Return a function from a block of a pass to √λ·(H − shift), by the fused kernels."""
+        return Design(self._evaluator.layer(W), self._evaluator.shift(W)[: W.shape[1]])
 
     def batches(self, size: int, rng: np.random.Generator) -> Iterator[Block]:
-        """One epoch of shuffled mini-batches."""
+        """Yield one epoch of shuffled mini-batches."""
         for pool, order in self.pools(rng):
             for start in range(0, len(order), size):
                 yield take(pool, order[start : start + size])
 
     def pools(self, rng: np.random.Generator) -> Iterator[tuple[Block, np.ndarray]]:
-        """One epoch as large blocks, each with an order to visit its rows in."""
+        """Yield one epoch as large blocks, each with an order to visit its rows in."""
         return self._pools.shuffled(rng)
 
     @cached_property
@@ -202,11 +217,12 @@ class Problem:
     def at(
         self, W: np.ndarray, U: np.ndarray | None = None, weights: RowWeights | np.ndarray | None = None
     ) -> Point:
-        """The point at W, with the best U unless one is given.
+        """Return the point at W, with the best U unless one is given.
 
         `weights` multiply the user's: a function of a block, or one number for each row.
         """
-        W, key = _frozen(self._checked(W)), uuid4().int
+        W = _frozen(self._checked(W))
+        key = uuid4().int
         if weights is not None and not callable(weights):
             weights = self._by_block(np.asarray(weights, np.float64))
         if U is None:
@@ -220,7 +236,7 @@ class Problem:
         return point
 
     def gradient(self, point: Point) -> np.ndarray:
-        """The loss's gradient for W. At the best U it is the same whether U is held or fitted again."""
+        """Return the objective's gradient for W. At the best U, fitting U again would not change it."""
         evaluation = self._evaluation(point, point.weights)
         gradient, data_loss = self.reduce(evaluation.gradient)
         self._data_loss = point.key, data_loss
@@ -228,34 +244,35 @@ class Problem:
 
     @np.errstate(all="ignore")
     def gradients(self, W: np.ndarray, U: np.ndarray, batch: Block) -> tuple[np.ndarray, np.ndarray]:
-        """Those for W and U on one mini-batch, as means over its rows, with their share of the ridge."""
+        """Return the gradients for W and U on a mini-batch: means over its rows, with the ridge's share."""
         layer = self._evaluator.unfolded_layer(self._checked(W))
-        evaluation = Evaluation(uuid4().int, layer, U.astype(self.dtype), None, False, self.loss)
+        evaluation = Evaluation(uuid4().int, layer, U.astype(self.dtype), None, False, self.loss, self.direct)
         hidden, slopes = evaluation.slopes(batch)
-        for_U = output_gradient(hidden.H, slopes) / len(slopes)
-        for_U[:-1] += 2 * self.ridge / self.rows * U[:-1]
-        for_U[-1] *= self.output_bias
-        return layer.chain(evaluation.backward(batch, hidden, slopes).astype(np.float64)) / len(slopes), for_U
+        U_gradient = output_gradient(evaluation.features(batch, hidden), slopes) / len(slopes)
+        U_gradient[:-1] += 2 * self.ridge / self.rows * U[:-1]
+        U_gradient[-1] *= self.output_bias
+        W_gradient = layer.chain(evaluation.backward(batch, hidden, slopes).astype(np.float64)) / len(slopes)
+        return W_gradient, U_gradient
 
     def data_loss(self, point: Point) -> float:
-        """The loss without penalties or the point's own row weights; free after `gradient(point)`."""
+        """Return the loss without penalties or the point's row weights. It is free after `gradient`."""
         if self._data_loss is not None and self._data_loss[0] == point.key:
             return self._data_loss[1]
         return self.reduce(self._evaluation(point).data_loss)
 
     def squared_error(self, point: Point) -> float:
-        """Σᵢ λᵢ‖hᵢU + c − tᵢ‖² under the user's weights, whatever the loss."""
+        """Return Σᵢ λᵢ‖hᵢU + c − tᵢ‖² under the user's weights, whatever the loss."""
         if self.loss.least_squares:
             return self.data_loss(point)
-        hidden, U = self._evaluation(point).hidden, point.U
-        return self.reduce(
-            lambda block: (
-                given_weights(block) @ np.nansum((outputs(hidden(block).H, U) - block.T) ** 2, axis=1)
-            )
-        )
+        evaluation = replace(self._evaluation(point), U=point.U)
+
+        def of_block(block: Block) -> float:
+            return given_weights(block) @ np.nansum((evaluation.outputs(block) - block.T) ** 2, axis=1)
+
+        return self.reduce(of_block)
 
     def error_weights(self, point: Point, fn: Callable[[np.ndarray], np.ndarray]) -> RowWeights:
-        """Weights for `at`: `fn` of each row's loss at the point, relative to the mean."""
+        """Return row weights for `at`: `fn` of each row's loss at the point, relative to the mean."""
         mean = self.data_loss(point) / self.weight or 1.0
         evaluation = replace(self._evaluation(point), keep_hidden=False)
         return ErrorWeights(evaluation, lambda losses: fn(losses / mean))
@@ -274,6 +291,7 @@ class Problem:
         return W
 
     def _by_block(self, weights: np.ndarray) -> RowWeights:
+        """Turn one weight for each row into a function of a block."""
         if weights.shape != (self.rows,) or not (weights >= 0).all():
             raise SlfnError(
                 f"Row weights must be {self.rows} numbers of at least 0, or a function of a block."

@@ -5,6 +5,8 @@ import numpy as np
 from slfn.core.code import Code, Curves, Knots
 from slfn.core.problem import Problem
 from slfn.core.protocols import Point
+from slfn.errors import SlfnError
+from slfn.minibatch import monotone
 from slfn.minibatch.kernels import embedding as kernels
 from slfn.minibatch.kernels.embedding import CURVES, EmbeddingState, Regularisation
 from slfn.minibatch.kernels.steps import Batches
@@ -36,6 +38,8 @@ class CodedStepper(AdamStepper):
     ) -> None:
         assert problem.knots is not None
         self.embedding = _initial_embedding(problem.knots, rng, problem.dtype)
+        if monotone.is_constrained(problem):
+            self.embedding = _with_rising_curves(self.embedding, np.asarray(problem.monotone) != 0)
         self._positions = [np.arange(len(column.shares), dtype=np.float64) for column in problem.knots]
         super().__init__(problem.through(self._code(self.embedding.weights)), rng, size, *penalties)
         problem.used_init = True
@@ -143,4 +147,19 @@ def _initial_embedding(knots: tuple[Knots, ...], rng: np.random.Generator, dtype
         first_moment=np.zeros_like(weights),
         second_moment=np.zeros_like(weights),
         penalties=np.zeros_like(weights),
+        signs=np.zeros(0, dtype),
     )
+
+
+def _with_rising_curves(embedding: EmbeddingState, is_monotone: np.ndarray) -> EmbeddingState:
+    """Constrain the marked columns' curves never to fall. The network then gives each its direction."""
+    if not embedding.is_numeric[is_monotone].all():
+        raise SlfnError(
+            "monotone names a column of categories, which have no order. Remove it from monotone."
+        )
+    counts = np.diff(embedding.first_knots)
+    signs = np.append(np.repeat(is_monotone, counts * CURVES), is_monotone).astype(embedding.weights.dtype)
+    weights = monotone.with_signs(embedding.weights, signs)
+    # Rises of one sign no longer cancel, so they start smaller.
+    weights[: embedding.fixed.size] /= np.repeat(np.where(is_monotone, counts**0.5, 1), counts * CURVES)
+    return embedding._replace(weights=weights, signs=signs)

@@ -12,8 +12,10 @@ from slfn.core.problem import Problem
 from slfn.core.protocols import Block, Point
 from slfn.core.rows.threads import helped_by
 from slfn.core.rows.weights import given_weights
+from slfn.minibatch import monotone
 from slfn.minibatch.constraints import Constraints
-from slfn.minibatch.kernels.batch import adam_step, noisy_rows, output_layer
+from slfn.minibatch.kernels.batch import Objective, adam_step, keep_signs, noisy_rows, output_layer
+from slfn.minibatch.kernels.losses import LOSS_CODES, LOSS_PARAMETERS
 from slfn.minibatch.kernels.steps import BETAS, IDLE, OVER, Batches, NetworkState, take_steps
 
 _NOISE_POOL = 2**18
@@ -50,11 +52,11 @@ class AdamStepper:
         self.steps_taken = 0
         W = problem.sample(rng)
         self.constraints = Constraints(problem, W)
-        weights = self._initial_weights(self.constraints.trained(W))
+        weights, signs = self._initial_weights(self.constraints.trained(W))
         layer = self.constraints.layer(self._layers(weights)[0])
-        has_kernels = layer.code != NO_KERNEL and not layer.radial and bool(problem.loss.fused)
+        has_kernels = layer.code != NO_KERNEL and not layer.radial and problem.loss.kernel is not None
         self.compiled = has_kernels and not adversarial and not self.constraints
-        self.net = self._initial_state(weights, layer.code, decay)
+        self.net = self._initial_state(weights, signs, layer.code, decay)
         self.adversarial_radius = adversarial * problem.input_moments[1] ** 0.5
         # Each row's loss counts 1/size, so a batch's gradient estimates that of the mean loss.
         self.loss_scale = 1 / size * problem.rows / problem.weight
@@ -89,15 +91,22 @@ class AdamStepper:
         W, U = self.constraints.hidden_weights(W), self.constraints.output_weights(U)
         return Point(W, U, loss, self.problem.loss.link)
 
-    def _initial_weights(self, W: np.ndarray) -> np.ndarray:
+    def _initial_weights(self, W: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the vector of weights, and the signs that they must keep: none, without a constraint."""
         problem = self.problem
         # The fused losses have targets that are centred on zero; a count or a quantile may lie far from it.
-        bias = np.zeros(problem.outputs) if problem.loss.fused else problem.constant * problem.output_bias
+        is_centred = problem.loss.fused and problem.examples.offsets is None
+        bias = np.zeros(problem.outputs) if is_centred else problem.constant * problem.output_bias
         normal = self.rng.standard_normal((problem.hidden, problem.outputs))
         U = problem.start.U if problem.start else np.vstack([normal * 0.3 / problem.hidden**0.5, bias])
-        return np.concatenate([W.ravel(), U.ravel()]).astype(problem.dtype)
+        signs = np.zeros(0)
+        if monotone.is_constrained(problem):
+            W, U, signs = monotone.constrained_start(problem, W, U)
+        return np.append(W, U).astype(problem.dtype), signs.astype(problem.dtype)
 
-    def _initial_state(self, weights: np.ndarray, activation_code: int, decay: float) -> NetworkState:
+    def _initial_state(
+        self, weights: np.ndarray, signs: np.ndarray, activation_code: int, decay: float
+    ) -> NetworkState:
         problem = self.problem
         first_moment, second_moment, penalties = np.zeros((3, len(weights)), weights.dtype)
         W_penalties, U_penalties = self._layers(penalties)
@@ -109,7 +118,6 @@ class AdamStepper:
         W, U = self._layers(weights)
         return NetworkState(
             activation_code=activation_code,
-            class_bounds=np.array(problem.class_bounds if problem.loss.link == "softmax" else (), np.int64),
             W=W,
             U=U,
             weights=weights,
@@ -118,6 +126,7 @@ class AdamStepper:
             first_moment=first_moment[trained],
             second_moment=second_moment[trained],
             penalties=penalties[trained],
+            signs=signs,
         )
 
     def _layers(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -149,8 +158,24 @@ class AdamStepper:
     def _batches(
         self, pool: Block, order: np.ndarray, cuts: np.ndarray, rates: np.ndarray, pool_starts: np.ndarray
     ) -> Batches:
-        row_weights = (self.loss_scale * given_weights(pool)).astype(self.net.W.dtype)
-        return Batches(pool.X, pool.T, row_weights, order, cuts, rates, self.noise, self.masks, pool_starts)
+        return Batches(pool.X, self._objective(pool), order, cuts, rates, self.noise, self.masks, pool_starts)
+
+    def _objective(self, pool: Block) -> Objective:
+        problem = self.problem
+        dtype = self.net.W.dtype
+        name, values = problem.loss.kernel or (None, ())
+        parameters = np.zeros((LOSS_PARAMETERS, problem.outputs))
+        for index, value in enumerate(values):
+            parameters[index] = value
+        offsets = problem.loss.pending_offsets(pool)
+        return Objective(
+            loss_code=NO_KERNEL if name is None else LOSS_CODES[name],
+            parameters=parameters,
+            class_bounds=np.array(problem.class_bounds, np.int64),
+            T=pool.T,
+            offsets=np.zeros((0, 0), dtype) if offsets is None else np.ascontiguousarray(offsets, dtype),
+            row_weights=(self.loss_scale * given_weights(pool)).astype(dtype),
+        )
 
     def _compiled_steps(self, batches: Batches) -> float:
         mailbox = np.full(1, IDLE)
@@ -194,6 +219,7 @@ class AdamStepper:
         loss, _ = self._adversarial_gradient(X, mask, batches, rows)
         trained = net.weights[: len(net.penalties)]
         adam_step(trained, net.gradients[0], net.first_moment, net.second_moment, net.penalties, rate, *BETAS)
+        keep_signs(net.weights, net.signs)
         return loss
 
     @np.errstate(all="ignore")
@@ -219,12 +245,8 @@ class AdamStepper:
         U = self.constraints.output_weights(net.U)
         hidden = layer.forward(X)
         H = np.require(hidden.H, requirements="W")
-        if self.problem.loss.fused:
-            E, loss = output_layer(
-                H, mask, U, batches.T, batches.row_weights, rows, net.class_bounds, U_gradient
-            )
-        else:
-            E, loss = self._output_layer(H, mask, U, batches, rows, U_gradient)
+        run_output_layer = self._output_layer if batches.objective.loss_code == NO_KERNEL else output_layer
+        E, loss = run_output_layer(H, mask, U, batches.objective, rows, U_gradient)
         W_gradient[:] = layer.chain(layer.backward(X, hidden, E))
         return loss, E
 
@@ -233,17 +255,19 @@ class AdamStepper:
         H: np.ndarray,
         mask: np.ndarray,
         U: np.ndarray,
-        batches: Batches,
+        objective: Objective,
         rows: np.ndarray,
         U_gradient: np.ndarray,
     ) -> tuple[np.ndarray, float]:
         """Do what the kernel `output_layer` does, for any loss."""
         loss = self.problem.loss
-        T = batches.T[rows]
-        row_weights = batches.row_weights[rows]
+        T = objective.T[rows]
+        row_weights = objective.row_weights[rows]
         kept = mask[: H.size].reshape(H.shape) if len(mask) else None
         H = H if kept is None else H * kept
         Y = outputs(H, U)
+        if len(objective.offsets):
+            Y += objective.offsets[rows]
         Y_gradient = (row_weights[:, None] * loss.slope(Y, T)).astype(H.dtype)
         U_gradient[:] = output_gradient(H, Y_gradient)
         E = times_transposed(Y_gradient, U[:-1])

@@ -5,6 +5,7 @@ import numpy as np
 from slfn.core.expression import declared_expression
 from slfn.core.loss import CODINGS, LINKS, coding_of, link_of, task_of
 from slfn.core.network import is_radial
+from slfn.core.parts import trait
 from slfn.core.protocols import Activation, Loss
 from slfn.testing.cases import STEP, TASKS, check_gradient, checking, prepared_for, problem_of, require
 
@@ -40,6 +41,9 @@ def check_activation(plugin: object) -> None:
             f"but finite differences of value() give {measured.flat[worst]:.6g}. "
             "slope() takes Z, not value(Z).",
         )
+        if trait(activation, "increasing"):
+            values = _applied(activation, "value", np.linspace(-30, 30, 6001)[None])
+            require(np.diff(values).min() >= -1e-12, "it declares increasing = True, but value() falls.")
         if "expression" in vars(type(activation)):
             declared_expression(activation)
         check_gradient(problem_of(prepared_for("regression", activation=activation)))
@@ -51,7 +55,11 @@ def _cases(loss: Loss) -> tuple[np.ndarray, np.ndarray]:
     Y = rng.uniform(-3, 3, (200, 3))
     if task_of(loss) == "classification":
         return Y, 2 * np.eye(3)[rng.integers(3, size=len(Y))] - 1
-    return Y, rng.poisson(2, Y.shape).astype(float) if link_of(loss) == "exp" else rng.normal(size=Y.shape)
+    if trait(loss, "positive_targets"):
+        return Y, rng.gamma(2, size=Y.shape)
+    if link_of(loss) == "exp":
+        return Y, rng.poisson(2, Y.shape).astype(float)
+    return Y, rng.normal(size=Y.shape)
 
 
 def _check_derivative(claimed: np.ndarray, measured: np.ndarray, name: str, source: str) -> None:

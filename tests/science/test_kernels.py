@@ -7,6 +7,7 @@ from scipy.special import expit, log_softmax
 from slfn.core import kernels
 from slfn.core.rows.moments import Moments
 from slfn.minibatch.kernels import batch
+from slfn.minibatch.kernels.losses import CROSS_ENTROPY
 
 REFERENCES = {
     "sigmoid": expit,
@@ -49,9 +50,9 @@ def test_softmax_loss_and_slope_match_scipy():
     H, U, weights = rng.normal(size=(9, 4)), 4 * rng.normal(size=(5, 5)), rng.random(9)
     Y, hot = H @ U[:-1] + U[-1], np.c_[np.eye(2)[rng.integers(2, size=9)], np.eye(3)[rng.integers(3, size=9)]]
     logs, U_slope = np.c_[log_softmax(Y[:, :2], axis=1), log_softmax(Y[:, 2:], axis=1)], np.empty_like(U)
-    E, loss = batch.output_layer(
-        H, np.zeros(0), U, 2 * hot - 1, weights, np.arange(9), np.array([0, 2, 5]), U_slope
-    )
+    bounds, no_offsets = np.array([0, 2, 5]), np.zeros((0, 0))
+    objective = batch.Objective(CROSS_ENTROPY, np.zeros((2, 5)), bounds, 2 * hot - 1, no_offsets, weights)
+    E, loss = batch.output_layer(H, np.zeros(0), U, objective, np.arange(9), U_slope)
     slopes = weights[:, None] * (np.exp(logs) - hot)
     assert loss == pytest.approx(-weights @ (logs * hot).sum(axis=1))
     np.testing.assert_allclose(E, slopes @ U[:-1].T, atol=1e-12)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import optimize
 from sklearn import linear_model
-from sklearn.metrics import mean_pinball_loss
+from sklearn.metrics import mean_pinball_loss, mean_tweedie_deviance
 
 from slfn import SLFNClassifier, SlfnError, SLFNRegressor, load
 from slfn.algorithms.elm import ELM
@@ -15,7 +15,7 @@ from slfn.core.rows.batches import take
 from slfn.core.rows.blocks import chunks_of
 from slfn.fit.fitting import TrainingData, fit
 from slfn.fit.settings import Settings
-from slfn.losses import Huber, Quantile
+from slfn.losses import Gamma, Huber, Poisson, Quantile, Tweedie
 
 pytestmark = pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
 
@@ -27,7 +27,9 @@ NOISY = CLEAN + 0.3 * RNG.normal(size=len(X))
 COUNTS = RNG.poisson(np.exp(2 + CLEAN)).astype(float)
 LABELS = np.digitize(NOISY, [-0.5, 0.5])
 WEIGHTS = RNG.uniform(0.2, 2, len(X))
+SIZES = RNG.gamma(20, np.exp(2 + CLEAN) / 20)
 TARGETS = {"squared": NOISY, "huber": NOISY, "quantile": NOISY, "poisson": COUNTS, "cross_entropy": LABELS}
+TARGETS |= {"gamma": SIZES, "tweedie": COUNTS}
 N, RIDGE = 2300, 0.5  # more rows than one block holds
 
 
@@ -82,6 +84,33 @@ def test_quantile_is_quantile_regression(fitted):
     assert least <= ours < 1.0005 * least
 
 
+@pytest.mark.parametrize(("loss", "power"), [(Poisson(), 1), (Tweedie(1.2), 1.2), (Gamma(), 2)])
+def test_a_deviance_is_scikit_learns(loss, power):
+    y = SIZES if power == 2 else COUNTS
+    expected = mean_tweedie_deviance(y, np.exp(NOISY), power=power)
+    assert loss.value(NOISY[:, None], y[:, None]).mean() == pytest.approx(expected)
+
+
+def test_each_output_gets_the_quantile_of_its_own_level(problem_of):
+    levels = [0.1, 0.5, 0.8]
+    problem = problem_of(X[:N], np.tile(NOISY[:N, None], 3), loss=Quantile(levels), ridge=0.01)
+    point = problem.at(problem.sample(np.random.default_rng(0)))
+    Y = problem.hidden_outputs(X[:N], point.W) @ point.U[:-1] + point.U[-1]
+    np.testing.assert_allclose((NOISY[:N, None] < Y).mean(axis=0), levels, atol=0.01)
+
+
+@pytest.mark.parametrize("level", [[], [0.9, 0.1], [0.5, 0.5], [0.1, 1], [0.1, "a"], "0.5", None])
+def test_levels_that_do_not_rise_between_0_and_1_are_refused(level):
+    with pytest.raises(SlfnError, match=r"loss\.level"):
+        Quantile(level)
+
+
+@pytest.mark.parametrize("power", [1, 2, 0, 2.5, float("nan"), "1.5", None])
+def test_a_tweedie_power_outside_1_to_2_is_refused(power):
+    with pytest.raises(SlfnError, match=r"loss\.power.*above 1 and below 2"):
+        Tweedie(power)
+
+
 def test_a_gap_counts_for_nothing_in_its_own_output(problem_of):
     T = np.c_[NOISY, np.where(WEIGHTS > 1.7, CLEAN**2, np.nan)][:N]
     problem = problem_of(X[:N], T, ridge=RIDGE)
@@ -93,7 +122,7 @@ def test_a_gap_counts_for_nothing_in_its_own_output(problem_of):
 
 
 def test_gaps_that_cover_a_region_take_one_newton_step(problem_of, monkeypatch):
-    monkeypatch.setattr(newton, "_MOST_STEPS", 1)
+    monkeypatch.setattr(newton, "_MAX_STEPS", 1)
     T = np.c_[NOISY, np.where(X[:, 0] > 0.5, CLEAN, np.nan)][:400]
     problem = problem_of(X[:400], T, ridge=1e-4, hidden=16)
     W = problem.sample(np.random.default_rng(0))

@@ -72,12 +72,16 @@ class KernelELM:
         # With K = LLᵀ, the penalty on U is a plain ridge on LᵀU, whose features are H·L⁻ᵀ.
         L = linalg.cholesky(K, lower=True, overwrite_a=True)
 
+        linked = problem.inputs if problem.direct else 0  # direct links add a linear kernel
+
         def sums(block: Block) -> Gram:
-            features = linalg.solve_triangular(L, problem.hidden_outputs(block.X, W).T, lower=True).T
+            whitened = linalg.solve_triangular(L, problem.hidden_outputs(block.X, W).T, lower=True).T
+            features = np.hstack([whitened, block.X[:, :linked]])
             roots = np.sqrt(given_weights(block))[:, None]
             return Gram.of(np.hstack([roots[:, :biases], roots * features]), roots * block.T)
 
-        penalty = np.r_[np.zeros(biases), np.full(len(L), problem.ridge)]
+        penalty = np.r_[np.zeros(biases), np.full(len(L) + linked, problem.ridge)]
         solution, loss = solve_gram(problem.reduce(sums, Gram.merged), penalty)
-        solution[biases:] = linalg.solve_triangular(L, solution[biases:], lower=True, trans="T")
-        yield Point(W, unshifted(solution, np.zeros(len(L)), problem.output_bias), loss)
+        units = slice(biases, biases + len(L))
+        solution[units] = linalg.solve_triangular(L, solution[units], lower=True, trans="T")
+        yield Point(W, unshifted(solution, np.zeros(len(L) + linked), problem.output_bias), loss)

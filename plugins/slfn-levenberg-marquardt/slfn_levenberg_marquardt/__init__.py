@@ -110,7 +110,8 @@ def _sums(problem: Problem, W: np.ndarray, U: np.ndarray, block: Block) -> tuple
     X, weights = np.c_[block.X, np.ones(len(block.T))], given_weights(block)
     H = np.c_[problem.activation.value(X @ W), X[:, -1]]
     A = X[:, :, None] * problem.activation.slope(X @ W)[:, None]
-    both, Y = np.c_[A.reshape(len(X), -1), H], H @ U
+    both = np.c_[A.reshape(len(X), -1), H]
+    Y = problem.loss.with_offsets(H @ U, block)
     products = both.T @ (weights[:, None] * problem.loss.slope(Y, block.T))
     both *= np.sqrt(weights * np.maximum(problem.loss.curvature(Y, block.T).mean(axis=1), 0))[:, None]
     return both.T @ both, products

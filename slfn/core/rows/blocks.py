@@ -34,6 +34,7 @@ class Identified:
     numbers: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     groups: np.ndarray | None = None  # rows with equal values stay on one side of every split
     times: np.ndarray | None = None  # numbers or datetime64: held-out rows come after the training rows
+    offsets: np.ndarray | None = None  # rows × outputs, added to the network's outputs: see `AppliedLoss`
 
     def _number(self, count: int) -> None:
         if not len(self.numbers):
@@ -41,7 +42,7 @@ class Identified:
 
     def identity(self, rows: np.ndarray | slice = slice(None)) -> dict[str, Any]:
         """The keyword arguments that hand these rows' identity on to another chunk or block."""
-        known = {"numbers": self.numbers, "groups": self.groups, "times": self.times}
+        known = {"numbers": self.numbers, "groups": self.groups, "times": self.times, "offsets": self.offsets}
         return {name: values[rows] for name, values in known.items() if values is not None}
 
 

@@ -1,4 +1,4 @@
-"""What Numba has no word for: a number that two threads share."""
+"""Atomic operations on a number that two threads share, which Numba lacks."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from numba.extending import intrinsic
 
 
 def _typed_read(_: Any, cell: Any) -> Any:
-    """cell[0], and with it all that its writer wrote before."""
+    """Read cell[0]. All that its writer wrote before is then visible too."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load_atomic(
@@ -18,7 +18,7 @@ def _typed_read(_: Any, cell: Any) -> Any:
 
 
 def _typed_swap(_: Any, cell: Any, old: Any, new: Any) -> Any:
-    """cell[0] ← new if it is old, in one go. Returns whether it was."""
+    """Set cell[0] to `new` if it equals `old`, in one indivisible step. Return whether it did."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = context.make_array(cell)(context, builder, arguments[0]).data
