@@ -12,6 +12,7 @@ import pandas as pd
 
 from slfn.core.checks import AUTO
 from slfn.core.rows.blocks import CHUNK_ROWS, Chunk, Source
+from slfn.data.columns.cells import Cells
 from slfn.data.splits.ordering import is_ordered, is_ordered_within
 from slfn.data.splits.outline import count_rows, target_keys, weighted
 from slfn.data.time_columns import HEAD_ROWS, TimeColumn, date_columns, named_column
@@ -101,7 +102,7 @@ def _ordering_columns(sample: Source, times: dict[TimeColumn, np.ndarray]) -> li
         return ordering
     positions = sample.first(_possible_categories)
     pieces = sample.reduce(lambda chunk: [chunk.X.iloc[:, positions]])
-    categories = [pd.factorize(_hashable(values))[0] for _, values in pd.concat(pieces).items()]
+    categories = [Cells.of(values).index for _, values in pd.concat(pieces).items()]
     return [
         column for column in times if any(is_ordered_within(times[column], codes) for codes in categories)
     ]
@@ -115,10 +116,6 @@ def _possible_categories(chunk: Chunk) -> list[int]:
     values = chunk.X.iloc[:HEAD_ROWS, numeric].to_numpy(np.float64, na_value=np.nan)
     whole = (values == np.floor(values)).all(axis=0)
     return [*text, *np.array(numeric, int)[whole].tolist()][:MAX_CATEGORIES_TRIED]
-
-
-def _hashable(values: pd.Series) -> pd.Series:
-    return values.astype(str) if values.dtype == object else values
 
 
 def _obstacle(
@@ -142,9 +139,12 @@ def _obstacle(
     if needs.ascending and not _is_ascending(rows):
         return f"half_life takes them in their order, and {column.name!r} does not always rise"
     last_trained = np.quantile(known, needs.training_share, method="lower")
-    first_times = rows.reduce(partial(_first_times, classify=needs.classify), _earliest)
-    if max(first_times.values()) >= last_trained:
+    spans = rows.reduce(partial(_class_spans, classify=needs.classify), _merge_spans)
+    if (spans["min"] >= last_trained).any():
         return f"a {'class' if needs.classify else 'target'} occurs only in the latest of them"
+    classes_held_out = (spans["max"] >= last_trained).groupby(level=0).sum()
+    if needs.training_share < 1 and (classes_held_out < (2 if needs.classify else 1)).any():
+        return f"the latest of them {'are all of one class' if needs.classify else 'lack a target'}"
     return None
 
 
@@ -158,18 +158,14 @@ def _is_ascending(rows: Source) -> bool:
     return times == sorted(times)
 
 
-def _first_times(chunk: Chunk, classify: bool) -> dict[tuple[int, int], float]:
-    """Map each target's position and class to its first time. A regression target counts as one class."""
+def _class_spans(chunk: Chunk, classify: bool) -> pd.DataFrame:
+    """Tabulate each class's first and last time, by target. A regression target counts as one class."""
     assert chunk.times is not None
     labels = target_keys(chunk) if classify else np.zeros(chunk.y.shape, np.uint64)
-    first_times = {}
-    for target, present in enumerate(pd.notna(chunk.y).T):
-        earliest = pd.Series(chunk.times[present]).groupby(labels[present, target]).min()
-        first_times |= {(target, label): time for label, time in earliest.items()}
-    return first_times
+    rows, targets = np.nonzero(pd.notna(chunk.y))
+    times = pd.Series(chunk.times[rows]).groupby([targets, labels[rows, targets]])
+    return times.agg(["min", "max"])
 
 
-def _earliest(
-    first: dict[tuple[int, int], float], second: dict[tuple[int, int], float]
-) -> dict[tuple[int, int], float]:
-    return first | {label: min(time, first.get(label, time)) for label, time in second.items()}
+def _merge_spans(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat([first, second]).groupby(level=[0, 1]).agg({"min": "min", "max": "max"})

@@ -12,7 +12,7 @@ def arff(save):
     return arff
 
 
-def test_dense_and_sparse_rows_with_nominal_columns_and_gaps(read, refusal, arff):
+def test_dense_and_sparse_rows_with_nominal_columns_and_missing_values(read, refusal, arff):
     attributes = ["\tsize INTEGER [0,9]", "'the grade' {1, 2,'a, b'}", "class {3,7}"]
     rows = ["2.5,1,3", "?,'a, b',7", "{1 2, 2 7}"] * 15
     loaded = read(arff(attributes, rows))
@@ -23,12 +23,12 @@ def test_dense_and_sparse_rows_with_nominal_columns_and_gaps(read, refusal, arff
 
 
 @pytest.mark.parametrize(
-    "levels", [["kit", "kIt", "Kit", "KIT"], ["3.1", "3.10"], ["1", "1.0"], ["NA", "5%"]]
+    "categories", [["kit", "kIt", "Kit", "KIT"], ["3.1", "3.10"], ["1", "1.0"], ["NA", "5%"]]
 )
-def test_declared_levels_and_labels_stay_apart(read, arff, levels):
-    nominal = "{" + ",".join(levels) + "}"
-    loaded = read(arff([f"a {nominal}", f"y {nominal}"], [f"{level},{level}" for level in levels] * 20))
-    assert loaded.encoder.columns[0].codes.keys() == set(loaded.y[:, 0]) == set(levels)
+def test_declared_categories_and_labels_stay_apart(read, arff, categories):
+    nominal = "{" + ",".join(categories) + "}"
+    loaded = read(arff([f"a {nominal}", f"y {nominal}"], [f"{level},{level}" for level in categories] * 20))
+    assert loaded.encoder.columns[0].codes.keys() == set(loaded.y[:, 0]) == set(categories)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from slfn.model.file import save_model
 @pytest.fixture
 def train(read, tmp_path):
     def train(path, **keys):
-        data = read(path, **keys).dataset
+        data = read(path, split={"time": None}, **keys).dataset
         rows = TrainingData(data.train, data.val, data.task, data.target_names)
         model = fit(Settings(algo="elm", hidden=16, dtype="float64"), rows).model
         save_model(model, tmp_path / "model.npz")
@@ -186,7 +186,9 @@ def test_a_model_remembers_that_a_point_may_mark_thousands(train, predict, save)
 
 @pytest.mark.filterwarnings("ignore:.*is a gap")
 @pytest.mark.parametrize("name", ["new.csv", "new.parquet"])
-def test_the_flag_for_gaps_reaches_numbers_and_categories(train, predict, save, orders, tmp_path, name):
+def test_the_flag_for_missing_values_reaches_numbers_and_categories(
+    train, predict, save, orders, tmp_path, name
+):
     orders.loc[::5, "city"] = None
     model = train(save(orders.to_csv(index=False)), target="price [€]")
     new = orders.fillna({"change": -999, "city": "unknown"})

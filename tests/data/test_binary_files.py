@@ -157,7 +157,7 @@ def test_parquets_rarer_types(read, tmp_path):
     assert set(loaded.y[:, 0].tolist()) == set(columns["y"][:3])
 
 
-def test_parquet_declares_categories_and_gaps(read, tmp_path):
+def test_parquet_declares_categories_and_missing_values(read, tmp_path):
     frame = pd.DataFrame({"zone": pd.Categorical([1, 2, 3, 4] * 15), "y": ["NA", "EU", None] * 20})
     frame.to_parquet(path := tmp_path / "a.parquet")
     loaded = read(path)

@@ -47,7 +47,7 @@ def test_classes_keep_their_spelling(read, save, cells, labels):
 @pytest.mark.parametrize(
     "cells", [list(range(1000, 5000, 100)), list(range(100, 700, 50)) * 9, [0.5, 1, 1.5] * 20]
 )
-def test_quantities_are_regression(read, save, cells):
+def test_measurements_are_regression_targets(read, save, cells):
     loaded = read(save(with_target(cells)))
     assert loaded.dataset.task == "regression"
     assert sorted(loaded.y[:, 0]) == sorted(cells)
@@ -194,12 +194,12 @@ def test_a_file_is_read_once_until_it_changes(save):
         ({"name": "file", "path": "nowhere.csv"}, "nowhere.csv does not exist"),
     ],
 )
-def test_bad_keys(keys, message):
+def test_bad_settings_are_refused(keys, message):
     with pytest.raises(SlfnError, match=message):
         load(DataConfig(**keys), SplitConfig(), 0)
 
 
-def test_na_among_labels_names_the_keys_that_settle_it(read, refusal, save):
+def test_na_among_labels_names_the_settings_that_settle_it(read, refusal, save):
     path = save(with_target(["EU", "NA", "AS"] * 20))
     assert "data.missing" in refusal(path)
     assert "data.categorical" in refusal(path)
@@ -224,8 +224,8 @@ def test_a_missing_number_matches_by_value(read, save, cells):
     assert (set(loaded.y[:, 0]), len(loaded.y)) == (set(cells[1:]), 40)
 
 
-@pytest.mark.parametrize(("a", "b", "gap"), [(1.5, 2.5, "nan"), ("u", "v", "None")])
-def test_a_gap_in_one_target_does_not_cost_the_other_its_row(save, a, b, gap):
+@pytest.mark.parametrize(("a", "b", "missing"), [(1.5, 2.5, "nan"), ("u", "v", "None")])
+def test_one_missing_target_does_not_cost_the_other_its_row(save, a, b, missing):
     rows = "".join(
         f"{i % 7},{cells}\n" for i, cells in enumerate([f"{a},{b}", f",{a}", ",", f"{b},{b}"] * 20)
     )
@@ -233,7 +233,7 @@ def test_a_gap_in_one_target_does_not_cost_the_other_its_row(save, a, b, gap):
         DataConfig(name="file", path=str(save("x,p,q\n" + rows)), target=["p", "q"]), SplitConfig()
     )
     (chunk,) = data.rows.reduce(lambda chunk: [chunk])
-    assert (chunk.numbers[:3].tolist(), list(map(str, chunk.y[1]))) == ([0, 1, 3], [gap, str(a)])
+    assert (chunk.numbers[:3].tolist(), list(map(str, chunk.y[1]))) == ([0, 1, 3], [missing, str(a)])
 
 
 def test_groups_and_times_reach_the_chunks(read, refusal, save, orders):

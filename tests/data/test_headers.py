@@ -57,6 +57,16 @@ def test_years_that_training_had_as_names_are_found_above_one_row(save):
     assert names_and_rows(save("2020,2019\n5,7\n"), expected) == (["2020", "2019"], 1)
 
 
+def test_years_are_asked_about_where_training_had_no_header(save):
+    with pytest.raises(SlfnError, match=r"data\.header"):
+        names_and_rows(save("2019,2020,2021\n" + lines(FRACTIONS)), Expected(("0", "1", "2"), 3))
+
+
+def test_a_row_of_dashes_below_the_header_is_no_record_to_predict(save):
+    with pytest.raises(SlfnError, match="row 2 has only dashes"):
+        names_and_rows(save("width,height,sales\n,-,-\n" + lines(FRACTIONS)), Expected(tuple(NAMES), 3))
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_ordinary_rows_are_no_header(save, seed):
     rng = np.random.default_rng(seed)

@@ -96,7 +96,7 @@ def test_a_row_of_totals_is_refused(refusal, save, orders):
     assert "row 82 is a row of totals" in refusal(save(csv(orders) + "Total,,1.5,99999,,,\n"))
 
 
-def test_keys_settle_what_is_ambiguous(read, refusal, save):
+def test_settings_settle_what_is_ambiguous(read, refusal, save):
     thousands = save("a;y\n" + "".join(f"1,{200 + i};{i}.0\n".replace(".0", "") for i in range(40)), "a.csv")
     assert "data.decimal" in refusal(thousands)
     assert (read(thousands, decimal="comma").X.min(), read(thousands, decimal="point").X.min()) == (1.2, 1200)
@@ -115,7 +115,7 @@ def test_keys_settle_what_is_ambiguous(read, refusal, save):
     assert read(odd, separator=":", skip_rows=2).encoder.names == ["a", "b"]
 
 
-def test_keys_for_gaps_codes_and_unwanted_columns(read, save):
+def test_settings_for_missing_values_codes_and_unwanted_columns(read, save):
     rows = "".join(f"{['unknown', '-999', i][min(i % 9, 2)]},{i % 3},{i},{i}.5\n" for i in range(60))
     loaded = read(save("x,zone,leak,y\n" + rows), missing=["unknown", -999], categorical="zone", ignore=[2])
     assert [column.width for column in loaded.encoder.columns] == [2, 3, 0]
@@ -181,7 +181,7 @@ def test_the_last_rows_have_a_say_in_how_the_first_are_read(read, save, stream):
 
 
 @pytest.mark.parametrize("separator", ";,")
-def test_thousands_after_the_first_rows_name_the_key(read, refusal, save, separator):
+def test_thousands_after_the_first_rows_name_the_setting(read, refusal, save, separator):
     areas = [*np.arange(CHUNK_ROWS + 9) % 999 + 1, *range(1001, 1900)]
     lines = [f"{area:,}".replace(",", ".") + f"{separator}{area}" for area in areas]
     path = save("\n".join([f"area{separator}price", *lines]))

@@ -104,6 +104,7 @@ FALLBACKS = {
     "groups are held out whole": (dated(DAYS % 30, shop=DAYS // 30), {"group": "shop"}),
     "a class occurs only in the latest": (dated(DAYS, y=np.where(DAYS < 220, "old", "new")), {}),
     "a class occurs": (dated(DAYS, y=np.where(DAYS < 100, "old", "new")), {"folds": 3, "fold": 2}),
+    "all of one class": (dated(DAYS, y=np.where(DAYS < 100, "old", "new")), {}),
     "half_life": (dated(-DAYS), {"sequential": True}),
 }
 
@@ -116,6 +117,11 @@ def test_a_table_that_cannot_be_split_by_its_date_is_split_at_random(divide, rea
     assert reason in note
     assert "split.time=day" in note
     assert numbers(data.test).tolist() == numbers(divide(table, time=None, **settings).test).tolist()
+
+
+def test_columns_of_any_type_may_stand_beside_a_shuffled_date(rng):
+    table = dated(rng.permutation(300), parts=[[day] for day in DAYS], shop=pd.Categorical(DAYS % 3))
+    assert "at random" in in_python(table.assign(sold=pd.array([1, None] * 150, "Int64"))).note
 
 
 @pytest.mark.parametrize("seed", range(5))

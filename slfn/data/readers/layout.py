@@ -39,12 +39,23 @@ def find_layout(path: Path, rows: list[Row], options: ReadingOptions, expected: 
         titles = _count_titles(sample) if finds_titles else 0
         first_row = rows[titles - 1][0] + 1 if titles else 0
         return Layout(positional_names(sample.width), None, first_row)
+    if expected.inputs:
+        _refuse_units_row(path, sample, header + 1)
     names = sample.cells_of(header)
     if not sample.fits[header]:  # it has no cell above the row names
         names = ["", *names[:-1]]
     names = [name or f"Unnamed: {index}" for index, name in enumerate(names)]
     header_row = rows[header][0]
     return Layout(names, header_row, header_row + 1)
+
+
+def _refuse_units_row(path: Path, sample: Sample, index: int) -> None:
+    """Refuse a row of dashes below the header. As a record, it would shift every prediction by a row."""
+    if index < len(sample.rows) and sample.typed.any() and sample.matching("^[-–—=]*$")[index].all():
+        raise SlfnError(
+            f"{path}, row {sample.rows[index][0]} has only dashes, as a rule or a row of units does. "
+            "Delete it or, if it is a record of missing values, leave its cells empty."
+        )
 
 
 def _count_titles(sample: Sample) -> int:
@@ -78,8 +89,9 @@ def _find_header(path: Path, sample: Sample, options: ReadingOptions, expected: 
         return first
     if _counts_from_zero(sample, first):
         return first
-    # Where training has named the columns, a header would have been found by those names.
-    signs = 0 if expected.inputs else _count_signs_of_labels(sample, first)
+    signs = _count_signs_of_labels(sample, first)
+    if expected.inputs:  # these are not the names that training had, so the signs count for less
+        signs = int(signs > 1)
     signs += sample.words[first, sample.typed].any()
     if signs > 1:
         return first
