@@ -5,45 +5,51 @@ means over the classes, each against the rest. Several targets give the mean of 
 """
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol, Self
 
 import numpy as np
 
+from slfn.core.ranking import Ranking, area_under_roc, average_precision
 from slfn.errors import SlfnError
 
 FOR_CLASSES = ("error", "log_loss", "brier", "auc", "average_precision", "f1", "balanced_accuracy")
 FOR_VALUES = ("error", "rmse", "mae", "r2")
-NAMES = tuple(dict.fromkeys(FOR_CLASSES + FOR_VALUES))
+# For regression too, but only on request: they are undefined for a prediction that is not positive.
+DEVIANCES = ("poisson_deviance", "gamma_deviance", "tweedie_deviance")
+NAMES = tuple(dict.fromkeys(FOR_CLASSES + FOR_VALUES + DEVIANCES))
 NEED_PROBABILITIES = ("log_loss", "brier", "auc", "average_precision")
 HIGHER_IS_BETTER = ("accuracy", "auc", "average_precision", "f1", "balanced_accuracy", "r2")
 
-GAP = -1  # the code of a row that has no label
-MAX_RANKED = 2**22  # probabilities that `auc` ranks exactly; more are counted in bins, so memory stays flat
-_MAX_BINS = 2**18
+TWEEDIE_POWER = 1.5  # unless the loss has one
+GAP = -1  # the code of a missing label
 _EPS = float(np.finfo(np.float64).eps)
 
 
 def applicable(classification: bool) -> tuple[str, ...]:
+    """Return the metrics that every model of a task has."""
     return FOR_CLASSES if classification else FOR_VALUES
 
 
 def resolve(name: str, classification: bool) -> str:
-    """The metric that the key `metric` names for a task."""
+    """Return the metric that the setting `metric` names for a task."""
     if name == "auto":
         return "error" if classification else "rmse"
-    if name not in applicable(classification):
+    choices = FOR_CLASSES if classification else FOR_VALUES + DEVIANCES
+    if name not in choices:
         raise SlfnError(
             f"metric={name} does not apply to {'classification' if classification else 'regression'}. "
-            f"Choose from {', '.join(applicable(classification))}."
+            f"Choose from {', '.join(choices)}."
         )
     return name
 
 
 def cost(name: str, value: float) -> float:
-    """A figure turned so that lower is better. One that the rows leave undefined is the worst."""
-    return math.inf if math.isnan(value) else -value if name in HIGHER_IS_BETTER else value
+    """Turn a metric's value so that lower is better. An undefined one is the worst."""
+    if math.isnan(value):
+        return math.inf
+    return -value if name in HIGHER_IS_BETTER else value
 
 
 class _TargetTally(Protocol):
@@ -62,20 +68,32 @@ class Tally:
         return Tally(tuple(a + b for a, b in zip(self.targets, other.targets, strict=True)))
 
     def values(self, name: str) -> list[float]:
-        """For each target; NaN where its rows leave the metric undefined, as one class does `auc`."""
+        """Return a metric for each target: NaN where it is undefined, as `auc` is for one class."""
         return [target.value(name) for target in self.targets]
 
     def value(self, name: str) -> float:
-        """The mean over the targets; the `error` of several quantities is the RMSE of all of them."""
+        """Return a metric's mean over the targets. In regression, `error` is the RMSE of all of them."""
         power = 2 if name == "error" and isinstance(self.targets[0], _Residuals) else 1
         return _mean([value**power for value in self.values(name)]) ** (1 / power)
 
 
-def tally_values(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> Tally:
-    """Both arrays are rows × targets. NaN in `truth` is a gap, which costs only that target its row."""
+def tally_values(
+    truth: np.ndarray,
+    predicted: np.ndarray,
+    weights: np.ndarray | None = None,
+    names: Collection[str] = (),
+    power: float = TWEEDIE_POWER,
+) -> Tally:
+    """Tally what the regression metrics need, and those of the `DEVIANCES` that are in `names`.
+
+    Both arrays are rows × targets. A missing value in `truth` costs only that target its row.
+    """
+    powers = {name: p for name, p in zip(DEVIANCES, (1, 2, power), strict=True) if name in names}
     weights = np.ones(len(truth)) if weights is None else weights
     columns = zip(np.asarray(truth, np.float64).T, predicted.T, strict=True)
-    return Tally(tuple(_Residuals.of(*_kept(~np.isnan(y), y, guess, weights)) for y, guess in columns))
+    return Tally(
+        tuple(_Residuals.of(powers, *_kept(~np.isnan(y), y, guess, weights)) for y, guess in columns)
+    )
 
 
 def tally_classes(
@@ -86,7 +104,7 @@ def tally_classes(
     predicted: np.ndarray | None = None,
     positives: Sequence[int] = (),
 ) -> Tally:
-    """Tally what the metrics in `names` need.
+    """Tally what the classification metrics in `names` need.
 
     `probabilities` has rows × labels for each target; any scores do, unless one of `names` is in
     NEED_PROBABILITIES. `truth` and `predicted` are rows × targets of positions among those labels. A position
@@ -109,7 +127,7 @@ def _kept(rows: np.ndarray, *arrays: np.ndarray) -> Sequence[np.ndarray]:
 
 
 def _mean(values: Sequence[float]) -> float:
-    """Of those that are defined."""
+    """Return the mean of the values that are not NaN."""
     defined = [value for value in values if not math.isnan(value)]
     return _ratio(sum(defined), len(defined))
 
@@ -120,42 +138,80 @@ def _ratio(a: float, b: float) -> float:
 
 @dataclass(frozen=True)
 class _Residuals:
+    """The weighted sums of one regression target."""
+
     weight: float
     mean: float
     spread: float  # the sum of squares about the mean
     squared: float
     absolute: float
+    deviances: dict[str, float]
 
     @classmethod
-    def of(cls, truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> "_Residuals":
-        weight, residuals = float(weights.sum()), truth - predicted
+    def of(
+        cls, powers: dict[str, float], truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray
+    ) -> "_Residuals":
+        weight = float(weights.sum())
+        residuals = truth - predicted
         mean = float(truth[0] + weights @ (truth - truth[0]) / weight) if weight else 0.0
-        sums = (weights @ each for each in ((truth - mean) ** 2, residuals**2, np.abs(residuals)))
-        return cls(weight, mean, *map(float, sums))
+        return cls(
+            weight,
+            mean,
+            spread=float(weights @ (truth - mean) ** 2),
+            squared=float(weights @ residuals**2),
+            absolute=float(weights @ np.abs(residuals)),
+            deviances={name: _deviance(truth, predicted, weights, power) for name, power in powers.items()},
+        )
 
     def __add__(self, other: "_Residuals") -> "_Residuals":
-        weight, step = self.weight + other.weight, other.mean - self.mean
+        weight = self.weight + other.weight
         share = other.weight / weight if weight else 0.0
-        spread = self.spread + other.spread + step**2 * self.weight * share
-        mean = self.mean + step * share
-        return _Residuals(weight, mean, spread, self.squared + other.squared, self.absolute + other.absolute)
+        difference = other.mean - self.mean
+        return _Residuals(
+            weight,
+            mean=self.mean + difference * share,
+            spread=self.spread + other.spread + difference**2 * self.weight * share,
+            squared=self.squared + other.squared,
+            absolute=self.absolute + other.absolute,
+            deviances={name: total + other.deviances[name] for name, total in self.deviances.items()},
+        )
 
     def value(self, name: str) -> float:
         if name == "r2" and self.weight:
             return 1 - self.squared / self.spread if self.spread else float(self.squared == 0)
         if name == "mae":
             return _ratio(self.absolute, self.weight)
+        if name in DEVIANCES:
+            return _ratio(self.deviances[name], self.weight)
         return math.sqrt(_ratio(self.squared, self.weight))
+
+
+@np.errstate(all="ignore")  # a prediction that has overflowed scores worst
+def _deviance(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray, power: float) -> float:
+    """Return the summed Tweedie deviance for a power from 1 to 2, or NaN for values outside its domain."""
+    mean = predicted.astype(np.float64)
+    if (mean <= 0).any() or (truth <= 0 if power == 2 else truth < 0).any():
+        return math.nan
+    if power == 1:
+        halves = truth * np.log(np.where(truth > 0, truth / mean, 1)) - truth + mean
+    elif power == 2:
+        halves = np.log(mean / truth) + truth / mean - 1
+    else:
+        low, high = 1 - power, 2 - power
+        halves = truth**high / (low * high) - truth * mean**low / low + mean**high / high
+    return 2 * float(weights @ halves)
 
 
 @dataclass(frozen=True)
 class _Counts:
+    """The weighted counts and sums of one classification target."""
+
     labels: int
     positive: int
-    counts: np.ndarray  # for each label, the weight of the rows that have it, are given it, and both
+    counts: np.ndarray  # for each label, the weight of the rows that have it, are predicted to, and both
     log_loss: float
     brier: float
-    ranking: "_Ranking"
+    ranking: Ranking
 
     @classmethod
     def of(
@@ -178,18 +234,20 @@ class _Counts:
             brier = float(weights @ (np.einsum("ij,ij->i", P, P, dtype=np.float64) - 2 * right + 1))
         ranked = (truth - positive, P[:, positive, None]) if labels == 2 else (truth, P)
         blocks = ((*ranked, weights),) if "auc" in names or "average_precision" in names else ()
-        return cls(labels, positive, counts, log_loss, brier, _Ranking(blocks))
+        return cls(labels, positive, counts, log_loss, brier, Ranking(blocks))
 
     def __add__(self, other: "_Counts") -> "_Counts":
         short, long = sorted((self.counts, other.counts), key=np.size)
         counts = long.astype(np.float64)
         counts[:, : short.shape[1]] += short
-        log_loss, brier = self.log_loss + other.log_loss, self.brier + other.brier
+        log_loss = self.log_loss + other.log_loss
+        brier = self.brier + other.brier
         return _Counts(self.labels, self.positive, counts, log_loss, brier, self.ranking + other.ranking)
 
     def value(self, name: str) -> float:
-        actual, given, right = self.counts
-        weight, binary = float(actual.sum()), len(actual) == 2
+        actual, predicted, right = self.counts
+        weight = float(actual.sum())
+        binary = len(actual) == 2
         match name:
             case "error":
                 return _ratio((actual - right).sum(), weight)
@@ -198,66 +256,10 @@ class _Counts:
             case "brier":
                 return _ratio(self.brier, 2 * weight if binary else weight)
             case "auc":
-                return self.ranking.mean_of(_area)
+                return _mean(self.ranking.by_class(area_under_roc))
             case "average_precision":
-                return self.ranking.mean_of(_average_precision)
+                return _mean(self.ranking.by_class(average_precision))
             case "balanced_accuracy":
                 return _mean(list(map(_ratio, right, actual)))
-        f1 = list(map(_ratio, 2 * right, actual + given))
+        f1 = list(map(_ratio, 2 * right, actual + predicted))
         return float(np.nan_to_num(f1[self.positive])) if binary and weight else _mean(f1)
-
-
-@dataclass(frozen=True)
-class _Ranking:
-    """Blocks of (truth, probabilities, weights), or once those are too many, their histogram."""
-
-    blocks: tuple[tuple[np.ndarray, np.ndarray, np.ndarray], ...]
-    histogram: np.ndarray | None = None  # labels × bins × (other rows, the label's rows)
-
-    def __add__(self, other: "_Ranking") -> "_Ranking":
-        blocks = self.blocks + other.blocks
-        histograms = [each.histogram for each in (self, other) if each.histogram is not None]
-        if sum(P.size for _, P, _ in blocks) > MAX_RANKED // (4 if histograms else 1):
-            blocks, histograms = (), [*histograms, _histogram(blocks)]
-        return _Ranking(blocks, sum(histograms[1:], histograms[0]) if histograms else None)
-
-    def mean_of(self, figure: Callable[[np.ndarray], float]) -> float:
-        """The mean over the classes of a figure that is read from the weights at each rank."""
-        if self.histogram is not None:
-            return _mean([figure(levels) for levels in self.histogram + _histogram(self.blocks)])
-        if not self.blocks:
-            return math.nan
-        truth, P, weights = map(np.concatenate, zip(*self.blocks, strict=True))
-        ranks = (np.unique(column, return_inverse=True)[1] for column in P.T)
-        return _mean([figure(_levels(rank, truth == at, weights, len(P))) for at, rank in enumerate(ranks)])
-
-
-def _levels(ranks: np.ndarray, positive: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
-    return np.bincount(2 * ranks + positive, weights, 2 * size).reshape(size, 2)
-
-
-def _histogram(blocks: Sequence[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> np.ndarray:
-    """Bins of the log-odds, which are finest around even odds."""
-    if not blocks:
-        return np.zeros(1)
-    truth, P, weights = map(np.concatenate, zip(*blocks, strict=True))
-    bins, levels = min(_MAX_BINS, MAX_RANKED // P.shape[1]), []
-    for at, column in enumerate(P.T):
-        odds = np.log(column + 1e-300, dtype=np.float64) - np.log(1 - column + _EPS, dtype=np.float64)
-        ranks = ((1 + odds / (4 + np.abs(odds))) * (bins / 2)).astype(np.intp)
-        levels.append(_levels(ranks, truth == at, weights, bins))
-    return np.stack(levels)
-
-
-def _area(levels: np.ndarray) -> float:
-    """The chance that a positive row outranks a negative one, with a tie as half."""
-    negative, positive = levels.T
-    return _ratio(positive @ (negative.cumsum() - negative / 2), positive.sum() * negative.sum())
-
-
-def _average_precision(levels: np.ndarray) -> float:
-    """The precision among the rows that rank at least as high, averaged over the positive rows."""
-    negative, positive = levels[::-1].T
-    hits, flagged = positive.cumsum(), (negative + positive).cumsum()
-    scored = positive > 0
-    return _ratio(positive[scored] @ (hits[scored] / flagged[scored]), positive.sum())

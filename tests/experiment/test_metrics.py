@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn import metrics as reference
 
-from slfn.core import metrics
+from slfn.core import metrics, ranking
 from slfn.errors import SlfnError
 
 QUICK = settings(max_examples=25, deadline=None, derandomize=True)
@@ -62,7 +62,28 @@ def test_values_match_scikit_learn_however_the_rows_are_cut(seed, targets, block
     assert {name: tally.value(name) for name in metrics.FOR_VALUES} == pytest.approx(expected, abs=1e-6)
 
 
-def test_a_gap_costs_only_its_own_target_the_row():
+@QUICK
+@given(st.integers(0, 99), st.integers(1, 7), st.floats(1.01, 1.99))
+def test_deviances_match_scikit_learn_however_the_rows_are_cut(seed, blocks, power):
+    rng = np.random.default_rng(seed)
+    guess, sizes = rng.gamma(2, size=(2, 50, 1))
+    w = rng.uniform(0.1, 2, 50)
+    for name, y, p in zip(
+        metrics.DEVIANCES, (sizes.round(), sizes, sizes.round()), (1, 2, power), strict=True
+    ):
+        pieces = np.array_split(np.arange(50), blocks)
+        tally = reduce(add, (metrics.tally_values(y[at], guess[at], w[at], [name], power) for at in pieces))
+        expected = reference.mean_tweedie_deviance(y, guess, sample_weight=w, power=p)
+        assert tally.value(name) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("truth", "guess"), [(1.0, 0.0), (-1.0, 1.0), (0.0, -1.0)])
+def test_a_deviance_outside_its_domain_is_the_worst_score(truth, guess):
+    tally = metrics.tally_values(np.array([[truth]]), np.array([[guess]]), names=metrics.DEVIANCES)
+    assert [metrics.cost(name, tally.value(name)) for name in metrics.DEVIANCES] == [np.inf] * 3
+
+
+def test_a_missing_value_costs_only_its_own_target_the_row():
     truth = np.array([[1.0, np.nan], [2.0, 5.0], [6.0, np.nan]])
     assert metrics.tally_values(truth, np.zeros((3, 2))).values("mae") == [3, 5]
     P = np.array([[0.9, 0.1]] * 2)
@@ -78,7 +99,7 @@ def test_an_unknown_label_is_an_error_and_one_class_has_no_auc():
 
 @pytest.mark.parametrize("labels", [2, 3])
 def test_auc_of_many_rows_is_kept_in_bins(monkeypatch, labels):
-    monkeypatch.setattr(metrics, "MAX_RANKED", 20_000)
+    monkeypatch.setattr(ranking, "MAX_RANKED", 20_000)
     rng = np.random.default_rng(0)
     y = rng.integers(labels, size=60_000)
     P = softmax(np.eye(labels)[y] + rng.normal(size=(len(y), labels)), axis=1)
