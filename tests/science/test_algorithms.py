@@ -110,7 +110,9 @@ def test_every_combination_learns_or_is_refused_by_name(problem_of, algo, activa
         problem = problem_of(X, y, **keys, hidden=9, ridge=1e-3, epochs=9)
         start, *later = map(problem.data_loss, points(algorithm, problem, 10 if algo == "adam" else 4))
         assert min([start, *later]) < 0.7 * len(y) * y.var(), (solver, init)
-        assert algo == "elm" or min(later) < 0.999 * start, (solver, init)
+        # USUA's line search holds U fixed, so its steps are short: from the RBM's start, three gain 0.2%.
+        most_left = 0.999 if (algo, init) == ("usua", "rbm") else 0.99
+        assert algo == "elm" or min(later) < most_left * start, (solver, init)
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
