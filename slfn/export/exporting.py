@@ -89,7 +89,7 @@ def export_model(
     `interval` is the coverage of the prediction intervals to add.
     """
     chosen, precision = format_of(Path(path), precision)
-    inputs = Inputs(model if isinstance(model, Model) else load_model(model))
+    inputs = _inputs(model if isinstance(model, Model) else load_model(model), precision)
     rendering = chosen.render(inputs, precision, interval, Path(path))
     for file in rendering.files:
         _refuse_to_replace(file, rendering)
@@ -106,7 +106,12 @@ def export_model(
 
 def exported_bytes(model: Model, precision: str = "float32") -> int:
     """The bytes of weights and tables in the model's C export. Nothing is compiled or checked."""
-    return CRendering(Inputs(model), precision, None, Path("model.c")).tables.bytes
+    return CRendering(_inputs(model, precision), precision, None, Path("model.c")).tables.bytes
+
+
+def _inputs(model: Model, precision: str) -> Inputs:
+    """A quantised export is meant to be small, so it holds no fills for an array that had no NaN."""
+    return Inputs(model.imputing() if precision.startswith("float") else model)
 
 
 def format_of(path: Path, precision: str | None) -> tuple[Format, str]:

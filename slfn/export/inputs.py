@@ -33,8 +33,7 @@ class Inputs:
     """
 
     def __init__(self, model: Model) -> None:
-        self.model = model = model.imputing()
-        encoder = model.encoder
+        self.model, encoder = model, model.encoder
         self.columns: list[Input] = encoder.used if encoder else []
         self.gap_numbers = encoder.missing_numbers if encoder else np.zeros(0)
         self.named_columns = [] if model.takes_arrays else self.columns

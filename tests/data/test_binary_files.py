@@ -97,6 +97,8 @@ def test_a_target_in_the_middle_and_gaps_in_a_matrix(read, refusal, tmp_path, ma
     np.save(path := tmp_path / "a.npy", holed)
     loaded = read(path, target=1)
     assert sorted(loaded.X.tolist()) == sorted(np.delete(matrix[:, [0, 2, 3]], 3000, axis=0).tolist())
+    holed[3000, 1] = np.inf
+    np.save(path, holed)
     assert "row 3000, column 1" in refusal(path)
 
 

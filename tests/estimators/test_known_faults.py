@@ -126,6 +126,7 @@ def test_a_row_alone_gets_the_answer_that_it_gets_among_others(keys):
     model = SLFNRegressor("adam", hidden=8, encoding="piecewise" if "members" in keys else "plain")
     model.set_params(**keys).fit(X, X[:, 0] * X[:, 1])
     np.testing.assert_allclose([model.predict(row[None])[0] for row in X[:20]], model.predict(X)[:20], 1e-5)
-    for wrong in (np.nan, np.inf):
-        with pytest.raises(ValueError, match="row 0, column 2"):
-            model.predict(np.array([[5, 5, wrong, 5]]))
+    with pytest.raises(ValueError, match="row 0, column 2"):
+        model.predict(np.array([[5, 5, np.inf, 5]]))
+    missing, mean = (model.predict(np.array([[5, 5, value, 5]])) for value in (np.nan, X[:, 2].mean()))
+    np.testing.assert_allclose(missing, mean, 1e-5)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from slfn import SLFNRegressor
+from slfn import SLFNRegressor, SlfnWarning
 from slfn.errors import SlfnError
 from slfn.fit import memory
 
@@ -15,12 +15,15 @@ def with_zeros(rng, rows, columns, share=0.07):
     return (rng.uniform(1, 5, (rows, columns)) * (rng.random((rows, columns)) < share)).astype(np.float32)
 
 
-@pytest.mark.parametrize("gap", [np.nan, np.inf])
-def test_a_gap_among_zeros_is_named(gap):
+def test_nan_among_zeros_is_filled_and_infinity_is_named():
     X = with_zeros(np.random.default_rng(0), 400, 80)
     X[:, 70] = 0
     model = SLFNRegressor("elm", hidden=64, dtype="float32").fit(X, X[:, 0])
-    X[399, 70] = gap
+    expected = model.predict(X)
+    X[399, 70] = np.nan
+    with pytest.warns(SlfnWarning, match="In 1 of 400 rows, '70'"):
+        np.testing.assert_allclose(model.predict(X), expected, atol=1e-3)
+    X[399, 70] = np.inf
     with pytest.raises(SlfnError, match="row 399, column 70"):
         model.predict(X)
 

@@ -214,8 +214,8 @@ def test_what_cannot_run_says_so(client):
 
 
 def test_a_refusal_on_a_worker_arrives_as_itself(client):
-    with pytest.raises(SlfnError, match="NaN"):
-        SLFNRegressor(algo="elm", **KEYS).fit(da.from_array(np.where(X > 4, np.nan, X), 5000), Y)
+    with pytest.raises(SlfnError, match="infinity"):
+        SLFNRegressor(algo="elm", **KEYS).fit(da.from_array(np.where(X > 4, np.inf, X), 5000), Y)
 
 
 def test_the_command_line_trains_on_a_scheduler(client, address, cli, tmp_path):
