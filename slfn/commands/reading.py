@@ -1,4 +1,4 @@
-"""What `slfn predict` and `slfn export` share: a saved model, and a file of rows to read for it."""
+"""The arguments that `slfn predict` and `slfn export` share, and reading a file of rows for a model."""
 
 import argparse
 import re
@@ -15,7 +15,7 @@ from slfn.errors import SlfnError
 from slfn.model.model import Model
 
 _OPTIONS = fields(ReadingOptions)
-_KEYS = re.compile(rf"(?<= )data\.({'|'.join(option.name for option in _OPTIONS)})\b")
+_SETTINGS = re.compile(rf"(?<= )data\.({'|'.join(option.name for option in _OPTIONS)})\b")
 
 
 def _flag(option: str) -> str:
@@ -23,10 +23,12 @@ def _flag(option: str) -> str:
 
 
 def _value(text: str) -> bool | int | str:
+    """Read a flag's text as a whole number or a Boolean, if it is one."""
     return int(text) if text.isdecimal() else {"true": True, "false": False}.get(text.lower(), text)
 
 
 def model_parser(command: str, description: str) -> argparse.ArgumentParser:
+    """Build a parser with the model, `--interval`, and a flag for each option for reading a file."""
     parser = argparse.ArgumentParser(f"slfn {command}", description=description)
     parser.add_argument("model", metavar="MODEL", type=Path, help="a model.npz")
     parser.add_argument(
@@ -49,11 +51,11 @@ def model_parser(command: str, description: str) -> argparse.ArgumentParser:
 
 @contextmanager
 def naming_flags() -> Iterator[None]:
-    """The readers' messages name training's keys; here the same settings are flags."""
+    """Rewrite the settings that an error names, such as data.header, as the flags of these commands."""
     try:
         yield
     except SlfnError as error:
-        raise SlfnError(_KEYS.sub(lambda key: _flag(key[1]), str(error))) from error
+        raise SlfnError(_SETTINGS.sub(lambda setting: _flag(setting[1]), str(error))) from error
 
 
 def model_inputs(model: Model, path: Path, args: argparse.Namespace) -> LocalSource:

@@ -1,4 +1,4 @@
-"""A file of new rows as the inputs that a model takes."""
+"""Read a file of new rows as the inputs that a fitted model takes."""
 
 import warnings
 from dataclasses import replace
@@ -26,17 +26,19 @@ from slfn.data.readers.data_file import DataFile, Expected, Matrix, ReadPlan, re
 from slfn.data.readers.formats import open_file
 from slfn.errors import SlfnError, SlfnWarning
 
-_HELD_BYTES = 2**26
+_MAX_BYTES_IN_MEMORY = 2**26
 
 
 def table_rows(path: Path, options: ReadingOptions, encoder: TableEncoder, targets: list[str]) -> LocalSource:
-    """Frames of the columns that the encoder uses, with a row for each record."""
-    names, used = encoder.names, list(encoder.readings)
+    """Read frames of the columns that the encoder uses, with a row for each record."""
+    names = encoder.names
+    used = list(encoder.readings)
     # A model that was fitted without a header has positions for names.
     positional = set(names) <= set(positional_names(len(names) + len(targets)))
-    more_gaps = options.missing_words
-    options = replace(options, missing=[*more_gaps, *encoder.missing])
-    if positional and options.header == AUTO and not any(isinstance(c, Number) for c in encoder.columns):
+    extra_missing = options.missing_words
+    options = replace(options, missing=[*extra_missing, *encoder.missing])
+    has_numbers = any(isinstance(column, Number) for column in encoder.columns)
+    if positional and options.header == AUTO and not has_numbers:
         options.header = False  # a few rows of words cannot be told from a header
     file = _open(path, options, names, targets)
     if file.named and (not positional or set(used) <= set(file.names)):
@@ -48,7 +50,9 @@ def table_rows(path: Path, options: ReadingOptions, encoder: TableEncoder, targe
     elif positional or file.matrix or options.header is False:
         inputs = _input_positions(file, len(names), targets)
         positions = [
-            at for at, column in zip(inputs, encoder.columns, strict=True) if not isinstance(column, Ignored)
+            index
+            for index, column in zip(inputs, encoder.columns, strict=True)
+            if not isinstance(column, Ignored)
         ]
     else:
         raise SlfnError(
@@ -56,11 +60,11 @@ def table_rows(path: Path, options: ReadingOptions, encoder: TableEncoder, targe
             "has just the training inputs in their order, set data.header to false."
         )
     frames = _frames(file.with_columns(positions, used), options, encoder.readings)
-    return frames.map(_with_gaps) if more_gaps else frames
+    return frames.map(_empty_missing_cells) if extra_missing else frames
 
 
 def matrix_rows(path: Path, options: ReadingOptions, columns: int, targets: list[str]) -> LocalSource:
-    """Matrices of so many columns, for a model that was fitted on an array."""
+    """Read matrices with this number of columns, for a model that was fitted on an array."""
     file = _open(path, options, positional_names(columns), targets)
     inputs = _input_positions(file, columns, targets)
     if file.matrix:
@@ -81,42 +85,47 @@ def _open(path: Path, options: ReadingOptions, names: list[str], targets: list[s
 
 
 def _frames(file: DataFile, options: ReadingOptions, readings: dict[str, Reading]) -> LocalSource:
-    """Any row may settle how a date or a number is spelt, so all are profiled first."""
+    """Read typed frames. Any row may decide how dates or numbers are written, so all are profiled first."""
     as_spelt = frozenset(index for index, name in enumerate(file.names) if readings[name].kind == "category")
-    records = records_of(file, ReadPlan(as_spelt, (file.size or 0) > _HELD_BYTES, empty_records=True))
+    records = records_of(
+        file, ReadPlan(as_spelt, (file.size or 0) > _MAX_BYTES_IN_MEMORY, empty_records=True)
+    )
     origin = replace(file.origin(options), readings=readings)
     if profile := records.reduce(lambda chunk: Profile.of(origin.mark(chunk.X))):
         origin = origin.with_readings(readings_for(readings, profile))
     return records.map(lambda chunk: parsed(chunk.X, origin))
 
 
-def _with_gaps(frame: pd.DataFrame) -> pd.DataFrame:
-    """The encoder knows only training's words for a gap, so the cells that spell another are emptied."""
+def _empty_missing_cells(frame: pd.DataFrame) -> pd.DataFrame:
+    """Empty the cells that `--missing` names, since the encoder knows only the words that training had."""
     origin = Origin.of(frame)
     for index, (name, column) in enumerate(list(frame.items())):
         if origin.readings[str(name)].kind == "number":
             frame.isetitem(index, numbers_of(column.to_frame(), origin)[:, 0])
         elif origin.readings[str(name)].kind == "category":
-            found = Cells.of(column, origin.missing)
-            if (gaps := cells.is_in(found.spellings, [""])[found.index]).any():
-                frame.isetitem(index, column.convert_dtypes().mask(gaps))
+            column_cells = Cells.of(column, origin.missing)
+            missing = cells.is_in(column_cells.spellings, [""])[column_cells.index]
+            if missing.any():
+                frame.isetitem(index, column.convert_dtypes().mask(missing))
     return frame
 
 
 def _input_positions(file: DataFile, inputs: int, targets: list[str]) -> list[int]:
-    """In a file whose columns are matched by position, and which may have the targets too."""
+    """Find the inputs in a file whose columns are matched by position, and may include the targets."""
     columns = len(file.names)
-    present = [file.names.index(name) for name in targets if name in file.names]
-    if not file.names or (columns == inputs and not (file.named and present)):  # sparse rows have no names
+    target_positions = [file.names.index(name) for name in targets if name in file.names]
+    if not file.names or (
+        columns == inputs and not (file.named and target_positions)
+    ):  # sparse rows have no names
         return list(range(columns))
-    if not present and all(name.isdecimal() and int(name) < columns for name in targets):
-        present = list(map(int, targets))
-    if columns - len(present) != inputs:
+    if not target_positions and all(name.isdecimal() and int(name) < columns for name in targets):
+        target_positions = list(map(int, targets))
+    if columns - len(target_positions) != inputs:
         raise SlfnError(
             f"{file.path} has {columns} column{'s' * (columns > 1)}, and the model takes {inputs} inputs by "
             "position. Give it just those, in the order of training."
         )
-    return [index for index in range(columns) if index not in present]
+    return [index for index in range(columns) if index not in target_positions]
 
 
 def _matrix(path: Path, targets: tuple[int, ...], chunk: Chunk) -> Matrix:

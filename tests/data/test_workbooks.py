@@ -1,3 +1,4 @@
+import zipfile
 from datetime import time, timedelta
 
 import numpy as np
@@ -58,6 +59,20 @@ def test_a_merged_cell_stands_for_each_of_its_rows(read, tmp_path):
     book.active.merge_cells("A1:C1")
     book.save(tmp_path / "merged.xlsx")
     read(tmp_path / "merged.xlsx").assert_same(read(tmp_path / "flat.xlsx"))
+
+
+def test_an_opendocument_sheet_is_read(read, tmp_path):
+    def cell(value):
+        if isinstance(value, str):
+            return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
+        return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+
+    rows = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in table("a"))
+    with zipfile.ZipFile(tmp_path / "book.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="S0">{rows}</table:table>')
+    assert read(tmp_path / "book.ods").numbers["a"].tolist() == [1, 5, 2, 4] * 10
 
 
 def test_durations_and_times_of_day_are_seconds(read, book):

@@ -1,4 +1,4 @@
-"""NumPy's files, npy and NPZ."""
+"""Read NumPy's files, npy and NPZ."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -28,8 +28,9 @@ def open_npy(path: Path, options: ReadingOptions, expected: Expected) -> DataFil
     # The header is parsed once: NumPy does it with `ast`, which is not thread-safe in Python 3.11.
     order = "C" if array.flags.c_contiguous else "F"
     mapped = partial(np.memmap, path.absolute(), array.dtype, "r", array.offset, array.shape, order)
-    starts, steps = partial(range, 0, len(array), CHUNK_ROWS), (partial(_npy_chunk, path, mapped),)
-    names, source = positional_names(array.shape[1]), LocalSource(starts, "disk", steps)
+    starts = partial(range, 0, len(array), CHUNK_ROWS)
+    source = LocalSource(starts, "disk").map(partial(_npy_chunk, path, mapped))
+    names = positional_names(array.shape[1])
     return DataFile(
         path, f"{array.dtype.name} array", names, lambda _: source, array.nbytes, named=False, matrix=True
     )
@@ -38,10 +39,10 @@ def open_npy(path: Path, options: ReadingOptions, expected: Expected) -> DataFil
 def _npy_chunk(path: Path, mapped: Callable[[], np.ndarray], start: int) -> Chunk:
     # Each chunk maps the file anew, so that its pages leave resident memory when it does.
     with naming_faults(path, _NPY, (ValueError,)):
-        return unlabelled(start, _native(mapped()[start : start + CHUNK_ROWS]))
+        return unlabelled(start, _in_native_byte_order(mapped()[start : start + CHUNK_ROWS]))
 
 
-def _native(array: np.ndarray) -> np.ndarray:
+def _in_native_byte_order(array: np.ndarray) -> np.ndarray:
     return np.asarray(array, array.dtype.newbyteorder("="))
 
 
@@ -60,7 +61,8 @@ def open_npz(path: Path, options: ReadingOptions, expected: Expected) -> DataFil
         np.lib.npyio.NpzFile(content) as archive,
     ):
         inputs, target = _choose_arrays(path, archive.files, expected)
-        X, y = _native(archive[inputs]), None if target is None else _native(archive[target])
+        X = _in_native_byte_order(archive[inputs])
+        y = None if target is None else _in_native_byte_order(archive[target])
     image_shape = (X.shape[1], X.shape[2]) if X.ndim == 3 else None
     X = X.reshape(len(X), -1) if X.ndim and X.size else X
     _check_matrix(path, X, f"The array {inputs!r}")
@@ -77,6 +79,7 @@ def open_npz(path: Path, options: ReadingOptions, expected: Expected) -> DataFil
 
 
 def _choose_arrays(path: Path, names: list[str], expected: Expected) -> tuple[str, str | None]:
+    """Return the name of the array of inputs, and that of the target if there is one."""
     if len(names) == 1:
         return names[0], None
     if names == ["arr_0", "arr_1"]:

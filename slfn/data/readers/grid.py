@@ -1,4 +1,4 @@
-"""Rows of text, from a delimited file or a sheet, as a table."""
+"""Turn rows of text, from a delimited file or a sheet, into a table."""
 
 import re
 import warnings
@@ -20,22 +20,19 @@ from slfn.data.readers.layout import Layout, find_layout
 from slfn.data.readers.sample import Row, flat_text
 from slfn.errors import SlfnError, SlfnWarning
 
-SAMPLE_ROWS, SAMPLE_CELLS = 1000, 100_000
+SAMPLE_ROWS = 1000
+SAMPLE_CELLS = 100_000
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 
 
 def grid_file(
     path: Path, kind: str, rows: Callable[[], Iterator[Row]], options: ReadingOptions, expected: Expected
 ) -> DataFile:
-    sample, count = [], 0
-    for row in islice((row for row in rows() if _is_written(row[1])), SAMPLE_ROWS):
-        sample.append(row)
-        if (count := count + len(row[1])) > SAMPLE_CELLS and len(sample) > 10:
-            break
+    """Open rows of text as a table. `rows` starts a new pass over them, and `kind` describes the file."""
+    sample = _first_rows(rows())
     if not sample:
-        raise SlfnError(
-            f"{path} is empty{' after data.skip_rows' * bool(options.skipped)}. Give a file with rows."
-        )
+        where = " after data.skip_rows" if options.skipped else ""
+        raise SlfnError(f"{path} is empty{where}. Give a file with rows.")
     layout = find_layout(path, sample, options, expected)
     header = f"header in row {layout.header_row}" if layout.header_row else "no header (columns count from 0)"
 
@@ -52,18 +49,35 @@ def grid_file(
     )
 
 
+def _first_rows(rows: Iterator[Row]) -> list[Row]:
+    """Return enough of the first rows that are not empty to find the layout."""
+    sample = []
+    cell_count = 0
+    for number, row in islice((row for row in rows if _is_written(row[1])), SAMPLE_ROWS):
+        sample.append((number, row))
+        cell_count += len(row)
+        if cell_count > SAMPLE_CELLS and len(sample) > 10:
+            break
+    return sample
+
+
 def _is_written(row: list[str]) -> bool:
     return any(map(str.strip, row))
 
 
 def _records(path: Path, rows: Iterator[Row], layout: Layout, keep_empty: bool) -> Iterator[Row]:
-    """A row of bare separators is an empty record; so is a blank line between the rows of one column."""
-    width, empty = len(layout.names), list[Row]()
+    """Yield the rows of data, each as wide as the table.
+
+    With `keep_empty`, a row of bare separators is a record, as is a blank line within a single column.
+    """
+    width = len(layout.names)
+    empty: list[Row] = []
     for number, row in rows:
         if number < layout.first_row:
             continue
         if not _is_written(row):
-            empty += [(number, row)] if keep_empty and max(len(row), 1) >= width else []
+            if keep_empty and max(len(row), 1) >= width:
+                empty.append((number, row))
             continue
         if len(row) < width or _is_written(row[width:]):
             raise SlfnError(
@@ -71,11 +85,12 @@ def _records(path: Path, rows: Iterator[Row], layout: Layout, keep_empty: bool) 
                 f"column{'s' * (width > 1)}. Correct the row, or set data.separator or data.skip_rows."
             )
         if empty:
-            yield from ((at, [""] * width) for at, _ in empty)
+            yield from ((empty_number, [""] * width) for empty_number, _ in empty)
             empty = []
         yield number, row if len(row) == width else row[:width]
     # Several at the end are what a spreadsheet leaves of cells that were once used.
-    if len(last := [number for number, row in empty if row]) == 1:
+    last = [number for number, row in empty if row]
+    if len(last) == 1:
         yield last[0], [""] * width
     elif last:
         message = f"{path} ends in {len(last):,} empty rows, from row {last[0]}. They get no prediction."
@@ -84,7 +99,8 @@ def _records(path: Path, rows: Iterator[Row], layout: Layout, keep_empty: bool) 
 
 def _without_totals(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
     """Refuse a last row of totals, which would pass for one huge observation."""
-    labelled, last = list[int](), 0
+    labelled: list[int] = []  # the first two rows that start with a word such as Total
+    last = 0
     for last, row in rows:
         if len(labelled) < 2 and _TOTAL.fullmatch(next(filter(None, row), "").strip()):
             labelled.append(last)
@@ -94,21 +110,26 @@ def _without_totals(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
 
 
 def frame_of(rows: list[Row], names: list[str], as_spelt: frozenset[int]) -> pd.DataFrame:
-    """Columns that are plainly numbers are converted at once. The rest stay text, for the profile."""
+    """Build a frame in which columns of plain numbers are floats, and the rest are still text."""
     text = flat_text([row for _, row in rows])
-    places = np.arange(len(text)).reshape(len(rows), -1)
+    cell_positions = np.arange(len(text)).reshape(len(rows), -1)
     tried = np.setdiff1d(np.arange(len(names)), list(as_spelt))
-    values, plain = _plain_columns(text.take(places[:, tried].ravel()) if as_spelt else text, len(rows))
+    values, plain = _plain_columns(
+        text.take(cell_positions[:, tried].ravel()) if as_spelt else text, len(rows)
+    )
     frame = pd.DataFrame(values if plain.all() else values[:, plain], columns=tried[plain], copy=False)
     if others := np.setdiff1d(np.arange(len(names)), tried[plain]).tolist():
-        spelt = pd.DataFrame({at: pd.array(text.take(places[:, at]), "string[pyarrow]") for at in others})
+        spelt = pd.DataFrame(
+            {index: pd.array(text.take(cell_positions[:, index]), "string[pyarrow]") for index in others}
+        )
         frame = pd.concat([frame, spelt], axis=1).sort_index(axis=1)
-    frame.index, frame.columns = pd.Index([number for number, _ in rows]), pd.Index(names)
+    frame.index = pd.Index([number for number, _ in rows])
+    frame.columns = pd.Index(names)
     return frame
 
 
 def _plain_columns(text: pa.Array, rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """The cells' values, and which columns lose nothing by becoming those."""
+    """Return the cells as numbers, and a mask of the columns that lose nothing by becoming those."""
     values = None
     with suppress(pa.ArrowInvalid):
         values = text.cast(pa.float64()).to_numpy()
