@@ -1,4 +1,4 @@
-"""Keeping the passwords of addresses out of files and messages.
+"""Hiding the passwords in addresses, so that they reach no file and no message.
 
 An address is hidden where it enters, so that configs, pickled jobs and results only ever hold a form such as
 `https://***@host`. The whole address travels in the environment, which every launcher hands to its jobs, and
@@ -21,26 +21,31 @@ _FILES = ("sqlite:///", "file:", "/", "~", ".")
 
 
 def _known() -> dict[str, str]:
+    """Return the whole addresses, by their hidden forms."""
     return json.loads(os.environ.get(_VARIABLE, "{}"))
 
 
 def _split(address: str) -> tuple[str, str, str, str]:
-    """The scheme, login, place and query. A password may hold any character, so the last @ ends the login."""
-    scheme = found[0] if (found := _SCHEME.match(address)) else ""
+    """Split an address into its scheme, login, location and query.
+
+    A password may hold any character, so the last @ ends the login.
+    """
+    match = _SCHEME.match(address)
+    scheme = match[0] if match else ""
     rest = address.removeprefix(scheme)
     if address.startswith(_FILES) or not (scheme or re.match(r"[^/\\]{2,}:.*@", rest)):
         return "", "", address, ""
-    login, _, place = rest.rpartition("@")
+    login, _, location = rest.rpartition("@")
     if "?" in login and "=" in login.partition("?")[2]:  # that @ may lie in the query
         return scheme, login, "", rest.partition("?")[2]
-    place, _, query = place.partition("?")
-    return scheme, login, place, query
+    location, _, query = location.partition("?")
+    return scheme, login, location, query
 
 
 def hide(address: str) -> str:
-    """The address with a mask for its login and its query, which `reveal` undoes."""
-    scheme, login, place, query = _split(address)
-    hidden = scheme + (f"{MASK}@" if login else "") + place + (f"?{MASK}" if query else "")
+    """Return the address with its login and query masked, and remember them for `reveal`."""
+    scheme, login, location, query = _split(address)
+    hidden = scheme + (f"{MASK}@" if login else "") + location + (f"?{MASK}" if query else "")
     if not (login or query) or hidden == address:
         return address
     os.environ[_VARIABLE] = json.dumps(_known() | {hidden: address})
@@ -48,23 +53,24 @@ def hide(address: str) -> str:
 
 
 def reveal(address: str) -> str:
+    """Return the whole address for one that `hide` has masked."""
     return _known().get(address, address)
 
 
 def hide_word(word: str) -> str:
-    """A word of the command line, with any address in it hidden, even under a mistyped key."""
-    parts = re.fullmatch(r"(?s)([\w+~.-]+=)?(['\"]?)(.*)\2", word)
-    assert parts
-    key, quotes, value = parts.groups("")
+    """Hide any address in a command-line argument, even under a mistyped setting."""
+    argument = re.fullmatch(r"(?s)([\w+~.-]+=)?(['\"]?)(.*)\2", word)
+    assert argument
+    key, quotes, value = argument.groups("")
     if value.startswith(("{", "choice(")):  # such as tracking={uri:ADDRESS}
-        return _INNER_ADDRESS.sub(lambda found: hide(found[0]), word)
+        return _INNER_ADDRESS.sub(lambda match: hide(match[0]), word)
     if _SCHEME.match(value) or key.strip("+-=") in (*ADDRESS_KEYS, "uri"):
         return f"{key}{quotes}{hide(value)}{quotes}"
     return word
 
 
 def _secrets(address: str) -> set[str]:
-    """Its password and its query's values, whole and cut at a URL's punctuation, in each spelling."""
+    """Return an address's password and query values, whole and in pieces, with and without URL escapes."""
     _, login, _, query = _split(address)
     whole = [login.partition(":")[2] or login, *re.split(r"(?:^|&)\w+=", query)]
     pieces = [piece for secret in whole for piece in re.split(r"[/\\?#@:&=;\[\]]", secret)]
@@ -72,7 +78,7 @@ def _secrets(address: str) -> set[str]:
 
 
 def redact(text: str) -> str:
-    """A library's message without the passwords that it may quote."""
+    """Mask the passwords that a library's message may quote."""
     known = _known()
     for hidden, address in known.items():
         text = text.replace(address, hidden)

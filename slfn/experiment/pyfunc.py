@@ -54,13 +54,11 @@ class ServedModel:
             # MLflow wraps each value of a record in an array.
             records = [{name: np.asarray(cell).tolist() for name, cell in record.items()} for record in rows]
             rows = pd.DataFrame(records)
-        names = getattr(self.estimator, "feature_names_in_", None)
-        if isinstance(rows, list | np.ndarray) and names is not None and np.shape(rows)[1:] == names.shape:
+        if self.estimator.model_.takes_arrays:
+            return _as_matrix(rows)
+        names = getattr(self.estimator, "feature_names_in_", ())
+        if isinstance(rows, list | np.ndarray) and np.shape(rows)[1:] == (len(names),):
             return pd.DataFrame(np.asarray(rows, object).tolist(), columns=names)
-        if isinstance(rows, pd.DataFrame) and not self.estimator.model_.encoder:
-            return rows.replace("", np.nan).to_numpy(float, na_value=np.nan)
-        if isinstance(rows, list) or (isinstance(rows, np.ndarray) and rows.dtype.hasobject):
-            return np.asarray(rows, object if self.estimator.model_.encoder else float)
         return rows
 
     def _answer(self, rows: Any, params: dict[str, Any]) -> np.ndarray | pd.DataFrame:
@@ -72,6 +70,15 @@ class ServedModel:
         table = AnswerTable(model, params["probabilities"], params["interval"] or None)
         answer = model.answer(rows).warned()
         return pd.DataFrame(dict(zip(table.header, table.columns(answer), strict=True)))
+
+
+def _as_matrix(rows: Any) -> Any:
+    """Convert a table or nested lists to floats, with NaN for a null or an empty cell."""
+    if isinstance(rows, pd.DataFrame):
+        return rows.mask(rows == "").to_numpy(float, na_value=np.nan)
+    if isinstance(rows, list) or (isinstance(rows, np.ndarray) and rows.dtype.hasobject):
+        return np.asarray(rows, float)
+    return rows
 
 
 def _parse_csv_as_text(csv_input: str | IO[str], schema: object = None) -> pd.DataFrame:

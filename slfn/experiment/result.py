@@ -1,4 +1,4 @@
-"""What a job leaves in its folder: result.json beside model.npz."""
+"""The record that a job leaves in its folder, as result.json beside model.npz."""
 
 import json
 from dataclasses import asdict, dataclass, field, fields
@@ -18,7 +18,7 @@ JOB_FILES = (MODEL, PREDICTIONS, TRACEBACK)  # what a job may leave beside its r
 
 @dataclass
 class Result:
-    """See docs/tracking.md for the fields."""
+    """The status, settings, metrics and learning curves of one job. docs/tracking.md lists the fields."""
 
     format: int = FORMAT
     status: str = "killed"  # until the job gets far enough to say otherwise
@@ -39,30 +39,33 @@ class Result:
     error: str | None = None
     warnings: list[str] = field(default_factory=list)
     history: list[dict[str, Any]] = field(default_factory=list)
-    command: list[str] = field(default_factory=list)  # the words typed after `slfn`
-    search: dict[str, Any] | None = None  # kind (ladder or trials), trials (settings, score, seconds), chosen
+    command: list[str] = field(default_factory=list)  # the arguments typed after `slfn`
+    search: dict[str, Any] | None = None  # the kind of tuning, its trials and the chosen settings
     refit: bool = False  # the saved model was fitted on all the rows, after another was scored
     importances: dict[str, float] = field(
         default_factory=dict
     )  # by column: how much worse it makes the metric
     importance_metric: str = "error"
     widths: list[dict[str, float]] = field(default_factory=list)  # for hidden=smallest
-    files: dict[str, str] = field(default_factory=dict)  # the SHA-256 of each that the job left beside this
-    earlier_files: dict[str, str] = field(default_factory=dict)  # likewise, what a failed job did not replace
+    files: dict[str, str] = field(default_factory=dict)  # the SHA-256 of each file that the job wrote
+    earlier_files: dict[str, str] = field(
+        default_factory=dict
+    )  # the same, of those a failed job left in place
 
     @property
     def searched_metric(self) -> str:
-        """What a sweeper compares on the validation rows."""
+        """The name of the metric that a sweeper compares on the validation rows."""
         return self.requested["metric"] if self.requested.get("metric") in NAMES else "error"
 
     def write(self, folder: Path, name: str = RESULT) -> None:
+        """Write the result as JSON, atomically."""
         with atomic_write(folder / name) as file:
             # `default` meets the NumPy scalars that a plugin may report.
             file.write(json.dumps(asdict(self), indent=1, default=lambda number: number.item()).encode())
 
     @classmethod
     def read(cls, folder: Path, name: str = RESULT) -> "Result | None":
-        """None unless the folder holds a result that this version understands."""
+        """Read a folder's result, or return None if it holds none that this version understands."""
         try:
             stored = json.loads((folder / name).read_bytes())
         except (OSError, ValueError):

@@ -1,4 +1,4 @@
-"""What the user sees: a progress bar on a terminal, plain lines in a log."""
+"""Terminal output: a progress bar on a screen, and plain lines in a log."""
 
 import sys
 import warnings
@@ -26,30 +26,38 @@ def _write(stream: TextIO, line: str) -> None:
 
 
 def say(line: str) -> None:
+    """Print a line on standard output."""
     _write(sys.stdout, line)
 
 
 def complain(line: str) -> None:
+    """Print a line on standard error."""
     _write(sys.stderr, line)
 
 
 def one_line(error: BaseException) -> str:
+    """Describe an error in one line, with its type unless it is slfn's own."""
     text = " ".join(str(error).split())
     return text if isinstance(error, SlfnError) else f"{type(error).__name__}: {text}"
 
 
 def short(value: object) -> str:
-    return "null" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+    """Format a value as the command line spells it, a float to four digits."""
+    if value is None:
+        return "null"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
 def short_path(path: Path | str) -> str:
+    """Format a path relative to the working folder, if it lies inside it."""
     path = Path(path)
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def outcome(result: "Result") -> str:
-    """A finished job in one line."""
-    metrics, metric = result.metrics, result.params.get("metric")
+    """Summarise a finished job in one line."""
+    metrics = result.metrics
+    metric = result.params.get("metric")
     if "test_accuracy" in metrics:
         score = f"test accuracy {metrics['test_accuracy']:.2%}"
     else:
@@ -90,7 +98,10 @@ def plain_warnings(prefix: str = "", shown: Callable[[str], str] = str) -> Itera
 
 @contextmanager
 def progress(prefix: str, alone: bool) -> Iterator[tuple["Observer", "TrialObserver"]]:
-    """Observers of epochs and of trials. Only a job that has the terminal to itself draws a bar."""
+    """Yield observers that show the progress of epochs and of trials.
+
+    Only a job that has the terminal to itself, which `alone` says, draws a bar.
+    """
     from slfn.fit.progress import ProgressLines, figures
 
     if not (alone and sys.stdout.isatty()):

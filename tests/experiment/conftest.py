@@ -104,12 +104,12 @@ def _wait_until(condition, process):
 
 @pytest.fixture
 def wait_until():
-    """Waits for a condition, for as long as the process that should bring it about lives."""
+    """A function that waits for a condition, and fails if the given process ends first."""
     return _wait_until
 
 
 class Server:
-    """Started as docs/sweeps.md says."""
+    """A real MLflow tracking server, started as docs/sweeps.md says."""
 
     def __init__(self, folder, port):
         self.folder, self.port = folder, port

@@ -1,4 +1,4 @@
-"""Keys, names, quoting and what the terminal shows."""
+"""Settings, names, quoting and what the terminal shows."""
 
 import os
 import pty
@@ -25,7 +25,7 @@ from slfn.experiment.config import keys, parts, trees, words
         ("algo=wa_ussa", "Did you mean wa_usa?"),
         ("algo=elm,wa_ussa -m", "Did you mean wa_usa?"),
         ("hiden=3", "Did you mean hidden?"),
-        ("+colour=red", "There is no key colour"),
+        ("+colour=red", "There is no setting colour"),
         ("path=a.csv", "Did you mean data.path?"),
         ("hidden=0", "set hidden to a whole number"),
         ("hidden=0 algo=elm,usa seed=0,1,2 -m", "set hidden to a whole number"),
@@ -79,7 +79,7 @@ assert "mlflow" not in sys.modules and not compiling.buffer
     cli.process(command=(sys.executable, "-c", script)).ok()
 
 
-def test_help_explains_every_key_and_lists_plugins_with_options(cli, odd_plugins):
+def test_help_explains_every_setting_and_lists_plugins_with_options(cli, odd_plugins):
     assert [key for key, meaning in keys.meanings().items() if not meaning] == []
     for out in (cli("hidden=8", "--help").ok().out, cli("plugins").ok().out):
         lines = {line.split()[0]: line for line in out.splitlines() if line.strip()}
@@ -191,7 +191,7 @@ def test_a_log_gets_plain_lines_and_a_summary(cli, monkeypatch):
 
 
 def on_a_terminal(cli, *args, **options):
-    """What the screen is sent, and the outcome."""
+    """Run a command on a pseudo-terminal, and return what it displayed and its outcome."""
     ours, theirs = pty.openpty()
     process = cli.start(*args, stdout=theirs, env={**os.environ, "TERM": "xterm"}, **options)
     os.close(theirs)

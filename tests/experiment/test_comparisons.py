@@ -20,7 +20,7 @@ QUICK += ["per_algo.random_forest.algo.n_estimators=10", "per_algo.boosted_trees
 
 
 def table(rows=240, seed=0):
-    """Numbers, a category, a gap and a date, with targets of each kind. `idle` says nothing."""
+    """Numbers, a category, a missing value and a date, with each kind of target. `idle` is noise."""
     rng = np.random.default_rng(seed)
     x, shop = rng.normal(size=rows), rng.integers(3, size=rows)
     value = 2 * x + np.array([0, 2, -2])[shop] + rng.normal(0, 0.5, rows)
@@ -81,12 +81,12 @@ def worked_out(rows):
 def test_every_method_learns_on_the_same_rows_and_its_metrics_are_scikit_learns(cli, target):
     outcome = cli(*file_keys(target), f"algo=elm,{','.join(BASELINES)}", *QUICK, "-m").ok()
     assert outcome.err == ""
-    found = {result["params"]["algo"]: (result["metrics"], rows) for result, rows in jobs(cli)}
-    for algo, (metrics, rows) in found.items():
+    by_algo = {result["params"]["algo"]: (result["metrics"], rows) for result, rows in jobs(cli)}
+    for algo, (metrics, rows) in by_algo.items():
         assert {name: metrics[f"test_{name}"] for name in worked_out(rows)} == pytest.approx(worked_out(rows))
-        assert rows["row"].tolist() == found["elm"][1]["row"].tolist()
+        assert rows["row"].tolist() == by_algo["elm"][1]["row"].tolist()
         assert rows["target"].tolist() == pytest.approx(table()[target][rows["row"]].tolist())
-        assert algo == "constant" or metrics["test_error"] < 0.8 * found["constant"][0]["test_error"], algo
+        assert algo == "constant" or metrics["test_error"] < 0.8 * by_algo["constant"][0]["test_error"], algo
     assert [path.parent.name for path in cli.latest.rglob("model.npz")] == ["0"]
     assert not [path for path in cli.folder.rglob("*") if path.suffix in (".pkl", ".pickle", ".joblib")]
 
@@ -127,7 +127,7 @@ def plan_of(*words):
         return plan
 
 
-def test_keys_of_networks_do_not_multiply_a_baselines_jobs():
+def test_settings_of_networks_do_not_multiply_a_baselines_jobs():
     plan = plan_of("algo=elm,svm", "hidden=8,16", "activation=tanh,relu", "init.gain=2", "seed=0,1")
     assert [job.keys["algo"] for job in plan.jobs] == ["elm"] * 8 + ["svm"] * 2
 
@@ -206,8 +206,8 @@ def test_a_bad_row_is_refused_before_anything_trains(cli, text, said):
 
 def test_a_suite_as_a_spreadsheet_saves_it_with_named_sets(cli):
     Path("suite.csv").write_text("\ufeffOur sets;;\n\nName ;Data;hidden\ndigits;;4\n;;\nsugar;diabetes;\n")
-    found = [job.requested for job in plan_of("suite=suite.csv", "algo=elm").jobs]
-    assert [(each["data"], each.get("data.name"), each["hidden"]) for each in found] == [
+    requested = [job.requested for job in plan_of("suite=suite.csv", "algo=elm").jobs]
+    assert [(job["data"], job.get("data.name"), job["hidden"]) for job in requested] == [
         ("digits", None, 4),
         ("sugar", "diabetes", "auto"),
     ]
@@ -232,7 +232,7 @@ def test_the_test_targets_reach_neither_the_model_nor_the_search(cli):
     rows, seen = table(), []
     for _ in range(2):
         cli(*file_keys("value", rows), "algo=elm,linear", "hidden=16", "tune.trials=3", "-m").ok()
-        seen.append([(result["search"]["chosen"], each["prediction"].tolist()) for result, each in jobs(cli)])
+        seen.append([(result["search"]["chosen"], rows["prediction"].tolist()) for result, rows in jobs(cli)])
         tested = jobs(cli)[0][1]["row"]
         rows.loc[tested, "value"] = np.random.default_rng(1).normal(0, 1000, len(tested))
     assert seen[0] == seen[1]
@@ -262,7 +262,7 @@ def test_a_single_job_scores_one_model_and_saves_another_fitted_on_all_rows(cli)
     assert [(result["refit"], result["importances"]) for result in cli.results()] == [(False, {})] * 2
 
 
-def test_a_gap_in_one_target_costs_the_others_nothing(cli):
+def test_a_missing_value_in_one_target_costs_the_others_nothing(cli):
     rows = table()[["x", "shop", "value"]]
     rows.assign(**{"CO (ppm)": rows["x"].where(rows.index % 4 == 0)}).to_csv("rows.csv", index=False)
     cli("data=file", "data.path=rows.csv", "data.target=[value, CO (ppm)]", "algo=elm,linear", "-m").ok()

@@ -43,7 +43,7 @@ def test_a_password_of_any_characters_is_hidden_and_comes_back(middle, form):
         "-m",
     ],
 )
-def test_other_words_stay(word):
+def test_other_arguments_stay(word):
     assert credentials.hide_word(word) == word
 
 

@@ -17,7 +17,7 @@ GATED = ("algo=gated", "hidden=8", "seed=0,1,2", "-m")
 
 
 def training():
-    """How many processes have reached the gate."""
+    """Count the processes in which the algorithm `gated` is waiting."""
     return len(list(Path().glob("training-*")))
 
 

@@ -138,7 +138,7 @@ def test_dollars_and_braces_are_taken_as_typed(cli, monkeypatch, flags):
     assert json.loads(result.read_text())["params"]["data.target"] == "${seed}"
 
 
-def test_hydras_own_keys_still_work(cli):
+def test_hydras_own_settings_still_work(cli):
     rows_in("rows.csv")
     naming = ["hydra.sweep.dir=s", "hydra.sweep.subdir=${algo._name_}/${seed}", "hydra.job.chdir=true"]
     cli(*SMALL, "data=file", "data.path=rows.csv", "seed=3,4", "epochs=${seed}", *naming, "-m").ok()

@@ -1,4 +1,4 @@
-"""Which edits make a job another one."""
+"""Which edits to a plugin's code make a sweep run its job again."""
 
 import importlib
 import sys

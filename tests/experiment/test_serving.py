@@ -24,7 +24,7 @@ CATEGORIES = {"010": 0, "10": 10, "None": 20, "NA": 30, "": 40}
 
 @pytest.fixture
 def logged(cli, monkeypatch):
-    """Trains, and gives the address of the run's model."""
+    """A function that trains an ELM and returns the address of the run's model."""
     monkeypatch.setenv("MLFLOW_TRACKING_URI", store.locate(None))
 
     def train(*keys):
@@ -35,7 +35,7 @@ def logged(cli, monkeypatch):
 
 
 def ask(model, body, kind="application/json"):
-    """As the server does with each request."""
+    """Answer a request as MLflow's server does, and return the predictions."""
     body = body if isinstance(body, str) else json.dumps(body)
     return json.loads(
         scoring_server.invocations(body, kind, model, model.metadata.get_input_schema()).response
@@ -173,7 +173,7 @@ def test_the_saved_threshold_decides_a_served_label(logged):
 
 
 def test_a_model_that_names_the_installed_loader_still_opens(tmp_path, monkeypatch):
-    """As slfn 0.1 logged them."""
+    """Models that slfn 0.1 logged carry no code, and name a module of slfn as their loader."""
     monkeypatch.chdir(tmp_path)  # MLflow 3.9 makes a store in the working folder
     file = Path(__file__).parents[1] / "fixtures" / "model-format-1" / "regressor.npz"
     mlflow.pyfunc.save_model(tmp_path / "m", "slfn.experiment.pyfunc", str(file), pip_requirements=[])

@@ -24,7 +24,7 @@ from slfn.experiment.tracking import store
 SWEEP = ("algo=elm", "hidden=4", "-m")
 
 
-def test_the_key_wins_over_the_environment_which_wins_over_the_default(cli, monkeypatch, empty_store):
+def test_the_setting_wins_over_the_environment_which_wins_over_the_default(cli, monkeypatch, empty_store):
     for name in ("é 1.db", "key.db"):
         Path(name).write_bytes(empty_store.read_bytes())
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///é 1.db?timeout=30")

@@ -136,8 +136,8 @@ def test_the_documented_search_minimises_validation_error(cli):
     metrics = [result["metrics"] for result in cli.results()]
     best = OmegaConf.load(cli.latest / "optimization_results.yaml").best_value
     assert len(metrics) == 4
-    assert best == min(each["val_error"] for each in metrics)
-    assert best not in [each["test_error"] for each in metrics]
+    assert best == min(trial["val_error"] for trial in metrics)
+    assert best not in [trial["test_error"] for trial in metrics]
     assert "Best val_error" in out
 
 

@@ -70,7 +70,7 @@ def log(cli, result):
 def test_values_past_mlflows_limits_stay_readable_and_distinct(cli, caplog):
     columns = [f"côlumn {number}" for number in range(2000)]
     keys = [{"hidden": 8, "ridge": "auto", "data.ignore": [*columns, last]} for last in "ab"]
-    runs = [log(cli, Result(name="x" * 9000, params=each, requested=each)) for each in keys]
+    runs = [log(cli, Result(name="x" * 9000, params=job, requested=job)) for job in keys]
     first, second = (json.loads(run.data.tags["slfn.requested"]) for run in runs)
     assert (first["hidden"], first["ridge"]) == (8, "auto")
     assert first != second
@@ -99,12 +99,12 @@ def test_datasets_and_models_on_a_server(cli, server, monkeypatch):
     client, (digits, _, wide) = cli.client(), cli.runs()
     experiments = [wide.info.experiment_id]
 
-    def found(condition):
+    def matching(condition):
         return [run.info.run_id for run in client.search_runs(experiments, condition)]
 
-    assert found("datasets.name = 'digits'") == [digits.info.run_id]
-    assert len(found("datasets.name = 'even.csv'")) == len(found("datasets.context = 'testing'")) == 2
-    sources = {mlflow.data.get_source(each.dataset).load() for each in wide.inputs.dataset_inputs}
+    assert matching("datasets.name = 'digits'") == [digits.info.run_id]
+    assert len(matching("datasets.name = 'even.csv'")) == len(matching("datasets.context = 'testing'")) == 2
+    sources = {mlflow.data.get_source(logged.dataset).load() for logged in wide.inputs.dataset_inputs}
     assert sources == {str(cli.folder / name) for name in ("even.csv", "odd.csv")}
 
     by_error = [{"field_name": "metrics.test_error", "dataset_name": "odd.csv", "ascending": True}]
@@ -125,7 +125,7 @@ def test_datasets_and_models_on_a_server(cli, server, monkeypatch):
     assert {path.name: path.read_bytes() for path in cli.latest.glob("1/*.[np]*")} == written
 
 
-def test_the_link_opens_sorted_by_the_metric_with_the_swept_keys(cli):
+def test_the_link_opens_sorted_by_the_metric_with_the_swept_settings(cli):
     for sweep, hidden, ridge in [("old", 4, 1), ("new", 8, 2), ("new", 16, 2)]:
         keys = {"hidden": hidden, "ridge": ridge, "metric": "auc"}
         run = log(

@@ -1,4 +1,4 @@
-"""Hydra as slfn uses it. It composes each preset once; its launchers and sweepers then run finished specs.
+"""The adapter to Hydra, which composes each preset once and runs finished jobs through its launchers.
 
 No other file touches `hydra._internal`.
 """
@@ -47,6 +47,7 @@ Job = TypeVar("Job")
 
 
 def parse_flags(argv: list[str]) -> argparse.Namespace:
+    """Parse Hydra's command-line flags, and refuse those that slfn does not support."""
     parser = get_args_parser()
     parser.prog, parser.usage = "slfn", "slfn [KEY=VALUE ...] [-m]"
     flags, unknown = parser.parse_known_intermixed_args(argv)
@@ -64,15 +65,19 @@ def parse_flags(argv: list[str]) -> argparse.Namespace:
 
 
 def let_hydra_answer(argv: list[str]) -> None:
-    """For --info, --hydra-help and shell completion, which run no job."""
+    """Hand --info, --hydra-help and shell completion, which run no job, to Hydra itself."""
     _register()
     sys.argv[1:] = argv
     hydra.main(str(keys.CONF), _ROOT, _VERSION)(lambda config: None)()
 
 
 def _register() -> None:
-    """A group's configs hold only its choice, so that no plugin is imported until a job names it."""
-    store, defaults = ConfigStore.instance(), keys.defaults()
+    """Register the default config and the config groups with Hydra.
+
+    A group's configs hold only its choice, so that no plugin is imported until a job names it.
+    """
+    store = ConfigStore.instance()
+    defaults = keys.defaults()
     for group in GROUPS:
         for name in NAMES if group == "data" else (defaults[group], *parts.names(group)):
             store.store(name, {NAME: name}, group=group)
@@ -82,6 +87,7 @@ def _register() -> None:
 
 
 def _explain(error: BaseException) -> str:
+    """Turn an error of Hydra, OmegaConf or YAML into one line for the user."""
     if isinstance(error, MissingConfigException):
         group = (error.missing_cfg_file or "").rpartition("/")[0]
         extras = {"hydra/launcher": "joblib or submitit", "hydra/sweeper": "optuna"}.get(group)
@@ -90,13 +96,13 @@ def _explain(error: BaseException) -> str:
         return f"There is no config {error.missing_cfg_file}. Choose from {known}{install}."
     if isinstance(error, yaml.YAMLError):
         return f"A config file is not valid YAML: {' '.join(str(error).split())}"
-    lines = [str(part).strip().partition("\n")[0] for part in (error, error.__cause__) if part]
+    lines = [str(link).strip().partition("\n")[0] for link in (error, error.__cause__) if link]
     return ": ".join(line.rstrip(".") for line in lines if line) + ". See `slfn --help`."
 
 
 @dataclass(frozen=True)
 class Composed:
-    """A preset over the defaults, and Hydra's own settings."""
+    """The settings of a preset over the defaults, and Hydra's own config."""
 
     keys: Flat
     hydra: DictConfig
@@ -106,7 +112,10 @@ class Composed:
 def open_hydra(
     words: Sequence[str] = (), sweeping: bool = True, folders: tuple[Path, ...] = ()
 ) -> Iterator[Callable[[str | None], Composed]]:
-    """A function from a preset's name to its config. `words` set Hydra up; `folders` hold more presets."""
+    """Set Hydra up, and yield a function that composes a preset by its name.
+
+    `words` are the overrides of Hydra's own config, and `folders` hold the user's presets.
+    """
     version.setbase(_VERSION)
     setup_globals()
     _register()
@@ -137,7 +146,10 @@ def open_hydra(
 
 
 def whole_config(flat: Flat, hydra: DictConfig, words: Sequence[str]) -> DictConfig:
-    """The config that Hydra would have composed from `words`, for its launchers and its own ${KEY}s."""
+    """Build the config that Hydra would have composed from the overrides in `words`.
+
+    Its launchers read that config, and so do its own interpolations.
+    """
     config = OmegaConf.create(tree(flat))
     config.hydra = hydra
     naming = config.hydra.job.config.override_dirname
@@ -153,7 +165,7 @@ def whole_config(flat: Flat, hydra: DictConfig, words: Sequence[str]) -> DictCon
 
 
 def fix_folder(settings: DictConfig) -> Path:
-    """Settle the `dir` of hydra.run or hydra.sweep, which may depend on the time."""
+    """Resolve the `dir` of hydra.run or hydra.sweep once, since it may depend on the time."""
     folder = os.path.expanduser(str(settings.dir))
     settings.dir = escaped(folder)
     return Path(folder).absolute()
@@ -161,7 +173,7 @@ def fix_folder(settings: DictConfig) -> Path:
 
 @dataclass(frozen=True)
 class Place:
-    """Where a launcher has put a job."""
+    """The folder and number that a launcher has given a job."""
 
     folder: Path
     number: int
@@ -169,23 +181,24 @@ class Place:
 
 
 class _Word(str, Generic[Job]):
-    """A launcher passes on only the words of a job, so the first word carries the job itself."""
+    """An override that carries its whole job, since a launcher passes on nothing but overrides."""
 
     job: Job
 
 
 @dataclass
 class Runner(Generic[Job]):
-    """Runs jobs through the launcher that `config` names. To the launcher it is the config loader."""
+    """Runs jobs through the launcher that `config` names, to which it acts as the config loader."""
 
     config: DictConfig
     task: Callable[[Job, Place], object]
-    describe: Callable[[Job], tuple[Flat, list[str]]]  # a job's keys, and the words that set them
-    propose: Callable[[list[str]], Job]  # the job for the words that a sweeper suggests
+    describe: Callable[[Job], tuple[Flat, list[str]]]  # a job's settings, and their overrides
+    propose: Callable[[list[str]], Job]  # the job for the overrides that a sweeper suggests
 
     def __post_init__(self) -> None:
         # Hydra would save its files over whatever is there, and read the folder's name as an interpolation.
-        self._subfolder, self.config.hydra.output_subdir = self.config.hydra.output_subdir, None
+        self._subfolder = self.config.hydra.output_subdir
+        self.config.hydra.output_subdir = None
         self._callbacks = Callbacks(self.config)
 
     def load_sweep_config(self, master: DictConfig, words: list[str]) -> DictConfig:
@@ -195,14 +208,22 @@ class Runner(Generic[Job]):
         return self._composed
 
     def __call__(self, _config: DictConfig) -> object:
-        """Hydra's task function, which it calls next in the process that loaded the config."""
+        """Run the job whose config this process has just loaded. This is Hydra's task function."""
         config: Any = OmegaConf.to_container(self._composed, enum_to_str=True)
-        own = config.pop("hydra")
-        files = {"config": config, "hydra": {"hydra": own}, "overrides": own["overrides"]["task"]}
-        configs = {
-            f"{self._subfolder}/{name}.yaml": as_yaml(each) for name, each in files.items() if self._subfolder
+        hydra_config = config.pop("hydra")
+        files = {
+            "config": config,
+            "hydra": {"hydra": hydra_config},
+            "overrides": hydra_config["overrides"]["task"],
         }
-        return self.task(self._job, Place(Path(own["runtime"]["output_dir"]), own["job"]["num"], configs))
+        configs = {
+            f"{self._subfolder}/{name}.yaml": as_yaml(content)
+            for name, content in files.items()
+            if self._subfolder
+        }
+        return self.task(
+            self._job, Place(Path(hydra_config["runtime"]["output_dir"]), hydra_config["job"]["num"], configs)
+        )
 
     def _words(self, job: Job) -> list[str]:
         first: _Word[Job] = _Word(" ".join(self.describe(job)[1]))
@@ -214,6 +235,7 @@ class Runner(Generic[Job]):
         return HydraContext(self, self._callbacks)  # type: ignore[arg-type]
 
     def run(self, job: Job) -> None:
+        """Run a single job in this process."""
         config = self.load_sweep_config(self.config, self._words(job))
         config.hydra.job.num = 0
         self._callbacks.on_run_start(config, config_name=_ROOT)
@@ -228,6 +250,7 @@ class Runner(Generic[Job]):
         self._callbacks.on_multirun_end(self.config, config_name=_ROOT)
 
     def sweep(self, jobs: Sequence[Job], at_once: int) -> None:
+        """Run the jobs through the launcher, in batches of `at_once`."""
         with self._multirun() as setup:
             launcher = Plugins.instance().instantiate_launcher(**setup)
             for first in range(0, len(jobs), at_once):
@@ -236,7 +259,7 @@ class Runner(Generic[Job]):
                     _ = returned.return_value
 
     def search(self, words: list[str]) -> None:
-        """Let a sweeper such as Optuna choose among the values of `words`."""
+        """Let a sweeper such as Optuna choose among the values of the overrides in `words`."""
         with self._multirun() as setup:
             sweeper = Plugins.instance().instantiate_sweeper(**setup)
             sweeper.validate_batch_is_legal = lambda batch: None  # type: ignore[method-assign]

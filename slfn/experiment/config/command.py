@@ -1,4 +1,4 @@
-"""What the user asked for, with every key and name known to exist."""
+"""The parsed command line, in which every setting and plugin is known to exist."""
 
 import re
 from dataclasses import dataclass
@@ -13,11 +13,13 @@ from slfn.experiment.config.words import Axis
 
 @dataclass(frozen=True)
 class Command:
+    """The settings that the user gave, each with its values, and the overrides for Hydra itself."""
+
     axes: dict[str, Axis]
-    hydra_words: list[str]  # those that configure Hydra itself
+    hydra_words: list[str]  # the overrides that configure Hydra itself
     multirun: bool
     folders: tuple[Path, ...] = ()  # of the user's own presets
-    argv: tuple[str, ...] = ()  # the words that repeat the command
+    argv: tuple[str, ...] = ()  # the arguments that repeat the command
 
     def __post_init__(self) -> None:
         for axis in self.axes.values():
@@ -31,6 +33,7 @@ class Command:
         folders: tuple[Path, ...] = (),
         argv: tuple[str, ...] = (),
     ) -> "Command":
+        """Parse KEY=VALUE arguments. Folds, a preset or a suite make a sweep even without -m."""
         deletions = [word for word in given if word.startswith("~") and is_hydras(word)]
         pairs = dict(_split(word) for word in given if word not in deletions)
         has_folds = any(pairs.get(key, "null") != "null" for key in ("split.folds", "split.given"))
@@ -42,31 +45,34 @@ class Command:
         return cls(axes, hydra + deletions, multirun, folders, argv)
 
     def check(self, axis: Axis) -> None:
-        """Refuse a key or a name that does not exist, and a sweep that cannot be."""
+        """Refuse a setting or a plugin that does not exist, and a sweep that is not allowed."""
         key = axis.key
         if axis.swept and not self.multirun:
             raise SlfnError(f"{axis.word} is a sweep: add -m.")
         if axis.swept and key in keys.of_section(keys.Control):
             raise SlfnError(f"{key} holds for the whole command: give it one value.")
         for value in axis.values:
-            for name, each in keys.flatten({key: value}).items():
-                check_setting(name, each, self.folders)
+            for name, inner_value in keys.flatten({key: value}).items():
+                check_setting(name, inner_value, self.folders)
 
 
 def is_hydras(key: str) -> bool:
+    """Return whether a setting or an override configures Hydra itself."""
     return bool(re.match(r"[+~]*hydra[./]", key))
 
 
 def _split(word: str) -> tuple[str, str]:
+    """Split a KEY=VALUE argument."""
     key, equals, text = word.partition("=")
     if word.startswith("~"):
-        raise SlfnError(f"{word} would delete a key. Give it a value instead.")
+        raise SlfnError(f"{word} would delete a setting. Give it a value instead.")
     if not equals:
         raise SlfnError(f"{word} is not KEY=VALUE, and a subcommand comes first. See `slfn --help`.")
     return key if is_hydras(key) else key.lstrip("+"), text  # + is the habit from other Hydra programs
 
 
 def check_setting(key: str, value: object, folders: tuple[Path, ...] = ()) -> None:
+    """Refuse an unknown setting, and an unknown plugin, data set or preset as its value."""
     key = keys.without_per_algo(key)
     keys.check_key(key)
     if isinstance(value, words.Interpolation):
@@ -77,8 +83,8 @@ def check_setting(key: str, value: object, folders: tuple[Path, ...] = ()) -> No
         known = list(NAMES) if key == "data" else keys.presets(folders)
         if not isinstance(value, str) or value not in known:
             name = value if isinstance(value, str | int) else f"<{type(value).__name__}>"
-            own = " For your own file, write data=file data.path=FILE." if key == "data" else ""
+            file_hint = " For your own file, write data=file data.path=FILE." if key == "data" else ""
             raise SlfnError(
                 f"There is no {key} named {name}.{registry.suggestion(str(name), known)} "
-                f"Choose from {', '.join(known)}.{own}"
+                f"Choose from {', '.join(known)}.{file_hint}"
             )

@@ -1,4 +1,4 @@
-"""The keys of the command line, with their defaults and meanings, read from the dataclasses."""
+"""The command line's settings by their dotted keys, with defaults and meanings from the dataclasses."""
 
 import json
 import re
@@ -28,6 +28,8 @@ T = TypeVar("T")
 
 @dataclass
 class Tracking:
+    """The settings that say where runs are logged."""
+
     uri: str | None = key(
         None, "an SQLite file or a server; null for MLFLOW_TRACKING_URI or outputs/mlflow.db"
     )
@@ -42,10 +44,10 @@ class Tracking:
 
 @dataclass
 class Control:
-    """The keys that say which jobs run, and where. They have one value for the whole command."""
+    """The settings that say which jobs run, and where. Each has one value for the whole command."""
 
     suite: str | None = key(
-        None, "a CSV file with a row for each data set: name, then keys such as data.path"
+        None, "a CSV file with a row for each data set: name, then settings such as data.path"
     )
     tracking: Tracking = field(default_factory=Tracking)
     scheduler: str | None = key(None, "the address of a Dask scheduler to train on")
@@ -58,7 +60,7 @@ class Control:
 
 @dataclass
 class Saving:
-    """Which model a job saves."""
+    """The settings that say which model a job saves."""
 
     refit: bool | str = key(AUTO, "after scoring, fit the saved model on all rows; auto: one job on a file")
 
@@ -70,11 +72,12 @@ _SECTIONS = {Settings: "", Saving: "", DataConfig: "data.", SplitConfig: "split.
 
 
 def _key_of(prefix: str, option: Field[object]) -> str:
-    """A section's `name` is the value of the section's own key: data=mnist."""
+    """Return the dotted key of a field. A section's `name` has the section's own key, as in data=mnist."""
     return prefix[:-1] if option.name == "name" else prefix + option.name
 
 
 def _walk(section: Any, prefix: str) -> Iterator[tuple[str, object, str]]:
+    """Yield the key, default and meaning of each setting in a section and its subsections."""
     for option in fields(section):
         value = getattr(section, option.name)
         if is_dataclass(value):
@@ -85,39 +88,42 @@ def _walk(section: Any, prefix: str) -> Iterator[tuple[str, object, str]]:
 
 @cache
 def _keys() -> list[tuple[str, object, str]]:
-    return [found for section, prefix in _SECTIONS.items() for found in _walk(section(), prefix)]
+    return [setting for section, prefix in _SECTIONS.items() for setting in _walk(section(), prefix)]
 
 
 @cache
 def defaults() -> Flat:
-    """Every key but the plugins' options."""
+    """Return the default of every setting, except for the plugins' options."""
     return {name: default for name, default, _ in _keys()}
 
 
 def meanings() -> dict[str, str]:
+    """Return each setting's line of help."""
     return {name: meaning for name, _, meaning in _keys()}
 
 
 @cache
 def of_section(section: type) -> frozenset[str]:
+    """Return the keys of the settings in one section, such as `Control`."""
     return frozenset(name for name, _, _ in _walk(section(), _SECTIONS[section]))
 
 
 def build(section: type[T], flat: Flat, prefix: str | None = None) -> T:
-    """One of the dataclasses, from its keys. It checks their values."""
+    """Build a section's dataclass from dotted settings, which also checks their values."""
     prefix = _SECTIONS[section] if prefix is None else prefix
     blank: Any = section()
-    values = {
-        option.name: build(type(default), flat, f"{prefix}{option.name}.")
-        if is_dataclass(default := getattr(blank, option.name))
-        else flat.get(_key_of(prefix, option), default)
-        for option in fields(blank)
-    }
+    values = {}
+    for option in fields(blank):
+        default = getattr(blank, option.name)
+        if is_dataclass(default):
+            values[option.name] = build(type(default), flat, f"{prefix}{option.name}.")
+        else:
+            values[option.name] = flat.get(_key_of(prefix, option), default)
     return section(**values)
 
 
 def flatten(tree: Mapping[Any, Any], prefix: str = "") -> Flat:
-    """Nested dictionaries as one, with dotted keys. The weights of classes are one value."""
+    """Flatten nested dictionaries into dotted keys. The class weights stay one value."""
     flat = {}
     for name, value in tree.items():
         nested = isinstance(value, dict) and not str(name).endswith("class_weight")
@@ -126,37 +132,38 @@ def flatten(tree: Mapping[Any, Any], prefix: str = "") -> Flat:
 
 
 def under(prefix: str, flat: Mapping[str, T]) -> dict[str, T]:
-    """The keys `prefix.KEY`, as `KEY`."""
+    """Return the settings `prefix.KEY`, each under its `KEY`."""
     start = f"{prefix}."
     return {name.removeprefix(start): value for name, value in flat.items() if name.startswith(start)}
 
 
 def word_for(key: str, value: object) -> str:
-    """KEY=VALUE, for people to read."""
+    """Format a setting as KEY=VALUE, for people to read."""
     text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), default=str)
     return f"{key}={text}"
 
 
 def presets(folders: tuple[Path, ...] = ()) -> list[str]:
-    found = (path for folder in (CONF, *folders) for path in folder.glob("experiment/*.yaml"))
-    return sorted(path.stem for path in found if not path.stem.startswith("_"))
+    """Return the names of slfn's presets and of those in the user's folders."""
+    files = (path for folder in (CONF, *folders) for path in folder.glob("experiment/*.yaml"))
+    return sorted(path.stem for path in files if not path.stem.startswith("_"))
 
 
 def is_option(name: str) -> bool:
-    """Whether a key belongs to one plugin, as algo.step does."""
+    """Return whether a setting is an option of one plugin, as algo.step is."""
     kind, dot, _ = name.partition(".")
     return bool(dot) and kind in registry.GROUPS
 
 
 def without_per_algo(name: str) -> str:
-    """KEY, from per_algo.ALGO.KEY. An ALGO that is `module:Class` may have dots in it."""
+    """Return the KEY of per_algo.ALGO.KEY. An ALGO that is `module:Class` may have dots in it."""
     return re.sub(r"^per_algo\.([^:]*:\w+|[^.]+)\.", "", name)
 
 
 def check_key(name: str) -> None:
-    """Refuse a key that does not exist. Plugins' options are checked where the plugin is known."""
+    """Refuse a setting that does not exist. A plugin's options are checked once the plugin is known."""
     if name not in defaults() and name != "experiment" and not is_option(name):
         known = [*defaults(), "experiment"]
         related = [other for other in known if other.endswith(f".{name}") or other.startswith(f"{name}.")]
         hint = registry.suggestion(related[0] if related else name, known)
-        raise SlfnError(f"There is no key {name}.{hint} `slfn --help` lists the keys.")
+        raise SlfnError(f"There is no setting {name}.{hint} `slfn --help` lists them all.")

@@ -8,35 +8,40 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", 
 
 
 def launcher(config: DictConfig) -> str:
-    """The class of the launcher, such as BasicLauncher."""
+    """Return the name of the launcher's class, such as BasicLauncher."""
     return config.hydra.launcher._target_.rpartition(".")[2]
 
 
 def is_serial(config: DictConfig) -> bool:
+    """Return whether the jobs run one after another, in this process."""
     return launcher(config) == "BasicLauncher"
 
 
 def is_local(config: DictConfig) -> bool:
+    """Return whether the jobs run on this machine."""
     return launcher(config) in ("BasicLauncher", "JoblibLauncher", "LocalLauncher")
 
 
 def logs_to_files(config: DictConfig) -> bool:
+    """Return whether the launcher stores what its jobs print."""
     return "submitit_folder" in config.hydra.launcher
 
 
 def _limit_threads(threads: int) -> None:
-    """Jobs inherit the environment, and `threads=auto` follows it. A limit that the user set stays."""
+    """Limit each job's threads through the environment, unless the user has set a limit."""
     if not any(name in os.environ for name in _THREAD_LIMITS):
         os.environ.update(dict.fromkeys(_THREAD_LIMITS, str(threads)))
 
 
 def share_cores(config: DictConfig, jobs: int, threads: int) -> None:
-    """Set how many of `jobs` run at once, each wanting `threads`, and what `threads=auto` comes to."""
+    """Set how many of `jobs` run at once if each wants `threads`, and what `threads=auto` means."""
     if is_serial(config):
         return
     from joblib import cpu_count  # honours affinity and container limits
 
-    settings, sweeper, cores = config.hydra.launcher, config.hydra.sweeper, cpu_count()
+    settings = config.hydra.launcher
+    sweeper = config.hydra.sweeper
+    cores = cpu_count()
     if launcher(config) == "JoblibLauncher" and settings.n_jobs == -1:
         settings.n_jobs = max(1, min(cores // threads, jobs))  # joblib limits their threads itself
     elif launcher(config) == "LocalLauncher":  # starts a whole batch at once
@@ -50,7 +55,7 @@ def share_cores(config: DictConfig, jobs: int, threads: int) -> None:
 
 
 def batch_size(config: DictConfig, jobs: int) -> int:
-    """The most jobs to hand the launcher at once. It holds their configs until the last has ended."""
+    """Return how many jobs to hand the launcher at once. It keeps their configs until all have ended."""
     if is_serial(config):
         return 1
     asked = config.hydra.sweeper.max_batch_size

@@ -1,4 +1,4 @@
-"""The plugins that keys name: their options, and the objects that jobs get."""
+"""Creating the plugins that the settings name, with their options checked."""
 
 import types
 import typing
@@ -22,19 +22,23 @@ _TYPE_NAMES = {
 
 
 class UnknownOption(SlfnError):
+    """A plugin was given an option that it lacks, whose dotted name is `key`."""
+
     key = ""
 
 
 def names(kind: str) -> list[str]:
-    """The installed plugins that a key can name."""
+    """Return the names of the installed plugins of one kind."""
     return list(dict.fromkeys(plugin.name for plugin in registry.choices(kind)))
 
 
-def is_auto(kind: str, part: object) -> bool:
-    return isinstance(part, str) and part == AUTO and kind in registry.AUTOMATIC
+def is_auto(kind: str, plugin: object) -> bool:
+    """Return whether the choice of this plugin is left to slfn."""
+    return isinstance(plugin, str) and plugin == AUTO and kind in registry.AUTOMATIC
 
 
 def names_baseline(algo: object) -> bool:
+    """Return whether a value of `algo` is a baseline, and not a network's algorithm."""
     try:
         return not is_auto("algo", algo) and is_baseline(registry.create("algo", algo))
     except SlfnError:  # a broken plugin, which its own jobs report
@@ -42,7 +46,7 @@ def names_baseline(algo: object) -> bool:
 
 
 def check_name(kind: str, name: str) -> None:
-    """Refuse a name that nothing has. Whether the plugin works is for its own jobs to find."""
+    """Refuse a name that no plugin has. A plugin that is broken fails only its own jobs."""
     if not is_auto(kind, name) and name not in names(kind):
         registry.find(kind, name)
 
@@ -53,37 +57,39 @@ def _is_plain(value: object) -> bool:
     return type(value) in (bool, int, float, str, type(None))
 
 
-def plain_options(part: object) -> keys.Flat:
-    """The options of a plugin object that a command line can spell."""
+def plain_options(plugin: object) -> keys.Flat:
+    """Return the options of a plugin object that a command line can spell."""
     options = {
         name: value.item() if isinstance(value, np.generic) else value
-        for name, value in registry.options(part).items()
+        for name, value in registry.options(plugin).items()
     }
     return {name: value for name, value in options.items() if _is_plain(value)}
 
 
-def option_defaults(kind: str, part: object) -> keys.Flat:
-    """Of a plugin that is named or given."""
-    return {} if is_auto(kind, part) else plain_options(registry.create(kind, part))
+def option_defaults(kind: str, plugin: object) -> keys.Flat:
+    """Return the default options of a plugin, which is given by name or as an object."""
+    return {} if is_auto(kind, plugin) else plain_options(registry.create(kind, plugin))
 
 
-def check_options(kind: str, part: object, options: Collection[str]) -> None:
-    known = list(option_defaults(kind, part)) if options else []
+def check_options(kind: str, plugin: object, options: Collection[str]) -> None:
+    """Refuse an option that the plugin does not have."""
+    known = list(option_defaults(kind, plugin)) if options else []
     for option in options:
-        if is_auto(kind, part):
+        if is_auto(kind, plugin):
             raise SlfnError(f"{kind}.{option} is an option of one plugin: name it with {kind}=NAME.")
         if option not in known:
-            error = UnknownOption(registry.no_such_option(f"{kind}={name_of(kind, part)}", option, known))
+            error = UnknownOption(registry.no_such_option(f"{kind}={name_of(kind, plugin)}", option, known))
             error.key = f"{kind}.{option}"
             raise error
 
 
-def name_of(kind: str, part: object) -> str:
-    return part if isinstance(part, str) else registry.name_of(kind, part)
+def name_of(kind: str, plugin: object) -> str:
+    """Return the name of a plugin, which is given by name or as an object."""
+    return plugin if isinstance(plugin, str) else registry.name_of(kind, plugin)
 
 
 def _as_annotated(key: str, value: object, hint: object) -> object:
-    """Check a value against an annotation of plain types. Any other annotation is the plugin's to check."""
+    """Check and convert a value by its annotation. Only plain types count; the plugin checks others."""
     union = typing.get_origin(hint) in (typing.Union, types.UnionType)
     allowed = typing.get_args(hint) if union else (hint,)
     if isinstance(value, list) and tuple in (hint, typing.get_origin(hint)):
@@ -103,21 +109,22 @@ def _annotations(cls: type) -> dict[str, object]:
         return {}
 
 
-def create(kind: str, part: object, options: keys.Flat) -> object:
-    """A plugin object with these options; `auto` stays a word."""
-    check_options(kind, part, options)
-    if is_auto(kind, part):
-        return part
-    made = registry.create(kind, part)
-    hints, own = _annotations(type(made)), registry.options(made)
+def create(kind: str, plugin: object, options: keys.Flat) -> object:
+    """Create a plugin object with these options. `auto` is returned as it is."""
+    check_options(kind, plugin, options)
+    if is_auto(kind, plugin):
+        return plugin
+    instance = registry.create(kind, plugin)
+    hints = _annotations(type(instance))
+    current = registry.options(instance)
     changes = {
         option: _as_annotated(f"{kind}.{option}", value, hints.get(option))
         for option, value in options.items()
-        if (type(value), value) != (type(own[option]), own[option])
+        if (type(value), value) != (type(current[option]), current[option])
     }
     try:
-        return registry.create(kind, made, changes)
+        return registry.create(kind, instance, changes)
     except SlfnError:
         raise
     except (ValueError, TypeError) as error:  # a plugin's own check
-        raise SlfnError(f"{kind}={name_of(kind, part)} refuses its options: {error}") from error
+        raise SlfnError(f"{kind}={name_of(kind, plugin)} refuses its options: {error}") from error

@@ -1,4 +1,4 @@
-"""From a command to the list of its jobs. Nothing here reads the data or imports MLflow."""
+"""Expanding a command into the list of its jobs. Nothing here reads the data or imports MLflow."""
 
 import math
 from collections import defaultdict
@@ -25,14 +25,15 @@ SEARCH_VALIDATION = 0.2
 
 @dataclass(frozen=True)
 class Grid:
-    """The values that a command's keys take, and the layers beneath them."""
+    """The values that a command's settings take, and the presets that they override."""
 
     axes: dict[str, Axis]
-    typed: frozenset[str]  # the keys that the user set; the other axes are the preset's
+    typed: frozenset[str]  # the settings that the user gave; the other axes are the preset's
     presets: dict[str | None, Flat]
     searching: bool  # a sweeper chooses the values, and reads what the jobs return
 
     def spec(self, point: Flat, label: str | None = None, row: Flat | None = None) -> Spec:
+        """Return the job for one grid point, on one row of a suite if there is one."""
         typed = keys.flatten({key: value for key, value in point.items() if key in self.typed})
         swept = keys.flatten({key: value for key, value in point.items() if key not in self.typed})
         try:
@@ -41,8 +42,8 @@ class Grid:
             )
         except parts.UnknownOption as error:
             if error.key in typed and "algo" in self.axes and self.axes["algo"].swept:
-                cure = f"To set it for one only, write per_algo.NAME.{error.key}=VALUE."
-                raise SlfnError(f"{error} {cure}") from error
+                advice = f"To set it for one only, write per_algo.NAME.{error.key}=VALUE."
+                raise SlfnError(f"{error} {advice}") from error
             raise
         if self.searching and spec.keys["data.validation"] == 0:
             raise SlfnError("A search compares validation errors: set data.validation above 0.")
@@ -51,24 +52,24 @@ class Grid:
         return spec
 
     def points(self) -> Iterator[Flat]:
-        """Every combination. Of a search, as few as use every value, to check them."""
+        """Yield every combination of values. For a search, yield just enough to check each value once."""
         values = [axis.values for axis in self.axes.values()]
         if not self.searching:
-            return (dict(zip(self.axes, each, strict=True)) for each in product(*values))
+            return (dict(zip(self.axes, combination, strict=True)) for combination in product(*values))
         longest = max(map(len, values), default=1)
         return (
-            {key: axis.values[at % len(axis.values)] for key, axis in self.axes.items()}
-            for at in range(longest)
+            {key: axis.values[index % len(axis.values)] for key, axis in self.axes.items()}
+            for index in range(longest)
         )
 
     def proposed(self, suggestion: list[str]) -> Spec:
-        """The job for the words that a sweeper suggests."""
+        """Return the job for the overrides that a sweeper suggests."""
         pairs = (word.partition("=") for word in suggestion)
         chosen = {key: words.read(key, text, False).values[0] for key, _, text in pairs}
         return self.spec(next(self.points()) | chosen)
 
     def describe(self, spec: Spec) -> tuple[Flat, list[str]]:
-        """A job's keys, and the words that set it apart from the defaults."""
+        """Return a job's settings, and the overrides that set it apart from the defaults."""
         flat = spec.requested
         named = dict.fromkeys([*(["data"] if spec.label else []), *self.axes, "split.fold"])
         given = [keys.word_for(key, flat[key]) for key in named if flat.get(key) is not None]
@@ -77,14 +78,17 @@ class Grid:
 
 @dataclass(frozen=True)
 class Plan:
+    """A command's jobs, with Hydra's config for running them."""
+
     command: Command
     control: keys.Control
     grid: Grid
-    jobs: list[Spec]  # of a search: samples
-    config: DictConfig  # Hydra's, with the first job's keys
+    jobs: list[Spec]  # for a search, only samples to check
+    config: DictConfig  # Hydra's, with the first job's settings
 
     @classmethod
     def of(cls, command: Command, compose: Callable[[str | None], adapter.Composed]) -> "Plan":
+        """Plan a command. `compose` gives the settings of a preset by its name."""
         names = command.axes["experiment"].values if "experiment" in command.axes else [None]
         hydra = compose(names[0] if len(names) == 1 else None).hydra
         searching = command.multirun and not hydra.sweeper._target_.endswith(".BasicSweeper")
@@ -98,27 +102,28 @@ class Plan:
         _check(grid, len(rows))
         jobs = _jobs(grid, rows, control.suite)
         if len(jobs) > 1 and not command.multirun:
-            raise SlfnError(f"These keys make {len(jobs)} jobs: add -m.")
+            raise SlfnError(f"These settings make {len(jobs)} jobs: add -m.")
         typed = [axis.word for axis in command.axes.values()]
         return cls(command, control, grid, jobs, adapter.whole_config(jobs[0].requested, hydra, typed))
 
     @property
     def count(self) -> int:
+        """The number of jobs, or of a search's trials."""
         trials = self.config.hydra.sweeper.get("n_trials") if self.grid.searching else None
         return trials or len(self.jobs)
 
     @property
     def swept(self) -> list[str]:
-        """The keys in which the jobs differ, but for what follows from a plugin's or a data set's name."""
-        found = [key for key, axis in self.grid.axes.items() if axis.swept]
+        """The settings in which the jobs differ, except those that follow from a plugin or a data set."""
+        swept = [key for key, axis in self.grid.axes.items() if axis.swept]
         for key in ("data", "split.fold"):  # a suite, split.folds and split.given sweep these
             if len({job.requested.get(key) for job in self.jobs}) > 1:
-                found.append(key)
-        return list(dict.fromkeys(found + _varied_options(self.jobs)))
+                swept.append(key)
+        return list(dict.fromkeys(swept + _varied_options(self.jobs)))
 
 
 def _varied_options(jobs: list[Spec]) -> list[str]:
-    """The options in which objects of one class differ, as in algo=[Mine(step=1), Mine(step=2)]."""
+    """Return the options in which objects of one class differ: algo=[Mine(step=1), Mine(step=2)]."""
     values = defaultdict[tuple[str, str], set[str]](set)
     for job in jobs:
         for key, value in job.keys.items():
@@ -128,7 +133,7 @@ def _varied_options(jobs: list[Spec]) -> list[str]:
 
 
 def _preset_axes(hydra: DictConfig, command: Command) -> dict[str, Axis]:
-    """The sweep of a preset. It is taken out of Hydra's config, since the plan holds it from here on."""
+    """Take a preset's sweep out of Hydra's config, since the plan holds it from here on."""
     node = hydra.sweeper.get("params") if command.multirun else None
     params: Any = OmegaConf.to_container(node) if node else {}
     axes = [words.read(key.lstrip("+"), str(text), True) for key, text in params.items()]
@@ -140,12 +145,14 @@ def _preset_axes(hydra: DictConfig, command: Command) -> dict[str, Axis]:
 
 
 def _for_suite(grid: Grid) -> Grid:
+    """Return the grid without a preset's data sets, which a suite replaces."""
     if clash := grid.typed.intersection(keys.NAMING_DATA):
         raise SlfnError(f"A suite names the data itself: remove {min(clash)}, or add a row to the suite.")
     return replace(grid, axes={key: axis for key, axis in grid.axes.items() if key not in keys.NAMING_DATA})
 
 
 def _check(grid: Grid, rows: int) -> None:
+    """Refuse a sweep that makes no sense or has too many jobs."""
     if all(key in grid.axes and grid.axes[key].swept for key in ("data.path", "data.test_path")):
         raise SlfnError(
             "Sweeping data.path and data.test_path would pair each file with the other's test rows. "
@@ -167,7 +174,7 @@ def _check(grid: Grid, rows: int) -> None:
 
 
 def _folds(spec: Spec, searching: bool) -> list[Spec]:
-    """One job for each fold or given split, unless the job picks one."""
+    """Return one job for each fold or given split, unless the job picks one."""
     has_folds = spec.keys["split.folds"] is not None or spec.keys["split.given"] is not None
     if not has_folds or spec.keys["split.fold"] is not None:
         return [spec]
@@ -185,7 +192,7 @@ def _folds(spec: Spec, searching: bool) -> list[Spec]:
 
 
 def _jobs(grid: Grid, rows: list[suite.Row], path: str | None) -> list[Spec]:
-    """Each distinct job once: values that a method ignores make no more of them."""
+    """Return each distinct job once. Values that a method ignores add no jobs."""
     jobs: dict[str, Spec] = {}
     labelled_rows: list[tuple[str | None, Flat]] = [*rows] or [(None, {})]
     for label, row in labelled_rows:
@@ -210,13 +217,13 @@ def _jobs(grid: Grid, rows: list[suite.Row], path: str | None) -> list[Spec]:
 
 @contextmanager
 def planned(command: Command) -> Iterator[Plan]:
-    """Inside, Hydra is set up to run the plan."""
+    """Yield a command's plan, with Hydra set up to run it."""
     with adapter.open_hydra(command.hydra_words, command.multirun, command.folders) as compose:
         yield Plan.of(command, compose)
 
 
 def preset_keys(preset: str, *given: str) -> Flat:
-    """The keys of a preset's job, with some words typed and none swept."""
+    """Return the settings of a preset's job with the `given` overrides, and nothing swept."""
     typed = {key: axis.values[0] for key, axis in Command.of(list(given)).axes.items()}
     with adapter.open_hydra() as compose:
         return specs.from_layers([compose(preset).keys], [typed]).keys

@@ -1,4 +1,4 @@
-"""Finding, before anything starts, the mistakes that would fail every job on a data set."""
+"""Checks before any job starts, for the mistakes that would fail every job on a data set."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,16 +11,17 @@ from slfn.experiment.config.specs import Spec
 
 
 def _covering(jobs: Sequence[Spec]) -> Iterator[Spec]:
-    """The jobs that bring a value, other than a seed, that none before them had."""
+    """Yield the jobs that bring a value, other than a seed, that no earlier job had."""
     seen: set[str] = set()
     for job in jobs:
-        if new := {repr(item) for item in job.keys.items() if item[0] != "seed"} - seen:
-            seen |= new
+        settings = {repr((key, value)) for key, value in job.keys.items() if key != "seed"}
+        if not settings <= seen:
+            seen |= settings
             yield job
 
 
 def _shared_refusal(jobs: Sequence[Spec]) -> SlfnError | None:
-    """A refusal that no value of any swept key avoids. Other refusals fail their own jobs, later."""
+    """Return the error that every one of these jobs would get. Other errors fail their own jobs."""
     first = None
     for job in _covering(jobs):
         try:
@@ -43,6 +44,7 @@ def _by_data_set(jobs: Sequence[Spec]) -> Iterator[tuple[str | None, list[Spec]]
 
 
 def check(plan: Plan) -> None:
+    """Refuse a plan whose data cannot be loaded, or whose Dask scheduler does not answer."""
     for label, jobs in _by_data_set(plan.jobs):
         if error := _shared_refusal(jobs):
             raise suite.refusal(plan.control.suite, label, error) if plan.control.suite and label else error

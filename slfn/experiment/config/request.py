@@ -1,4 +1,4 @@
-"""What one job is asked to do, as objects."""
+"""One job's settings, as checked objects."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ from slfn.fit.settings import MEAN_LOSS, Settings
 
 @dataclass
 class Request:
+    """What one job is asked to do: the model's settings, the data, the split and which model to save."""
+
     settings: Settings
     data: DataConfig
     split: SplitConfig
@@ -23,17 +25,17 @@ class Request:
 
     @classmethod
     def of(cls, flat: keys.Flat, objects: Mapping[str, object] | None = None) -> "Request":
-        """Create the plugins, and refuse whatever is wrong without a look at the data."""
+        """Create the plugins, and refuse every mistake that shows without reading the data."""
         for key in flat:
             keys.check_key(key)
         given = {**flat, **(objects or {})}
-        made = {
+        plugins = {
             kind: parts.create(kind, given[kind], keys.under(kind, flat))
             for kind in registry.GROUPS
             if kind in given
         }
         request = cls(
-            keys.build(Settings, flat | made),
+            keys.build(Settings, flat | plugins),
             keys.build(DataConfig, flat),
             keys.build(SplitConfig, flat),
             keys.build(keys.Saving, flat),
@@ -47,14 +49,15 @@ class Request:
     @property
     def parts(self) -> dict[str, object]:
         """The plugin objects, by kind."""
-        found = {kind: getattr(self.settings, kind) for kind in registry.GROUPS}
-        return {kind: part for kind, part in found.items() if not isinstance(part, str)}
+        by_kind = {kind: getattr(self.settings, kind) for kind in registry.GROUPS}
+        return {kind: plugin for kind, plugin in by_kind.items() if not isinstance(plugin, str)}
 
     def load(self) -> Dataset:
-        """The rows, split. Refuses the keys that do not fit their task."""
+        """Load and split the data, and refuse the settings that do not suit its task."""
         from slfn.data.loading import load
 
-        dataset = load(self.data, self.split, self.settings.seed)
+        sequential = self.settings.half_life is not None
+        dataset = load(self.data, self.split, self.settings.seed, sequential=sequential)
         if self.settings.metric != MEAN_LOSS:
             metrics.resolve(self.settings.metric, dataset.task == CLASSIFICATION)
         self.settings.check_task(dataset.task == CLASSIFICATION)
@@ -67,6 +70,6 @@ class Request:
         return {*map(str, inputs or ()), *(dataset.target_names or ())}
 
     def refits(self, single_job: bool) -> bool:
-        """Whether the saved model is fitted again, on all the rows. A baseline is never saved."""
+        """Return whether the saved model is refitted on all the rows. A baseline is never saved."""
         asked = False if is_baseline(self.settings.algo) else self.saving.refit
         return single_job and self.data.name == "file" if asked == AUTO else bool(asked)

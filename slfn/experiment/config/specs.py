@@ -1,4 +1,4 @@
-"""One job's keys, from the layers that set them: the defaults, a preset, a suite's row, the command line."""
+"""One job's settings, merged from the defaults, a preset, a suite's row and the command line."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,14 +13,16 @@ from slfn.experiment.config.keys import Flat
 
 @dataclass(frozen=True)
 class Spec:
-    keys: Flat  # all that says what the job computes
-    objects: dict[str, object] = field(default_factory=dict)  # the parts that were given as objects
+    """One job's settings by their dotted keys, not yet checked."""
+
+    keys: Flat  # every setting that affects what the job computes
+    objects: dict[str, object] = field(default_factory=dict)  # the plugins that were given as objects
     preset: str | None = None
     label: str | None = None  # a suite's name for the data
 
     @property
     def requested(self) -> Flat:
-        """The keys as a result records them."""
+        """The settings as a result records them."""
         if self.label is None:
             return self.keys
         named = {} if self.keys["data"] in ("file", self.label) else {"data.name": self.keys["data"]}
@@ -28,6 +30,7 @@ class Spec:
 
     @property
     def identity(self) -> str:
+        """A string that two jobs of one command share only if they are the same job."""
         return repr(
             [sorted(self.keys.items()), list(map(id, self.objects.values())), self.preset, self.label]
         )
@@ -41,24 +44,31 @@ def _per_algo(layers: Sequence[Flat], algo: str) -> Flat:
     return keys.under(f"per_algo.{algo}", _merged(layers))
 
 
-def _options(kind: str, part: object, preset: Sequence[Flat], given: Flat) -> Flat:
-    """A part's options. One that a preset set for another plugin is dropped, unless this one has it too."""
+def _options(kind: str, plugin: object, preset: Sequence[Flat], given: Flat) -> Flat:
+    """Return a plugin's options. One that a preset set for another plugin counts only if this one has it."""
     asked = keys.under(kind, given)
-    parts.check_options(kind, part, asked)
-    options, meant_for = {}, keys.defaults()[kind]
+    parts.check_options(kind, plugin, asked)
+    options = {}
+    meant_for = keys.defaults()[kind]
     with suppress(SlfnError):  # a broken plugin fails its own jobs, and no others
-        options = parts.option_defaults(kind, part)
+        options = parts.option_defaults(kind, plugin)
     for layer in preset:
         meant_for = layer.get(kind, meant_for)
         inherited = keys.under(kind, layer)
-        options |= {name: value for name, value in inherited.items() if name in options or meant_for == part}
+        options |= {
+            name: value for name, value in inherited.items() if name in options or meant_for == plugin
+        }
     return {f"{kind}.{name}": value for name, value in (options | asked).items()}
 
 
 def from_layers(preset: Sequence[Flat], given: Sequence[Flat], label: str | None = None) -> Spec:
-    """Later layers win. Within the preset's, and within the user's, `per_algo` wins for its algorithm."""
+    """Merge layers of settings into one job's.
+
+    Later layers win. Within the preset's layers, and within the user's, `per_algo` wins for its algorithm.
+    """
     algo = parts.name_of("algo", _merged([keys.defaults(), *preset, *given])["algo"])
-    preset, asked = [*preset, _per_algo(preset, algo)], _merged([*given, _per_algo(given, algo)])
+    preset = [*preset, _per_algo(preset, algo)]
+    asked = _merged([*given, _per_algo(given, algo)])
     everything = _merged([keys.defaults(), *preset, asked])
     elsewhere = {"experiment", *keys.of_section(keys.Control)}
     flat = {

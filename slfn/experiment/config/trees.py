@@ -1,4 +1,4 @@
-"""Dotted keys as OmegaConf's trees, and back. Only an `Interpolation` is ever filled in."""
+"""Conversion between dotted keys and OmegaConf's nested configs. Only an `Interpolation` is resolved."""
 
 import json
 import re
@@ -17,18 +17,18 @@ GROUPS = (*registry.GROUPS, "data")
 
 
 def escaped(value: Any) -> Any:
-    """A value that OmegaConf reads back as it stands, unless it is meant to be filled in."""
+    """Escape a value so that OmegaConf reads it back unchanged, unless it is an `Interpolation`."""
     if isinstance(value, list | tuple):
         return list(map(escaped, value))
     if isinstance(value, dict):
-        return {key: escaped(each) for key, each in value.items()}
+        return {key: escaped(item) for key, item in value.items()}
     if isinstance(value, Interpolation):
         return "".join(value)
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
 def tree(flat: Flat) -> dict[str, Any]:
-    """Dotted keys as a config has them."""
+    """Nest dotted keys as a config has them."""
     root: dict[str, Any] = {}
     for key, value in flat.items():
         *branches, leaf = (key, NAME) if key in GROUPS else key.split(".")
@@ -40,6 +40,7 @@ def tree(flat: Flat) -> dict[str, Any]:
 
 
 def dotted(config: DictConfig, resolve: bool = False) -> Flat:
+    """Flatten a config into dotted keys, without Hydra's own section."""
     nodes: Any = OmegaConf.to_container(config, resolve=resolve)
     nodes.pop("hydra", None)
     return {key.removesuffix(f".{NAME}"): value for key, value in keys.flatten(nodes).items()}
@@ -50,7 +51,7 @@ def _is_unfilled(value: object) -> bool:
 
 
 def interpolate(flat: Flat) -> Flat:
-    """Fill in each ${KEY}. Only the keys that are mentioned become a config, which is slow to make."""
+    """Resolve each ${KEY}. A config is slow to build, so it gets only the settings that are mentioned."""
     unfilled = {key: value for key, value in flat.items() if _is_unfilled(value)}
     if not unfilled:
         return flat
@@ -61,13 +62,13 @@ def interpolate(flat: Flat) -> Flat:
 
 
 def as_yaml(nodes: object) -> str:
-    """With LibYAML if it is there: OmegaConf's own way would be most of a small job's overhead."""
+    """Format plain data as YAML, with LibYAML if it is there. OmegaConf's way would dominate a small job."""
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     plain = json.loads(json.dumps(nodes, default=str))
     return yaml.dump(plain, Dumper=dumper, sort_keys=False, allow_unicode=True)
 
 
 def config_yaml(config: DictConfig, part: str = "all") -> str:
-    """`part` is job, hydra or all, as for --cfg."""
+    """Format a config as YAML. `part` is job, hydra or all, as for --cfg."""
     keep = [key for key in config if part == "all" or (key == "hydra") == (part == "hydra")]
     return OmegaConf.to_yaml(OmegaConf.masked_copy(config, list(map(str, keep))))

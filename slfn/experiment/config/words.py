@@ -1,4 +1,4 @@
-"""From a KEY=VALUE word to its values. Free text is taken as typed; the rest follows Hydra's grammar."""
+"""Parsing and writing KEY=VALUE overrides. Free text is taken as typed; the rest follows Hydra's grammar."""
 
 import json
 import os
@@ -30,20 +30,21 @@ _ALREADY_HYDRA = re.compile(r"null|'.*'|\".*\"|choice\(.*\)", re.DOTALL)
 
 
 class Interpolation(str):
-    """Text with ${KEY} in it, to be filled in. Any other text stands as it is."""
+    """Text whose ${KEY} is to be resolved. Any other text stands as it is."""
 
 
 def interpolating(value: Any) -> Any:
+    """Mark every string that holds ${KEY}, at any depth, as an `Interpolation`."""
     if isinstance(value, list):
         return list(map(interpolating, value))
     if isinstance(value, dict):
-        return {key: interpolating(each) for key, each in value.items()}
+        return {key: interpolating(item) for key, item in value.items()}
     return Interpolation(value) if isinstance(value, str) and "${" in value else value
 
 
 @dataclass(frozen=True)
 class Axis:
-    """A key and the values that it takes: one, those of a sweep, or the ends of an interval."""
+    """A setting and its values: a single one, those of a sweep, or the ends of an interval."""
 
     key: str
     values: list[Any]
@@ -57,6 +58,7 @@ class Axis:
 
 
 def too_many(what: str, count: float) -> SlfnError:
+    """Return the error for a sweep with more than `MAX_JOBS` jobs."""
     return SlfnError(
         f"{what} makes {count:,.0f} jobs, and one command takes {MAX_JOBS:,} at most. "
         "Sweep over fewer values, or search with tune.trials=N."
@@ -68,10 +70,11 @@ def _quoted(text: str) -> str:
 
 
 def _text(value: object) -> str:
+    """Spell a value in Hydra's grammar."""
     if isinstance(value, list):
         return f"[{','.join(map(_text, value))}]"
     if isinstance(value, dict):
-        return "{" + ",".join(f"{key}:{_text(each)}" for key, each in value.items()) + "}"
+        return "{" + ",".join(f"{key}:{_text(item)}" for key, item in value.items()) + "}"
     if isinstance(value, str):
         is_bare = re.fullmatch(r"(?!(true|false|null|inf|nan)$)[a-z_/][\w./:-]*", value, re.ASCII | re.I)
         return value if is_bare else _quoted(value)
@@ -79,9 +82,9 @@ def _text(value: object) -> str:
 
 
 def write(key: str, values: list[Any]) -> str:
-    """The word from which `read` gets these values."""
+    """Return the override from which `read` gets these values."""
     texts = [
-        _quoted(each) if isinstance(each, str) and key in _DATA_NAMES else _text(each) for each in values
+        _quoted(item) if isinstance(item, str) and key in _DATA_NAMES else _text(item) for item in values
     ]
     if key in keys.PATHS and any(text.startswith("'") for text in texts):
         texts = list(map(_quoted, values))
@@ -89,24 +92,25 @@ def write(key: str, values: list[Any]) -> str:
 
 
 def _paths(text: str, sweeping: bool) -> str:
-    """In a sweep, commas separate files, unless the whole is the name of one."""
+    """Quote paths. In a sweep, commas separate files, unless the whole text is the name of one."""
     several = sweeping and not os.path.exists(os.path.expanduser(text))
     return ",".join(_quoted(os.path.expanduser(part)) for part in (text.split(",") if several else [text]))
 
 
 def _column(text: str) -> str:
+    """Quote a column's name, unless it is a position or has quotes already."""
     return text if re.fullmatch(r"-?[0-9]+|'.*'|\".*\"", text) else _quoted(text)
 
 
 def _columns(text: str) -> str:
-    """One column, commas and all, or several as [a,b]."""
+    """Quote one column, whose name may hold commas, or several that are written as [a,b]."""
     if listed := re.fullmatch(r"\[(.*,.*|[^\[\]]*)\]", text):
         return f"[{','.join(_column(item.strip()) for item in listed[1].split(',') if listed[1])}]"
     return _column(text)
 
 
 def _weights(text: str) -> dict[str, float] | None:
-    """{LABEL:WEIGHT,...}, whose labels may hold what Hydra's grammar refuses, such as >50K."""
+    """Parse {LABEL:WEIGHT,...}, whose labels may hold what Hydra's grammar refuses, such as >50K."""
     pairs = [pair.rpartition(":") for pair in text[1:-1].split(",")]
     try:
         return {label.strip().strip("'\""): float(weight) for label, _, weight in pairs}
@@ -126,14 +130,16 @@ def spell(key: str, text: str, sweeping: bool) -> str:
 
 
 def _plain(value: Any) -> Any:
+    """Replace Hydra's quoted strings by plain ones, at any depth."""
     if isinstance(value, list):
         return list(map(_plain, value))
     if isinstance(value, dict):
-        return {_plain(key): _plain(each) for key, each in value.items()}
+        return {_plain(key): _plain(item) for key, item in value.items()}
     return value.text if isinstance(value, QuotedString) else value
 
 
 def _values(override: Override, word: str) -> list[Any]:
+    """List an override's values, and refuse a range that is endless or too long."""
     value: Any = override.value()
     if override.is_interval_sweep():
         return [value.start, value.end]
@@ -146,6 +152,7 @@ def _values(override: Override, word: str) -> list[Any]:
 
 
 def read(key: str, text: str, sweeping: bool) -> Axis:
+    """Parse the text after `KEY=`."""
     if key.endswith("class_weight") and text.startswith("{") and (weights := _weights(text)):
         return Axis(key, [weights], f"{key}={text}")
     plain_key = keys.without_per_algo(key)

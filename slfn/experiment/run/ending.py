@@ -1,4 +1,4 @@
-"""What the driver says when its jobs have ended."""
+"""The summary that a command prints when its jobs have ended."""
 
 from collections import Counter
 
@@ -12,14 +12,18 @@ from slfn.experiment.run.launch import Launch
 
 
 def _results(launch: Launch) -> list[Result]:
-    """A folder that the user names may hold the results of earlier launches too, and MLflow's copies."""
+    """Read this launch's results, without those of earlier launches or MLflow's copies in its folder."""
     paths = launch.folder.rglob(RESULT) if launch.sweeping else [launch.folder / RESULT]
-    found = (Result.read(path.parent) for path in sorted(paths, key=lambda path: (len(str(path)), path)))
-    own = (result for result in found if result and result.launch == launch.id)
-    return list({(result.job_key, result.name, result.started): result for result in own}.values())
+    distinct = {}
+    for path in sorted(paths, key=lambda path: (len(str(path)), path)):  # job 2 comes before job 10
+        result = Result.read(path.parent)
+        if result and result.launch == launch.id:
+            distinct[result.job_key, result.name, result.started] = result
+    return list(distinct.values())
 
 
 def _repeat_complaints(results: list[Result]) -> None:
+    """Print the jobs' warnings and errors, which their launcher wrote to log files."""
     for result in results:
         for warning in result.warnings:
             terminal.complain(f"{result.name}: Warning: {warning}")
@@ -28,15 +32,18 @@ def _repeat_complaints(results: list[Result]) -> None:
 
 
 def _print_best_trial(launch: Launch, results: list[Result]) -> None:
-    if launch.searching and results and (path := launch.folder / "optimization_results.yaml").exists():
+    path = launch.folder / "optimization_results.yaml"
+    if launch.searching and results and path.exists():
         best = OmegaConf.load(path)
-        words = " ".join(f"{key}={value}" for key, value in best.best_params.items())
+        overrides = " ".join(f"{key}={value}" for key, value in best.best_params.items())
         metric = results[0].searched_metric
-        terminal.say(f"Best val_{metric} {terminal.short(metrics.cost(metric, best.best_value))}: {words}")
+        terminal.say(
+            f"Best val_{metric} {terminal.short(metrics.cost(metric, best.best_value))}: {overrides}"
+        )
 
 
 def summarise(launch: Launch) -> bool:
-    """Returns whether every job finished or was skipped."""
+    """Print the summary, and return whether every job finished or was skipped."""
     results = _results(launch)
     counts = Counter("skipped" if result.resumed else result.status for result in results)
     counts["without a result"] = 0 if launch.searching else launch.jobs - len(results)

@@ -1,4 +1,4 @@
-"""The folders that jobs write in. Nothing is replaced that slfn did not write, and two sweeps never mix."""
+"""The folders that jobs write in. Only files that slfn wrote are replaced, and two sweeps never mix."""
 
 import hashlib
 import shutil
@@ -26,18 +26,19 @@ def _digest(path: Path) -> str:
 
 
 def _own_result(folder: Path) -> Result | None:
+    """Return the folder's result, if a slfn job wrote it."""
     result = Result.read(folder)
     return result if result and result.launch else None
 
 
 def _own_files(folder: Path) -> dict[str, str]:
-    """The digests of the files that are as a job left them."""
+    """Return the digests of the files that are still as a job left them."""
     result = _own_result(folder)
     listed = result.earlier_files | result.files if result else {}
-    found = {
+    present = {
         name: _digest(folder / name) for name in JOB_FILES if name in listed and (folder / name).is_file()
     }
-    return {name: digest for name, digest in found.items() if listed[name] in ("", digest)}
+    return {name: digest for name, digest in present.items() if listed[name] in ("", digest)}
 
 
 def _is_own_config(path: Path) -> bool:
@@ -45,6 +46,7 @@ def _is_own_config(path: Path) -> bool:
 
 
 def _in_the_way(path: Path, sweeping: bool) -> SlfnError:
+    """Return the error for a file of the user's that a job would replace."""
     key = "hydra.sweep.dir" if sweeping else "hydra.run.dir"
     return SlfnError(
         f"{terminal.short_path(path)} is not slfn's, and would be replaced. "
@@ -53,22 +55,22 @@ def _in_the_way(path: Path, sweeping: bool) -> SlfnError:
 
 
 def check(folder: Path, sweeping: bool) -> dict[str, str]:
-    """Refuse a folder in which a job would replace a file of the user's. Returns an earlier job's files."""
+    """Refuse a folder in which a job would replace a user's file. Return an earlier job's digests."""
     publishing.recover(folder)
-    own = _own_files(folder)
+    digests = _own_files(folder)
     for name in JOB_FILES:
-        if (folder / name).exists() and name not in own:
+        if (folder / name).exists() and name not in digests:
             raise _in_the_way(folder / name, sweeping)
     if (folder / RESULT).exists() and not _own_result(folder):
         raise _in_the_way(folder / RESULT, sweeping)
     if (folder / _JOB_CONFIG).exists() and not _is_own_config(folder / _JOB_CONFIG):
         raise _in_the_way(folder / _JOB_CONFIG, sweeping)
-    return own
+    return digests
 
 
 @dataclass
 class JobFolder:
-    """A job writes its files in `draft`. They replace an earlier job's only once it has something to show."""
+    """A job's folder. The job writes its files in `draft`, and `publish` moves them into place."""
 
     path: Path
     earlier: dict[str, str]
@@ -78,7 +80,10 @@ class JobFolder:
         return self.path / publishing.DRAFT
 
     def publish(self, result: Result) -> None:
-        """A job that fails, or is killed with no model yet, leaves an earlier one's model and predictions."""
+        """Move the draft's files into place, and write the result.
+
+        A job that failed, or was killed before it had a model, leaves an earlier job's model and predictions.
+        """
         names = [TRACEBACK] if result.status == "failed" and self.earlier else JOB_FILES
         result.files = {name: _digest(self.draft / name) for name in names if (self.draft / name).exists()}
         has_nothing = result.status != "finished" and MODEL not in result.files
@@ -106,16 +111,18 @@ def job_folder(path: Path, configs: dict[str, str], sweeping: bool) -> Iterator[
 
 
 def _earlier_jobs(folder: Path) -> list[Path]:
-    """Where the jobs of a sweep in this folder lie. MLflow's copies and other sweeps are not meant."""
+    """Find the job folders of an earlier sweep here, without MLflow's copies or other sweeps."""
     numbered = {path for path in folder.iterdir() if path.name.isdecimal()}
-    found = {path.parent for path in folder.rglob(RESULT)}
-    found = {job for job in found if not {"artifacts", _EARLIER} & set(job.relative_to(folder).parts)}
-    named = {job for job in found if (result := _own_result(job)) and result.sweep == folder.name}
+    with_results = {path.parent for path in folder.rglob(RESULT)}
+    with_results = {
+        job for job in with_results if not {"artifacts", _EARLIER} & set(job.relative_to(folder).parts)
+    }
+    named = {job for job in with_results if (result := _own_result(job)) and result.sweep == folder.name}
     return sorted(named | {job for job in numbered if _is_own_config(job / _JOB_CONFIG)})
 
 
 def set_aside(folder: Path, outputs: Path, sweeping: bool) -> None:
-    """Move what an earlier sweep left in a folder that is used again."""
+    """Move an earlier sweep's files out of a folder that is used again, into `outputs`."""
     config = folder / SWEEP_CONFIG
     if config.exists() and not _is_own_config(config):
         if sweeping:

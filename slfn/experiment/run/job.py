@@ -1,4 +1,4 @@
-"""One job from start to end. Whatever goes wrong inside becomes its result, and costs the sweep nothing."""
+"""Running one job. Whatever goes wrong in it is recorded in its result, and the sweep goes on."""
 
 import math
 import signal
@@ -36,14 +36,18 @@ _said: set[tuple[str, ...]] = set()  # what a launch says only once
 T = TypeVar("T")
 
 
-def _is_news(launch: Launch, *words: str) -> bool:
+def _is_first_mention(launch: Launch, *words: str) -> bool:
+    """Return whether this process has not yet printed this topic during this launch."""
     seen = (launch.id, *words) in _said
     _said.add((launch.id, *words))
     return not seen
 
 
 def _name(spec: Spec, swept: list[str]) -> str:
-    """Such as `hidden=128 seed=0 wa_usa digits`: what varies comes first, as lists cut names short."""
+    """Name a job, as in `hidden=128 seed=0 wa_usa digits`.
+
+    What the sweep varies comes first, because lists of runs cut names short.
+    """
     flat = spec.requested
     data = spec.label or (Path(str(flat["data.path"])).name if flat["data.path"] else flat["data"])
     bare = {"algo": flat["algo"], "data": data, "data.path": data, "experiment": spec.preset}
@@ -56,6 +60,8 @@ def _name(spec: Spec, swept: list[str]) -> str:
 
 @dataclass
 class Job:
+    """One job while it runs: it trains, writes its folder and logs its MLflow run."""
+
     launch: Launch
     spec: Spec
     folder: folders.JobFolder
@@ -63,7 +69,7 @@ class Job:
     result: Result
     stop: stopping.Stop
     tracking: bool = True  # until the store fails us
-    sent: int = 0  # epochs that the store has
+    sent_epochs: int = 0
     sent_at: float = 0.0
     shown_error: str | None = None  # for the terminal, with the data that the result leaves out
     request: Request | None = None  # once training starts
@@ -94,15 +100,21 @@ class Job:
                     entry.close()
 
     def _prepare(self) -> Request | BaseException:
-        """A job that is refused still gets its FAILED run, so the refusal waits until there is one."""
-        result, here = self.result, self.launch.working_folder
-        paths = {key: str(here / str(path)) for key in keys.PATHS if (path := self.spec.keys[key])}
-        flat = self.spec.keys if Path.cwd() == here else self.spec.keys | paths  # under hydra.job.chdir
+        """Build the request, and the key by which a repeat of the job is recognised.
+
+        An error is returned, not raised, so that the job can first start the run that it marks as FAILED.
+        """
+        result = self.result
+        working_folder = self.launch.working_folder
+        paths = {key: str(working_folder / str(path)) for key in keys.PATHS if (path := self.spec.keys[key])}
+        flat = (
+            self.spec.keys if Path.cwd() == working_folder else self.spec.keys | paths
+        )  # under hydra.job.chdir
         try:
-            with chdir(here):
+            with chdir(working_folder):
                 request = Request.of(flat, self.spec.objects)
                 result.versions = identity.versions(request.parts)
-                result.params["data.fingerprint"] = fingerprint(request.data)
+                result.params["data.fingerprint"] = fingerprint(request.data, request.split)
                 if "refit" in flat:
                     result.params["refit"] = request.refits(self.launch.jobs == 1)
             return request
@@ -113,7 +125,9 @@ class Job:
             result.params |= paths
 
     def _skip(self) -> bool:
-        outbox, draft = self.launch.outbox, self.folder.draft
+        """Take over the result of an identical job that finished before. Return whether there was one."""
+        outbox = self.launch.outbox
+        draft = self.folder.draft
         earlier = self._track(lambda tracker: resume.take_over(tracker, outbox, self.result, draft))
         if earlier is None:
             for taken in draft.iterdir():  # of a download that did not end
@@ -129,12 +143,12 @@ class Job:
         self.request = request
         with (
             terminal.plain_warnings(self.prefix, self._shown) as warned,
-            terminal.progress(self.prefix, alone=self.launch.in_driver) as (show, tried),
+            terminal.progress(self.prefix, alone=self.launch.in_driver) as (show_epoch, show_trial),
         ):
-            observers = [self._observe, show, self.stop.check]
+            observers = [self._observe, show_epoch, self.stop.check]
             try:
                 Training(
-                    request, self.launch, self.result, self.folder.draft, observers, tried, self._note
+                    request, self.launch, self.result, self.folder.draft, observers, show_trial, self._note
                 ).run()
             finally:
                 self.result.warnings = [redaction.message(text, self._names()) for text in list(warned)]
@@ -153,20 +167,23 @@ class Job:
         return redaction.message(text, self._names()) if self.launch.logs_to_files else text
 
     def _observe(self, epoch: Epoch) -> None:
+        """Record an epoch, and send the learning curves to MLflow from time to time."""
         self.result.history.append(dict(vars(epoch)))
         if time.monotonic() - self.sent_at >= CURVE_SECONDS:
-            self._track(lambda tracker: tracker.log_curves(self.result, self.sent))
-            self.sent, self.sent_at = len(self.result.history), time.monotonic()
+            self._track(lambda tracker: tracker.log_curves(self.result, self.sent_epochs))
+            self.sent_epochs = len(self.result.history)
+            self.sent_at = time.monotonic()
 
     def _note(self, topic: str, lines: list[str]) -> None:
-        """A sweep describes each data set once, for all its seeds and folds."""
+        """Print notes on the data, once for all the seeds and folds of a data set."""
         flat = self.spec.requested
         data = [flat[key] for key in flat if key.startswith(("data", "split")) and key != "split.fold"]
-        if _is_news(self.launch, topic, repr(data)):
+        if _is_first_mention(self.launch, topic, repr(data)):
             for line in lines:
                 terminal.say(f"  {self._shown(line)}")
 
     def _fail(self, error: BaseException) -> None:
+        """Record an error in the result, without the user's data."""
         names = self._names()
         pointer = ""
         if not isinstance(error, SlfnError):  # a fault in code, perhaps a plugin's
@@ -179,15 +196,17 @@ class Job:
             self.shown_error = credentials.redact(terminal.one_line(error)) + pointer
 
     def _close(self) -> None:
-        """The disk first: a result that is there can always be delivered later."""
+        """Write the folder, and then complete the MLflow run, which can always be delivered later."""
         result = self.result
         result.ended = time.time()
         try:
             self.folder.publish(result)
         except (SlfnError, OSError) as error:
-            result.status, result.error, result.files = "failed", result.error or str(error), {}
+            result.status = "failed"
+            result.error = result.error or str(error)
+            result.files = {}
         if result.run_id:
-            self._track(lambda tracker: tracker.finish(result, self.folder.path, self.sent))
+            self._track(lambda tracker: tracker.finish(result, self.folder.path, self.sent_epochs))
         if result.status == "failed":
             kept = " The best model so far is saved." if MODEL in result.files else ""
             if MODEL in result.earlier_files:
@@ -200,12 +219,15 @@ class Job:
             terminal.say(f"{self.prefix}{terminal.outcome(result)}")
 
     def _track(self, action: Callable[[Tracker], T]) -> T | None:
-        """Training never depends on the store. After one failure, this job leaves it alone."""
+        """Call the tracker, and return None if it fails.
+
+        Training never depends on the store, so after one failure this job leaves it alone.
+        """
         try:
             return action(self.launch.tracker()) if self.tracking else None
         except Exception as error:
             self.tracking = False
-            if _is_news(self.launch, _CANNOT_LOG):
+            if _is_first_mention(self.launch, _CANNOT_LOG):
                 terminal.complain(
                     f"{self.prefix}Warning: cannot log to {store.shown(self.launch.uri)} "
                     f"({store.cause(error)}). Training goes on, and the results stay on disk."
@@ -214,14 +236,14 @@ class Job:
 
 
 def _objective(result: Result) -> float:
-    """What a sweeper minimises."""
+    """Return the validation metric as the cost that a sweeper minimises."""
     metric = result.searched_metric
     return metrics.cost(metric, result.metrics.get(f"val_{metric}", math.nan))
 
 
 @command_environment()  # a worker may be older than the command
 def run_job(launch: Launch, spec: Spec, place: Place) -> float:
-    """Returns the validation metric as a cost, or infinity if the job did not finish."""
+    """Run one job, and return its validation metric as a cost, or infinity if it did not finish."""
     if not launch.in_driver:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # between jobs: a dying worker takes the others along
         if launch.should_stop():

@@ -1,4 +1,4 @@
-"""What one run of the command tells each of its jobs, wherever they run."""
+"""The facts about one command that each of its jobs needs, wherever it runs."""
 
 import os
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from slfn.experiment.tracking.tracker import Tracker
 
 @cache
 def _tracker(uri: str, experiment: str, launch: str) -> Tracker:
-    """One for each process and launch."""
+    """Open the tracker once for each process and launch."""
     return Tracker.open(uri, experiment)
 
 
@@ -28,12 +28,14 @@ def _is_running(pid: int) -> bool:
 
 @dataclass(frozen=True)
 class Launch:
+    """One execution of a command. The driver is the process that the user started."""
+
     folder: Path
     uri: str
     experiment: str
     scheduler: str | None
     rerun: bool
-    command: tuple[str, ...]  # the words that repeat it
+    command: tuple[str, ...]  # the arguments that repeat it
     swept: list[str]
     jobs: int
     sweeping: bool
@@ -55,7 +57,7 @@ class Launch:
 
     @property
     def stop_file(self) -> Path:
-        """Created by the driver to stop the jobs in other processes."""
+        """The file that the driver creates to stop the jobs in other processes."""
         return self.folder / f".stop-{self.id}"
 
     def should_stop(self) -> bool:

@@ -1,4 +1,4 @@
-"""predictions.parquet: what the scored model said of each test row, written a chunk at a time."""
+"""Writing predictions.parquet, the scored model's prediction for each test row, a chunk at a time."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,29 +16,29 @@ _GROUP_CELLS = 2**20  # a file's footer, which is held in memory, grows with eac
 
 
 def _column(values: np.ndarray, like: pa.DataType) -> pa.Array:
-    """A gap is null, whether it came as None or as NaN."""
+    """Convert values to an Arrow column, in which both None and NaN become null."""
     return pa.array(values.tolist(), from_pandas=True).cast(like)
 
 
 def _table(predictor: Predictor, chunk: Chunk, answer: Answer) -> pa.Table:
-    """With several targets, the name of each target's columns ends in /TARGET."""
+    """Tabulate one chunk's predictions. With several targets, each column's name ends in /TARGET."""
     columns = {"row": pa.array(chunk.numbers, pa.int64())}
-    for at, name in enumerate(predictor.names):
+    for index, name in enumerate(predictor.names):
         suffix = f"/{name}" if len(predictor.names) > 1 else ""
-        labels = [] if predictor.labels is None else predictor.labels[at].tolist()
+        labels = [] if predictor.labels is None else predictor.labels[index].tolist()
         kind = pa.array(labels).type if labels else pa.float64()
-        columns[f"target{suffix}"] = _column(chunk.y[:, at], kind)
-        columns[f"prediction{suffix}"] = _column(answer.predictions[:, at], kind)
+        columns[f"target{suffix}"] = _column(chunk.y[:, index], kind)
+        columns[f"prediction{suffix}"] = _column(answer.predictions[:, index], kind)
         for code, label in enumerate(labels):
             columns[f"probability_{label}{suffix}"] = pa.array(
-                answer.probabilities[at][:, code], pa.float64()
+                answer.probabilities[index][:, code], pa.float64()
             )
     return pa.table(columns if chunk.weights is None else columns | {"weight": chunk.weights})
 
 
 @contextmanager
 def writing(path: Path, predictor: Predictor) -> Iterator[Recorder]:
-    """The file is whole, or absent."""
+    """Yield a function that records a chunk's predictions. The file ends up whole, or absent."""
     waiting: list[pa.Table] = []
     writer: pq.ParquetWriter | None = None
 

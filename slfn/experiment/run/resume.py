@@ -1,4 +1,4 @@
-"""Finding that a job has finished before, and taking over what it left."""
+"""Resuming a sweep: finding a job that finished before, and copying its files."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def _finished_run(tracker: Tracker, outbox: Outbox, job_key: str) -> "Run | None":
+    """Return the latest finished run of a job, after settling those that were left open."""
     # A result may be waiting for a server that has since moved to another address.
     for entry in outbox.entries(f"{outbox.experiment}_*", job_key=job_key):
         entry.deliver(tracker)
@@ -26,8 +27,9 @@ def _finished_run(tracker: Tracker, outbox: Outbox, job_key: str) -> "Run | None
 
 
 def take_over(tracker: Tracker, outbox: Outbox, blank: Result, folder: Path) -> Result | None:
-    """The earlier result of the job that `blank` describes, with its files copied into `folder`."""
+    """Return the earlier result of the job that `blank` describes, and copy its files into `folder`."""
     run = _finished_run(tracker, outbox, blank.job_key)
-    if not (run and (earlier := tracker.download(run, folder))):
+    earlier = tracker.download(run, folder) if run else None
+    if earlier is None:
         return None
     return replace(earlier, preset=blank.preset, sweep=blank.sweep, launch=blank.launch, resumed=True)

@@ -1,4 +1,4 @@
-"""Stopping in good order. Every signal that asks for it becomes one KeyboardInterrupt in the main thread."""
+"""Orderly stopping: every signal that asks for it becomes one KeyboardInterrupt in the main thread."""
 
 import _thread
 import signal
@@ -14,33 +14,37 @@ _NAMES = ("SIGHUP", "SIGUSR2", "SIGINT", "SIGTERM", "SIGBREAK")
 
 
 class Stopped(KeyboardInterrupt):
+    """A KeyboardInterrupt that knows which signal caused it."""
+
     def __init__(self, number: int) -> None:
         self.signal = number
 
 
 class Stop:
-    """Remembers the signal, because an exception raised in a finaliser or an import can get lost."""
+    """A signal handler that remembers the signal, since a finaliser or an import can lose an exception."""
 
     def __init__(self, prepare: Callable[[], None]) -> None:
         self.signal: int | None = None
         self._prepare = prepare
-        self._at = -float("inf")
+        self._signalled_at = -float("inf")
         self._deferred = False
 
     def handle(self, number: int, _frame: object) -> None:
-        if time.monotonic() - self._at > GRACE_SECONDS:
-            self.signal, self._at = number, time.monotonic()
+        if time.monotonic() - self._signalled_at > GRACE_SECONDS:
+            self.signal = number
+            self._signalled_at = time.monotonic()
             if not self._deferred:
                 self._prepare()
                 raise Stopped(number)
 
     def check(self, *_: object) -> None:
+        """Raise `Stopped` if a signal has arrived."""
         if self.signal:
             raise Stopped(self.signal)
 
     @contextmanager
     def deferred(self) -> Iterator[None]:
-        """Finish what is inside, whatever arrives."""
+        """Let the block finish, and only remember a signal that arrives during it."""
         self._deferred = True
         try:
             yield
@@ -49,16 +53,17 @@ class Stop:
 
 
 def _signals() -> list[signal.Signals]:
+    """Return the stopping signals that this thread may handle."""
     if threading.current_thread() is not threading.main_thread():  # only that one may handle them
         return []
-    found = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
+    known = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
     # Under nohup, a hangup stays ignored.
-    return [each for each in found if each.name != "SIGHUP" or signal.getsignal(each) != signal.SIG_IGN]
+    return [kind for kind in known if kind.name != "SIGHUP" or signal.getsignal(kind) != signal.SIG_IGN]
 
 
 @contextmanager
 def on_signals(prepare: Callable[[], None] = lambda: None) -> Iterator[Stop]:
-    """`prepare` runs before the KeyboardInterrupt is raised."""
+    """Turn stopping signals into `Stopped` inside the block. `prepare` runs before it is raised."""
     stop = Stop(prepare)
     before = {number: signal.signal(number, stop.handle) for number in _signals()}
     try:
@@ -70,7 +75,7 @@ def on_signals(prepare: Callable[[], None] = lambda: None) -> Iterator[Stop]:
 
 @contextmanager
 def watching(should_stop: Callable[[], bool]) -> Iterator[None]:
-    """Act as if SIGTERM had come once the condition holds: a signal cannot reach a job on another machine."""
+    """Simulate SIGTERM once `should_stop` is true, as a signal cannot reach a job on another machine."""
     done = threading.Event()
 
     def watch() -> None:

@@ -1,4 +1,4 @@
-"""The driver: from a command to its jobs, and from their results to a summary."""
+"""The driver, which plans a command's jobs, hands them to the launcher and prints their summary."""
 
 import time
 from contextlib import ExitStack, suppress
@@ -11,6 +11,7 @@ from slfn.experiment.config import adapter, launchers, preflight, trees
 from slfn.experiment.config.command import Command, is_hydras
 from slfn.experiment.config.plan import Plan, planned
 from slfn.experiment.environment import command_environment
+from slfn.experiment.report import latest
 from slfn.experiment.run import folders, stopping
 from slfn.experiment.run.launch import Launch
 from slfn.experiment.tracking import store
@@ -20,7 +21,9 @@ _COMMAND_LOCK = ".slfn-command.lock"
 
 
 def _launch_of(plan: Plan) -> Launch:
-    sweeping, hydra, control = plan.command.multirun, plan.config.hydra, plan.control
+    sweeping = plan.command.multirun
+    hydra = plan.config.hydra
+    control = plan.control
     return Launch(
         folder=adapter.fix_folder(hydra.sweep if sweeping else hydra.run),
         uri=store.locate(control.tracking.uri),
@@ -59,12 +62,12 @@ def _stop_jobs(launch: Launch) -> None:
     with suppress(OSError):
         launch.stop_file.touch()
     deadline = time.monotonic() + stopping.GRACE_SECONDS
-    while time.monotonic() < deadline and any(each.is_live() for each in launch.outbox.own_entries()):
+    while time.monotonic() < deadline and any(entry.is_live() for entry in launch.outbox.own_entries()):
         time.sleep(stopping.POLL_SECONDS)
 
 
 def _deliver(launch: Launch) -> None:
-    """Deliver what waits, or say that it does."""
+    """Send waiting results to MLflow, and warn of any that still wait."""
     if launch.outbox.entries(launch.outbox.destination):
         with suppress(Exception):  # the jobs have said what is wrong with the store
             store.probe(launch.uri)
@@ -77,12 +80,14 @@ def _deliver(launch: Launch) -> None:
 
 
 def _run(plan: Plan, launch: Launch) -> bool:
+    """Run the jobs and summarise them. Return whether all of them finished."""
     from slfn.experiment.run.ending import summarise
 
     launch.outbox.folder.mkdir(parents=True, exist_ok=True)
     launch.tracker()  # a store that cannot be opened is refused before any job
     _deliver(launch)
     folders.set_aside(launch.folder, launch.outputs, launch.sweeping)
+    latest.remember_folder(launch.folder)
     parallel = launch.sweeping and not launchers.is_serial(plan.config)
     try:
         with stopping.on_signals(partial(_stop_jobs, launch) if parallel else lambda: None):
@@ -117,7 +122,7 @@ def _check_and_run(plan: Plan, launch: Launch) -> bool:
 
 @command_environment()
 def run(command: Command) -> tuple[Path, bool]:
-    """Run a command's jobs. Returns their folder, and whether all of them finished."""
+    """Run a command's jobs. Return their folder, and whether all of them finished."""
     try:
         with stopping.on_signals(), planned(command) as plan:
             launch = _launch_of(plan)

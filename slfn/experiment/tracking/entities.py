@@ -1,4 +1,4 @@
-"""A result in MLflow's terms, and within its limits."""
+"""Converting a result to MLflow's parameters, tags, metrics and datasets, within MLflow's limits."""
 
 import json
 import math
@@ -31,13 +31,13 @@ def milliseconds(seconds: float) -> int:
 
 
 def clipped(value: object, limit: int) -> str:
-    """As text. Values that differ only past the limit still differ."""
+    """Format a value in at most `limit` characters. Values that differ only past the limit still differ."""
     text = value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
     return text if len(text) <= limit else f"{text[: limit - 12]}... {digest(text)[:8]}"
 
 
 def metric_name(name: str) -> str:
-    """A name may end in a target's, such as `test_rmse/price (€)`, of which MLflow refuses some letters."""
+    """Replace the characters that MLflow refuses in a metric's name, as in `test_rmse/price (€)`."""
     if not _NAME.fullmatch(name):
         metric, _, target = name.partition("/")
         letters = re.sub(r"[^\w -]", "_", target)
@@ -46,17 +46,23 @@ def metric_name(name: str) -> str:
 
 
 def params(result: Result) -> dict[str, str]:
-    """A job that stopped early has keys that it never resolved."""
-    known = {k: v for k, v in result.params.items() if v != AUTO or result.status == "finished"}
+    """Return a run's parameters, without those that a job that stopped early never resolved."""
+    known = {
+        key: value for key, value in result.params.items() if value != AUTO or result.status == "finished"
+    }
     return {key: clipped(value, MAX_PARAM) for key, value in known.items()}
 
 
 def _requested(result: Result) -> str:
-    """Valid JSON at any length: long values are clipped, and the artifact result.json has them whole."""
-    keys, limit = dict(result.requested), MAX_TAG
-    while len(text := json.dumps(keys, default=str, ensure_ascii=False)) > MAX_TAG and limit > 20:
+    """Format the requested settings as JSON that fits in a tag. result.json has long values whole."""
+    settings = dict(result.requested)
+    limit = MAX_TAG
+    while len(text := json.dumps(settings, default=str, ensure_ascii=False)) > MAX_TAG and limit > 20:
         limit //= 2
-        keys = {k: clipped(v, limit) if len(str(v)) > limit else v for k, v in result.requested.items()}
+        settings = {
+            key: clipped(value, limit) if len(str(value)) > limit else value
+            for key, value in result.requested.items()
+        }
     return text
 
 
@@ -65,6 +71,7 @@ def _tags(values: dict[str, object]) -> dict[str, str]:
 
 
 def opening_tags(result: Result, attempt: str) -> dict[str, str]:
+    """Return the tags that are known when a run starts."""
     return _tags(
         {
             **_SOURCE,
@@ -80,6 +87,7 @@ def opening_tags(result: Result, attempt: str) -> dict[str, str]:
 
 
 def closing_tags(result: Result) -> dict[str, str]:
+    """Return the tags that are known when a run ends."""
     return _tags(
         {
             "slfn.stop_reason": result.stop_reason,
@@ -96,11 +104,15 @@ def model_name(result: Result) -> str:
 
 
 def model_tags(result: Result) -> dict[str, str]:
+    """Return the tags of a run's logged model."""
     return _tags({**_SOURCE, "slfn.refit": result.refit})
 
 
 def curves(result: Result, first: int = 0) -> list["Metric"]:
-    """The times are the result's own, so that sending a point twice stores it once."""
+    """Return the learning curves from epoch `first` on.
+
+    The timestamps come from the result, so a point that is sent twice is stored once.
+    """
     from mlflow.entities import Metric
 
     return [
@@ -112,7 +124,7 @@ def curves(result: Result, first: int = 0) -> list["Metric"]:
 
 
 def widths(result: Result) -> list["Metric"]:
-    """What `hidden=smallest` tried, with the number of units as the step."""
+    """Return the scores and sizes that `hidden=smallest` tried, with the number of units as the step."""
     from mlflow.entities import Metric
 
     return [
@@ -128,16 +140,16 @@ def _is_number(value: float | None) -> TypeGuard[float]:
 
 
 def scores(result: Result, model_id: str | None, dataset: "Dataset | None") -> list["Metric"]:
-    """The kept model's figures, tied to its logged model and its data."""
+    """Return the final metrics, linked to the run's logged model and its dataset."""
     from mlflow.entities import Metric
 
-    ties = {"model_id": model_id}
+    links = {"model_id": model_id}
     if dataset:
-        ties |= {"dataset_name": dataset.name, "dataset_digest": dataset.digest}
-    figures = {**result.metrics, "best_val_error": result.metrics.get("val_error")}
+        links |= {"dataset_name": dataset.name, "dataset_digest": dataset.digest}
+    metrics = {**result.metrics, "best_val_error": result.metrics.get("val_error")}
     return [
-        Metric(metric_name(name), value, milliseconds(result.ended), 0, **ties)
-        for name, value in figures.items()
+        Metric(metric_name(name), value, milliseconds(result.ended), 0, **links)
+        for name, value in metrics.items()
         if _is_number(value)
     ]
 
@@ -152,13 +164,14 @@ def _dataset(name: str, fingerprint: str, path: str | None, rows: float, context
 
 
 def datasets(result: Result) -> list["DatasetInput"]:
-    """The data as a whole, however it was split, so that one filter finds its runs; then any test file."""
-    keys = result.params
-    if not (fingerprint := keys.get("data.fingerprint")):
+    """Return a run's datasets: the whole data, however it was split, and then any test file."""
+    settings = result.params
+    fingerprint = settings.get("data.fingerprint")
+    if not fingerprint:
         return []
-    path, test_path = keys.get("data.path"), keys.get("data.test_path")
-    name = Path(path).name if path and keys["data"] == "file" else str(keys["data"])
-    train, val, test = (result.metrics.get(f"{part}_rows", 0) for part in ("train", "val", "test"))
+    path, test_path = settings.get("data.path"), settings.get("data.test_path")
+    name = Path(path).name if path and settings["data"] == "file" else str(settings["data"])
+    train, val, test = (result.metrics.get(f"{subset}_rows", 0) for subset in ("train", "val", "test"))
     if not test_path:
         return [_dataset(name, fingerprint, path, train + val + test, "training")]
     return [

@@ -1,4 +1,4 @@
-"""What makes two jobs the same one: their settings, their data and the code that runs them."""
+"""Digests and versions that tell whether two jobs have the same settings, data and code."""
 
 import hashlib
 import json
@@ -15,33 +15,35 @@ _LIBRARIES = ("slfn", "numpy", "scipy", "numba", "scikit-learn", "pandas")
 
 
 def digest(value: object) -> str:
+    """Hash a value that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
 
 
 @cache
 def libraries() -> dict[str, str]:
-    """The versions of what computes, and a digest of slfn's source: an edit leaves its version as it was."""
-    found = {name: version(name) for name in _LIBRARIES}
-    return {"python": platform.python_version(), **found, "source": digest(source_code.package_files("slfn"))}
+    """Return the numerical libraries' versions, and a digest of slfn's source, which any edit changes."""
+    installed = {name: version(name) for name in _LIBRARIES}
+    source_digest = digest(source_code.package_files("slfn"))
+    return {"python": platform.python_version(), **installed, "source": source_digest}
 
 
-def _opaque_options(part: object) -> dict[str, object]:
-    """Those that no key can spell, such as a function."""
-    plain = plain_options(part)
-    return {name: value for name, value in registry.options(part).items() if name not in plain}
+def _opaque_options(plugin: object) -> dict[str, object]:
+    """Return a plugin's options that the command line cannot spell, such as a function."""
+    plain = plain_options(plugin)
+    return {name: value for name, value in registry.options(plugin).items() if name not in plain}
 
 
-def source(part: object) -> str:
-    """A digest of a part's class, of all that it imports, and of its opaque options."""
-    return digest(source_code.describe(type(part), _opaque_options(part)))
+def source(plugin: object) -> str:
+    """Hash a plugin's class, all that it imports, and its opaque options."""
+    return digest(source_code.describe(type(plugin), _opaque_options(plugin)))
 
 
-def versions(parts: Mapping[str, object]) -> dict[str, str]:
-    """The versions of the libraries, and of the parts, by kind, that are more than slfn's own code."""
-    found = dict(libraries())
-    for kind, part in sorted(parts.items()):
-        home = type(part).__module__
-        if not home.startswith("slfn.") or _opaque_options(part):
-            plugin = registry.registered(kind, part)
-            found[kind] = f"{plugin.origin if plugin else home} source {source(part)}"
-    return found
+def versions(plugins: Mapping[str, object]) -> dict[str, str]:
+    """Return the versions of the libraries, and of each plugin that is more than slfn's own code."""
+    by_name = dict(libraries())
+    for kind, plugin in sorted(plugins.items()):
+        module = type(plugin).__module__
+        if not module.startswith("slfn.") or _opaque_options(plugin):
+            registered = registry.registered(kind, plugin)
+            by_name[kind] = f"{registered.origin if registered else module} source {source(plugin)}"
+    return by_name

@@ -21,7 +21,10 @@ from slfn.files import atomic_write
 
 @dataclass(frozen=True)
 class Entry:
-    """Named DESTINATION-LAUNCH-JOBKEY-RANDOM, so that any of the first three finds it."""
+    """One job's file in the outbox.
+
+    It is named DESTINATION-LAUNCH-JOBKEY-RANDOM, so that any of the first three finds it.
+    """
 
     path: Path
 
@@ -31,7 +34,7 @@ class Entry:
 
     @contextmanager
     def locked(self) -> Iterator[bool]:
-        """Whether the lock was free, in which case it is held inside."""
+        """Try to lock the entry for the block, and yield whether that succeeded."""
         lock = FileLock(self.path.with_suffix(".lock"))
         try:
             lock.acquire(timeout=0)
@@ -47,14 +50,16 @@ class Entry:
                     os.unlink(lock.lock_file)
 
     def is_live(self) -> bool:
+        """Return whether the entry's job is still running."""
         with self.locked() as free:
             return not free
 
     def close(self) -> None:
+        """Remove the entry, once its run is complete."""
         self.path.unlink(missing_ok=True)
 
     def deliver(self, tracker: Tracker) -> bool:
-        """Complete the run of a job that is gone. True if there was a result to deliver."""
+        """Complete the run of a job that is gone. Return whether it had left a result."""
         with self.locked() as free:
             if not (free and self.path.exists()):
                 return False
@@ -76,12 +81,14 @@ class Entry:
 
 
 def _is_finished(tracker: Tracker, result: Result) -> bool:
-    """A job that could not ask the store whether to skip itself may have been done before."""
+    """Return whether the job has a finished run, which it could not check while the store was down."""
     return any(run.info.status == "FINISHED" for run in tracker.repeats(result.job_key))
 
 
 @dataclass(frozen=True)
 class Outbox:
+    """The folder of entries, as one launch that logs to one experiment sees it."""
+
     folder: Path
     experiment: str  # a digest, as is the store
     store: str
@@ -99,7 +106,7 @@ class Outbox:
 
     @contextmanager
     def add(self, result: Result, folder: Path, repeat: bool) -> Iterator[Entry]:
-        """`repeat` says that the job is meant to run even if it has finished before."""
+        """Yield a new, locked entry. `repeat` says that the job should run even if it finished before."""
         name = f"{self.destination}-{self.launch}-{result.job_key}-{os.urandom(8).hex()}.json"
         entry = Entry(self.folder / name)
         relative = os.path.relpath(folder.resolve(), self.folder.resolve())
@@ -110,6 +117,6 @@ class Outbox:
             yield entry
 
     def deliver(self, tracker: Tracker) -> None:
-        """Complete every run that is owed to this destination."""
+        """Complete every run that waits for this experiment and store."""
         if delivered := sum(entry.deliver(tracker) for entry in self.entries(self.destination)):
             terminal.say(f"Delivered {delivered} waiting result(s) to MLflow.")

@@ -1,4 +1,4 @@
-"""A model file as an MLflow model's folder, with the code that loads it.
+"""Packaging a model file as an MLflow model, with the code that loads it.
 
 A requirement named `slfn` would make pip fetch whatever an index holds under that name. So slfn, and any
 plugin of the activation, travel in one archive, and only the libraries under them are required.
@@ -30,25 +30,26 @@ _NOT_FOR_SERVING = re.compile(r"slfn/(commands/|conf/|export/|experiment/(?!__in
 
 
 def _archive(packages: list[str], distributions: list[Distribution]) -> bytes:
-    """With the entry points, by which a model file's activation is found."""
+    """Zip the packages' source with their entry points, by which a model file's activation is found."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         for package in packages:
             for name, file in source_code.files(package, "*").items():
                 if not _NOT_FOR_SERVING.match(name):
                     archive.writestr(name, file.read_bytes())
-        for each in distributions:
-            info = f"{each.name.replace('-', '_')}-{each.version}.dist-info"
-            metadata = f"Metadata-Version: 2.1\nName: {each.name}\nVersion: {each.version}\n"
+        for provider in distributions:
+            info = f"{provider.name.replace('-', '_')}-{provider.version}.dist-info"
+            metadata = f"Metadata-Version: 2.1\nName: {provider.name}\nVersion: {provider.version}\n"
             archive.writestr(f"{info}/METADATA", metadata)
-            archive.writestr(f"{info}/entry_points.txt", each.read_text("entry_points.txt") or "")
+            archive.writestr(f"{info}/entry_points.txt", provider.read_text("entry_points.txt") or "")
     return buffer.getvalue()
 
 
 @cache
 def _environment(module: str, provider: str) -> dict[str, bytes]:
-    """The files that all models share whose activation comes from one module of one distribution."""
-    imports, slfn = source_code.Imports(module), distribution("slfn")
+    """Return the code and requirement files of every model whose activation comes from `module`."""
+    imports = source_code.Imports(module)
+    slfn = distribution("slfn")
     needed = [re.split(r"[^\w.-]", line)[0] for line in slfn.requires or () if ";" not in line]
     pins = [f"{name}=={version(name)}" for name in sorted({*needed, *imports.libraries})]
     python = platform.python_version()
@@ -64,7 +65,8 @@ def _environment(module: str, provider: str) -> dict[str, bytes]:
     }
 
 
-def _home(activation: str | None) -> tuple[str, str]:
+def _provider_of(activation: str | None) -> tuple[str, str]:
+    """Return the module and the distribution that provide an activation."""
     for plugin in registry.plugins("activation"):
         if plugin.name == activation and plugin.entry.dist:
             return plugin.entry.module, plugin.entry.dist.name
@@ -99,12 +101,13 @@ def _signature(file: Path) -> "ModelSignature":
 
 
 def write(folder: Path, file: Path, activation: str | None, logged: "LoggedModel") -> None:
+    """Fill an empty folder with the MLflow model of a model file."""
     from mlflow.models import Model
     from mlflow.pyfunc import add_to_model
 
     for name in (_CODE, DATA):
         (folder / name).mkdir()
-    for name, content in _environment(*_home(activation)).items():
+    for name, content in _environment(*_provider_of(activation)).items():
         (folder / name).write_bytes(content)
     shutil.copyfile(file, folder / DATA / file.name)
     model = Model(

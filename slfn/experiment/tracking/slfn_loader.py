@@ -1,4 +1,4 @@
-"""What MLflow imports to load a slfn model. A copy of this file travels with each, beside the archive."""
+"""The module that MLflow imports to load a slfn model. Each model carries a copy, beside the archive."""
 
 import atexit
 import shutil
@@ -12,7 +12,10 @@ ARCHIVE = "packages.zip"
 
 @cache
 def _unpack(archive: bytes) -> None:
-    """Last on the path: an installed slfn reads every older model, and has its kernels compiled."""
+    """Unpack the model's code, and put it last on the import path.
+
+    An installed slfn then wins: it reads every older model, and has its kernels compiled.
+    """
     folder = Path(tempfile.mkdtemp(prefix="slfn-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     (folder / ARCHIVE).write_bytes(archive)

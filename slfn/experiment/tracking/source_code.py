@@ -1,4 +1,4 @@
-"""The code behind a plugin, as plain data that changes when an edit could change the plugin's results."""
+"""Describing a plugin's code as plain data that changes whenever an edit could change its results."""
 
 import ast
 import dis
@@ -20,26 +20,30 @@ _first_seen: dict[int, tuple[ModuleSpec | None, list[str]]] = {}
 
 
 def _spec(package: str) -> ModuleSpec | None:
-    """Found without importing it."""
+    """Find a package without importing it."""
     with suppress(ImportError, ValueError):
         return find_spec(package)
     return None
 
 
 def files(package: str, pattern: str = "*.py") -> dict[str, Path]:
-    """A package's files, or a lone module's, by their place under the folder that it is imported from."""
-    if not (spec := _spec(package)):
+    """Return a package's files, or a lone module's, by their paths relative to the import path."""
+    spec = _spec(package)
+    if spec is None:
         return {}
-    found = {
+    paths = {
         f"{package}/{file.relative_to(folder).as_posix()}": file
         for folder in spec.submodule_search_locations or ()
         for file in sorted(Path(folder).rglob(pattern))
-    } or {(origin := Path(spec.origin or "")).name: origin}
-    return {name: file for name, file in found.items() if file.is_file()}
+    }
+    if not paths:
+        origin = Path(spec.origin or "")
+        paths = {origin.name: origin}
+    return {name: file for name, file in paths.items() if file.is_file()}
 
 
 def package_files(package: str) -> list[str]:
-    """Digests of a package's files; also as they were, if it has been edited since and not loaded again."""
+    """Hash a package's files. If they were edited after it was imported, give the old hashes too."""
     now = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files(package).values()]
     spec = _spec(package)
     _, before = _first_seen.setdefault(id(spec), (spec, now))  # loading a module again renews its spec
@@ -48,7 +52,7 @@ def package_files(package: str) -> list[str]:
 
 @cache
 def _imported_by(source: bytes) -> set[str]:
-    """The top-level names that a file imports, inside functions too."""
+    """Return the top-level names that a file imports, inside functions too."""
     names = set()
     with suppress(SyntaxError, ValueError):
         for node in ast.walk(ast.parse(source)):
@@ -65,7 +69,7 @@ _providers = cache(packages_distributions)
 
 
 def _distributions(spec: ModuleSpec | None) -> set[str]:
-    """Those that put a package into site-packages, where its version says all. A user's files have none."""
+    """Return the distributions that installed a package into site-packages. A user's code has none."""
     if spec is None:
         return set()
     place = Path(spec.origin or next(iter(spec.submodule_search_locations or ()), ""))
@@ -74,7 +78,7 @@ def _distributions(spec: ModuleSpec | None) -> set[str]:
 
 
 class Imports:
-    """All that a module imports, at any depth: the user's own `packages`, and installed `libraries`."""
+    """Everything that a module imports, at any depth: the user's `packages`, and installed `libraries`."""
 
     def __init__(self, module: str) -> None:
         self.packages: list[str] = []
@@ -97,7 +101,7 @@ class Imports:
 
 
 class _Walk:
-    """Follows what code refers to. A package counts as its files, and a notebook's code as its bytecode."""
+    """A walk over all that some code refers to. A package counts as its files, notebook code as bytecode."""
 
     def __init__(self, home: str) -> None:
         self.imports = Imports(home)
@@ -130,7 +134,7 @@ class _Walk:
             case dict():
                 return self.value(tuple(value.items()))
             case type():
-                members = {k: v for k, v in vars(value).items() if callable(v) or not _is_pythons(k)}
+                members = {k: v for k, v in vars(value).items() if callable(v) or not _is_set_by_python(k)}
                 return self.value((value.__bases__, tuple(sorted(members.items()))))
             case FunctionType():
                 return self._function(value)
@@ -152,7 +156,8 @@ class _Walk:
         return [self.value(type(value)), _state(value)]
 
     def _function(self, function: FunctionType) -> object:
-        code, scope = function.__code__, dict(function.__globals__)
+        code = function.__code__
+        scope = dict(function.__globals__)
         if _has_file(scope.get("__name__")) and not function.__closure__:
             return [self.package(scope["__name__"]), self.value(code), self.value(function.__defaults__)]
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
@@ -164,8 +169,8 @@ class _Walk:
         return self.value((code, function.__defaults__, function.__kwdefaults__, used))
 
 
-def _is_pythons(name: str) -> bool:
-    """Such as the line that a class starts on."""
+def _is_set_by_python(name: str) -> bool:
+    """Return whether Python itself sets this class attribute, such as the class's first line."""
     return name.startswith(("__", "_abc_"))
 
 
@@ -188,7 +193,7 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
 
 
 def _outer_names(code: CodeType) -> tuple[set[str], set[str]]:
-    """The names that code reads from outside, and those that it fills as it runs, like counters and logs."""
+    """Return the outer names that code reads, and those that it changes, such as counters and logs."""
     read, filled = set(), set()
     for step, following in pairwise(_instructions(code)):
         if step.opname in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF"):
@@ -201,7 +206,7 @@ def _outer_names(code: CodeType) -> tuple[set[str], set[str]]:
 
 
 def _state(value: object) -> str | None:
-    """Of an array, say. An open file or a lock has none."""
+    """Hash an object such as an array, or return None for one that cannot be pickled, such as a lock."""
     from joblib import hash as hash_of
 
     with suppress(Exception):  # whatever an object raises when it is pickled
@@ -210,6 +215,7 @@ def _state(value: object) -> str | None:
 
 
 def describe(cls: type, options: dict[str, object]) -> object:
+    """Describe a plugin's class and options, with the packages and libraries that they use."""
     walk = _Walk(cls.__module__)
     code = walk.value((cls, options))
     packages = {name: package_files(name) for name in walk.imports.packages}

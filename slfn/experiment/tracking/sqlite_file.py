@@ -1,4 +1,4 @@
-"""A store that is one SQLite file, with its runs' files in a folder beside it."""
+"""An MLflow store that is one SQLite file, with its runs' artifacts in a folder beside it."""
 
 import logging
 import os
@@ -30,7 +30,7 @@ _LOCATIONS = (
 
 
 def url(path: Path) -> str:
-    """Escaped as the installed SQLAlchemy expects: 2.1 decodes a path, and 2.0 does not."""
+    """Return a file's address, escaped for the installed SQLAlchemy: 2.1 decodes it, and 2.0 does not."""
     from sqlalchemy import URL, make_url
 
     text = URL.create("sqlite", database=path.as_posix()).render_as_string()
@@ -40,6 +40,7 @@ def url(path: Path) -> str:
 
 
 def artifacts(path: Path) -> str:
+    """Return the address of the artifacts' folder beside a store."""
     return (path.parent / ARTIFACTS).as_uri()
 
 
@@ -130,7 +131,7 @@ def _migrate(path: Path) -> None:
 
 
 def _follow_move(path: Path) -> None:
-    """MLflow records absolute paths. Point them at the folder beside the store, if the two moved together."""
+    """Update the absolute paths that MLflow records, if the store and its artifacts moved together."""
     new = artifacts(path)
     with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as database, database:
         elsewhere = database.execute(

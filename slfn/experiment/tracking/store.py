@@ -33,10 +33,10 @@ def _sqlite_address(path: str, options: str = "") -> str:
 
 
 def locate(uri: str | None) -> str:
-    """The store's address, valid from any folder. A plain path means an SQLite file."""
+    """Return the store's address in a form that is valid from any folder. A plain path is an SQLite file."""
     uri = str(uri or os.environ.get("MLFLOW_TRACKING_URI") or OUTPUTS / "mlflow.db")
-    if parts := _SQLITE_URL.fullmatch(uri):
-        return _sqlite_address(unquote(parts["path"]), parts["options"] or "")
+    if match := _SQLITE_URL.fullmatch(uri):
+        return _sqlite_address(unquote(match["path"]), match["options"] or "")
     if "://" not in uri and uri.endswith((".db", ".sqlite")):
         return _sqlite_address(uri)
     uri = credentials.hide(credentials.reveal(uri).rstrip("/"))
@@ -46,9 +46,9 @@ def locate(uri: str | None) -> str:
 
 
 def database(uri: str) -> Path | None:
-    """The file behind an SQLite address."""
-    parts = _SQLITE_URL.fullmatch(uri)
-    return Path(unquote(parts["path"])) if parts else None
+    """Return the file behind an SQLite address, or None for any other address."""
+    match = _SQLITE_URL.fullmatch(uri)
+    return Path(unquote(match["path"])) if match else None
 
 
 def is_server(uri: str) -> bool:
@@ -56,36 +56,37 @@ def is_server(uri: str) -> bool:
 
 
 def _database_port(uri: str) -> int | None:
-    """The usual port of a database server, whose address starts DIALECT:// or DIALECT+DRIVER://."""
+    """Return the usual port for an address that starts DIALECT:// or DIALECT+DRIVER://."""
     return _DATABASE_PORTS.get(uri.partition(":")[0].partition("+")[0])
 
 
 def shown(uri: str) -> str:
-    """The address for a message or a link, without its login or query."""
+    """Format an address for a message or a link, without its login or query."""
     if path := database(uri):
         return terminal.short_path(path)
     return credentials.hide(uri).replace(f"{credentials.MASK}@", "").removesuffix(f"?{credentials.MASK}")
 
 
 def for_mlflow(uri: str) -> str:
-    """The address to connect to, password and all."""
-    if parts := _SQLITE_URL.fullmatch(uri):
-        return sqlite_file.url(Path(unquote(parts["path"]))) + (parts["options"] or "")
+    """Return the address to connect to, with its password."""
+    if match := _SQLITE_URL.fullmatch(uri):
+        return sqlite_file.url(Path(unquote(match["path"]))) + (match["options"] or "")
     return credentials.reveal(uri)
 
 
 def _bypass_proxy(host: str) -> None:
-    """For MLflow's requests too. A proxy would look for this machine's server on its own machine."""
+    """Exempt a local host from the proxy, which would look for it on the proxy's own machine."""
     hosts = (os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "").split(",")
     if host not in hosts and hosts != ["*"]:
         os.environ["no_proxy"] = ",".join(filter(None, [*hosts, host]))
 
 
 def _ask_server(address: str) -> None:
-    """With the certificates that MLflow will use."""
+    """Request a server's health page, with the certificates that MLflow will use."""
     import requests
 
-    if _THIS_MACHINE.fullmatch(host := urlsplit(address).hostname or ""):
+    host = urlsplit(address).hostname or ""
+    if _THIS_MACHINE.fullmatch(host):
         _bypass_proxy(host)
     insecure = os.environ.get("MLFLOW_TRACKING_INSECURE_TLS", "").lower() in ("true", "1")
     answer = requests.get(
@@ -108,20 +109,20 @@ def probe(uri: str) -> None:
             socket.create_connection((host, urlsplit(uri).port or port), PROBE_SECONDS).close()
     except (OSError, ValueError) as error:
         raise SlfnError(
-            f"The tracking server at {shown(uri)} does not answer ({cause(_first(error))}). "
+            f"The tracking server at {shown(uri)} does not answer ({cause(_root_cause(error))}). "
             "Start it, or set tracking.uri to another store."
         ) from None
 
 
-def _first(error: BaseException) -> BaseException:
-    """The error that began it, which Requests wraps three deep."""
+def _root_cause(error: BaseException) -> BaseException:
+    """Return the first error of a chain, which Requests wraps three deep."""
     while earlier := error.__cause__ or error.__context__:
         error = earlier
     return error
 
 
 def cause(error: BaseException) -> str:
-    """The gist of a library's error, without any password."""
+    """Summarise a library's error in a few words, without any password."""
     text = str(error.__cause__ if isinstance(error, SlfnError) and error.__cause__ else error)
     gist = re.search(r"\(sqlite3\.\w+\) (.*)", text) or re.search(r"(\S.*)", text)
     return credentials.redact(gist[1])[:160] if gist else type(error).__name__
@@ -129,6 +130,7 @@ def cause(error: BaseException) -> str:
 
 @contextmanager
 def one_line_errors(uri: str) -> Iterator[None]:
+    """Turn any failure of the store into one line for the user."""
     try:
         yield
     except SlfnError:
@@ -146,7 +148,7 @@ def _is_worth_showing(record: logging.LogRecord) -> bool:
 
 
 def open_client(uri: str | None) -> "MlflowClient":
-    """A client of the store, which is created if it is a file that does not exist yet."""
+    """Open a client of the store, which is first created or upgraded if it is a file."""
     uri = locate(uri)
     probe(uri)
     with one_line_errors(uri):
@@ -163,24 +165,27 @@ def open_client(uri: str | None) -> "MlflowClient":
 
 
 def _try_database(url: str) -> None:
-    """MLflow would try a wrong password ten times, for two minutes."""
+    """Connect once, since MLflow would retry a wrong password for two minutes."""
     from sqlalchemy import NullPool, create_engine
 
     create_engine(url, poolclass=NullPool).connect().close()
 
 
 def open_experiment(client: "MlflowClient", name: str) -> str:
-    """The id of the experiment, which is created if need be."""
+    """Return the id of an experiment, and create it if need be."""
     from mlflow.exceptions import MlflowException
 
     uri = client.tracking_uri
     with one_line_errors(uri):
-        if (experiment := client.get_experiment_by_name(name)) is None:
-            artifacts = sqlite_file.artifacts(path) if (path := database(uri)) else None
+        experiment = client.get_experiment_by_name(name)
+        if experiment is None:
+            path = database(uri)
+            artifacts = sqlite_file.artifacts(path) if path else None
             try:
                 return client.create_experiment(name, artifacts, _KIND)
             except MlflowException:  # another process may be a moment ahead
-                if (experiment := client.get_experiment_by_name(name)) is None:
+                experiment = client.get_experiment_by_name(name)
+                if experiment is None:
                     raise
     if experiment.lifecycle_stage != "active":
         raise SlfnError(

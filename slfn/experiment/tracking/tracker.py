@@ -21,7 +21,7 @@ MODEL_ARTIFACT = "model"  # as in runs:/RUN_ID/model
 
 @dataclass
 class Tracker:
-    """One experiment in one store."""
+    """Logs runs to one experiment in one MLflow store."""
 
     client: "MlflowClient"
     experiment_id: str
@@ -36,23 +36,27 @@ class Tracker:
         return self.client.search_runs([self.experiment_id], f"tags.`slfn.{tag}` = '{value}'")
 
     def repeats(self, job_key: str) -> list["Run"]:
-        """Every run of one job, the latest first."""
+        """Return every run of one job, the latest first."""
         return self._tagged("job_key", job_key)
 
     def find(self, attempt: str) -> str | None:
+        """Return the id of the run that one attempt at a job started, if it did."""
         return next((run.info.run_id for run in self._tagged("attempt", attempt)), None)
 
     def start(self, result: Result, attempt: str) -> str:
-        name, tags = entities.clipped(result.name, entities.MAX_NAME), entities.opening_tags(result, attempt)
+        """Create a job's run, and return its id."""
+        name = entities.clipped(result.name, entities.MAX_NAME)
+        tags = entities.opening_tags(result, attempt)
         run = self.client.create_run(self.experiment_id, entities.milliseconds(result.started), tags, name)
         self._locations[run.info.run_id] = run.info.artifact_uri
         return run.info.run_id
 
     def log_curves(self, result: Result, first: int) -> None:
+        """Send the learning curves from epoch `first` on."""
         self.client.log_batch(_run_id(result), metrics=entities.curves(result, first))
 
     def finish(self, result: Result, folder: Path, first: int = 0) -> None:
-        """Send everything, and the status last: a FINISHED run is a whole one."""
+        """Send a job's result and files. The status comes last, so that a FINISHED run is whole."""
         from mlflow.entities import LoggedModelOutput, Param, RunTag
 
         run_id = _run_id(result)
@@ -80,13 +84,16 @@ class Tracker:
         """Complete a run whose job died while it was being sent, without giving it a second model."""
         if _model_id(self.client.get_run(_run_id(result))):  # the last thing to be sent
             return self._end(result)
-        own = f"source_run_id = '{result.run_id}'"
-        for model in self.client.search_logged_models([self.experiment_id], own):
+        of_this_run = f"source_run_id = '{result.run_id}'"
+        for model in self.client.search_logged_models([self.experiment_id], of_this_run):
             self.client.delete_logged_model(model.model_id)
         return self.finish(result, folder)
 
     def _log_inputs(self, run_id: str, datasets: list["DatasetInput"]) -> None:
-        """MLflow looks for a data set and then inserts it, so another job may get between, once for each."""
+        """Log a run's datasets, with one retry for each.
+
+        MLflow looks for a dataset and then inserts it, so another job may insert it in between.
+        """
         from mlflow.exceptions import MlflowException
 
         for _ in datasets:
@@ -124,7 +131,7 @@ class Tracker:
         self.client.set_terminated(run_id, "KILLED")
 
     def download(self, run: "Run", folder: Path) -> Result | None:
-        """A run's result, with all that its job wrote put into `folder`; None if any has been deleted."""
+        """Copy a run's files into `folder` and return its result, or None if any has been deleted."""
         from mlflow.exceptions import MlflowException
 
         try:
@@ -151,14 +158,17 @@ def _model_id(run: "Run") -> str | None:
 
 
 def _artifacts(client: "MlflowClient", location: str) -> "ArtifactRepository":
-    """Given a run's id instead, MLflow would read the whole run, and search all the logged models."""
+    """Open the artifacts at a location.
+
+    Given a run's id instead, MLflow would read the whole run and search all the logged models.
+    """
     from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
     return get_artifact_repository(location, tracking_uri=client.tracking_uri)
 
 
 def _link_files(model: "ArtifactRepository", run: "ArtifactRepository") -> bool:
-    """Give a run its model's files as hard links, which take no room. Returns whether that was possible."""
+    """Give a run its model's files as hard links, which take no room. Return whether that was possible."""
     from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 
     if not (isinstance(model, LocalArtifactRepository) and isinstance(run, LocalArtifactRepository)):
