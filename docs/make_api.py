@@ -24,7 +24,8 @@ def _row(name: str, member: object) -> str:
             own.replace(annotation=own.empty) for own in signature.parameters.values() if own.name != "self"
         ]
         name += str(inspect.Signature(bare))
-    return f"| `{name}` | {' '.join((inspect.getdoc(member) or '').split())} |"
+    summary = (inspect.getdoc(member) or "").partition("\nParameters\n-")[0]
+    return f"| `{name}` | {' '.join(summary.split())} |"
 
 
 def _table(title: str, rows: list[str], head: str = "| name | |\n|---|---|") -> str:

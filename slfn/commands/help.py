@@ -1,4 +1,4 @@
-"""`slfn --help`."""
+"""The text of `slfn --help`: the commands, the settings with their defaults, and the plugins."""
 
 from slfn.commands import plugins
 from slfn.experiment import terminal
@@ -11,7 +11,7 @@ Train, compare and ship single-hidden-layer networks.
   slfn [KEY=A,B ...] -m                   sweep over all combinations; skips the jobs that finished before
   slfn suite=SETS.csv algo=A,B -m         compare methods on several data sets
   slfn experiment=NAME -m                 run a preset
-  slfn report [SWEEP]                     tables and plots of a sweep
+  slfn report [FOLDER]                    tables and plots of the latest results, or of a folder's
   slfn ui                                 browse and compare runs
   slfn predict MODEL INPUT -o OUT.csv     predict the rows of a file
   slfn export MODEL -o OUT.c|OUT.onnx     write a model as C or ONNX
@@ -22,11 +22,12 @@ Each subcommand has its own --help. `--cfg job` shows a job's settings; `--hydra
 
 
 def print_help() -> int:
-    terminal.say(f"{_USAGE}\n\nKeys, with their defaults; `auto` is chosen from the data:")
-    for key, value in keys.defaults().items():
-        terminal.say(f"  {keys.word_for(key, value):<26} {keys.meanings()[key]}".rstrip())
+    terminal.say(f"{_USAGE}\n\nSettings, with their defaults; `auto` is chosen from the data:")
+    meanings = keys.meanings()
+    for name, default in keys.defaults().items():
+        terminal.say(f"  {keys.word_for(name, default):<26} {meanings[name]}".rstrip())
     terminal.say(f"  {'experiment=null':<26} {', '.join(keys.presets())}")
     terminal.say("\nPlugins and baselines, with their options; algo=MODULE:CLASS names one of your own:")
     for kind, group in plugins.GROUPS:
-        terminal.say("\n".join(plugins.lines(kind, group, origins=False)))
+        terminal.say("\n".join(plugins.listing(kind, group, show_origin=False)))
     return 0

@@ -1,4 +1,4 @@
-"""The command line: a subcommand, or else Hydra overrides. Each imports only what it needs."""
+"""The entry point of the command line, which runs a subcommand or else trains with Hydra overrides."""
 
 import os
 import signal
@@ -15,6 +15,7 @@ SUBCOMMANDS = ["plugins", "ui", "report", "predict", "export"]  # each a module 
 
 
 def _dispatch(argv: list[str]) -> int:
+    """Run what the arguments ask for, importing only what that needs."""
     if argv and argv[0] in SUBCOMMANDS:
         return import_module(f"slfn.commands.{argv[0]}").main(argv[1:])
     if {"--help", "-h"} & set(argv):
@@ -34,10 +35,12 @@ def _dispatch(argv: list[str]) -> int:
 @command_environment()
 def main(argv: list[str] | None = None) -> int:
     """Run the command and return its exit code."""
-    words = [credentials.hide_word(word) for word in (sys.argv[1:] if argv is None else argv)]
+    if argv is None:
+        argv = sys.argv[1:]
+    argv = [credentials.hide_word(argument) for argument in argv]
     try:
         with terminal.plain_warnings(), stopping.on_signals():
-            return _dispatch(words)
+            return _dispatch(argv)
     except SlfnError as error:
         terminal.complain(f"Error: {error}")
         return 1

@@ -1,4 +1,4 @@
-"""The presets compose to the papers' settings, and a small slice of each runs."""
+"""Tests that the presets have the papers' settings, and that a small slice of each runs."""
 
 import os
 from itertools import product
@@ -17,25 +17,29 @@ from slfn.experiment.report.published import papers, preset_settings
 from slfn.fit import fitting
 
 real_data = pytest.mark.skipif(not os.environ.get("SLFN_DATA"), reason="SLFN_DATA is not set")
-YU_DENG = ["elm", "ei_elm", "usua", "usa", "a_usa", "wa_usa"]
+YU_DENG_ALGORITHMS = ["elm", "ei_elm", "usua", "usa", "a_usa", "wa_usa"]
 
 
-def grid(preset):
+def swept_values(preset):
+    """Return the values, as text, of each parameter that a preset sweeps."""
     with planned(Command.of([f"experiment={preset}"])) as plan:
-        return {key: list(map(str, axis.values)) for key, axis in plan.grid.axes.items()}
+        return {name: list(map(str, axis.values)) for name, axis in plan.grid.axes.items()}
 
 
 @pytest.mark.parametrize("preset", keys.presets())
-def test_a_preset_leaves_nothing_open_and_covers_the_published_rows(preset):
-    swept, paper = grid(preset), papers()[preset]
+def test_a_preset_leaves_nothing_at_auto_and_covers_the_published_rows(preset):
+    swept = swept_values(preset)
+    paper = papers()[preset]
     for algo in swept.get("algo", [preset_settings(preset)["algo"]]):
-        flat = preset_settings(preset, (f"algo={algo}",))
-        Request.of(flat)
-        left_open = {key for key, value in flat.items() if value == "auto" and not key.startswith("data.")}
-        assert left_open - swept.keys() <= {"threads", "refit", "metric", "loss", "positive", "threshold"}
-    cells = set(product(*(swept.get(key, [str(flat[key])]) for key in paper.keys)))
+        params = preset_settings(preset, (f"algo={algo}",))
+        Request.of(params)
+        left_at_auto = {
+            name for name, value in params.items() if value == "auto" and not name.startswith("data.")
+        }
+        assert left_at_auto - swept.keys() <= {"threads", "refit", "metric", "loss", "positive", "threshold"}
+    cells = set(product(*(swept.get(name, [str(params[name])]) for name in paper.keys)))
     published = {tuple(map(str, row[: len(paper.keys)])) for row in paper.rows}
-    assert {cell for cell in published if cell[0] in swept.get("data", [flat["data"]])} <= cells
+    assert {cell for cell in published if cell[0] in swept.get("data", [params["data"]])} <= cells
     assert len(swept["seed"]) == (50 if preset.startswith("chen") else 10)
 
 
@@ -55,7 +59,7 @@ def test_the_mnist_preset_has_what_yu_and_deng_state(algo, stated):
 
 
 def test_the_timing_preset_has_figure_1s_widths():
-    swept = grid("chen_pung_long_timing")
+    swept = swept_values("chen_pung_long_timing")
     assert (swept["data"], swept["hidden"]) == (["airplane"], [str(5 * step) for step in range(1, 17)])
 
 
@@ -65,22 +69,23 @@ def test_the_timing_preset_has_figure_1s_widths():
 def test_both_of_chens_solvers_predict_the_same(name):
     predictions = []
     for solver in ("svd", "gram_schmidt"):
-        asked = Request.of(preset_settings("chen_pung_long", (f"solver={solver}",)) | {"data": name})
-        data = load(asked.data, SplitConfig(), asked.settings.seed)
-        model = fitting.fit(asked.settings, fitting.TrainingData(data.train, data.val, data.task)).model
+        request = Request.of(preset_settings("chen_pung_long", (f"solver={solver}",)) | {"data": name})
+        data = load(request.data, SplitConfig(), request.settings.seed)
+        model = fitting.fit(request.settings, fitting.TrainingData(data.train, data.val, data.task)).model
         predictions.append(np.vstack(data.test.reduce(lambda chunk, model=model: [model.predict(chunk.X)])))
     assert predictions[0].std() > 0.01
     np.testing.assert_allclose(*predictions, rtol=0, atol=1e-6)
 
 
-def slice_of(cli, preset, *narrowed):
+def run_slice(cli, preset, *narrowed):
+    """Run some of a preset's jobs, and return the terminal's output and each job's metrics."""
     out = cli(f"experiment={preset}", *narrowed, "-m").ok().out
     return out, [result["metrics"] for result in cli.results()]
 
 
 @real_data
 def test_a_slice_of_chen_pung_long_is_within_5_percent_of_table_2(cli):
-    out, metrics = slice_of(cli, "chen_pung_long", "data=census", "seed=0,1")
+    out, metrics = run_slice(cli, "chen_pung_long", "data=census", "seed=0,1")
     assert len(metrics) == 4
     assert np.mean([metric["test_error"] for metric in metrics]) <= 1.05 * 0.0758
     assert all(figure in out for figure in ("0.0758", "0.0760"))
@@ -88,7 +93,7 @@ def test_a_slice_of_chen_pung_long_is_within_5_percent_of_table_2(cli):
 
 @real_data
 def test_a_slice_of_the_timing_preset(cli):
-    _, metrics = slice_of(cli, "chen_pung_long_timing", "hidden=5,80", "seed=0")
+    _, metrics = run_slice(cli, "chen_pung_long_timing", "hidden=5,80", "seed=0")
     narrow, narrow_again, wide, wide_again = (metric["test_error"] for metric in metrics)
     assert wide < narrow / 2
     assert (narrow, wide) == pytest.approx((narrow_again, wide_again), abs=1e-6)
@@ -96,7 +101,7 @@ def test_a_slice_of_the_timing_preset(cli):
 
 @real_data
 def test_a_slice_of_yu_deng_mnist_reaches_table_i(cli):
-    out, (elm, wa_usa) = slice_of(cli, "yu_deng_mnist", "algo=elm,wa_usa", "hidden=64", "seed=0")
+    out, (elm, wa_usa) = run_slice(cli, "yu_deng_mnist", "algo=elm,wa_usa", "hidden=64", "seed=0")
     assert elm["test_accuracy"] == pytest.approx(0.8061, abs=3 * 0.0056)  # ours, far above the paper's
     assert wa_usa["test_accuracy"] >= 0.9364 - 0.0046
     assert "93.64 ± 0.46" in out
@@ -104,13 +109,13 @@ def test_a_slice_of_yu_deng_mnist_reaches_table_i(cli):
 
 @real_data
 def test_a_slice_of_yu_deng_magic_has_every_algorithm_above_elm(cli):
-    _, (elm, *others) = slice_of(cli, "yu_deng_magic", "hidden=16", "seed=0")
-    assert len(others) == len(YU_DENG) - 1
+    _, (elm, *others) = run_slice(cli, "yu_deng_magic", "hidden=16", "seed=0")
+    assert len(others) == len(YU_DENG_ALGORITHMS) - 1
     assert all(other["test_error"] < elm["test_error"] for other in others)
 
 
 @real_data
 def test_a_slice_of_yu_deng_rbm(cli):
-    _, (metrics,) = slice_of(cli, "yu_deng_rbm", "hidden=32", "epochs=3", "init.epochs=2", "seed=0")
+    _, (metrics,) = run_slice(cli, "yu_deng_rbm", "hidden=32", "epochs=3", "init.epochs=2", "seed=0")
     assert cli.results()[0]["params"]["init"] == "rbm"
     assert metrics["test_accuracy"] > 0.75

@@ -1,4 +1,4 @@
-"""`slfn report` on real sweeps."""
+"""Tests of the `slfn report` command: which results it reads, and what it does with bad ones."""
 
 import base64
 import csv
@@ -21,20 +21,20 @@ PLOTS = [
 ]
 
 
-def table(path):
+def csv_rows(path):
     return list(csv.DictReader(path.read_text("utf-8").splitlines()))
 
 
 def test_a_sweep_gives_the_same_report_from_its_folder_and_from_mlflow(cli):
     cli("algo=elm,a_usa", "hidden=4,16", "seed=0,1", "epochs=4", "tracking.experiment=my study", "-m").ok()
-    sweep, results = cli.latest, cli.results()
-    cli("algo=elm", "hidden=2").ok()  # a later single run is not the latest sweep
+    sweep = cli.latest
+    results = cli.results()
 
     out = cli("report").ok().out
     assert all(title in out for title in ("8 finished", "Fewest units", "Paired differences"))
-    rows = table(sweep / "report" / "report.csv")
+    rows = csv_rows(sweep / "report" / "report.csv")
     assert [(row["algo"], row["hidden"]) for row in rows] == [
-        (a, h) for a in ("elm", "a_usa") for h in ("4", "16")
+        (algo, hidden) for algo in ("elm", "a_usa") for hidden in ("4", "16")
     ]
     errors = [result["metrics"]["test_error"] for result in results[-2:]]
     assert float(rows[-1]["test_error_mean"]) == pytest.approx(statistics.mean(errors))
@@ -49,9 +49,23 @@ def test_a_sweep_gives_the_same_report_from_its_folder_and_from_mlflow(cli):
 
     cli("report", "my study", "--uri", "outputs/mlflow.db").ok()
     tracked = Path("outputs/reports/my_study")
-    assert table(tracked / "report.csv") == rows
+    assert csv_rows(tracked / "report.csv") == rows
     curves = Path("plots/1-learning-curves.svg")
     assert (tracked / curves).read_bytes() == (sweep / "report" / curves).read_bytes()
+
+
+def test_the_report_is_on_the_latest_command_and_names_it_first(cli):
+    commands = [
+        "algo=elm hidden=4,8 -m",
+        "algo=elm hidden=2",
+        "algo=elm hidden=8,5 -m",  # skips the width that the first one ran
+    ]
+    for command, widths in zip(commands, ([4, 8], [2], [8, 5]), strict=True):
+        cli(*command.split()).ok()
+        assert list(slfn.results()["hidden"]) == widths
+        folder = "elsewhere" if "elsewhere" in command else cli.latest.relative_to(cli.folder)
+        first_line = cli("report").ok().out.splitlines()[0]
+        assert first_line == f"slfn report: {folder}, from the latest command: slfn {command}"
 
 
 def test_sweeps_combine_and_a_job_in_both_counts_once(cli):
@@ -62,7 +76,7 @@ def test_sweeps_combine_and_a_job_in_both_counts_once(cli):
     out = cli("report", *sweeps, "-o", "both").ok().out
     assert "3 finished" in out
     assert "test RMSE" in out
-    assert [row["runs"] for row in table(Path("both/report.csv"))] == ["3"]
+    assert [row["runs"] for row in csv_rows(Path("both/report.csv"))] == ["3"]
     assert "Learning curves" not in Path("both/report.html").read_text("utf-8")
 
 
@@ -74,9 +88,10 @@ def test_a_copy_of_a_result_is_no_repeated_job(cli):
 
 def test_a_run_that_is_still_going_or_not_ours_is_left_out(cli):
     cli("algo=elm", "hidden=4").ok()
-    client, (ours,) = cli.client(), cli.runs()
-    client.create_run(ours.info.experiment_id, tags={"slfn.job_key": "x"})
-    client.set_terminated(client.create_run(ours.info.experiment_id).info.run_id)
+    client = cli.client()
+    (run,) = cli.runs()
+    client.create_run(run.info.experiment_id, tags={"slfn.job_key": "x"})
+    client.set_terminated(client.create_run(run.info.experiment_id).info.run_id)
     with pytest.warns(UserWarning, match="1 run.* still running"):
         assert len(slfn.results("slfn")) == 1
 
@@ -95,7 +110,7 @@ def test_a_damaged_result_is_named_and_costs_only_itself(cli):
 @pytest.mark.parametrize(
     ("args", "message"),
     [
-        ((), "no sweep in outputs/"),
+        ((), "no results in outputs/"),
         (("outputs/typo",), "neither a folder with results nor an experiment"),
         (("Defualt",), "Did you mean Default?"),
         (("Default",), "holds no ended run"),
@@ -118,7 +133,7 @@ def test_an_output_folder_that_cannot_be_made_still_leaves_the_tables(cli):
     assert "test accuracy" in outcome.out
 
 
-def test_results_have_a_column_for_each_key_and_metric_with_or_without_the_artifacts(cli):
+def test_results_have_a_column_for_each_parameter_and_metric_with_or_without_the_artifacts(cli):
     cli("algo=elm", "hidden=4,8", "-m").ok()
     columns = ["algo", "hidden", "activation", "seed", "status", "test_error", "val_error"]
     expected = [

@@ -1,1 +1,1 @@
-"""Tables and plots from the results of a sweep."""
+"""Tables, plots and significance tests from the results of a sweep."""

@@ -1,6 +1,6 @@
-"""Figures as wide as a phone or a paper's column, with scales and styles that need no colour.
+"""Figures as wide as a phone or a paper's column, with axis scales and line styles that need no colour.
 
-The layout is set in inches and not solved for, since solving doubles the time of a large report.
+The layout is set in inches, since Matplotlib's layout solver doubles the time of a large report.
 """
 
 import io
@@ -15,41 +15,35 @@ from typing import Any, Literal
 
 import matplotlib as mpl
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
 from slfn.experiment.report.formats import one_line
-from slfn.experiment.report.significance import best_trade_offs
-from slfn.experiment.report.wording import listed
 
-WIDTH = 4.0
+Style = dict[str, Any]  # the keyword arguments of a line
+AxisName = Literal["x", "y"]
 MAX_LINES = 10  # that a plot can tell apart
-Style = dict[str, Any]  # a line's keywords
-RING: Style = {"marker": "o", "markersize": 12, "fillstyle": "none", "color": "black", "linestyle": ""}
-RING_KEY = RING | {"markersize": 9}  # in a legend
-TRADE_OFF_KEY = {"best trade-off": RING_KEY}
-_RIGHT, _TOP = 0.2, 0.12
-_LEGEND_ROW = 0.19
-_LEGEND_LETTERS = 46  # across the figure
+
+# In inches.
+WIDTH = 4.0
+_RIGHT_MARGIN = 0.2
+_TOP_MARGIN = 0.12
+_TITLE_HEIGHT = 0.2
+_LEGEND_ROW_HEIGHT = 0.19
+
+_LINE_LENGTH = 46  # characters across the figure
+_MAX_LOG_TICKS = {"x": 6, "y": 7}
+_TICK_TOLERANCE = 1.1  # a value may pass the last tick of a logarithmic axis by this factor
 _COLORS = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#222222",
-    "#cc79a7",
-    "#b07d00",
-    "#3d9fd6",
-    "#7b4fa3",
-    "#8c564b",
-    "#6b7280",
+    *("#0072b2", "#d55e00", "#009e73", "#222222", "#cc79a7"),
+    *("#b07d00", "#3d9fd6", "#7b4fa3", "#8c564b", "#6b7280"),
 )
 _MARKERS = "os^Dv<PX>*"
 _DASHES = ("-", "--", "-.", ":")
-_RC: Any = {
+_RC_PARAMS: Any = {
     "text.parse_math": False,  # a dollar sign in a file's name is not a formula
     "text.usetex": False,
     "svg.hashsalt": "slfn",  # the same results give the same file
@@ -65,51 +59,72 @@ _RC: Any = {
 
 
 @contextmanager
-def styled() -> Iterator[None]:
-    """slfn's style, whatever the notebook's is."""
+def report_style() -> Iterator[None]:
+    """Draw in the report's own style, whatever the notebook's is."""
     with mpl.rc_context(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables spell the name in full
         mpl.rcdefaults()
-        mpl.rcParams.update(_RC)
+        mpl.rcParams.update(_RC_PARAMS)
         yield
 
 
 @dataclass
 class Plot:
+    """A figure with its title and caption."""
+
     name: str  # of its files
     title: str
     caption: str
     figure: Figure
 
-    def _saved(self, form: str, stamps: Iterable[str], font_type: int = 3) -> bytes:
+    def _render(self, file_format: str, omitted_metadata: Iterable[str], font_type: int = 3) -> bytes:
         file = io.BytesIO()
-        with styled(), mpl.rc_context({"pdf.fonttype": font_type}):
-            self.figure.savefig(file, format=form, metadata=dict.fromkeys(stamps))
+        with report_style(), mpl.rc_context({"pdf.fonttype": font_type}):
+            self.figure.savefig(file, format=file_format, metadata=dict.fromkeys(omitted_metadata))
         return file.getvalue()
 
     @cached_property
     def svg(self) -> bytes:
-        return self._saved("svg", ("Creator", "Date", "Format", "Type"))
+        return self._render("svg", ("Creator", "Date", "Format", "Type"))
 
     def pdf(self, truetype: bool) -> bytes:
-        """Some journals refuse Type 3 fonts, but embedding TrueType takes three times as long."""
-        return self._saved("pdf", ("CreationDate",), 42 if truetype else 3)
+        """Render a PDF. Some journals refuse Type 3 fonts, but TrueType takes three times as long."""
+        return self._render("pdf", ("CreationDate",), 42 if truetype else 3)
 
 
 def style(number: int) -> Style:
+    """Return the colour, marker and dashes of a plot's line."""
     return {"color": _COLORS[number], "marker": _MARKERS[number], "linestyle": _DASHES[number % len(_DASHES)]}
 
 
-def styles_of(names: list[str], everywhere: list[str]) -> dict[str, Style]:
-    """A line looks the same in all of a report's plots, if `everywhere` there are few enough."""
-    order = everywhere if len(everywhere) <= MAX_LINES and set(names) <= set(everywhere) else names
+def assign_styles(names: list[str], all_names: list[str]) -> dict[str, Style]:
+    """Give each line a style, which it keeps in every plot if the whole report has few enough lines."""
+    can_keep_styles = len(all_names) <= MAX_LINES and set(names) <= set(all_names)
+    order = all_names if can_keep_styles else names
     return {name: style(order.index(name)) for name in names}
 
 
-def shortened(name: str, letters: int) -> str:
-    """Cut in the middle, since long names tend to differ at their ends."""
+def markers_only(line_style: Style) -> Style:
+    return line_style | {"linestyle": ""}
+
+
+def shortened(name: str, length: int) -> str:
+    """Shorten a name in the middle, since long names tend to differ at their ends."""
     name = one_line(name)
-    return name if len(name) <= letters else f"{name[: (letters - 1) // 2]}…{name[-(letters // 2) :]}"
+    if len(name) <= length:
+        return name
+    return f"{name[: (length - 1) // 2]}…{name[-(length // 2) :]}"
+
+
+def _legend_layout(names: Iterable[str]) -> tuple[list[str], int, float]:
+    """Return the legend's wrapped labels, its number of columns, and its height in inches."""
+    length = _LINE_LENGTH - 4
+    labels = [textwrap.fill(shortened(name, 2 * length), length) for name in names]
+    if not labels:
+        return [], 1, 0.0
+    n_columns = max(1, _LINE_LENGTH // (max(map(len, labels)) + 7))
+    n_rows = math.ceil(len(labels) / n_columns) + sum(label.count("\n") for label in labels)
+    return labels, n_columns, _LEGEND_ROW_HEIGHT * n_rows + 0.08
 
 
 def canvas(
@@ -118,76 +133,104 @@ def canvas(
     height: float = 2.3,
     left: float = 0.85,
     below: float = 0.5,
+    title: str = "",
 ) -> tuple[Figure, list[Axes]]:
-    """Panels one above the other, and the legend below them."""
+    """Create a figure with panels one above the other, and the legend below them.
+
+    `height` is that of one panel, and `left` and `below` are its margins, all in inches.
+    """
     legend = legend or {}
-    letters = _LEGEND_LETTERS - 4
-    names = [textwrap.fill(shortened(name, 2 * letters), letters) for name in legend]
-    columns = max(1, _LEGEND_LETTERS // (max(map(len, names), default=0) + 7))
-    rows = math.ceil(len(names) / columns) + sum(name.count("\n") for name in names)
-    panel, width = _TOP + height + below, 1 - (left + _RIGHT) / WIDTH
-    total = panels * panel + _LEGEND_ROW * rows + (0.08 if legend else 0)
-    figure = Figure(figsize=(WIDTH, total))
-    bottoms = (total - (at + 1) * panel + below for at in range(panels))
-    axes = [figure.add_axes((left / WIDTH, bottom / total, width, height / total)) for bottom in bottoms]
+    labels, n_columns, legend_height = _legend_layout(legend)
+    panel_height = _TOP_MARGIN + height + below
+    total_height = (_TITLE_HEIGHT if title else 0) + panels * panel_height + legend_height
+    figure = Figure(figsize=(WIDTH, total_height))
+    width = WIDTH - left - _RIGHT_MARGIN
+    bottoms = [legend_height + number * panel_height + below for number in reversed(range(panels))]
+    axes = [
+        figure.add_axes((left / WIDTH, bottom / total_height, width / WIDTH, height / total_height))
+        for bottom in bottoms
+    ]
+    if title:
+        figure.text(0.5, 1 - 0.04 / total_height, shortened(title, _LINE_LENGTH - 6), ha="center", va="top")
     if legend:
-        handles = [Line2D([], [], **look) for look in legend.values()]
+        handles = [Line2D([], [], **line_style) for line_style in legend.values()]
         spacing = {"columnspacing": 1, "handletextpad": 0.5, "labelspacing": 0.35, "borderaxespad": 0.1}
-        figure.legend(handles, names, loc="lower center", ncols=columns, frameon=False, fontsize=9, **spacing)
+        figure.legend(
+            handles, labels, loc="lower center", ncols=n_columns, frameon=False, fontsize=9, **spacing
+        )
     return figure, axes
 
 
-def _tick(value: float, _: object) -> str:
-    """Short enough for the margin."""
+def _format_tick(value: float, _position: object) -> str:
+    """Write a tick's label briefly enough for the margin, such as `20k`."""
     for suffix, size in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
         if max(size, 1e4) <= abs(value) < 1000 * size:
             return f"{value / size:g}{suffix}"
     return f"{value:g}" if abs(value) > 1e-14 else "0"
 
 
-def scale(axes: Axes, name: Literal["x", "y"], values: ArrayLike = (), log_from: float = 5) -> bool:
-    """Make an axis logarithmic if its values span a ratio of `log_from`, and say whether they do."""
-    axis, finite = axes.xaxis if name == "x" else axes.yaxis, np.array(values, float)
-    finite = finite[np.isfinite(finite)]
-    positive = finite[finite > 0]
-    logarithmic = len(positive) > 0 and finite.min() >= 0 and positive.max() >= positive.min() * log_from
-    if logarithmic:
-        low, high = positive.min(), positive.max()
-        steps = (1, 2, 5) if high < 60 * low else (1, 3) if high < 300 * low else (1,)
-        ticks = LogLocator(subs=steps, numticks=6).tick_values(low, high)
-        ticks = [tick for tick in ticks if low / 1.15 <= tick <= high * 1.15]
-        set_scale, has_zero = axes.set_xscale if name == "x" else axes.set_yscale, finite.min() == 0
-        if has_zero:  # it gets a place just below the smallest other value
-            set_scale("symlog", linthresh=low, linscale=0.15 * math.log10(high / low))
-            ticks.insert(0, 0)
-        else:
-            set_scale("log")
-        axis.set_ticks(ticks)
-        axes.set(**{f"{name}lim": (-low / 4 if has_zero else low / 1.25, high * 1.25)})
+def _log_ticks(low: float, high: float, max_ticks: int) -> np.ndarray:
+    """Return round ticks that enclose the values from `low` to `high`, as closely spaced as fit."""
+    decades = 10.0 ** np.arange(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    for multiples in ((1, 2, 5), (1, 3), (1,)):
+        candidates = np.outer(decades, multiples).ravel()
+        first = candidates[candidates <= low * _TICK_TOLERANCE][-1]
+        last = candidates[candidates >= high / _TICK_TOLERANCE][0]
+        ticks = candidates[(first <= candidates) & (candidates <= last)]
+        if len(ticks) <= max_ticks:
+            return ticks
+    stride = math.ceil((len(ticks) - 1) / (max_ticks - 1))
+    return first * 10.0 ** np.arange(0, len(ticks) - 1 + stride, stride)
+
+
+def _log_scale(axes: Axes, name: AxisName, values: np.ndarray) -> None:
+    has_zero = values.min() == 0
+    ticks = list(_log_ticks(values[values > 0].min(), values.max(), _MAX_LOG_TICKS[name] - has_zero))
+    low, high = ticks[0], ticks[-1]
+    margin = max((high / low) ** 0.04, 1.05 * _TICK_TOLERANCE)
+    set_scale = axes.set_xscale if name == "x" else axes.set_yscale
+    if has_zero:  # it gets a place just below the first tick
+        set_scale("symlog", linthresh=low, linscale=0.15 * math.log10(high / low))
+        axes.set(**{f"{name}ticks": [0, *ticks], f"{name}lim": (-low / 4, high * margin)})
     else:
-        axis.set_major_locator(MaxNLocator(6 if name == "y" else 4, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(FuncFormatter(_tick))
+        set_scale("log")
+        axes.set(**{f"{name}ticks": ticks, f"{name}lim": (low / margin, high * margin)})
+
+
+def _linear_scale(axes: Axes, name: AxisName, values: np.ndarray) -> None:
+    locator = MaxNLocator(6 if name == "y" else 4, steps=[1, 2, 5, 10])
+    getattr(axes, f"{name}axis").set_major_locator(locator)
+    if len(values) and np.ptp(values) > 1e-9 * np.abs(values).max():
+        ticks = locator.tick_values(values.min(), values.max())  # these enclose the values
+        margin = 0.05 * (ticks[-1] - ticks[0])
+        axes.set(**{f"{name}ticks": ticks, f"{name}lim": (ticks[0] - margin, ticks[-1] + margin)})
+
+
+def _finite(values: ArrayLike) -> np.ndarray:
+    array = np.array(values, float)
+    return array[np.isfinite(array)]
+
+
+def _spans_ratio(values: np.ndarray, ratio: float) -> bool:
+    """Return whether no value is negative, and the positive ones span at least this ratio."""
+    positive = values[values > 0]
+    return bool(len(positive) and values.min() >= 0 and positive.max() >= positive.min() * ratio)
+
+
+def scale(axes: Axes, name: AxisName, values: ArrayLike = (), log_from: float = 5) -> None:
+    """Give an axis ticks that enclose the values. It is logarithmic if they span a ratio of `log_from`."""
+    finite = _finite(values)
+    if _spans_ratio(finite, log_from):
+        _log_scale(axes, name, finite)
+    else:
+        _linear_scale(axes, name, finite)
+    axis = getattr(axes, f"{name}axis")
+    axis.set_major_formatter(FuncFormatter(_format_tick))
     axis.set_minor_locator(NullLocator())
-    return bool(logarithmic)
 
 
-def time_scale(axes: Axes, name: Literal["x", "y"], seconds: Sequence[float]) -> None:
-    """A linear one starts at zero, or a difference of a few percent would fill the plot."""
-    if not scale(axes, name, seconds, log_from=10):
-        axes.set(**{f"{name}lim": (0, 1.1 * max((s for s in seconds if s > 0), default=1))})
-
-
-def unjoined(look: Style) -> Style:
-    return look | {"linestyle": ""}
-
-
-def mark_trade_offs(axes: Axes, seconds: pd.Series, values: pd.Series, sign: int = 1) -> str:
-    """Ring the points that nothing beats in both time and value, and return a caption that names them."""
-    best = best_trade_offs(seconds.to_numpy(), sign * values.to_numpy())
-    axes.plot(
-        seconds.iloc[best], values.iloc[best], drawstyle="steps-post", color="0.45", linewidth=0.8, zorder=1
-    )
-    axes.plot(seconds.iloc[best], values.iloc[best], **RING)
-    axes.margins(0.08)
-    time_scale(axes, "x", list(seconds))
-    return f"Nothing is both quicker and better than a ringed point: {listed(list(seconds.index[best]))}."
+def time_scale(axes: Axes, name: AxisName, times: Sequence[float]) -> None:
+    """Scale an axis of time. A linear one starts at zero, or a few percent would fill the plot."""
+    log_from = 10
+    is_logarithmic = _spans_ratio(_finite(times), log_from)
+    scale(axes, name, times if is_logarithmic else [0, *times], log_from)

@@ -1,4 +1,4 @@
-"""A report's sections as a whole document: for the terminal, Markdown, HTML or LaTeX."""
+"""A report's sections as a whole document, for the terminal, Markdown, HTML or LaTeX."""
 
 import math
 from base64 import b64encode
@@ -15,11 +15,18 @@ from slfn.experiment.report.formats import (
     as_paragraph,
     as_text,
     markdown_text,
+    one_line,
 )
 from slfn.experiment.report.latex import latex_document, latex_figure, latex_text
 
-_WIDTH_STEP, _WIDEST, _LETTER, _PADDING = 60, 1320, 7.6, 16  # pixels
-_WRAPPED_LETTERS = 24
+# In pixels. The page has a style rule for each multiple of the step, from the narrowest to the widest table.
+_TABLE_WIDTH_STEP = 60
+_NARROWEST_TABLE = 300
+_WIDEST_TABLE = 1320
+_CHARACTER_WIDTH = 7.6
+_CELL_PADDING = 16
+
+_WRAPPED_COLUMN_LENGTH = 24  # characters
 
 
 @dataclass
@@ -39,55 +46,62 @@ class Document:
     sections: list[Section]
 
     def text(self, minor_tables: bool) -> str:
-        parts = [f"{as_paragraph(line)}\n" for line in (self.title, *self.answer, self.overview)]
+        blocks = [f"{one_line(self.title)}\n"]  # unwrapped, so that the first line names the source in full
+        blocks += [f"{as_paragraph(paragraph)}\n" for paragraph in (*self.answer, self.overview)]
         for section in self.sections:
-            parts += [f"{as_paragraph(line)}\n" for line in section.paragraphs]
-            parts += map(as_code, section.commands)
-            parts += [as_text(table) for table in section.tables if minor_tables or not table.minor]
-        return "\n".join(parts)
+            blocks += [f"{as_paragraph(paragraph)}\n" for paragraph in section.paragraphs]
+            blocks += map(as_code, section.commands)
+            blocks += [as_text(table) for table in section.tables if minor_tables or not table.minor]
+        return "\n".join(blocks)
 
     def markdown(self) -> str:
-        parts = [f"# {markdown_text(self.title)}\n"]
-        parts += [f"{markdown_text(line)}\n" for line in (*self.answer, self.overview)]
+        blocks = [f"# {markdown_text(self.title)}\n"]
+        blocks += [f"{markdown_text(paragraph)}\n" for paragraph in (*self.answer, self.overview)]
         for section in self.sections:
-            parts.append(f"## {markdown_text(section.title)}\n")
-            parts += [f"{markdown_text(line)}\n" for line in section.paragraphs]
-            parts += map(as_code, section.commands)
-            parts += [as_markdown(table) for table in section.tables if not table.minor]
+            blocks.append(f"## {markdown_text(section.title)}\n")
+            blocks += [f"{markdown_text(paragraph)}\n" for paragraph in section.paragraphs]
+            blocks += map(as_code, section.commands)
+            blocks += [as_markdown(table) for table in section.tables if not table.minor]
             for plot in section.plots:
-                parts.append(f"![{markdown_text(plot.title)}](plots/{plot.name}.svg)\n")
-                parts.append(f"{markdown_text(plot.caption)}\n")
-            parts += [as_markdown(table) for table in section.tables if table.minor]
-        return "\n".join(parts)
+                blocks.append(f"![{markdown_text(plot.title)}](plots/{plot.name}.svg)\n")
+                blocks.append(f"{markdown_text(plot.caption)}\n")
+            blocks += [as_markdown(table) for table in section.tables if table.minor]
+        return "\n".join(blocks)
 
     def html(self, whole_page: bool) -> str:
+        """Render a whole page, or a fragment for a notebook."""
         source = files(__package__).joinpath("page.html").read_text("utf-8")
         return Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
             document=self,
             whole_page=whole_page,
             base64=b64encode,
-            width_of=_width,
-            widths=range(_WIDTH_STEP * 5, _WIDEST + 1, _WIDTH_STEP),
+            width_of=_table_width,
+            widths=range(_NARROWEST_TABLE, _WIDEST_TABLE + 1, _TABLE_WIDTH_STEP),
         )
 
     def latex(self) -> str:
-        parts = [rf"\section*{{{latex_text(self.title)}}}"]
-        parts += [f"{latex_text(line)}\n" for line in (*self.answer, self.overview)]
+        blocks = [rf"\section*{{{latex_text(self.title)}}}"]
+        blocks += [f"{latex_text(paragraph)}\n" for paragraph in (*self.answer, self.overview)]
         for number, section in enumerate(self.sections):
-            parts += [r"\clearpage"] if number else []
-            parts.append(rf"\subsection*{{{latex_text(section.title)}}}")
-            parts += [f"{latex_text(line)}\n" for line in section.paragraphs]
-            parts += [f"\\texttt{{{latex_text(command)}}}\n" for command in section.commands]
-            main = (table for table in section.tables if table.rows and not table.minor)
-            parts += [rf"\input{{tables/{table.name}}}" for table in main]
-            parts += [latex_figure(f"plots/{p.name}.pdf", f"{p.title}. {p.caption}") for p in section.plots]
-        return latex_document(parts)
+            if number > 0:
+                blocks.append(r"\clearpage")
+            blocks.append(rf"\subsection*{{{latex_text(section.title)}}}")
+            blocks += [f"{latex_text(paragraph)}\n" for paragraph in section.paragraphs]
+            blocks += [f"\\texttt{{{latex_text(command)}}}\n" for command in section.commands]
+            main_tables = [table for table in section.tables if table.rows and not table.minor]
+            blocks += [rf"\input{{tables/{table.name}}}" for table in main_tables]
+            for plot in section.plots:
+                blocks.append(latex_figure(f"plots/{plot.name}.pdf", f"{plot.title}. {plot.caption}"))
+        return latex_document(blocks)
 
 
-def _width(table: Table) -> int:
-    """About the pixels that a table needs. In less, the page stacks each row's cells."""
+def _table_width(table: Table) -> int:
+    """Estimate the pixels that a table needs. With fewer, the page shows each row as a card."""
     pixels = 0.0
     for heading in table.columns:
-        cells = _WRAPPED_LETTERS if heading in table.prose_columns else table.longest(heading)
-        pixels += _LETTER * max([cells, *map(len, heading.split())]) + _PADDING
-    return min(_WIDEST, _WIDTH_STEP * math.ceil(pixels / _WIDTH_STEP))
+        cell_length = (
+            _WRAPPED_COLUMN_LENGTH if heading in table.prose_columns else table.longest_cell(heading)
+        )
+        column_length = max([cell_length, *map(len, heading.split())])
+        pixels += _CHARACTER_WIDTH * column_length + _CELL_PADDING
+    return min(_WIDEST_TABLE, _TABLE_WIDTH_STEP * math.ceil(pixels / _TABLE_WIDTH_STEP))

@@ -1,4 +1,4 @@
-"""Writing a report's files, and replacing only those that slfn wrote and nobody has changed."""
+"""Writing a report's files, replacing only those that slfn wrote and nobody has changed."""
 
 import hashlib
 import re
@@ -8,11 +8,12 @@ from pathlib import Path
 from slfn.errors import SlfnError
 from slfn.files import atomic_write
 
-LEDGER = ".slfn-report"  # a line for each file that was written: its digest and its name
-_LEDGER_TITLE = "The files that slfn report wrote here, and may replace."
-_ENTRY = re.compile(r"^([0-9a-f]{64}) ((?:\w+/)?[\w-]+\.\w+)$", re.MULTILINE)
-# How the files of slfn 0.1, which kept no ledger, begin.
-_UNLISTED = {
+Files = dict[str, bytes]  # contents, by path within the report's folder
+MANIFEST = ".slfn-report"  # has a line for each file that was written: its digest and its name
+_MANIFEST_TITLE = "The files that slfn report wrote here, and may replace."
+_MANIFEST_ENTRY = re.compile(r"^([0-9a-f]{64}) ((?:\w+/)?[\w-]+\.\w+)$", re.MULTILINE)
+# How the files of slfn 0.1, which kept no manifest, begin.
+_FIRST_RELEASE_OPENINGS = {
     "report.html": rb"<!DOCTYPE html>.*<title>slfn report: ",
     "report.md": rb"# slfn report: ",
     "report.csv": rb"[^\n]*,runs,failed,test_error_mean,",
@@ -29,25 +30,43 @@ def _read(path: Path) -> bytes:
     return path.read_bytes() if path.is_file() else b""
 
 
-def _unlisted(folder: Path) -> dict[str, bytes]:
-    files = {name: _read(folder / name) for name in _UNLISTED}
-    ours = {name: content for name, content in files.items() if re.match(_UNLISTED[name], content, re.DOTALL)}
-    if "report.html" not in ours:
+def _first_release_files(folder: Path) -> Files:
+    """Recognise a report that has no manifest by its files' openings, and its plots by the page."""
+    files = {}
+    for name, opening in _FIRST_RELEASE_OPENINGS.items():
+        content = _read(folder / name)
+        if re.match(opening, content, re.DOTALL):
+            files[name] = content
+    if "report.html" not in files:
         return {}
-    plots = {f"plots/{path.name}": _read(path) for path in folder.glob("plots/*.svg")}
-    return ours | {name: svg for name, svg in plots.items() if svg and b64encode(svg) in ours["report.html"]}
+    for path in folder.glob("plots/*.svg"):
+        svg = _read(path)
+        if svg and b64encode(svg) in files["report.html"]:
+            files[f"plots/{path.name}"] = svg
+    return files
 
 
-def _written_before(folder: Path) -> dict[str, bytes]:
-    """The files that are still as a report left them."""
-    ledger = _read(folder / LEDGER)
-    if not ledger.startswith(_LEDGER_TITLE.encode()):
-        return _unlisted(folder)
-    files = {LEDGER: ledger}
-    for digest, name in _ENTRY.findall(ledger.decode(errors="replace")):
-        if _digest(content := _read(folder / name)) == digest:
+def _replaceable_files(folder: Path) -> Files:
+    """Return the files that are still as an earlier report left them."""
+    manifest = _read(folder / MANIFEST)
+    if not manifest.startswith(_MANIFEST_TITLE.encode()):
+        return _first_release_files(folder)
+    files = {MANIFEST: manifest}
+    for digest, name in _MANIFEST_ENTRY.findall(manifest.decode(errors="replace")):
+        content = _read(folder / name)
+        if _digest(content) == digest:
             files[name] = content
     return files
+
+
+def _refuse_to_overwrite(folder: Path, files: Files, replaceable: Files) -> None:
+    for name in (*files, MANIFEST):
+        path = folder / name
+        if name not in replaceable and path.exists() and _read(path) != files.get(name):
+            raise SlfnError(
+                f"{path} is not as slfn report left it, so nothing was written. "
+                "Move that file, or choose another folder with -o."
+            )
 
 
 def _write(path: Path, content: bytes) -> None:
@@ -56,28 +75,23 @@ def _write(path: Path, content: bytes) -> None:
         file.write(content)
 
 
-def _write_ledger(folder: Path, *versions: dict[str, bytes]) -> None:
-    lines = (f"{_digest(content)} {name}" for files in versions for name, content in files.items())
-    _write(folder / LEDGER, "\n".join([_LEDGER_TITLE, *lines, ""]).encode())
+def _write_manifest(folder: Path, *versions: Files) -> None:
+    entries = (f"{_digest(content)} {name}" for files in versions for name, content in files.items())
+    _write(folder / MANIFEST, "\n".join([_MANIFEST_TITLE, *entries, ""]).encode())
 
 
-def write_files(folder: Path, files: dict[str, bytes]) -> None:
-    """All of them, or none if one would replace somebody's file. An earlier report's other files go."""
+def write_files(folder: Path, files: Files) -> None:
+    """Write all the files, or none if one would replace a user's. Remove an earlier report's other files."""
     try:
-        before = _written_before(folder)
-        for name in (*files, LEDGER):
-            if name not in before and (folder / name).exists() and _read(folder / name) != files.get(name):
-                raise SlfnError(
-                    f"{folder / name} is not as slfn report left it, so nothing was written. "
-                    "Move that file, or choose another folder with -o."
-                )
-        before.pop(LEDGER, None)
-        _write_ledger(folder, before, files)  # both, in case the writing is cut short
+        earlier = _replaceable_files(folder)
+        _refuse_to_overwrite(folder, files, earlier)
+        earlier.pop(MANIFEST, None)
+        _write_manifest(folder, earlier, files)  # both versions, in case the writing is cut short
         for name, content in files.items():
             _write(folder / name, content)
-        for name in before.keys() - files.keys():
+        for name in earlier.keys() - files.keys():
             (folder / name).unlink(missing_ok=True)
-        _write_ledger(folder, files)
+        _write_manifest(folder, files)
     except OSError as error:
         raise SlfnError(
             f"Cannot write the report to {folder}: {error.strerror}. Choose another folder with -o."

@@ -1,4 +1,4 @@
-"""Tables for pdfLaTeX, with booktabs and graphicx. What the user wrote stays text, in ASCII."""
+"""Tables and documents for pdfLaTeX, with booktabs and graphicx. What the user wrote stays text."""
 
 import re
 import unicodedata
@@ -16,16 +16,16 @@ _ACCENTS = dict(
         strict=True,
     )
 )
-_GREEK = (
+_GREEK_NAMES = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi circ pi rho varsigma sigma tau "
     "upsilon phi chi psi omega"
 )
-_LETTERS = "ss o O ae AE oe OE l L"
-_SIGNS = {
+_LATIN_LETTER_NAMES = "ss o O ae AE oe OE l L"
+_ESCAPES = {
     **{sign: f"\\{sign}" for sign in "#$%&_{}"},
     **{sign: f"{{{sign}}}" for sign in "[]*`"},  # after \\ or !, these would mean something else
-    **{chr(ord("α") + at): f"$\\{name}$" for at, name in enumerate(_GREEK.split())},
-    **{sign: f"\\{name}{{}}" for sign, name in zip("ßøØæÆœŒłŁ", _LETTERS.split(), strict=True)},
+    **{chr(ord("α") + offset): f"$\\{name}$" for offset, name in enumerate(_GREEK_NAMES.split())},
+    **{sign: f"\\{name}{{}}" for sign, name in zip("ßøØæÆœŒłŁ", _LATIN_LETTER_NAMES.split(), strict=True)},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -43,38 +43,42 @@ _SIGNS = {
 
 
 @cache
-def _letter(letter: str) -> str:
-    if letter in _SIGNS or letter.isascii():
-        return _SIGNS.get(letter, letter)
-    parts = unicodedata.normalize("NFD", letter)
-    base, mark = parts[0], parts[1:]
-    if base.isascii() and base.isalpha() and mark in _ACCENTS:
-        return f"\\{_ACCENTS[mark]}{{{base}}}"
-    return f"{{[U+{ord(letter):04X}]}}"  # the standard fonts lack it, and pdfLaTeX would stop
+def _escape_character(character: str) -> str:
+    if character in _ESCAPES or character.isascii():
+        return _ESCAPES.get(character, character)
+    decomposed = unicodedata.normalize("NFD", character)
+    letter, accent = decomposed[0], decomposed[1:]
+    if letter.isascii() and letter.isalpha() and accent in _ACCENTS:
+        return f"\\{_ACCENTS[accent]}{{{letter}}}"
+    return f"{{[U+{ord(character):04X}]}}"  # the standard fonts lack it, and pdfLaTeX would stop
 
 
 @lru_cache(maxsize=4096)
 def latex_text(text: str) -> str:
-    escaped = "".join(map(_letter, one_line(unicodedata.normalize("NFC", text))))
-    return re.sub(r"(^| )-(?=\d)", r"\1$-$", re.sub("-(?=-)", "-{}", escaped))  # a minus, and no dash
+    """Escape text for LaTeX, in ASCII."""
+    escaped = "".join(map(_escape_character, one_line(unicodedata.normalize("NFC", text))))
+    escaped = re.sub("-(?=-)", "-{}", escaped)  # two hyphens would become a dash
+    return re.sub(r"(^| )-(?=\d)", r"\1$-$", escaped)  # a negative number gets a minus sign
 
 
 def _pages(table: Table) -> Iterable[list[str]]:
+    """Yield the table's rows as LaTeX, in groups that fit on a page."""
     page: list[str] = []
-    lines = 0
+    n_lines = 0
     for row in table.cells():
         height = 1 + max(len(text) for text, _ in row) // _LINE_LENGTH
-        if page and lines + height > _MAX_LINES:
+        if page and n_lines + height > _MAX_LINES:
             yield page
-            page, lines = [], 0
+            page = []
+            n_lines = 0
         cells = (rf"\textbf{{{latex_text(text)}}}" if bold else latex_text(text) for text, bold in row)
         page.append(" & ".join(cells) + r" \\")
-        lines += height
+        n_lines += height
     yield page
 
 
 def _heading(text: str) -> str:
-    """On two lines where it is long, so that the table need not shrink."""
+    """Write a column's heading, on two lines if it is long, so that the table need not shrink."""
     first, _, last = text.rpartition("\n") if "\n" in text else text.partition(" ")
     if len(text) < 10 or not last:
         return latex_text(text)
@@ -82,17 +86,18 @@ def _heading(text: str) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """A float that shrinks to the line if it must. A long table takes several."""
+    """Write a table as a float that shrinks to the line if it must. A long table takes several floats."""
     columns = "".join("p{9cm}" if heading in table.prose_columns else "l" for heading in table.columns)
     lines = []
     for number, rows in enumerate(_pages(table)):
-        caption = f"{table.title}, continued." if number else " ".join([f"{table.title}.", *table.notes])
+        is_first = number == 0
+        caption = " ".join([f"{table.title}.", *table.notes]) if is_first else f"{table.title}, continued."
         lines += [
-            *([r"\clearpage"] if number else []),
+            *([] if is_first else [r"\clearpage"]),
             r"\begin{table}[!htbp]",
             r"\centering\small",
             rf"\caption{{{latex_text(caption)}}}",
-            *([] if number else [rf"\label{{tab:{table.name}}}"]),
+            *([rf"\label{{tab:{table.name}}}"] if is_first else []),
             r"\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{columns}}}",
@@ -113,11 +118,11 @@ def latex_figure(path: str, caption: str) -> str:
     return "\n".join([*lines, r"\end{figure}", ""])
 
 
-def latex_document(parts: list[str]) -> str:
+def latex_document(blocks: list[str]) -> str:
     preamble = [
         r"\documentclass{article}",
         r"\usepackage{booktabs,graphicx}",
         r"\usepackage[margin=2cm]{geometry}",
         r"\setlength{\parindent}{0pt}\setlength{\parskip}{6pt}\sloppy\extrafloats{200}",
     ]
-    return "\n".join([*preamble, r"\begin{document}", *parts, r"\end{document}"]) + "\n"
+    return "\n".join([*preamble, r"\begin{document}", *blocks, r"\end{document}"]) + "\n"

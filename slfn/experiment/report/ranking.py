@@ -1,4 +1,4 @@
-"""Methods across data sets, by their ranks (Demšar, 2006; Benavoli, Corani and Mangili, 2016)."""
+"""Ranking methods across data sets (Demšar, 2006; Benavoli, Corani and Mangili, 2016)."""
 
 import math
 from dataclasses import dataclass
@@ -14,43 +14,58 @@ from slfn.experiment.report.data_sets import DataSet
 MAX_TESTED = 12  # methods, from the best rank down, whose pairs are tested and drawn
 
 
+def _by_data_set(data_sets: list[DataSet], column: str) -> pd.DataFrame:
+    """Gather a column of each data set's `methods` into a table of data sets × methods."""
+    columns = {data_set.name: data_set.methods.set_index("method")[column] for data_set in data_sets}
+    return pd.DataFrame(columns).T
+
+
 @dataclass
 class Ranking:
-    """`costs` and `seconds` are data sets × methods, with no gaps and the best mean rank first."""
+    """The methods' mean ranks over the data sets, and the tests of their differences."""
 
-    data_sets: list[DataSet]
-    costs: pd.DataFrame
-    seconds: pd.DataFrame
-    left_out: list[str]  # data sets and methods
+    data_sets: list[DataSet]  # those on which every ranked method has a score
+    costs: pd.DataFrame  # those data sets × the ranked methods, the best mean rank first
+    seconds: pd.DataFrame  # likewise
+    all_costs: pd.DataFrame  # all data sets × all methods, with NaN for a missing score
+    has_units: pd.Series  # by data set: whether its metric is in the units of its target
 
     @classmethod
     def of(cls, data_sets: list[DataSet]) -> "Ranking | None":
-        """Among the methods that have a score on most data sets, and the data sets that have them all."""
-        every, seconds = (
-            pd.DataFrame({one.name: one.methods.set_index("method")[column] for one in data_sets}).T
-            for column in ("cost", "seconds_mean")
-        )
-        costs = every.dropna(how="all")
+        """Rank the methods that have a score on most data sets, on the data sets that have them all."""
+        all_costs = _by_data_set(data_sets, "cost")
+        costs = all_costs.dropna(how="all")
         costs = costs.loc[:, costs.notna().mean() > 0.5].dropna()
         if min(costs.shape) < 2:
             return None
-        costs = costs[costs.rank(axis=1).mean().sort_values(kind="stable").index]
-        left_out = [*every.index.difference(costs.index), *every.columns.difference(costs.columns)]
-        ranked = [one for one in data_sets if one.name in costs.index]
-        return cls(ranked, costs, seconds.loc[costs.index, costs.columns], left_out)
+        mean_ranks = costs.rank(axis=1).mean()
+        costs = costs[mean_ranks.sort_values(kind="stable").index]
+        return cls(
+            data_sets=[data_set for data_set in data_sets if data_set.name in costs.index],
+            costs=costs,
+            seconds=_by_data_set(data_sets, "seconds_mean").loc[costs.index, costs.columns],
+            all_costs=all_costs,
+            has_units=pd.Series({data_set.name: data_set.metric.has_units for data_set in data_sets}),
+        )
 
     @property
     def leader(self) -> str:
         return self.costs.columns[0]
 
     @property
-    def family(self) -> int:
-        """The number of pairs."""
+    def left_out(self) -> list[str]:
+        """The data sets and the methods that missing scores keep out of the ranks."""
+        data_sets = self.all_costs.index.difference(self.costs.index)
+        methods = self.all_costs.columns.difference(self.costs.columns)
+        return [*data_sets, *methods]
+
+    @property
+    def n_pairs(self) -> int:
         return math.comb(self.costs.shape[1], 2)
 
     @property
     def data_sets_needed(self) -> int:
-        return significance.data_sets_needed(self.family)
+        return significance.data_sets_needed(self.n_pairs)
 
     @cached_property
     def ranks(self) -> pd.DataFrame:
@@ -58,54 +73,65 @@ class Ranking:
 
     @cached_property
     def friedman(self) -> tuple[float, float]:
+        """Friedman's statistic and its p-value."""
         return significance.friedman(self.ranks.to_numpy())
+
+    def _leads(self, a: str, b: str) -> np.ndarray:
+        """Return by how much A is better than B on each data set where both have a score.
+
+        No third method has any part in this, as Benavoli et al. ask.
+        """
+        pair = self.all_costs[[a, b]].dropna()
+        # Wilcoxon ranks differences across data sets, so a target in dollars must not outweigh one in metres.
+        magnitudes = pair.abs().mean(axis=1).replace(0, 1)
+        scales = magnitudes.where(self.has_units[pair.index], 1)
+        return ((pair[b] - pair[a]) / scales).to_numpy()
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
-        """For A against B: wins, ties and losses, and Wilcoxon's `p`, also as `p_holm`."""
-        # Wilcoxon ranks differences across data sets, so a target in dollars must not outweigh one in metres.
-        sizes = self.costs.abs().mean(axis=1).where([one.metric.has_units for one in self.data_sets], 1)
-        costs = self.costs.div(sizes.replace(0, 1), axis=0)
+        """For each pair, A's `wins`, `ties` and `losses` against B, and Wilcoxon's `p` and `p_holm`."""
         rows = []
-        for a, b in combinations(costs.columns[:MAX_TESTED], 2):
-            lead = (costs[b] - costs[a]).to_numpy()
-            record = {"wins": (lead > 0).sum(), "ties": (lead == 0).sum(), "losses": (lead < 0).sum()}
-            rows.append({"a": a, "b": b, **record, "p": significance.wilcoxon(lead)})
+        for a, b in combinations(self.costs.columns[:MAX_TESTED], 2):
+            leads = self._leads(a, b)
+            record = {"wins": (leads > 0).sum(), "ties": (leads == 0).sum(), "losses": (leads < 0).sum()}
+            rows.append({"a": a, "b": b, **record, "p": significance.wilcoxon(leads)})
         pairs = pd.DataFrame(rows)
-        return pairs.assign(p_holm=significance.holm(pairs["p"].to_numpy(), self.family))
+        return pairs.assign(p_holm=significance.holm(pairs["p"].to_numpy(), self.n_pairs))
 
     @cached_property
     def methods(self) -> pd.DataFrame:
-        """A row for each method. `wins`, `ties`, `losses` and `p_holm` are its own against the leader."""
-        behind = self.costs.sub(self.costs[self.leader], axis=0).iloc[:, 1:]
-        p = self.pairs[self.pairs["a"] == self.leader].set_index("b")["p_holm"]
+        """A row for each method. Its `wins`, `ties`, `losses` and `p_holm` are against the leader."""
+        others = self.costs.columns[1:]
+        extra_costs = self.all_costs[others].sub(self.all_costs[self.leader], axis=0)
+        leader_pairs = self.pairs[self.pairs["a"] == self.leader].set_index("b")
         rows = pd.DataFrame({"mean_rank": self.ranks.mean()}).assign(
             firsts=(self.costs.rank(axis=1, method="min") == 1).sum(),
-            wins=(behind < 0).sum(),
-            ties=(behind == 0).sum(),
-            losses=(behind > 0).sum(),
-            p_holm=p,
+            wins=(extra_costs < 0).sum(),
+            ties=(extra_costs == 0).sum(),
+            losses=(extra_costs > 0).sum(),
+            p_holm=leader_pairs["p_holm"],
             seconds=np.exp(np.log(self.seconds.where(self.seconds > 0)).mean()),
         )
-        differs = (rows["p_holm"] < significance.LEVEL) & (rows["losses"] > rows["wins"])
-        return rows.assign(beaten=differs & self.methods_differ).rename_axis("method")
+        is_behind = (rows["p_holm"] < significance.ALPHA) & (rows["losses"] > rows["wins"])
+        return rows.assign(beaten=is_behind & self.methods_differ).rename_axis("method")
 
     @property
     def methods_differ(self) -> bool:
-        """Pairs count only once Friedman's test has found some difference. Two methods need no such test."""
-        return self.family == 1 or self.friedman[1] < significance.LEVEL
+        """Whether Friedman's test finds a difference, without which no pair counts. Two need no such test."""
+        _, p = self.friedman
+        return self.n_pairs == 1 or p < significance.ALPHA
 
     @property
-    def rivals(self) -> list[str]:
+    def unbeaten(self) -> list[str]:
         """The tested methods that the leader is not ahead of beyond noise."""
         tested = self.methods[1:MAX_TESTED]
         return list(tested.index[~tested["beaten"]])
 
     @property
-    def wins_on_each(self) -> bool:
-        """That needs no test across the data sets, however few they are."""
-        return all(one.winner == self.leader for one in self.data_sets)
+    def leader_wins_everywhere(self) -> bool:
+        """Whether the leader wins on every data set, which needs no test across them."""
+        return all(data_set.winner == self.leader for data_set in self.data_sets)
 
     @property
     def winner(self) -> str | None:
-        return self.leader if self.wins_on_each or not self.rivals else None
+        return self.leader if self.leader_wins_everywhere or not self.unbeaten else None

@@ -1,4 +1,4 @@
-"""How values and metrics are written."""
+"""Formatting of values, lists, p-values and metrics for the report's text."""
 
 import math
 from collections.abc import Sequence
@@ -10,61 +10,74 @@ import pandas as pd
 
 from slfn.core.metrics import HIGHER_IS_BETTER
 
-_NAMES = {
-    "auc": "AUC",
-    "average_precision": "average precision",
-    "f1": "F1",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "r2": "R²",
-    "brier": "Brier score",
-}
+_METRIC_NAMES = {"auc": "AUC", "f1": "F1", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "brier": "Brier score"}
+_LITERALS = {None: "null", True: "true", False: "false"}
 _MAX_LISTED = 4
 
 
-def spelt(value: object) -> str:
-    """As the command line spells it. A column with gaps holds whole numbers as floats."""
+def format_value(value: object) -> str:
+    """Write a parameter's value as it is typed on the command line."""
     if value is None or isinstance(value, bool):
-        return {None: "null", True: "true", False: "false"}[value]
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+        return _LITERALS[value]
+    if isinstance(value, float):  # pandas holds whole numbers as floats in a column with missing values
+        return str(value).removesuffix(".0")
+    return str(value)
 
 
 def is_number(value: object) -> TypeGuard[float]:
+    """Return whether a value is a real number and not a Boolean."""
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
-def counted(count: int, noun: str) -> str:
+def format_count(count: int, noun: str) -> str:
+    """Write a count with its noun, such as `1 run` or `1,200 runs`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(names: Sequence[str]) -> str:
-    """Such as `a, b and c`, or `a, b, c and 9 others`."""
+def join_names(names: Sequence[str]) -> str:
+    """Join names as in a sentence, such as `a, b and c` or `a, b, c and 9 others`."""
     if len(names) > _MAX_LISTED:
-        names = [*names[: _MAX_LISTED - 1], f"{len(names) - _MAX_LISTED + 1} others"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+        shown = _MAX_LISTED - 1
+        names = [*names[:shown], f"{len(names) - shown} others"]
+    if len(names) < 2:
+        return "".join(names)
+    return f"{', '.join(names[:-1])} and {names[-1]}"
 
 
-def rounded(mean: float, sd: float = math.nan, digits: int = 3) -> str:
-    """The mean to `digits` significant digits, ± the deviation to the same decimals."""
+def format_mean(mean: float, sd: float = math.nan, digits: int = 3) -> str:
+    """Write a mean to `digits` significant digits, ± any standard deviation to the same decimals."""
     if pd.isna(mean):
         return ""
-    form = f".{digits}g"
+    spec = f".{digits}g"
     if 1e-5 <= abs(mean) < 1e9:
-        form = f".{max(0, digits - 1 - math.floor(math.log10(abs(mean))))}f"
-    return " ± ".join(format(value, form) for value in (mean, sd) if not math.isnan(value))
+        decimals = max(0, digits - 1 - math.floor(math.log10(abs(mean))))
+        spec = f".{decimals}f"
+    return " ± ".join(format(value, spec) for value in (mean, sd) if not math.isnan(value))
 
 
-def p_value(p: float) -> str:
-    return "" if math.isnan(p) else "< 0.0001" if p < 1e-4 else f"{p:.3g}"
+def format_width(width: float) -> str:
+    """Write a mean number of hidden units, to at most one decimal."""
+    return "" if math.isnan(width) else f"{round(width, 1):.10g}"
 
 
-def p_is(p: float) -> str:
-    return f"p = {p_value(p)}".replace("= <", "<")
+def format_p(p: float) -> str:
+    """Write a p-value for a table's cell."""
+    if math.isnan(p):
+        return ""
+    return "< 0.0001" if p < 1e-4 else f"{p:.3g}"
+
+
+def p_phrase(p: float) -> str:
+    """Write a p-value for a sentence: `p = 0.03` or `p < 0.0001`."""
+    return f"p = {format_p(p)}".replace("= <", "<")
 
 
 @dataclass(frozen=True)
 class Metric:
-    """A metric on one task. The `error` of classes is tabled as accuracy and plotted as error, in percent."""
+    """How the scores of one metric on one task are named and written.
+
+    A classifier's `error` is shown in percent: as accuracy in tables, and as error in plots.
+    """
 
     name: str
     classifies: bool
@@ -75,22 +88,24 @@ class Metric:
 
     @property
     def factor(self) -> float:
+        """The multiplier from a stored score to a plotted one."""
         return 100 if self.in_percent else 1
 
     @property
     def sign(self) -> int:
-        """Times this, a lower score is a better one."""
+        """The multiplier that turns a score into a cost, for which lower is better."""
         return -1 if self.name in HIGHER_IS_BETTER else 1
 
     @property
     def has_units(self) -> bool:
+        """Whether scores are in the units of the target."""
         return self.noun in ("RMSE", "MAE")
 
     @property
     def noun(self) -> str:
         if self.name == "error":
             return "accuracy" if self.classifies else "RMSE"
-        return _NAMES.get(self.name, self.name.replace("_", " "))
+        return _METRIC_NAMES.get(self.name, self.name.replace("_", " "))
 
     @property
     def heading(self) -> str:
@@ -101,18 +116,20 @@ class Metric:
         return "error, % misclassified" if self.in_percent else self.noun
 
     def cell(self, mean: float, sd: float = math.nan) -> str:
+        """Write a mean score, ± any standard deviation, for a table."""
         if not self.in_percent or pd.isna(mean):
-            return rounded(mean, sd, digits=4)
+            return format_mean(mean, sd, digits=4)
         return " ± ".join(f"{100 * value:.2f}" for value in (1 - mean, sd) if not math.isnan(value))
 
-    def phrase(self, value: float) -> str:
-        return self.cell(value) + ("%" if self.in_percent else "")
+    def phrase(self, score: float) -> str:
+        """Write a score for a sentence."""
+        return self.cell(score) + ("%" if self.in_percent else "")
 
-    def difference(self, value: float) -> str:
-        """Between two scores, with its sign."""
-        if math.isnan(value):
+    def difference(self, difference: float) -> str:
+        """Write the difference between two scores, with its sign."""
+        if math.isnan(difference):
             return ""
-        value += 0.0  # which turns -0.0 into 0.0
+        difference += 0.0  # turns -0.0 into 0.0
         if self.in_percent:
-            return f"{100 * value:+.2f}"
-        return f"+{rounded(value)}" if value >= 0 else rounded(value)
+            return f"{100 * difference:+.2f}"
+        return f"+{format_mean(difference)}" if difference >= 0 else format_mean(difference)
