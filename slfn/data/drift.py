@@ -1,4 +1,4 @@
-"""How new rows differ from the training rows, counted so that each difference is told once."""
+"""Drift warnings: how new rows differ from the training rows, counted so that each is given once."""
 
 import warnings
 from collections import Counter, defaultdict
@@ -7,16 +7,16 @@ from slfn.errors import SlfnWarning
 
 MOST_WARNINGS = 10
 
-# Rows for each column's name and what is the matter with it, in words that follow that name. They add up.
+# The rows for each column's name and the words that follow it in a warning. They add up over chunks.
 DriftCounts = Counter[tuple[str, str]]
 
 
 def warn_of_drift(drift: DriftCounts, rows: int) -> None:
-    """One warning for each column."""
-    sentences = defaultdict[str, list[str]](list)
-    for (name, matter), count in (+drift).most_common():
-        sentences[name].append(f"In {count:,} of {rows:,} rows, {name!r} {matter}")
-    messages = [" ".join(own) for own in sentences.values()]
+    """Give one warning for each column that has drifted, out of `rows` new rows."""
+    sentences_by_column = defaultdict[str, list[str]](list)
+    for (name, warning), count in (+drift).most_common():
+        sentences_by_column[name].append(f"In {count:,} of {rows:,} rows, {name!r} {warning}")
+    messages = [" ".join(sentences) for sentences in sentences_by_column.values()]
     if len(messages) > MOST_WARNINGS:
         messages[MOST_WARNINGS:] = [f"{len(messages) - MOST_WARNINGS:,} more columns differ from training."]
     for message in messages:

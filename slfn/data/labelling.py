@@ -14,7 +14,7 @@ from slfn.data.columns.cells import Cells
 from slfn.data.columns.origin import NUMBER, Origin, Reading
 from slfn.data.columns.parsing import numbers_of, parsed, values_of
 from slfn.data.columns.profile import Profile
-from slfn.data.columns.readings import choose_readings, reading_of, with_typos_counted_once
+from slfn.data.columns.readings import choose_readings, reading_of, reading_of_target, with_typos_counted_once
 from slfn.data.columns.statistics import EMPTY
 from slfn.data.readers.arrays import check_finite
 from slfn.data.readers.data_file import DataFile, Matrix, ReadPlan, kept_on_disk, records_of
@@ -70,7 +70,7 @@ class Scan:
         for target, name in enumerate(self.roles.target_names):
             index = self.profile.names.index(name)
             counts = reduce(add, (scan.label_counts[target] for scan in scans))
-            reading = reading_of(self.profile, index)
+            reading = reading_of_target(self.profile, index)
             if self.file.matrix and counts.missing_words:  # an array of strings holds labels
                 reading = Reading("category")
             column = TargetColumn(

@@ -9,9 +9,8 @@ import pandas as pd
 
 from slfn.data.columns import cells
 from slfn.data.columns.categories import count_spellings, usual_spellings
-from slfn.data.columns.cells import Cells
+from slfn.data.columns.cells import FEW_VALUES, Cells
 from slfn.data.columns.origin import Origin, Reading
-from slfn.data.columns.profile import FEW_VALUES
 from slfn.data.config import CLASSIFICATION, REGRESSION
 from slfn.errors import SlfnError
 

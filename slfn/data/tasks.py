@@ -6,7 +6,7 @@ import numpy as np
 
 from slfn.core.checks import AUTO
 from slfn.data.columns import cells
-from slfn.data.columns.profile import FEW_VALUES
+from slfn.data.columns.cells import FEW_VALUES
 from slfn.data.config import CLASSIFICATION, REGRESSION
 from slfn.data.targets import Target, TargetColumn, check_missing_words, labels_of
 from slfn.errors import SlfnError

@@ -55,8 +55,11 @@ def _read(settings: _ReadSettings, stamps: tuple[Stamp, ...]) -> Labelled:
     main = _scan(config, settings.split)
     readings = main.input_readings()
     test = _scan_test_file(config, main, readings) if config.test_path else None
-    task, targets, task_notes = choose_targets(main.target_columns(test), config.task)
-    readings |= {target.name: Reading("category") if target.labels else NUMBER for target in targets}
+    target_columns = main.target_columns(test)
+    task, targets, task_notes = choose_targets(target_columns, config.task)
+    for target, column in zip(targets, target_columns, strict=True):
+        values = Reading("number", unit=column.reading.unit, unit_required=column.reading.unit_required)
+        readings[target.name] = Reading("category") if target.labels else values
     for name in serial_dates(main.profile):
         warnings.warn(_SERIAL_DATES.format(file=main.file.path, name=name), SlfnWarning, stacklevel=1)
 
@@ -105,8 +108,8 @@ def _scan(config: DataConfig, split: SplitConfig) -> Scan:
     if roles.weight is not None:
         readings[file.names[roles.weight]] = NUMBER
     kept = tuple(file.names[index] for index in roles.kept)
-    text = file.text.difference(kept, (file.names[index] for index in as_list(roles.time)))
-    origin = replace(file.origin(config), readings=readings, kept=kept, text=text)
+    numeric = frozenset([*kept, *(file.names[index] for index in as_list(roles.time))])
+    origin = replace(file.origin(config), readings=readings, kept=kept, numeric=numeric, text=file.text)
     return Scan.of(file, roles, origin, ReadPlan(roles.as_spelt, _should_stream(file, config)))
 
 

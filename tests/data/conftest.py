@@ -59,7 +59,9 @@ def read():
             s.reduce(lambda chunk: [chunk]) if s else [] for s in (dataset.train, dataset.val, dataset.test)
         ]
         chunks = [chunk for part in parts for chunk in part]
-        encoder = TableEncoder.fit(dataset.train) if isinstance(chunks[0].X, pd.DataFrame) else None
+        encoder = (
+            TableEncoder.fit_keeping_rare(dataset.train) if isinstance(chunks[0].X, pd.DataFrame) else None
+        )
         X = [
             encoder.transform(c.X) if encoder else c.X.toarray() if sp.issparse(c.X) else c.X for c in chunks
         ]

@@ -1,3 +1,5 @@
+"""Which spellings are one category, and which match it in new rows."""
+
 import json
 
 import numpy as np
@@ -29,7 +31,7 @@ def codes(encoder, cells):
     ],
     ids=str,
 )
-def test_spellings_that_may_differ_in_meaning_are_levels_apart(fitted, cells):
+def test_spellings_that_may_differ_in_meaning_are_separate_categories(fitted, cells):
     encoder = fitted({"a": pd.Series(cells).repeat(3)})
     assert sorted(codes(encoder, cells)) == list(range(len(cells)))
 
@@ -45,7 +47,7 @@ def test_spellings_that_may_differ_in_meaning_are_levels_apart(fitted, cells):
     ],
     ids=str,
 )
-def test_spellings_of_a_word_are_one_level(fitted, cells):
+def test_spellings_of_a_word_are_one_category(fitted, cells):
     assert codes(fitted({"a": [*cells * 3, "other", "other"]}), cells) == [0] * len(cells)
 
 
@@ -53,7 +55,7 @@ def test_spellings_of_a_word_are_one_level(fitted, cells):
     ("cell", "code"),
     [(1, 0), (2.0, 1), ("2.0", 1), (" A7 ", 2), ("OSLO", 4), ("Cm7", -1), ("new", -1), (None, 3), ("NA", 3)],
 )
-def test_a_level_survives_another_programs_guess_at_it(fitted, cell, code):
+def test_a_category_survives_another_programs_guess_at_it(fitted, cell, code):
     encoder = fitted({"a": ["01", "2", "A7", "None", "Oslo"] * 3 + ["CM7"] * 2})
     assert codes(encoder, [cell]) == [code]
 
@@ -67,13 +69,13 @@ def test_the_listed_spellings_are_all_that_match(fitted, trained, asked):
     assert codes(encoder, asked) == [listed.get(text.strip(" "), -1) for text in asked]
 
 
-def test_a_value_seen_once_is_not_stored(fitted):
+def test_a_singleton_category_is_not_stored(fitted):
     notes = [f"private note {index}" for index in range(60)]
     table = {"a": notes + ["no remarks"] * 540, "b": pd.Categorical(notes + ["-"] * 540), "c": range(600)}
     assert "private" not in json.dumps(fitted(table, np.full(600, 50.0)).to_json())
 
 
-def test_every_level_that_repeats_counts(fitted):
+def test_every_category_that_repeats_counts(fitted):
     shops = [f"S{index}" for index in range(3000)]
     encoder = fitted({"a": [*shops, *shops, "S7"]})
     assert (encoder.cardinalities, sorted(codes(encoder, shops))) == ({0: 3000}, list(range(3000)))

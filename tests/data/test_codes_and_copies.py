@@ -1,4 +1,4 @@
-"""Numbers that are codes, and values that repeat only because their row was copied."""
+"""Numbers that are codes, and values that repeat only because their row was duplicated."""
 
 import json
 
@@ -22,7 +22,7 @@ def table_of(cells):
     [VERSIONS * 9, [*VERSIONS, "3.0-beta"] * 9, np.repeat(VERSIONS, CHUNK_ROWS // 9)],
     ids=["plain", "with a word", "with only 1.0 to 1.9 in the first chunk"],
 )
-def test_many_versions_are_a_level_each(read, save, fitted, cells):
+def test_many_versions_are_a_category_each(read, save, fitted, cells):
     table = table_of(cells)
     for encoder in (read(save(table.to_csv(index=False))).encoder, fitted(table)):
         assert sorted(encoder.columns[0].level_names) == sorted(set(cells))
@@ -32,7 +32,7 @@ def test_versions_are_a_class_each(read, save):
     assert set(read(save(table_of(VERSIONS * 9).to_csv(index=False)), target="a").y[:, 0]) == set(VERSIONS)
 
 
-def test_many_declared_codes_are_a_level_each(read, save):
+def test_many_declared_codes_are_a_category_each(read, save):
     codes = ["1.1", "1.10", *(f"{index}.05" for index in range(30))]
     loaded = read(save(table_of(codes * 9).to_csv(index=False)), categorical="a")
     assert sorted(loaded.encoder.columns[0].level_names) == sorted(codes)
@@ -78,7 +78,7 @@ def test_a_typo_is_named_though_its_row_was_copied(read, refusal, save, fitted):
     assert "3q" in fitted(copied.assign(x=np.arange(104) / 8)).columns[0].codes
 
 
-def test_a_note_is_no_level_though_its_row_was_copied(fitted):
+def test_a_note_is_no_category_though_its_row_was_copied(fitted):
     table = table_of(["none", "late"] * 50 + ["rare", "rare", "private"])
     encoder = fitted(table.iloc[[*range(103), 102, 102]])
     assert encoder.columns[0].codes.keys() == {"none", "late", "rare"}
@@ -91,6 +91,32 @@ def test_names_are_left_out_of_a_table_that_was_pasted_twice(read, save, fitted,
         assert "Person" not in json.dumps(encoder.to_json())
 
 
-def test_a_small_table_that_is_written_out_several_times_keeps_its_levels(fitted):
+def test_a_small_table_that_is_written_out_several_times_keeps_its_categories(fitted):
     table = table_of(list("abcdefghij"))
     assert fitted(pd.concat([table] * 3)).columns[0].n_categories == 10
+
+
+DIAGNOSES = [f"{a}.{b}" for a in (250, 401, 428, 530, 715) for b in ("0", "00", "1", "10", "2", "20")]
+POSTCODES = [f"{code:05}" for code in range(1001, 99_999, 331)]
+DISTRICTS = [f"{code:02}" for code in range(1, 96)]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [DIAGNOSES * 9, POSTCODES * 9, DISTRICTS * 15, np.repeat(POSTCODES[::-1], CHUNK_ROWS // 200)],
+    ids=["two spellings", "leading zeros", "consecutive", "with no leading zero in the first chunk"],
+)
+def test_leading_zeros_or_two_spellings_make_codes_however_many(read, save, fitted, cells):
+    table = table_of(cells)
+    for encoder in (read(save(table.to_csv(index=False))).encoder, fitted(table)):
+        assert sorted(encoder.columns[0].level_names) == sorted(set(cells))
+
+
+def test_data_keep_reads_padded_digits_as_numbers(read, save):
+    path = save(table_of(POSTCODES).to_csv(index=False))
+    assert read(path, keep="a").numbers["a"].tolist() == list(map(int, POSTCODES))
+
+
+def test_amounts_that_are_mostly_zero_stay_numbers_however_padded(fitted):
+    amounts = [f"{value:.2f}" for value in np.random.default_rng(0).uniform(1, 900, 200)]
+    assert isinstance(fitted({"a": ["0", "0.00"] * 900 + ["5", "5.00"] * 2 + amounts}).columns[0], Number)

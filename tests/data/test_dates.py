@@ -1,3 +1,5 @@
+"""Parsing dates, times of day and durations."""
+
 from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
@@ -8,6 +10,8 @@ from hypothesis import strategies as st
 
 from slfn.data.columns.cells import text_array
 from slfn.data.columns.dates import date_seconds
+from slfn.data.columns.encoding import TableEncoder
+from slfn.data.columns.kinds import Category
 from slfn.errors import SlfnError
 
 
@@ -66,7 +70,7 @@ def test_dates_agree_with_strptime(moment, quarters, spelling):
 
 def test_one_century_serves_every_spelling(fitted):
     cells = ["31-Jan-70", "31/01/70", "Jan 31, 68", "31/01/68"]
-    assert seconds(fitted({"a": cells}), cells) == stamps(*["1970-01-31"] * 2, *["2068-01-31"] * 2)
+    assert seconds(fitted({"a": cells}), cells) == stamps(*["1970-01-31"] * 2, *["1968-01-31"] * 2)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +97,7 @@ def test_any_row_settles_the_order_of_new_dates(fitted):
         seconds(encoder, ["05/08/2024"])
 
 
-def test_a_file_names_the_key_for_the_year_first(read, refusal, save):
+def test_a_file_names_the_setting_for_the_year_first(read, refusal, save):
     days = pd.date_range("2021", periods=400)
     path = save(pd.DataFrame({"day": days.strftime("%y-%m-%d"), "y": np.arange(400) / 3}).to_csv(index=False))
     assert "Set data.date_order to dmy or ymd" in refusal(path)
@@ -121,3 +125,50 @@ def test_minutes_beside_hours_are_not_taken_for_hours(fitted):
     with pytest.raises(SlfnError, match="'59:30' may be minutes and seconds"):
         fitted({"a": ["1:02:03", "59:30"] * 9})
     assert seconds(fitted({"a": ["13:45", "13:45:10"] * 9}), ["13:45", "13:45:10"]) == [49_500, 49_510]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["%m/%Y", "%m-%Y", "%Y/%m", "%Y-%m", "%YM%m", "%b %Y", "%B, %Y", "%Y %b", "%b%Y", "%b-%y", "%b '%y"],
+)
+def test_a_month_is_its_first_day(fitted, spelling):
+    months = pd.date_range("1995", periods=100, freq="MS")
+    cells = months.strftime(spelling)
+    assert seconds(fitted({"a": cells}), cells) == [month.timestamp() for month in months]
+
+
+@pytest.mark.parametrize("frequency", ["D", "W", "M", "Q"])
+def test_a_period_is_its_first_day_typed_or_as_text(fitted, frequency):
+    periods = pd.period_range("2001", periods=30, freq=frequency)
+    expected = [start.timestamp() for start in periods.start_time]
+    for cells in (periods, periods.astype(str)):
+        assert seconds(fitted({"a": cells}), cells) == expected
+
+
+def test_weeks_and_quarters_are_dates(fitted):
+    mondays = pd.date_range("2019-12-23", periods=120, freq="7D")
+    weeks = mondays.strftime("%G-W%V")
+    assert seconds(fitted({"a": weeks}), weeks) == [monday.timestamp() for monday in mondays]
+    assert seconds(fitted({"a": ["Q1 2020", "2020-Q2"]}), ["Q4 2021"]) == stamps("2021-10-01")
+
+
+def test_a_month_beside_what_may_be_a_day_is_no_date(fitted):
+    assert isinstance(fitted({"a": ["Aug-01", "Aug-15", "Sep-30"] * 3}).columns[0], Category)
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "last"),
+    [("a", 1935, 2005), ("a", 1950, 1965), ("a", 1995, 2045), ("a", 2015, 2024), ("birth_date", 1915, 1960)],
+)
+def test_two_digit_years_stay_in_order(fitted, name, first, last):
+    days = pd.date_range(str(first), str(last), freq="97D")
+    text = pd.DataFrame({name: days.strftime("%m/%d/%y")})
+    for training in (text, {name: days}):
+        encoder = TableEncoder.from_json(fitted(training).to_json())
+        assert encoder.numbers(text)[:, 0].tolist() == [day.timestamp() for day in days]
+
+
+def test_a_model_of_format_2_keeps_the_posix_century():
+    column = {"kind": "date", "name": "a", "fill": 0, "flag_gaps": False, "periods": [], "order": "dmy"}
+    encoder = TableEncoder.from_json({"columns": [column], "missing": [], "decimal_commas": False})
+    assert seconds(encoder, ["15/06/50", "15/06/70"]) == stamps("2050-06-15", "1970-06-15")

@@ -1,3 +1,5 @@
+"""Fitting the table encoder, and encoding tables of every library with it."""
+
 import json
 from datetime import time
 
@@ -11,11 +13,12 @@ from hypothesis import strategies as st
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder
 
+from slfn import SLFNRegressor
 from slfn.core.rows.blocks import CHUNK_ROWS
 from slfn.data.columns.encoding import TableEncoder
 from slfn.data.columns.kinds import Category, Date, Ignored, Number
 from slfn.data.frames import as_frame
-from slfn.errors import SlfnError
+from slfn.errors import SlfnError, SlfnWarning
 
 
 def test_numbers_and_categories_agree_with_scikit_learn(fitted):
@@ -36,7 +39,7 @@ def test_every_pandas_type_is_read(fitted):
             "object": pd.Series([1, "2.5", True], dtype=object),
             "wait": pd.to_timedelta([1, 2, 3], unit="min"),
             "zoned": pd.to_datetime(["1970-01-01 01:00"] * 3).tz_localize("Europe/Paris"),
-            "level": pd.Categorical([5, 5, None]),
+            "grade": pd.Categorical([5, 5, None]),
         }
     )
     expected = [
@@ -73,14 +76,16 @@ def test_text_and_typed_columns_agree_row_by_row(fitted, orders):
         ("PassengerId", range(100), Ignored),
         ("order_id", range(30_000, 0, -3), Ignored),
         ("year", range(100), Number),
-        ("id", np.random.default_rng(0).permutation(100), Number),
+        ("id", np.random.default_rng(0).permutation(100), Ignored),
+        ("id_client", np.random.default_rng(0).choice(900_000, 30_000, replace=False), Ignored),
+        ("paid", np.random.default_rng(0).permutation(100), Number),
         ("index", np.random.default_rng(0).permutation(100), Number),
         ("tags", [[1, 2], None, [3]] * 9, Ignored),
         ("photo", [b"\xff", b"\xfe"] * 9, Ignored),
         ("version", ["1.2.10", "1.3.11"] * 9, Category),
         ("version", ["3.1", "3.10", "3.9"] * 9, Category),
         ("code", ["010", "10"] * 9, Category),
-        ("month", ["01", "02", "10"] * 9, Number),
+        ("month", ["01", "02", "10"] * 9, Category),
         ("store_id", [1001, 5003] * 50, Number),
         ("doors", ["2", "3", "4", "5more"] * 25, Category),
         ("sign", ["+", "-"] * 50, Category),
@@ -93,7 +98,7 @@ def test_kinds(fitted, name, cells, kind):
     assert isinstance(fitted({name: cells, "x": 1.0}).columns[0], kind)
 
 
-def test_a_word_that_first_appears_late_is_a_level_beside_the_numbers(fitted):
+def test_a_word_that_first_appears_late_is_a_category_beside_the_numbers(fitted):
     frame = pd.DataFrame({"doors": pd.Series([2, 4] * CHUNK_ROWS + ["more"] * 900, dtype=object)})
     assert fitted(frame).columns == [Category("doors", {"2": 0, "4": 1, "more": 2})]
 
@@ -109,8 +114,8 @@ def test_a_bad_cell_among_numbers_is_named(fitted, cell, message):
         fitted({"x": good}).transform(pd.DataFrame({"x": bad}))
 
 
-@pytest.mark.parametrize("spelling", ["${}.50", "{}%", "{} kg", "{}.5-"])
-def test_dressed_numbers_are_not_taken_for_identifiers(fitted, spelling):
+@pytest.mark.parametrize("spelling", ["<{}", "({})", "{}.5-"])
+def test_formatted_numbers_are_not_taken_for_identifiers(fitted, spelling):
     with pytest.raises(SlfnError, match="not a plain number"):
         fitted({"x": [spelling.format(i) for i in range(50)], "z": 1.0})
 
@@ -156,7 +161,7 @@ def test_a_row_of_no_weight_has_no_say(fitted, orders):
     assert fitted(pd.concat([orders, other]), np.arange(89) < 80) == fitted(orders)
 
 
-def test_a_gap_takes_the_weighted_mean_whatever_one_wild_cell_says(fitted):
+def test_a_missing_value_takes_the_weighted_mean_despite_an_outlier(fitted):
     values, weights = np.random.default_rng(0).normal(50, 10, 200), np.arange(200) % 3 + 1.0
     assert fitted({"x": values}, weights).columns[0].fill == pytest.approx(
         np.average(values, weights=weights)
@@ -164,16 +169,50 @@ def test_a_gap_takes_the_weighted_mean_whatever_one_wild_cell_says(fitted):
     assert fitted({"x": [*values, 9_999_999]}).columns[0].fill == pytest.approx(50, abs=2)
 
 
-def test_what_is_new_in_new_rows_is_counted_by_column(fitted, orders):
+def test_drift_is_counted_by_column(fitted, orders):
     orders["day"] = orders["day"].dt.tz_localize("Asia/Tokyo")
     encoder = fitted(orders)
     assert not encoder.drift(encoder.read(orders))
     new = orders.assign(day=orders["day"].dt.tz_localize(None), change=np.nan)
     new.loc[:2, "city"], new.loc[:4, "price [€]"], new.loc[:6, "code"] = "Lima", np.nan, None
-    found = {(name, matter[:12]): rows for (name, matter), rows in encoder.drift(encoder.read(new)).items()}
-    assert found == {
+    counts = {
+        (name, warning[:12]): rows for (name, warning), rows in encoder.drift(encoder.read(new)).items()
+    }
+    assert counts == {
         ("city", "is a categor"): 3,
-        ("price [€]", "is a gap, wh"): 5,
-        ("code", "is a gap, wh"): 7,
+        ("price [€]", "is missing, "): 5,
+        ("code", "is missing, "): 7,
         ("day", "has no time "): 80,
     }
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda f: pl.from_pandas(f).with_columns(pl.col("count").cast(pl.Int128)),
+        lambda f: pl.from_pandas(f).with_columns(pl.Series("city", f["city"].tolist(), pl.Object)),
+        lambda f: pa.table({**f.to_dict("list"), "city": pa.array(f["city"].tolist(), pa.string_view())}),
+        lambda f: f.assign(
+            city=pd.arrays.ArrowExtensionArray(pa.array(f["city"].tolist(), pa.string_view()))
+        ),
+        lambda f: f.astype({"count": ">i4", "size": ">f8"}),
+    ],
+    ids=["Int128", "Object", "string_view", "string_view in pandas", "big-endian"],
+)
+def test_uncommon_dtypes_are_read_as_common_ones(fitted, convert):
+    table = pd.DataFrame({"count": range(12), "city": ["Oslo", "Lima"] * 6, "size": np.arange(12) / 8})
+    encoder = fitted(table)
+    assert fitted(as_frame(convert(table))) == encoder
+    np.testing.assert_array_equal(encoder.transform(convert(table)), encoder.transform(table))
+    assert as_frame(convert(table)).iloc[[3, 1]]["size"].tolist() == [3 / 8, 1 / 8]
+
+
+def test_a_fit_warns_of_every_column_that_it_leaves_out():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=600), "parts": [[1]] * 600, "id": rng.permutation(600)})
+    X = X.assign(**{f"empty{index}": np.nan for index in range(15)})
+    for method in ("fit", "partial_fit"):
+        with pytest.warns(SlfnWarning, match="leaves out") as caught:
+            getattr(SLFNRegressor("elm", hidden=4), method)(X, X["x"])
+        said = " ".join(str(warning.message) for warning in caught)
+        assert [name for name in X if said.count(repr(name)) != 1] == ["x"]

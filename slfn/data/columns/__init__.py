@@ -1,1 +1,11 @@
-"""The kinds of column, and how each becomes numbers."""
+"""Reading a table's columns, and encoding them as the numbers that a network takes.
+
+Start with `encoding.TableEncoder`. It is fitted in four steps:
+
+1. `profile` and `evidence` count what each column's cells look like.
+2. `readings` decides each column's type and format, with `codes`, `units`, `dates` and `identifiers`.
+3. `parsing` converts the text to that type, and names any cell that does not fit.
+4. `statistics` learns means, cycles and categories; `rare_categories` drops those not worth storing.
+
+The result is one object of `kinds` for each column, which the model file stores.
+"""

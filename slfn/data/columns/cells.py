@@ -1,10 +1,12 @@
-"""A column's cells as text, and which of them are gaps or numbers. Every function takes many at once."""
+"""A column's cells as text, and vectorised tests of which are numbers or missing values."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from decimal import Decimal
 from functools import cached_property
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -14,23 +16,25 @@ import pyarrow.compute as pc
 from slfn.data.columns.origin import Origin
 from slfn.errors import CellError
 
-# How programs write a gap. Among words these are words: NA is also Namibia.
+FEW_VALUES = 20  # a column with more distinct values than this has "many"
+
+# How programs write a missing value. In a categorical column these are categories: NA is also Namibia.
 MISSING_WORDS = ("?", "NA", "N/A", "na", "n/a", "NaN", "nan", "NaT", "null", "NULL", "<NA>", "#N/A")
-# Gaps among numbers, dates and times, in any case.
+# Missing values among numbers, dates and times, in lower case.
 BLANKS = ("", *map(str.lower, MISSING_WORDS), "-", "--", "–", "—", ".", "none")
 
 PLAIN_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 # As codes, 010 and 3.10 are not 10 and 3.1, and a long one has digits that a float drops.
-CODE_LIKE = r"^-?0\d|\.\d*[1-9]0+$|^\d{16,}$"
-VERSION = r"^\d+(\.(0|[1-9]\d{0,2}))?$"  # after the point a count, which has no leading zero
-_SPACES = " '\u00a0\u202f\u2019"
-# For each decimal mark, a number spelt with it, and the thousands separators that go with it.
+CODE_LIKE = r"^-?0\d|\.\d+0$|^\d{16,}$"
+VERSION = r"^\d+(\.(0|[1-9]\d{0,2}))?$"  # the minor version is a count, which has no leading zero
+SPACES = " '\u00a0\u202f\u2019"  # which separate thousands under either decimal mark
+# For each decimal mark: a number that is written with it, and the thousands separators that go with it.
 DECIMAL_MARKS = {
     "point": (
-        rf"^[-+−]?((\d+|[1-9]\d?\d?([,{_SPACES}]\d{{3}})+)(\.\d*)?|\.\d+)(e[-+]?\d+)?$",
-        f"[,{_SPACES}]",
+        rf"^[-+−]?((\d+|[1-9]\d?\d?([,{SPACES}]\d{{3}})+)(\.\d*)?|\.\d+)(e[-+]?\d+)?$",
+        f"[,{SPACES}]",
     ),
-    "comma": (rf"^[-+−]?((\d+|[1-9]\d?\d?([.{_SPACES}]\d{{3}})+)(,\d+)?|,\d+)(e[-+]?\d+)?$", f"[.{_SPACES}]"),
+    "comma": (rf"^[-+−]?((\d+|[1-9]\d?\d?([.{SPACES}]\d{{3}})+)(,\d+)?|,\d+)(e[-+]?\d+)?$", f"[.{SPACES}]"),
 }
 ANY_NUMBER = "|".join([PLAIN_NUMBER, *(pattern for pattern, _ in DECIMAL_MARKS.values())])
 AMBIGUOUS_NUMBER = r"^[-+−]?[1-9]\d?\d?[.,]\d{3}$"  # the one spelling whose value depends on the mark
@@ -45,6 +49,9 @@ def text_array(texts: Sequence[str]) -> pa.Array:
 
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
+    """Mark the cells in which a regular expression is found, ignoring case."""
+    if not len(text):  # which spares compiling the pattern
+        return np.zeros(0, bool)
     return pc.match_substring_regex(text, pattern, ignore_case=True).to_numpy(zero_copy_only=False)
 
 
@@ -53,17 +60,21 @@ def is_in(text: pa.Array, words: Sequence[str]) -> np.ndarray:
 
 
 def is_blank(text: pa.Array) -> np.ndarray:
+    """Mark the cells that are missing values in a column of numbers, dates or times."""
     return is_in(pc.utf8_lower(text), BLANKS)
 
 
 def plain_numbers(text: pa.Array) -> np.ndarray:
-    """The numbers that are spelt as programs spell them, and NaN for anything else."""
+    """Parse the numbers that are written as programs write them. Any other cell gives NaN."""
     numbers = pc.if_else(matches(text, PLAIN_NUMBER), text, None).cast(pa.float64())
     return numbers.to_numpy(zero_copy_only=False, writable=True)
 
 
 def to_numbers(text: pa.Array, decimal: str = "point") -> np.ndarray:
-    """With true and false as 1 and 0, and NaN for what is no number. `decimal` says how to read 1.234."""
+    """Parse numbers with either decimal mark, and true and false as 1 and 0. Any other cell gives NaN.
+
+    `decimal` is the mark to assume where both fit, as in 1.234.
+    """
     values = plain_numbers(text)
     if decimal == "point" and not np.isnan(values).any():
         return values
@@ -71,15 +82,14 @@ def to_numbers(text: pa.Array, decimal: str = "point") -> np.ndarray:
         pattern, separators = DECIMAL_MARKS[mark]
         if (fits := matches(text, pattern)).any():
             plain = pc.replace_substring_regex(text.filter(fits), separators, "")
-            values[fits] = plain_numbers(
-                pc.replace_substring(pc.replace_substring(plain, ",", "."), "−", "-")
-            )
+            plain = pc.replace_substring(plain, ",", ".")
+            values[fits] = plain_numbers(pc.replace_substring(plain, "−", "-"))
     lower = pc.utf8_lower(text)
     return np.select([is_in(lower, ["true"]), is_in(lower, ["false"])], [1.0, 0.0], values)
 
 
 def missing_numbers(missing: Sequence[str]) -> np.ndarray:
-    """The values that these words spell, and what a column of single precision makes of them."""
+    """Return the numbers among the user's words for a missing value, in double and in single precision."""
     values = plain_numbers(text_array(missing))
     values = values[~np.isnan(values)]
     with np.errstate(over="ignore"):
@@ -87,17 +97,15 @@ def missing_numbers(missing: Sequence[str]) -> np.ndarray:
 
 
 def missing_spellings(missing: Sequence[str]) -> list[str]:
-    """These words and, for the numbers among them, the usual spellings of each."""
+    """Return the user's words for a missing value, with the other usual spellings of each whole number."""
     values = plain_numbers(text_array(missing))
-    marks = ("", ".0", ".00", ",0", ",00")
-    whole = [
-        f"{value:.0f}{mark}" for value in values[np.isfinite(values)] if value.is_integer() for mark in marks
-    ]
-    return [*missing, *whole]
+    whole_numbers = [value for value in values[np.isfinite(values)] if value.is_integer()]
+    endings = ("", ".0", ".00", ",0", ",00")
+    return [*missing, *(f"{value:.0f}{ending}" for value in whole_numbers for ending in endings)]
 
 
 def spelt(value: object) -> str:
-    """A typed value as a text file would have it."""
+    """Write a typed value as a text file would have it."""
     if isinstance(value, float | np.floating):
         return str(int(value)) if float(value).is_integer() else str(value)
     if isinstance(value, timedelta):
@@ -107,46 +115,62 @@ def spelt(value: object) -> str:
 
 @dataclass(frozen=True)
 class Cells:
-    """A column as its distinct spellings, which are far fewer to parse than its rows. A gap is empty."""
+    """A column as its distinct spellings, which are far fewer to parse than its rows.
+
+    A missing value is the empty spelling.
+    """
 
     column: pd.Series
     spellings: pa.Array  # without the spaces around them
-    index: np.ndarray  # each row's place among the spellings
+    index: np.ndarray  # each row's position among the spellings
+    objects: Sequence[object] = ()  # the values behind the spellings, unless the column is typed as text
 
     @classmethod
     def of(cls, column: pd.Series, missing: Sequence[str] = ()) -> "Cells":
+        """Factorise a column. `missing` has the user's words for a missing value."""
         try:
             index, distinct = pd.factorize(column)
         except TypeError:  # lists and the like cannot be hashed
             index, distinct = pd.factorize(column.map(str, na_action="ignore"))
+        objects: Sequence[object] = ()
         if isinstance(distinct.dtype, pd.StringDtype):
             texts = pa.chunked_array(pa.array(distinct.array, pa.large_string())).chunks
         else:
-            values = distinct.to_numpy() if distinct.dtype.kind == "f" else distinct.tolist()
-            texts = [text_array([spelt(value) for value in values])]
+            objects = list(distinct.to_numpy()) if distinct.dtype.kind == "f" else distinct.tolist()
+            texts = [text_array([spelt(value) for value in objects])]
         spellings = pc.utf8_trim(pa.concat_arrays([*texts, text_array([""])]), " ")
         if missing:
             spellings = pc.if_else(is_in(spellings, missing_spellings(missing)), "", spellings)
-        return cls(column, spellings, index % len(spellings))
+        return cls(column, spellings, index % len(spellings), objects)
 
     @cached_property
     def text(self) -> pa.Array:
-        """The spellings, without tabs and other blank characters around them either."""
+        """The spellings without any whitespace around them, tabs included."""
         return pc.utf8_trim_whitespace(self.spellings)
 
     @cached_property
     def counts(self) -> np.ndarray:
+        """The number of rows that have each spelling."""
         return np.bincount(self.index, minlength=len(self.spellings))
 
+    @cached_property
+    def typed_numbers(self) -> np.ndarray:
+        """A mask of the spellings that stand for a number object, such as a Decimal, and not for text."""
+        mask = np.zeros(len(self.spellings), bool)
+        mask[: len(self.objects)] = [isinstance(value, Real | Decimal) for value in self.objects]
+        return mask
+
     def rows_of(self, where: np.ndarray, most: int | None = None) -> Counter[str]:
-        """The rows of each text in this mask, or of the first so many."""
-        places, rows = np.flatnonzero(where)[:most], Counter[str]()
-        for text, count in zip(self.text.take(places).to_pylist(), self.counts[places].tolist(), strict=True):
+        """Count the rows of each spelling in a mask, or of the first `most` of them."""
+        positions = np.flatnonzero(where)[:most]
+        texts = self.text.take(positions).to_pylist()
+        rows = Counter[str]()
+        for text, count in zip(texts, self.counts[positions].tolist(), strict=True):
             rows[text] += count
         return rows
 
     def refuse(self, wrong: np.ndarray, origin: Origin, problem: str) -> None:
-        """Name the first row that has one of these spellings, if any has."""
+        """Raise an error for the first row whose spelling is in the mask `wrong`, if there is one."""
         for row in np.flatnonzero(wrong[self.index])[:1]:
             place = origin.place(self.column.index[row], self.column.name)
             raise CellError(place, self.text[self.index[row]].as_py(), problem)

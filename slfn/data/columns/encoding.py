@@ -1,69 +1,88 @@
-"""Turning a table of numbers, categories, dates and gaps into a matrix."""
+"""The encoder that turns a table of numbers, categories, dates and missing values into a matrix."""
 
-from dataclasses import asdict, dataclass, field, replace
+import warnings
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from slfn.core.rows.blocks import Source
 from slfn.data.columns import cells
-from slfn.data.columns.format1 import LOOSE_CATEGORY, LooseCategory
-from slfn.data.columns.kinds import NEW_GAP, Category, Column, Date, Ignored, Input, Number, Time
-from slfn.data.columns.names import find_columns, names_of
+from slfn.data.columns.kinds import NEWLY_MISSING, Category, Column, Date, Ignored, Input, Number
+from slfn.data.columns.names import find_columns, listed, names_of
 from slfn.data.columns.origin import Origin, Reading
 from slfn.data.columns.parsing import columns_at, is_typed, numbers_of, parsed
 from slfn.data.columns.profile import Profile
+from slfn.data.columns.rare_categories import drop_rare_categories
 from slfn.data.columns.readings import readings_for
 from slfn.data.columns.statistics import fit_columns
+from slfn.data.columns.stored import column_from_json, column_to_json
 from slfn.data.drift import DriftCounts
 from slfn.data.frames import as_frame
-from slfn.errors import SlfnError
+from slfn.errors import SlfnError, SlfnWarning
 
 MAX_STREAMED_CATEGORIES = 5000
-_KINDS: dict[str, type[Column]] = {
-    "number": Number,
-    "category": Category,
-    LOOSE_CATEGORY: LooseCategory,
-    "date": Date,
-    "time": Time,
-    "ignored": Ignored,
-}
+_MOST_NUMBERS_DESCRIBED = 30
+
+
+class _NumberColumns(NamedTuple):
+    """The numeric columns side by side, so that a wide table is encoded in one step."""
+
+    positions: np.ndarray  # among the used columns
+    fills: np.ndarray
+    has_indicator: np.ndarray
 
 
 @dataclass
 class TableEncoder:
-    """The outputs of `columns`, side by side in that order. `missing` lists more words that mean a gap."""
+    """A table's fitted columns. `transform` puts their encoded inputs side by side, in that order."""
 
     columns: list[Column]
-    missing: list[str] = field(default_factory=list)
-    decimal_commas: bool = False  # whether training's file had them
+    missing: list[str] = field(default_factory=list)  # the user's words for a missing value
+    decimal_commas: bool = False  # whether any column had them in training
 
     takes_arrays = False  # whether columns are matched by position
 
     @classmethod
     def fit(cls, rows: Source) -> "TableEncoder":
-        columns, origin = fit_columns(rows)
-        encoder = cls(columns, list(origin.missing), origin.decimal_commas)
-        if not encoder.width:
-            found = "; ".join(encoder.describe()[:5]) or "there are no input columns"
-            raise SlfnError(f"{origin.table} has nothing to learn from ({found}). Add inputs.")
-        return encoder
+        """Fit to the training rows. Rare categories that show no effect on the target are dropped."""
+        fitted = fit_columns(rows)
+        origin = fitted.statistics.origin
+        encoder = cls._of(fitted.columns, origin)
+        return cls._of(drop_rare_categories(fitted, rows, encoder.numbers), origin)._checked(origin)
+
+    @classmethod
+    def fit_keeping_rare(cls, rows: Source) -> "TableEncoder":
+        """Fit to the training rows, with every category that repeats, for a model that is never stored."""
+        columns, statistics = fit_columns(rows)
+        return cls._of(columns, statistics.origin)._checked(statistics.origin)
 
     @classmethod
     def begin(cls, rows: Source) -> "TableEncoder":
-        """For a stream, whose levels grow one input at a time, and whose first rows may teach nothing."""
-        found, origin = fit_columns(rows)
-        columns = [
-            replace(own, indexed=False)
-            if isinstance(own, Category) and own.n_categories <= MAX_STREAMED_CATEGORIES
-            else own
-            for own in found
-        ]
+        """Fit to a stream's first rows, which may teach nothing. Categories are one-hot, so they can grow."""
+        columns, statistics = fit_columns(rows)
+        for position, column in enumerate(columns):
+            if isinstance(column, Category) and column.n_categories <= MAX_STREAMED_CATEGORIES:
+                columns[position] = replace(column, indexed=False)
         if columns and not any(column.width for column in columns):
             columns[0] = Category(columns[0].name, {"": 0})
-        return cls(columns, list(origin.missing), origin.decimal_commas) if columns else cls.fit(rows)
+        return cls._of(columns, statistics.origin)._checked(statistics.origin)
+
+    @classmethod
+    def _of(cls, columns: list[Column], origin: Origin) -> "TableEncoder":
+        return cls(columns, list(origin.missing), origin.decimal_commas)
+
+    def _checked(self, origin: Origin) -> "TableEncoder":
+        """Refuse a table without inputs, and warn of the columns that are left out."""
+        if not self.width:
+            reasons = "; ".join(self.describe()[:5]) or "there are no input columns"
+            raise SlfnError(f"{origin.table} has nothing to learn from ({reasons}). Add inputs.")
+        if not origin.file:  # a run on a file prints how it read every column
+            _warn_of_ignored(self.columns)
+        return self
 
     @cached_property
     def names(self) -> list[str]:
@@ -72,15 +91,21 @@ class TableEncoder:
 
     @cached_property
     def used(self) -> list[Input]:
+        """The columns that are not ignored."""
         return [column for column in self.columns if not isinstance(column, Ignored)]
 
     @cached_property
     def readings(self) -> dict[str, Reading]:
-        commas = Reading("number", ("comma",)) if self.decimal_commas else None
-        return {c.name: commas if commas and isinstance(c, Number) else c.reading for c in self.used}
+        """How each used column was read in training, by name."""
+        readings = {column.name: column.reading for column in self.used}
+        for name, reading in readings.items():
+            if self.decimal_commas and reading.kind == "number" and not reading.separators:
+                readings[name] = reading._replace(forms=("comma",))
+        return readings
 
     @property
     def width(self) -> int:
+        """The number of encoded inputs."""
         return int(self._starts[-1])
 
     @cached_property
@@ -90,50 +115,59 @@ class TableEncoder:
 
     @cached_property
     def measured(self) -> np.ndarray:
-        """Which encoded inputs are a column's own value, and not a wave, a mark or a level."""
-        own = [isinstance(c, Number | Date) and at == 0 for c in self.used for at in range(c.width)]
-        return np.array(own, bool)
+        """A mask of the encoded inputs that are a number or a date itself, and no cycle or indicator."""
+        mask = np.zeros(self.width, bool)
+        mask[self._starts[:-1]] = [isinstance(column, Number | Date) for column in self.used]
+        return mask
 
     @cached_property
     def cardinalities(self) -> dict[int, int]:
-        """For each encoded input that is an indexed category, its number of levels."""
+        """The number of categories behind each encoded input that is a category's index."""
         return {
-            at: c.n_categories for at, c in enumerate(self.sources) if isinstance(c, Category) and c.indexed
+            position: column.n_categories
+            for position, column in enumerate(self.sources)
+            if isinstance(column, Category) and column.indexed
         }
-
-    def indexed(self) -> "TableEncoder":
-        """With an index in place of every one-hot code."""
-        return replace(
-            self, columns=[replace(c, indexed=True) if isinstance(c, Category) else c for c in self.columns]
-        )
-
-    def ignoring(self, positions: list[int], reason: str) -> "TableEncoder":
-        """With no need for the columns at these positions."""
-        columns = [Ignored(c.name, reason) if at in positions else c for at, c in enumerate(self.columns)]
-        return replace(self, columns=columns)
 
     @property
     def missing_numbers(self) -> np.ndarray:
-        """The values that are gaps in a column of numbers."""
+        """The numbers that stand for a missing value in a numeric column."""
         return cells.missing_numbers(self.missing)
 
+    def indexed(self) -> "TableEncoder":
+        """Return an encoder that gives each category's index in place of its one-hot encoding."""
+        columns = [
+            replace(column, indexed=True) if isinstance(column, Category) else column
+            for column in self.columns
+        ]
+        return replace(self, columns=columns)
+
+    def ignoring(self, positions: list[int], reason: str) -> "TableEncoder":
+        """Return an encoder that leaves out the columns at these positions."""
+        columns = list(self.columns)
+        for position in positions:
+            columns[position] = Ignored(columns[position].name, reason)
+        return replace(self, columns=columns)
+
     def spellings(self, column: Category) -> dict[str, int]:
-        """Every text that has a code in this column, once the spaces around it are stripped."""
-        gap = column.spellings.get("", -1)
-        return column.spellings | dict.fromkeys(cells.missing_spellings(self.missing), gap)
+        """Return every text that has a code in this column, once the spaces around it are stripped."""
+        missing_code = column.spellings.get("", -1)
+        return column.spellings | dict.fromkeys(cells.missing_spellings(self.missing), missing_code)
 
     def describe(self) -> list[str]:
-        """How each column was read. In a wide table the plain numbers share one line."""
+        """Say how each column was read, a line for each. In a wide table the plain numbers share one."""
         lines = [(column.name, column.describe()) for column in self.columns]
-        if len(plain := [name for name, kind in lines if kind == "number"]) > 30:
+        plain = [name for name, description in lines if description == "number"]
+        if len(plain) > _MOST_NUMBERS_DESCRIBED:
             shared = f"{plain[0]}, {plain[1]}, ..., {plain[-1]} ({len(plain):,} columns)"
             lines = [(shared, "number"), *(line for line in lines if line[1] != "number")]
-        return [f"{name}: {kind}" for name, kind in lines]
+        return [f"{name}: {description}" for name, description in lines]
 
     def read(self, table: object) -> pd.DataFrame:
-        """The used columns of a whole table, typed, so that blocks of its rows can be encoded apart."""
-        frame, wanted = as_frame(table), list(self.readings)
-        origin, present = Origin.of(frame), names_of(frame)
+        """Select and parse a whole table's used columns, so that blocks of its rows can be encoded apart."""
+        frame = as_frame(table)
+        origin = Origin.of(frame)
+        wanted, present = list(self.readings), names_of(frame)
         if present != wanted:
             frame = frame.iloc[:, find_columns(wanted, present, origin.table)].set_axis(wanted, axis=1)
         if all(map(is_typed, frame.dtypes.tolist(), self.readings.values())):
@@ -143,80 +177,87 @@ class TableEncoder:
         return parsed(frame, origin.with_readings(readings_for(self.readings, profile)))
 
     def transform(self, table: object) -> np.ndarray:
+        """Encode a table as a matrix of rows × `width`."""
         frame = self.read(table)
-        indices, fills, flagged = self._numbers
-        values = self._values(frame)
-        gaps = np.isnan(values)
-        values = np.where(gaps, fills, values) if gaps.any() else values
-        if len(indices) == self.width:
+        positions, fills, has_indicator = self._number_columns
+        values = self._number_values(frame)
+        is_missing = np.isnan(values)
+        if is_missing.any():
+            values = np.where(is_missing, fills, values)
+        if len(positions) == self.width:
             return np.array(values, order="C")
         matrix = np.empty((len(frame), self.width))
-        matrix[:, self._starts[indices]] = values
-        matrix[:, self._starts[indices[flagged]] + 1] = gaps[:, flagged]
-        for index, column in self._others:
-            numbers = column.numbers(frame.iloc[:, index], self.missing)
-            matrix[:, self._starts[index] : self._starts[index + 1]] = column.encode(numbers)
+        matrix[:, self._starts[positions]] = values
+        matrix[:, self._starts[positions[has_indicator]] + 1] = is_missing[:, has_indicator]
+        for position, column in self._other_columns.items():
+            numbers = column.numbers(frame.iloc[:, position], self.missing)
+            matrix[:, self._starts[position] : self._starts[position + 1]] = column.encode(numbers)
         return matrix
 
     def numbers(self, table: object) -> np.ndarray:
-        """One for each used column: a value, or seconds, with NaN in a gap; or a level's code, or -1."""
+        """Convert a table to one number for each used column, without encoding it.
+
+        That is a value or a date's seconds, with NaN if missing; or a category's code, with -1 if unknown.
+        """
         frame = self.read(table)
         numbers = np.empty(frame.shape)
-        numbers[:, self._numbers[0]] = self._values(frame)
-        for index, column in self._others:
-            numbers[:, index] = column.numbers(frame.iloc[:, index], self.missing)
+        numbers[:, self._number_columns.positions] = self._number_values(frame)
+        for position, column in self._other_columns.items():
+            numbers[:, position] = column.numbers(frame.iloc[:, position], self.missing)
         return numbers
 
     def drift(self, frame: pd.DataFrame) -> DriftCounts:
-        """Of a frame that `read` gave."""
-        indices, _, flagged = self._numbers
-        gaps = np.isnan(self._values(frame)).sum(axis=0) * ~flagged
-        found = DriftCounts(
-            {(self.used[indices[at]].name, NEW_GAP): int(gaps[at]) for at in np.flatnonzero(gaps)}
-        )
-        for index, column in self._others:
-            for matter, rows in column.drift(frame.iloc[:, index], self.missing).items():
-                found[column.name, matter] = rows
-        return +found
+        """Count the ways in which a frame that `read` gave differs from the training rows."""
+        positions, _, has_indicator = self._number_columns
+        newly_missing = np.isnan(self._number_values(frame)).sum(axis=0) * ~has_indicator
+        counts = DriftCounts()
+        for index in np.flatnonzero(newly_missing):
+            counts[self.used[positions[index]].name, NEWLY_MISSING] = int(newly_missing[index])
+        for position, column in self._other_columns.items():
+            for warning, rows in column.drift(frame.iloc[:, position], self.missing).items():
+                counts[column.name, warning] = rows
+        return +counts
 
     def to_json(self) -> dict[str, Any]:
-        kind_of = {kind: name for name, kind in _KINDS.items()}
-        columns = [{"kind": kind_of[type(column)], **asdict(column)} for column in self.columns]
-        columns = [_renamed(column, "add_indicator", "flag_gaps") for column in columns]
+        columns = list(map(column_to_json, self.columns))
         return {"columns": columns, "missing": self.missing, "decimal_commas": self.decimal_commas}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "TableEncoder":
-        columns = [
-            _KINDS[column["kind"]](**{key: value for key, value in column.items() if key != "kind"})
-            for column in (_renamed(column, "flag_gaps", "add_indicator") for column in stored["columns"])
-        ]
-        return cls(columns, stored["missing"], stored["decimal_commas"])
-
-    @cached_property
-    def _starts(self) -> np.ndarray:
-        """Each used column's first encoded input, and then their total number."""
-        return np.cumsum([0, *(column.width for column in self.used)])
-
-    @cached_property
-    def _numbers(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The number columns' indices, fills and flags, so that a wide table is encoded in one step."""
-        numbers = {index: column for index, column in enumerate(self.used) if isinstance(column, Number)}
-        fills = np.array([column.fill for column in numbers.values()])
-        return (
-            np.array(list(numbers), int),
-            fills,
-            np.array([c.add_indicator for c in numbers.values()], bool),
+        return cls(
+            list(map(column_from_json, stored["columns"])), stored["missing"], stored["decimal_commas"]
         )
 
     @cached_property
-    def _others(self) -> list[tuple[int, Category | Date]]:
-        return [(index, column) for index, column in enumerate(self.used) if not isinstance(column, Number)]
+    def _starts(self) -> np.ndarray:
+        """The position of each used column's first encoded input, and then their total number."""
+        return np.cumsum([0, *(column.width for column in self.used)])
 
-    def _values(self, frame: pd.DataFrame) -> np.ndarray:
+    @cached_property
+    def _number_columns(self) -> _NumberColumns:
+        columns = {at: column for at, column in enumerate(self.used) if isinstance(column, Number)}
+        return _NumberColumns(
+            positions=np.array(list(columns), int),
+            fills=np.array([column.fill for column in columns.values()]),
+            has_indicator=np.array([column.add_indicator for column in columns.values()], bool),
+        )
+
+    @cached_property
+    def _other_columns(self) -> dict[int, Category | Date]:
+        return {at: column for at, column in enumerate(self.used) if not isinstance(column, Number)}
+
+    def _number_values(self, frame: pd.DataFrame) -> np.ndarray:
         origin = replace(Origin.of(frame), missing=tuple(self.missing))
-        return numbers_of(columns_at(frame, self._numbers[0]), origin)
+        return numbers_of(columns_at(frame, self._number_columns.positions), origin)
 
 
-def _renamed(fields: dict[str, Any], old: str, new: str) -> dict[str, Any]:
-    return {new if key == old else key: value for key, value in fields.items()}
+def _warn_of_ignored(columns: list[Column]) -> None:
+    """Warn of every column that is left out, by name, with one warning for each reason."""
+    names_by_reason = defaultdict[str, list[str]](list)
+    for column in columns:
+        if isinstance(column, Ignored):
+            names_by_reason[column.reason].append(column.name)
+    for reason, names in names_by_reason.items():
+        noun = "column" if len(names) == 1 else "columns"
+        message = f"The model leaves out the {noun} {listed(names, most=len(names))} ({reason})."
+        warnings.warn(message, SlfnWarning, stacklevel=1)

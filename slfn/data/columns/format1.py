@@ -1,4 +1,4 @@
-"""The encoder of a model file of format 1, which must predict as it did."""
+"""The looser matching of categories in model files of format 1, which must predict as they did."""
 
 import re
 import unicodedata
@@ -17,7 +17,7 @@ _GUESSED: dict[str, str | float] = {"none": "", "true": 1.0, "false": 0.0}
 
 
 def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
-    """A header's `encoder`, as format 2 has it."""
+    """Convert the `encoder` entry of a format 1 header to that of later formats."""
     renamed = {"category": LOOSE_CATEGORY}
     columns = [column | {"kind": renamed.get(column["kind"], column["kind"])} for column in stored["columns"]]
     return stored | {"columns": columns, "decimal_commas": False}
@@ -25,11 +25,11 @@ def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class LooseCategory(Category):
-    """It matches a spelling in any case, a number by its value, and NA and its like as a gap."""
+    """A categorical column that matches words in any case, numbers by value, and NA as a missing value."""
 
     @cached_property
     def spellings(self) -> dict[str, int]:
-        """The usual ones only, since the rest cannot be listed."""
+        """The usual spellings and their codes, for an export. All that match cannot be listed."""
         usual = {
             *Category(self.name, self.codes).spellings,
             *map(str.lower, self.codes),
@@ -37,8 +37,8 @@ class LooseCategory(Category):
         }
         return {text: self._code(text) for text in sorted(usual)}
 
-    def _codes(self, found: Cells) -> np.ndarray:
-        return np.array([self._code(text) for text in found.text.to_pylist()])
+    def _codes(self, distinct: Cells) -> np.ndarray:
+        return np.array([self._code(text) for text in distinct.text.to_pylist()])
 
     def _code(self, text: str) -> int:
         text = "" if text.lower() in map(str.lower, cells.MISSING_WORDS) else text
@@ -50,6 +50,7 @@ class LooseCategory(Category):
 
 
 def _key(text: str) -> str | float:
+    """Normalise a spelling, so that those of one category are equal."""
     if re.match(cells.PLAIN_NUMBER, text, re.IGNORECASE) and len(text) < 16:  # longer codes would be rounded
         return float(text)
     text = " ".join(unicodedata.normalize("NFKC", text).split())

@@ -1,4 +1,4 @@
-"""Finding columns by name."""
+"""Finding a table's columns by name, and listing names in messages."""
 
 import unicodedata
 from collections import Counter
@@ -14,16 +14,19 @@ def names_of(frame: pd.DataFrame) -> list[str]:
 
 
 def positional_names(count: int) -> list[str]:
+    """Name the columns of a table without a header: 0, 1, 2 and so on."""
     return list(map(str, range(count)))
 
 
 def loose_name(name: str) -> str:
+    """Normalise a name's case and spacing."""
     return "_".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def find_columns(wanted: list[str], present: list[str], table: str) -> list[int]:
-    """Positions by name: the exact name or, failing that, the only one that differs in case or spacing."""
-    exact, taken = {name: index for index, name in enumerate(present)}, set(wanted)
+    """Return each wanted column's position: that of its name, or of the only one alike in `loose_name`."""
+    exact = {name: index for index, name in enumerate(present)}
+    taken = set(wanted)
     spare = [(loose_name(name), index) for index, name in enumerate(present) if name not in taken]
     spare_times = Counter(name for name, _ in spare)
     loose = {name: index for name, index in spare if spare_times[name] == 1}
@@ -38,11 +41,13 @@ def find_columns(wanted: list[str], present: list[str], table: str) -> list[int]
 
 
 def refuse_repeated(names: list[str], table: str) -> None:
+    """Raise an error if two columns share a name."""
     for name, times in Counter(names).most_common(1):
         if times > 1:
             raise SlfnError(f"{table} has {times} columns called {name!r}. Give each column its own name.")
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:
+    """Quote up to `most` names for a message."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(repr(name[:60]) for name in names[:most]) + more

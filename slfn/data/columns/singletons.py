@@ -1,4 +1,4 @@
-"""A value that was written once is a one-off still, if its whole row was then copied."""
+"""Finding the singleton categories that repeat only because their whole row was duplicated."""
 
 from collections import Counter
 from functools import partial
@@ -17,37 +17,39 @@ _MOST_COPIES = 10  # of one row; more are a case that recurs
 
 
 def counting_copies_once(counts: Counts, rows: Source, row_count: int, missing: tuple[str, ...]) -> Counts:
-    """The counts, with 1 for a spelling whose rows are all copies of one row, targets and all."""
-    rare = {
+    """Return the counts with 1 for each spelling whose rows are all duplicates of one, targets included."""
+    suspects = {
         name: spellings
-        for name, own in counts.items()
-        if (spellings := {spelling for spelling, count in own.items() if 1 < count <= _MOST_COPIES})
+        for name, sizes in counts.items()
+        if (spellings := {spelling for spelling, size in sizes.items() if 1 < size <= _MOST_COPIES})
     }
-    if not rare or not (found := rows.reduce(partial(_rows_with, spellings=rare, missing=missing))):
+    tables = rows.reduce(partial(_find_cells, spellings=suspects, missing=missing)) if suspects else None
+    if not tables:
         return counts
-    sets = pd.concat(found).groupby(["column", "spelling"])
-    sets = sets.agg(distinct=("key", "nunique"), count=("key", "size"), number=("number", "min"))
-    equal = sets[sets["distinct"] == 1]
-    firsts = equal.drop_duplicates("number")  # one row may hold the one-offs of several columns
-    numbers = firsts["number"].to_numpy()
-    copied = numbers[are_copies(rows, row_count, numbers, firsts["count"].to_numpy())]
-    once = {name: Counter(own) for name, own in counts.items()}
-    for name, spelling in equal.index[equal["number"].isin(copied)]:
-        once[name][spelling] = 1
-    return once
+    groups = pd.concat(tables).groupby(["column", "spelling"])
+    groups = groups.agg(distinct=("key", "nunique"), count=("key", "size"), number=("number", "min"))
+    identical = groups[groups["distinct"] == 1]
+    first_rows = identical.drop_duplicates("number")  # one row may hold the singletons of several columns
+    numbers = first_rows["number"].to_numpy()
+    duplicated = numbers[are_copies(rows, row_count, numbers, first_rows["count"].to_numpy())]
+    corrected = {name: Counter(sizes) for name, sizes in counts.items()}
+    for name, spelling in identical.index[identical["number"].isin(duplicated)]:
+        corrected[name][spelling] = 1
+    return corrected
 
 
-def _rows_with(chunk: Chunk, spellings: dict[str, set[str]], missing: tuple[str, ...]) -> list[pd.DataFrame]:
-    """The column, the spelling, and the row's key and number, for each cell with one of these spellings."""
-    names, cells = names_of(chunk.X), []
+def _find_cells(chunk: Chunk, spellings: dict[str, set[str]], missing: tuple[str, ...]) -> list[pd.DataFrame]:
+    """Tabulate each cell with one of these spellings: its column and spelling, its row's hash and number."""
+    names = names_of(chunk.X)
+    records = []
     for name, wanted in spellings.items():
-        found = Cells.of(chunk.X.iloc[:, names.index(name)], missing)
-        texts = found.spellings.to_pylist()
-        places = np.flatnonzero(np.array([text in wanted for text in texts])[found.index])
-        cells += [(name, texts[found.index[place]], place) for place in places]
-    if not cells:
+        distinct = Cells.of(chunk.X.iloc[:, names.index(name)], missing)
+        texts = distinct.spellings.to_pylist()
+        is_wanted = np.array([text in wanted for text in texts])[distinct.index]
+        records += [(name, texts[distinct.index[row]], row) for row in np.flatnonzero(is_wanted)]
+    if not records:
         return []
-    table = pd.DataFrame(cells, columns=["column", "spelling", "place"])
-    places, of_cell = np.unique(table["place"], return_inverse=True)
-    rows = chunk.take(places)
-    return [table.assign(key=whole_row_keys(rows)[of_cell], number=rows.numbers[of_cell])]
+    table = pd.DataFrame(records, columns=["column", "spelling", "position"])
+    positions, row_of_cell = np.unique(table["position"], return_inverse=True)
+    rows = chunk.take(positions)
+    return [table.assign(key=whole_row_keys(rows)[row_of_cell], number=rows.numbers[row_of_cell])]

@@ -12,8 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from slfn.core.rows.blocks import LocalSource
-from slfn.data.columns import cells
-from slfn.data.columns.profile import FEW_VALUES, ROWS_PER_CODE
+from slfn.data.columns import cells, codes
 from slfn.data.config import ReadingOptions
 from slfn.data.readers.data_file import DataFile, Expected, ReadPlan, chunk_rows, numbered
 from slfn.data.readers.layout import Layout, find_layout
@@ -142,10 +141,6 @@ def _plain_columns(text: pa.Array, rows: int) -> tuple[np.ndarray, np.ndarray]:
         ambiguous[odd] = cells.matches(text.filter(odd), cells.AMBIGUOUS_NUMBER)
         ambiguous, odd = ambiguous.reshape(rows, -1), odd.reshape(rows, -1)
         shows_point = ((values > np.floor(values)) & ~ambiguous).any(axis=0)
-        distinct = 1 + (np.diff(np.sort(values, axis=0), axis=0) > 0).sum(axis=0)
-        may_be_codes = odd.any(axis=0) & (distinct <= rows / ROWS_PER_CODE)
-        many = may_be_codes & (distinct > FEW_VALUES)  # of these, only versions are codes
-        versions = cells.matches(text.filter(np.tile(many, rows)), cells.VERSION).reshape(rows, many.sum())
-        may_be_codes[many] = (versions | np.isnan(values[:, many])).all(axis=0)
-        plain &= ~may_be_codes & (shows_point | ~ambiguous.any(axis=0))
+        plain &= shows_point | ~ambiguous.any(axis=0)
+        plain &= ~codes.may_be_codes(text, values, odd)
     return values, plain
