@@ -52,9 +52,10 @@ def _decimal_marks(trained: Reading, profile: Profile, index: int) -> tuple[str,
         return proven
     in_doubt = {separator for separator in ".," if rows[f"lone {separator}"]}
     if trained.separators and in_doubt <= set(trained.separators):
-        # A file is written in one convention, so its other columns can show that this has changed.
-        has_changed = origin.file and profile.decimal_marks not in ((), trained.forms, _BOTH_MARKS)
-        return _BOTH_MARKS if has_changed and in_doubt else trained.forms
+        # A new file may come from another program. Its other columns tell, and most programs write points.
+        in_file = profile.decimal_marks or (("point",) if "." in in_doubt else trained.forms)
+        has_changed = origin.file and in_doubt and trained.forms[0] not in in_file
+        return _BOTH_MARKS if has_changed else trained.forms
     if in_doubt == {","} and units.comma_is_thousands(trained.unit):
         return ("point",)
     if profile.decimal_marks:

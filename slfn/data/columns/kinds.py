@@ -95,8 +95,8 @@ class Category:
         shown = [categories.tidy(name) or "missing" for name in self.level_names[:5]]
         if self.n_categories > 5:
             shown.append("...")
-        noun = "category" if self.n_categories == 1 else "categories"
-        return f"{self.n_categories:,} {noun} ({', '.join(shown)})"
+        noun = "value" if self.n_categories == 1 else "values"
+        return f"category with {self.n_categories:,} {noun} ({', '.join(shown)})"
 
     def numbers(self, column: pd.Series, missing: list[str]) -> np.ndarray:
         """Return each row's code, or -1 for an unknown category."""
