@@ -232,8 +232,8 @@ class _Counts:
             right = P[np.arange(len(P)), np.minimum(truth, labels - 1)].astype(np.float64) * (truth < labels)
             log_loss = -float(weights @ np.log(right.clip(_EPS, 1 - _EPS)))
             brier = float(weights @ (np.einsum("ij,ij->i", P, P, dtype=np.float64) - 2 * right + 1))
-        ranked = (truth - positive, P[:, positive, None]) if labels == 2 else (truth, P)
-        blocks = ((*ranked, weights),) if "auc" in names or "average_precision" in names else ()
+        codes, scored = (truth - positive, P[:, positive, None]) if labels == 2 else (truth, P)
+        blocks = ((codes, scored, weights),) if "auc" in names or "average_precision" in names else ()
         return cls(labels, positive, counts, log_loss, brier, Ranking(blocks))
 
     def __add__(self, other: "_Counts") -> "_Counts":

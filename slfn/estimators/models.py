@@ -59,12 +59,12 @@ class SLFNClassifier(ClassifierMixin, ClassKeys, SLFN):
         tags.classifier_tags.multi_label = True
         return tags
 
-    @property
+    @property  # type: ignore[misc]
     def model_(self) -> Model:
         """The fitted model, which follows a `threshold` or a `positive` class that was set after the fit."""
         if not self.__sklearn_is_fitted__():
             raise AttributeError("model_ exists only after a fit.")
-        model = vars(self)["model_"]
+        model = self.__dict__["model_"]
         if (self.positive, self.threshold) == self._fitted_decision:
             return model
         Settings(positive=self.positive, threshold=self.threshold)  # which checks them
@@ -73,12 +73,12 @@ class SLFNClassifier(ClassifierMixin, ClassKeys, SLFN):
 
     @model_.setter
     def model_(self, model: Model) -> None:
-        vars(self)["model_"] = model
+        self.__dict__["model_"] = model
         self._fitted_decision = self.positive, self.threshold
 
     @model_.deleter
     def model_(self) -> None:
-        del vars(self)["model_"]
+        del self.__dict__["model_"]
 
     @available_if(_is_elm)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]

@@ -33,7 +33,9 @@ class ArrayEncoder(TableEncoder):
         return cls([Number(name, fill, False) for name, fill in zip(names, fills.tolist(), strict=True)])
 
     def without_indicators(self) -> "ArrayEncoder":
-        return replace(self, columns=[replace(column, add_indicator=False) for column in self.used])  # type: ignore[call-arg]
+        return replace(
+            self, columns=[replace(_as_number(column), add_indicator=False) for column in self.used]
+        )
 
     def read(self, table: Any) -> pd.DataFrame:
         if np.ndim(table) != 2 or np.shape(table)[1] != len(self.columns):
