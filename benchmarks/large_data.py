@@ -21,7 +21,7 @@ from slfn.data.config import DataConfig
 from slfn.data.loading import load
 from slfn.data.splits import SplitConfig
 from slfn.fit import fitting
-from slfn.fit.settings import Settings
+from slfn.settings.settings import Settings
 
 
 def rows(count, columns, dtype=np.float32, seed=0):

@@ -17,7 +17,7 @@ from slfn.errors import SlfnWarning
 from slfn.estimators.arguments import rows_of
 from slfn.export import exported_bytes
 from slfn.fit.fitting import Fit, TrainingData, fit
-from slfn.fit.settings import Settings
+from slfn.settings.settings import Settings
 
 SWEPT = (1, 2, 4, 8, 16, 32, 64, 128)
 # A packed split has a float32 threshold, and a byte each for its column and its two children.

@@ -1,4 +1,4 @@
-"""Fitting a baseline: one estimator for each target, with the search that `tune.trials` gives any method."""
+"""Fitting a baseline: an estimator for each target, tuned and calibrated by the networks' own functions."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,8 +7,9 @@ from itertools import islice
 import numpy as np
 
 from slfn import registry
+from slfn.baselines.estimators import Predict, TargetFitter, thread_pools
 from slfn.baselines.inputs import Inputs, gather
-from slfn.baselines.targets import Predict, TargetFitter, thread_pools
+from slfn.calibration.decision import tunes_decision, with_tuned_decision
 from slfn.core import metrics
 from slfn.core.baseline import Matrix, concerns_baselines
 from slfn.core.checks import AUTO
@@ -18,24 +19,23 @@ from slfn.core.parts import trait
 from slfn.core.protocols import Block
 from slfn.core.rows.blocks import Chunk, Source
 from slfn.core.rows.threads import resolve_threads, use_threads
-from slfn.data.config import CLASSIFICATION
-from slfn.data.splits import count_rows
+from slfn.data.class_weights import with_class_weights
+from slfn.data.target_arrays import missing_targets, sorted_labels
 from slfn.errors import SlfnError
-from slfn.fit.class_weights import weighed
-from slfn.fit.description import TrainingData
 from slfn.fit.evaluation import Answer, Predictor, chunks, evaluate, join
-from slfn.fit.finishing import tunes_decision, with_tuned_decision
-from slfn.fit.positive import ClassTotals, class_totals, positive_setting, require_two_classes, with_positive
-from slfn.fit.preparation import validation_split
-from slfn.fit.selection import Score, Search, TrialObserver, draw, select
-from slfn.fit.settings import MEAN_LOSS, Settings
-from slfn.model.targets import Classes, gaps_in, sorted_labels
+from slfn.model.classification import ClassDecoder
+from slfn.model.positive import class_totals, require_two_classes, with_positive
+from slfn.selection.search import NO_ROWS_FOR_TRIALS, Score, Search, TrialObserver, random_search
+from slfn.settings.settings import MEAN_LOSS, Settings
+from slfn.training.data import TrainingData
 
 _CALIBRATION_CHUNKS = 64
 
 
 @dataclass(frozen=True)
 class BaselineFit:
+    """A fitted baseline, and the record of its fit."""
+
     predictor: Predictor
     params: Keys
     train_seconds: float
@@ -43,151 +43,166 @@ class BaselineFit:
     search: Search | None
 
 
-def _calibration_rows(val: Source) -> Chunk:
-    return join(list(islice(chunks(val), _CALIBRATION_CHUNKS)))
+def fit(settings: Settings, data: TrainingData, on_trial: TrialObserver | None = None) -> BaselineFit:
+    """Fit a baseline. As for a network, training time covers preprocessing, but no search or import."""
+    metric = metrics.resolve(AUTO if settings.metric == MEAN_LOSS else settings.metric, data.classify)
+    settings = replace(settings, metric=metric, threads=resolve_threads(settings.threads))
+    settings.check_task(data.classify)
+    clock = Clock()
+    rows = _Rows.of(settings, data)
+    with clock.paused():
+        thread_pools(type(settings.algo.estimator(rows.matrix)).__module__)
+        search_clock = Clock()
+        search = _search(settings, data, rows, on_trial)
+        tune_seconds = search_clock.seconds if search else 0.0
+    settings = settings.changed(search.chosen if search else {})
 
-
-def _of_target(rows: Chunk, at: int) -> Chunk:
-    """The rows that have a value for one target, with only that target."""
-    gaps, rows = gaps_in(rows.y)[:, at], replace(rows, y=rows.y[:, [at]])
-    return rows.take(np.flatnonzero(~gaps)) if gaps.any() else rows
+    predictor = rows.fit(settings)
+    if rows.decoder:
+        decoder = _with_decision(rows.decoder, settings, predictor, rows.training, data.val)
+        predictor = _deciding(decoder, predictor)
+        settings = settings.changed(decoder.settings)
+    params = {
+        name: value
+        for name, value in settings.flat().items()
+        if concerns_baselines(name) and value != AUTO and (value is not None or name.startswith("algo."))
+    }
+    if not search:
+        del params["tune.trials"]
+    return BaselineFit(predictor, params, clock.seconds, tune_seconds, search)
 
 
 @dataclass(frozen=True)
-class _Prepared:
-    """The training rows as a matrix, ready for any number of fits."""
+class _Rows:
+    """The training rows as one matrix, ready for any number of fits."""
 
-    names: list[str]
+    names: list[str]  # of the targets
+    decoder: ClassDecoder | None  # None in regression
     inputs: Inputs
-    train: Chunk
-    val: Source | None
+    training: Chunk
+    validation: Source | None
     matrix: Matrix
-    class_totals: ClassTotals
 
     @classmethod
-    def of(cls, settings: Settings, data: TrainingData) -> "_Prepared":
+    def of(cls, settings: Settings, data: TrainingData) -> "_Rows":
         with use_threads(settings.threads):
-            rows, val = weighed(settings.class_weight, data.train, data.val)
-            inputs, train = gather(rows, trait(settings.algo, "raw_inputs"), data.image_shape is not None)
-        variance = sum(column[~np.isnan(column)].var() for column in train.X.T if not np.isnan(column).all())
-        classify, (count, width) = data.task == CLASSIFICATION, train.X.shape
-        matrix = Matrix(classify, count, width, inputs.categorical, float(variance))
-        names = data.target_names or [f"y{at}" for at in range(train.y.shape[1])]
-        totals = class_totals(train) if classify else ()
-        if classify and settings.class_weight is not None:  # which does not change the rarer class
-            totals = data.train.reduce(class_totals)
-        return cls(names, inputs, train, val, matrix, totals)
-
-    def _held_out(self, at: int) -> Chunk | None:
-        if self.val is None:
-            return None
-        rows = _calibration_rows(self.val)
-        return _of_target(replace(rows, X=self.inputs(rows.X)), at)
+            weighted, validation = with_class_weights(settings.class_weight, data.train, data.val)
+            inputs, training = gather(
+                weighted, trait(settings.algo, "raw_inputs"), data.image_shape is not None
+            )
+        X, y = training.X, training.y
+        variance = sum(column[~np.isnan(column)].var() for column in X.T if not np.isnan(column).all())
+        matrix = Matrix(data.classify, len(X), X.shape[1], inputs.categorical, float(variance))
+        names = data.target_names or [f"y{target}" for target in range(y.shape[1])]
+        has_value = ~missing_targets(y)
+        for name, rows in zip(names, has_value.T, strict=True):
+            if not rows.any():
+                raise SlfnError(f"No training row has a value for the target {name}. Leave that target out.")
+        decoder = None
+        if data.classify:
+            labels = [sorted_labels(column[rows]) for column, rows in zip(y.T, has_value.T, strict=True)]
+            # Class weights shape the training, and do not change which class is the rarer.
+            totals = (
+                class_totals(training) if settings.class_weight is None else data.train.reduce(class_totals)
+            )
+            decoder = with_positive(ClassDecoder(names, labels), settings.positive, totals)
+        return cls(names, decoder, inputs, training, validation, matrix)
 
     def fit(self, settings: Settings) -> Predictor:
-        labels: list[np.ndarray] = []
+        decoder = self.decoder
         fitted: list[Predict] = []
-        for at, name in enumerate(self.names):
-            fitter = TargetFitter(settings, self.matrix, _of_target(self.train, at))
-            if not len(fitter.rows.y):
-                raise SlfnError(f"No training row has a value for the target {name}. Leave that target out.")
-            if self.matrix.classify:
-                labels.append(sorted_labels(fitter.rows.y.ravel()))
-                fitted.append(fitter.classifier(labels[-1], partial(self._held_out, at)))
+        for target in range(len(self.names)):
+            fitter = TargetFitter(settings, self.matrix, _of_target(self.training, target))
+            if decoder:
+                fitted.append(fitter.classifier(decoder.labels[target], partial(self._held_out, target)))
             else:
                 fitted.append(fitter.regressor())
 
         def answer(rows: object) -> Answer:
             X = self.inputs(rows)
             outputs = [predict(X) for predict in fitted]
-            if not labels:
-                return Answer(np.column_stack(outputs), [])
-            chosen = [own[P.argmax(axis=1)] for own, P in zip(labels, outputs, strict=True)]
-            return Answer(np.stack(chosen, axis=1, dtype=object), outputs)
+            return _decided(decoder, outputs) if decoder else Answer(np.column_stack(outputs), [])
 
-        if not labels:
+        if decoder is None:
             return Predictor(self.names, None, answer)
-        classes = with_positive(Classes(self.names, labels), settings.positive, self.class_totals)
-        return Predictor(self.names, labels, answer, classes.positives)
+        return Predictor(self.names, decoder.labels, answer, decoder.positives)
 
-
-def _space(baseline: object, matrix: Matrix) -> Keys:
-    """What it declares, but for the options that the user has changed."""
-    declared = baseline.space(matrix) if hasattr(baseline, "space") else {}
-    space = {f"algo.{key.removeprefix('algo.')}": values for key, values in declared.items()}
-    own, usual = registry.options(baseline), registry.options(type(baseline)()) if space else {}
-    changed = {f"algo.{name}" for name in usual if repr(own[name]) != repr(usual[name])}
-    return {key: values for key, values in space.items() if key not in changed}
+    def _held_out(self, target: int) -> Chunk | None:
+        if self.validation is None:
+            return None
+        rows = _calibration_rows(self.validation)
+        return _of_target(replace(rows, X=self.inputs(rows.X)), target)
 
 
 def _search(
-    settings: Settings, data: TrainingData, prepared: _Prepared, on_trial: TrialObserver | None
+    settings: Settings, data: TrainingData, rows: _Rows, on_trial: TrialObserver | None
 ) -> Search | None:
-    if not (space := _space(settings.algo, prepared.matrix) if settings.tune.trials else {}):
+    space = _space(settings.algo, rows.matrix) if settings.tune.trials else {}
+    if not space:
         return None
-    classify = prepared.matrix.classify
     if data.val is None:
-        train, val = validation_split(data.train, count_rows(data.train), settings.seed, classify)
-        prepared = _Prepared.of(settings, replace(data, train=train, val=val))
-    names = settings.metric, "log_loss" if classify else "rmse"  # the second breaks ties
+        rows = _Rows.of(settings, data.with_validation(settings.seed))
+    names = settings.metric, "log_loss" if data.classify else "rmse"  # the second breaks ties
 
-    def score(keys: Keys) -> Score:
-        if prepared.val is None:
-            raise SlfnError("tune.trials needs validation rows, and too few rows spare none. Set it to 0.")
-        tally, _ = evaluate(prepared.fit(settings.changed(keys)), prepared.val, names, settings.threads)
+    def score(candidate: Keys) -> Score:
+        if rows.validation is None:
+            raise SlfnError(NO_ROWS_FOR_TRIALS)
+        tally, _ = evaluate(rows.fit(settings.changed(candidate)), rows.validation, names, settings.threads)
         return Score(*map(tally.value, names))
 
-    candidates = draw(space, settings.tune.trials, settings.seed)
-    return select("trials", candidates, score, settings.metric, on_trial)
+    return random_search(space, settings, score, on_trial)
 
 
-def _decision(settings: Settings, predictor: Predictor, train: Chunk, val: Source | None) -> Classes:
-    """The classes with their threshold or decision weights, by the same rules as a network's."""
-    classes = Classes(predictor.names, predictor.labels or [], positives=predictor.positives)
+def _space(baseline: object, matrix: Matrix) -> Keys:
+    """Return the search space that a baseline declares, less the options that the user has changed."""
+    declared = baseline.space(matrix) if hasattr(baseline, "space") else {}
+    if not declared:
+        return {}
+    options, defaults = registry.options(baseline), registry.options(type(baseline)())
+    changed = {name for name in defaults if repr(options[name]) != repr(defaults[name])}
+    space = {name.removeprefix("algo."): values for name, values in declared.items()}
+    return {f"algo.{name}": values for name, values in space.items() if name not in changed}
+
+
+def _with_decision(
+    decoder: ClassDecoder,
+    settings: Settings,
+    predictor: Predictor,
+    training: Chunk,
+    validation: Source | None,
+) -> ClassDecoder:
+    """Return the decoder with the threshold that was asked for, or with a decision that is tuned."""
     if settings.threshold != AUTO:
-        require_two_classes(classes)
-        return replace(classes, threshold=float(settings.threshold))
-    if val is None or not tunes_decision(settings, classes):
-        return classes
+        require_two_classes(decoder)
+        return replace(decoder, threshold=float(settings.threshold))
+    if validation is None or not tunes_decision(settings, decoder):
+        return decoder
 
-    def coded(rows: Chunk) -> Block:
-        return Block(0, rows.X, classes.encode(rows.y, np.dtype(np.float32)), rows.weights)
+    def encoded(rows: Chunk) -> Block:
+        return Block(0, rows.X, decoder.encode(rows.y, np.dtype(np.float32)), rows.weights)
 
-    rows = _calibration_rows(val)
+    rows = _calibration_rows(validation)
     probabilities = predictor.answer(rows.X).probabilities
-    return with_tuned_decision(classes, settings.metric, probabilities, coded(rows), coded(train))
+    return with_tuned_decision(decoder, settings.metric, probabilities, encoded(rows), encoded(training))
 
 
-def _deciding(classes: Classes, predictor: Predictor) -> Predictor:
-    def answer(X: object) -> Answer:
-        probabilities = predictor.answer(X).probabilities
-        chosen = map(np.take, classes.labels, classes.decide(probabilities))
-        return Answer(np.stack(list(chosen), axis=1, dtype=object), probabilities)
-
-    return predictor if classes.predicts_likeliest else replace(predictor, answer=answer)
+def _deciding(decoder: ClassDecoder, predictor: Predictor) -> Predictor:
+    if decoder.predicts_likeliest:
+        return predictor
+    return replace(predictor, answer=lambda X: _decided(decoder, predictor.answer(X).probabilities))
 
 
-def fit(settings: Settings, data: TrainingData, on_trial: TrialObserver | None = None) -> BaselineFit:
-    """As for a network, the clock covers preparing the rows and the one fit, but no search or import."""
-    classify = data.task == CLASSIFICATION
-    metric = metrics.resolve(AUTO if settings.metric == MEAN_LOSS else settings.metric, classify)
-    settings = replace(settings, metric=metric, threads=resolve_threads(settings.threads))
-    settings.check_task(classify)
-    clock = Clock()
-    prepared = _Prepared.of(settings, data)
-    with clock.paused():
-        thread_pools(type(settings.algo.estimator(prepared.matrix)).__module__)
-        searching = Clock()
-        search = _search(settings, data, prepared, on_trial)
-        tune_seconds = searching.seconds if search else 0.0
-    settings = settings.changed(search.chosen) if search else settings
-    predictor = prepared.fit(settings)
-    if classify:
-        classes = _decision(settings, predictor, prepared.train, data.val)
-        predictor = _deciding(classes, predictor)
-        settings = settings.changed({"threshold": classes.threshold or AUTO} | positive_setting(classes))
-    flat = settings.flat().items()
-    params = {key: value for key, value in flat if concerns_baselines(key) and value not in (AUTO, None)}
-    if not search:
-        del params["tune.trials"]
-    return BaselineFit(predictor, params, clock.seconds, tune_seconds, search)
+def _decided(decoder: ClassDecoder, probabilities: list[np.ndarray]) -> Answer:
+    labels = map(np.take, decoder.labels, decoder.decide(probabilities))
+    return Answer(np.stack(list(labels), axis=1, dtype=object), probabilities)
+
+
+def _calibration_rows(validation: Source) -> Chunk:
+    return join(list(islice(chunks(validation), _CALIBRATION_CHUNKS)))
+
+
+def _of_target(rows: Chunk, target: int) -> Chunk:
+    """Return the rows that have a value for one target, with only that target."""
+    is_missing = missing_targets(rows.y)[:, target]
+    rows = replace(rows, y=rows.y[:, [target]])
+    return rows.take(np.flatnonzero(~is_missing)) if is_missing.any() else rows

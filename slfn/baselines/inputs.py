@@ -6,14 +6,14 @@ import numpy as np
 
 from slfn.core.machine import available_memory
 from slfn.core.rows.blocks import Chunk, Source
+from slfn.data.array_encoder import ArrayEncoder
 from slfn.data.columns.encoding import TableEncoder
 from slfn.data.columns.kinds import Category, Date
 from slfn.data.frames import is_table
+from slfn.data.matrices import dense, has_missing
 from slfn.data.splits import count_rows, weighted
 from slfn.errors import SlfnError
 from slfn.fit.evaluation import chunks, join
-from slfn.model.array_encoder import ArrayEncoder
-from slfn.model.inputs import dense, has_missing
 
 _MAX_CODES = 255  # as many as histogram boosting takes; the rarer ones share the last code
 _COPIES = 3  # of the matrix that a fit may hold

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from slfn.commands.reading import model_inputs, model_parser, naming_flags
+from slfn.data.matrices import dense
 from slfn.experiment import terminal
 from slfn.export.exporting import FORMATS, MAX_CHECKED_ROWS, export_model, format_of
 from slfn.model.file import load_model
-from slfn.model.inputs import dense
 from slfn.model.model import Model
 
 
@@ -39,9 +39,9 @@ def main(argv: list[str]) -> int:
 def _first_rows(model: Model, args: argparse.Namespace) -> pd.DataFrame | np.ndarray:
     chunks = []
     for chunk in model_inputs(model, args.rows, args).results():
-        chunks.append(dense(chunk) if model.takes_arrays else chunk)
+        chunks.append(dense(chunk) if model.pipeline.takes_arrays else chunk)
         if sum(map(len, chunks)) >= MAX_CHECKED_ROWS:
             break
     if not chunks:
         return np.zeros((0, 0))
-    return np.vstack(chunks) if model.takes_arrays else pd.concat(chunks)
+    return np.vstack(chunks) if model.pipeline.takes_arrays else pd.concat(chunks)

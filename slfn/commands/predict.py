@@ -16,9 +16,9 @@ from slfn.data.writing import check_output, table_writer
 from slfn.errors import SlfnError
 from slfn.experiment import terminal
 from slfn.model.answer_table import AnswerTable
+from slfn.model.classification import ClassDecoder
 from slfn.model.file import load_model
 from slfn.model.model import Model
-from slfn.model.targets import Classes
 
 
 def main(argv: list[str]) -> int:
@@ -40,7 +40,7 @@ def main(argv: list[str]) -> int:
 
 def _predict(model: Model, args: argparse.Namespace) -> int:
     """Write the predictions, warn of drift, and return the number of rows."""
-    if args.probabilities and not isinstance(model.targets, Classes):
+    if args.probabilities and not isinstance(model.decoder, ClassDecoder):
         raise SlfnError("This is a regression model, which has no probabilities. Leave out --probabilities.")
     if args.interval is not None:
         check_number("--interval", args.interval, positive=True, below=1)

@@ -61,6 +61,6 @@ def naming_flags() -> Iterator[None]:
 def model_inputs(model: Model, path: Path, args: argparse.Namespace) -> LocalSource:
     """The file's records, in frames or matrices that the model takes."""
     options = ReadingOptions(**{option.name: getattr(args, option.name) for option in _OPTIONS})
-    if model.encoder and not model.takes_arrays:
-        return table_rows(path, options, model.encoder, model.targets.names)
-    return matrix_rows(path, options, model.n_features, model.targets.names)
+    if model.encoder and not model.pipeline.takes_arrays:
+        return table_rows(path, options, model.encoder, model.decoder.names)
+    return matrix_rows(path, options, model.pipeline.n_features, model.decoder.names)

@@ -11,8 +11,8 @@ from sklearn.utils.validation import validate_data
 from slfn import cluster
 from slfn.core.rows.blocks import Source, chunks_of, common_length
 from slfn.data.frames import as_frame, is_table
+from slfn.data.matrices import refuse_infinite
 from slfn.errors import SlfnError
-from slfn.model.inputs import refuse_infinite
 from slfn.model.model import Model
 
 _MATRIX: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}
@@ -31,7 +31,7 @@ def training_inputs(estimator: BaseEstimator, X: Any) -> Any:
 
 def later_inputs(estimator: BaseEstimator, model: Model, X: Any) -> Any:
     """A table for a model that was fitted on one, else a matrix."""
-    if model.takes_arrays and _is_plain(X) and X.shape[1] == model.n_features:
+    if model.pipeline.takes_arrays and _is_plain(X) and X.shape[1] == model.pipeline.n_features:
         return X
     if cluster.is_dask(X):
         return X

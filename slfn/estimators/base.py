@@ -29,9 +29,9 @@ from slfn.errors import SlfnError
 from slfn.estimators import arguments
 from slfn.fit.fitting import Fit, TrainingData, fit
 from slfn.fit.progress import fit_aloud
-from slfn.fit.settings import Settings, SharedKeys, Tune
-from slfn.fit.streams import learning, starting
 from slfn.model.model import Model
+from slfn.online import learning, starting
+from slfn.settings.settings import Settings, SharedKeys, Tune
 
 Estimator = TypeVar("Estimator", bound="type[SLFN]")
 Ask = Callable[[Model, Any, int | str], Any]  # of a model, rows and threads
@@ -155,7 +155,7 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
             return self
         rows = self._rows(as_frame(X) if is_table(X) else X, y, sample_weight=sample_weight)
         settings = self._settings()
-        if again := starting.to_start_from(model, self._data(rows, y, labels)):
+        if again := starting.rows_to_restart_from(model, self._data(rows, y, labels)):
             return self._record(starting.start(settings, again))
         with use_threads(settings.threads):
             return self._adopt(learning.add_rows(model, rows, settings, labels))
@@ -204,8 +204,8 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
 
     def _adopt(self, model: Model) -> Self:
         self.model_ = model
-        self.n_features_in_ = model.n_features
-        if model.encoder is not None and not model.takes_arrays:
+        self.n_features_in_ = model.pipeline.n_features
+        if model.encoder is not None and not model.pipeline.takes_arrays:
             self.feature_names_in_ = np.array(model.encoder.names, object)
         return self
 

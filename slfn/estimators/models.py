@@ -14,14 +14,15 @@ from sklearn.utils.metaestimators import available_if
 from slfn import cluster, registry
 from slfn.core.checks import AUTO
 from slfn.core.rows.blocks import Source
+from slfn.data.class_weights import BALANCED
+from slfn.data.target_arrays import as_values, missing_targets, sorted_labels
 from slfn.errors import SlfnError
 from slfn.estimators import arguments
 from slfn.estimators.base import SLFN, _is_elm, as_given, documented
-from slfn.fit.class_weights import BALANCED
-from slfn.fit.positive import positive_setting, with_decision
-from slfn.fit.settings import ClassKeys, Settings
+from slfn.model.classification import ClassDecoder
 from slfn.model.model import Model
-from slfn.model.targets import Classes, as_values, gaps_in, sorted_labels
+from slfn.model.positive import with_decision
+from slfn.settings.settings import ClassKeys, Settings
 
 _MOST_FRACTIONAL_LABELS = 20
 
@@ -41,7 +42,7 @@ class SLFNRegressor(RegressorMixin, SLFN):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R²; for several targets, the mean of each one's on the rows that have it."""
         truth, predicted, weights = self._scored(X, y, sample_weight)
-        columns = zip(as_values(truth).T, predicted.T, ~gaps_in(truth).T, strict=True)
+        columns = zip(as_values(truth).T, predicted.T, ~missing_targets(truth).T, strict=True)
         return float(
             np.mean([r2_score(a[at], b[at], sample_weight=weights[at]) for a, b, at in columns if at.any()])
         )
@@ -100,12 +101,12 @@ class SLFNClassifier(ClassifierMixin, ClassKeys, SLFN):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows with every label right that is not a gap."""
         truth, predicted, weights = self._scored(X, y, sample_weight)
-        right = np.where(gaps_in(truth), predicted, truth) == predicted
+        right = np.where(missing_targets(truth), predicted, truth) == predicted
         return float(np.average(right.all(axis=1), weights=weights))
 
     def _adopt(self, model: Model) -> Self:
-        assert isinstance(model.targets, Classes)
-        labels = model.targets.labels
+        assert isinstance(model.decoder, ClassDecoder)
+        labels = model.decoder.labels
         self.classes_ = labels[0] if len(labels) == 1 else labels
         return super()._adopt(model)
 
@@ -132,18 +133,20 @@ def load(path: str | os.PathLike[str]) -> SLFNClassifier | SLFNRegressor:
     from slfn.model.file import load_model
 
     model = load_model(path)
-    params, kind_of = model.params, SLFNClassifier if isinstance(model.targets, Classes) else SLFNRegressor
+    params, kind_of = (
+        model.params,
+        SLFNClassifier if isinstance(model.decoder, ClassDecoder) else SLFNRegressor,
+    )
     keys = {key: params[key] for key in kind_of._keys() if key in params and key != "threads"}
     if "hidden" in keys:  # the file has the width of all the members together
         keys["hidden"] //= params.get("members", 1)
     if params.get("auto_ridge"):
         keys["ridge"] = AUTO
-    if model.stream is not None:  # the parameters have those that lead
-        keys |= {"half_life": model.stream.half_life, "ridge": model.stream.ridge}
+    if model.online_state is not None:  # the parameters have those that lead
+        keys |= {"half_life": model.online_state.half_life, "ridge": model.online_state.ridge}
     if keys.get("class_weight", BALANCED) != BALANCED:  # listed weights are recorded as text
         del keys["class_weight"]
-    if isinstance(model.targets, Classes):  # formats 1 and 2 do not name it
-        keys |= positive_setting(model.targets)
+    keys |= model.decoder.settings  # formats 1 and 2 do not name the positive class
     for kind in registry.GROUPS:
         keys[kind] = _part(kind, params)
     return kind_of(**keys, random_state=params.get("seed", Settings.seed))._adopt(model)

@@ -12,7 +12,7 @@ from mlflow.exceptions import BAD_REQUEST, MlflowException
 
 from slfn.errors import SlfnError
 from slfn.model.answer_table import AnswerTable
-from slfn.model.targets import Classes
+from slfn.model.classification import ClassDecoder
 
 if TYPE_CHECKING:
     from slfn.estimators import SLFNClassifier, SLFNRegressor
@@ -65,7 +65,7 @@ class ServedModel:
         if params == PARAMS:
             return self.estimator.predict(rows)
         model = self.estimator.model_
-        if params["probabilities"] and not isinstance(model.targets, Classes):
+        if params["probabilities"] and not isinstance(model.decoder, ClassDecoder):
             raise SlfnError("A regression model has no probabilities. Ask for an interval.")
         table = AnswerTable(model, params["probabilities"], params["interval"] or None)
         answer = model.answer(rows).warned()

@@ -13,7 +13,7 @@ from slfn.errors import SlfnError, SlfnWarning
 if TYPE_CHECKING:
     from slfn.core.training import Observer
     from slfn.experiment.result import Result
-    from slfn.fit.selection import TrialObserver
+    from slfn.selection.search import TrialObserver
 
 LOG_SECONDS = 10  # between progress lines in a log
 

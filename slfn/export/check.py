@@ -9,8 +9,8 @@ import numpy as np
 from slfn.data.columns.kinds import Category
 from slfn.errors import SlfnError
 from slfn.export.inputs import Inputs, Rows
+from slfn.model.classification import ClassDecoder
 from slfn.model.model import Model
-from slfn.model.targets import Classes
 
 # Differences are in probability, or in shares of the target's spread.
 MAX_LARGEST = 1e-4
@@ -42,7 +42,7 @@ def _regret(expected: np.ndarray, found: np.ndarray) -> np.ndarray:
     return expected.max(axis=1) - expected[np.arange(len(found)), found.argmax(axis=1)]
 
 
-def _merits(classes: Classes, probabilities: np.ndarray) -> list[np.ndarray]:
+def _merits(classes: ClassDecoder, probabilities: np.ndarray) -> list[np.ndarray]:
     """Each target's probabilities, adjusted so that the largest is that of the class to predict."""
     merits = probabilities.astype(np.float64)
     if classes.threshold is not None:
@@ -108,17 +108,17 @@ class Check:
     def _spread(self) -> np.ndarray:
         """Each target's scale or, where that is not in the target's units, the size of its predictions."""
         model = self.inputs.model
-        if isinstance(model.targets, Classes):
+        if isinstance(model.decoder, ClassDecoder):
             return np.ones(1)
         sizes = np.sqrt(np.mean(model.answer(self.inputs.probes.table).predictions ** 2, axis=0))
-        return np.where(model.targets.log | (model.network.link == "exp"), sizes, model.targets.scale)
+        return np.where(model.decoder.log | (model.network.link == "exp"), sizes, model.decoder.scale)
 
     def _difference(self, expected: np.ndarray, found: np.ndarray) -> Difference:
         gaps = np.abs(found - expected) / np.resize(self._spread, found.shape[1])
         gaps = np.where(np.isnan(gaps), np.inf, gaps).max(axis=1)
         largest, typical = float(gaps.max()), float(np.sqrt(np.mean(gaps**2)))
-        targets = self.inputs.model.targets
-        if not isinstance(targets, Classes):
+        targets = self.inputs.model.decoder
+        if not isinstance(targets, ClassDecoder):
             return Difference(largest, typical)
         regrets = np.array(list(map(_regret, _merits(targets, expected), _merits(targets, found))))
         return Difference(largest, typical, int(np.count_nonzero(regrets)), float(regrets.mean(axis=1).max()))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from slfn.data.columns.dates import DAY
 from slfn.data.columns.kinds import Category, Date, Input, Time
-from slfn.model.inputs import dense
+from slfn.data.matrices import dense
 from slfn.model.model import Model
 
 UNSEEN = -1
@@ -36,7 +36,7 @@ class Inputs:
         self.model, encoder = model, model.encoder
         self.columns: list[Input] = encoder.used if encoder else []
         self.gap_numbers = encoder.missing_numbers if encoder else np.zeros(0)
-        self.named_columns = [] if model.takes_arrays else self.columns
+        self.named_columns = [] if model.pipeline.takes_arrays else self.columns
         self.center, self.scale = _statistics(model)
         widths = [column.width for column in self.columns] or [1] * len(self.center)
         self.starts = np.cumsum([0, *widths[:-1]])  # of each input, among the encoded columns
@@ -86,18 +86,12 @@ class Inputs:
 
 
 def _statistics(model: Model) -> tuple[np.ndarray, np.ndarray]:
-    """Before a code, it is the knots that tell where a column's values lie."""
-    if not model.code:
-        return model.inputs.center, model.inputs.scale
-    center, scale = np.zeros(model.width), np.full(model.width, np.inf)
-    if model.encoder:  # a column that the code leaves out still has a place
-        center += [getattr(column, "fill", 0) for column in model.encoder.sources]
-    for curves in model.code.curves:
-        low, center[curves.column], high = np.quantile(curves.knots, [0.16, 0.5, 0.84])
-        scale[curves.column] = (high - low) / 2 or np.inf
-    passed = model.code.passed
-    center[passed], scale[passed] = model.inputs.center[: len(passed)], model.inputs.scale[: len(passed)]
-    return center, scale
+    """Estimate each encoded column's centre and scale, from what the preprocessing steps have stored."""
+    center = scale = np.zeros(0)
+    for step in reversed(model.pipeline.steps):
+        center, scale = step.input_spread(center, scale)
+    fills = [getattr(column, "fill", 0) for column in model.encoder.sources] if model.encoder else 0
+    return np.where(np.isnan(center), fills, center), scale
 
 
 def cells_of(column: Input, numbers: np.ndarray) -> np.ndarray:

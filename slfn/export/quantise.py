@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from slfn.export.steps import Dense, Distances, Interpolate, Join, Lookup, Map, Plan, Step, run
+from slfn.export.plan import Plan
+from slfn.operations import Dense, Distances, Interpolate, Join, Lookup, Map, Operation, run
 
 _LARGEST = 127
 # A factor for each of a layer's inputs takes a table, so it must cut the rounding noise by this much.
@@ -17,8 +18,8 @@ def quantised(plan: Plan, probes: np.ndarray) -> Plan:
     return replace(plan, predict=replace(plan.predict, layers=layers))
 
 
-def _steps(steps: list[Step], Z: np.ndarray) -> list[Step]:
-    quantised_steps: list[Step] = []
+def _steps(steps: list[Operation], Z: np.ndarray) -> list[Operation]:
+    quantised_steps: list[Operation] = []
     for step in steps:
         replacement = _step(step, Z)
         quantised_steps += replacement
@@ -26,7 +27,7 @@ def _steps(steps: list[Step], Z: np.ndarray) -> list[Step]:
     return quantised_steps
 
 
-def _step(step: Step, Z: np.ndarray) -> list[Step]:
+def _step(step: Operation, Z: np.ndarray) -> list[Operation]:
     match step:
         case Join():
             branches = [replace(b, steps=_steps(b.steps, Z[:, b.positions])) for b in step.branches]
@@ -56,11 +57,11 @@ def _rounded(weights: np.ndarray, axis: int | None = 0) -> tuple[np.ndarray, np.
     return np.round(weights / scale).astype(np.int8), scale
 
 
-def _dense(layer: Dense, Z: np.ndarray) -> list[Step]:
+def _dense(layer: Dense, Z: np.ndarray) -> list[Operation]:
     """Round a layer with a scale for each output and, if it pays, a factor for each input."""
     mean, spread = Z.mean(axis=0), Z.std(axis=0)
 
-    def with_factors(factor: np.ndarray) -> tuple[list[Step], float]:
+    def with_factors(factor: np.ndarray) -> tuple[list[Operation], float]:
         """Return the layer's steps with these factors, and their rounding noise."""
         weights, scale = _rounded(layer.weights / factor[:, None])
         error = weights * scale * factor[:, None] - layer.weights

@@ -1,1 +1,1 @@
-"""From settings and rows to a model."""
+"""A whole fit, from settings and rows to a model. Start with `fitting.py`."""

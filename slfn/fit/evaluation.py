@@ -10,8 +10,8 @@ from slfn.core import metrics
 from slfn.core.clock import now
 from slfn.core.rows.blocks import Chunk, LocalSource, Source
 from slfn.core.rows.threads import use_threads
-from slfn.model.inputs import dense
-from slfn.model.targets import gaps_in
+from slfn.data.matrices import dense
+from slfn.data.target_arrays import missing_targets
 
 
 class Answer(NamedTuple):
@@ -59,7 +59,7 @@ class Tallier:
         ]
 
     def _coded(self, y: np.ndarray) -> np.ndarray:
-        coded, present = np.full(y.shape, metrics.GAP), ~gaps_in(y)
+        coded, present = np.full(y.shape, metrics.GAP), ~missing_targets(y)
         for at, (column, codes) in enumerate(zip(y.T, self._codes, strict=True)):
             known = present[:, at]
             coded[known, at] = [codes.setdefault(label, len(codes)) for label in column[known].tolist()]

@@ -1,144 +1,125 @@
-"""What a trained model gains from held-out rows: honest probabilities, a threshold, or intervals."""
+"""From a trained network to the finished model: gathering held-out outputs, calibrating, and checking."""
 
-from collections.abc import Callable, Sequence
+import warnings
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from slfn.core.checks import AUTO
+from slfn.calibration.calibrate import calibrate
+from slfn.calibration.held_out import HeldOut
+from slfn.calibration.leave_one_out import is_optimistic, leave_one_out_outputs
+from slfn.calibration.temperature import log_priors
+from slfn.core.linalg import sums
 from slfn.core.network import Network
+from slfn.core.parts import trait
 from slfn.core.protocols import Block
-from slfn.core.rows.blocks import Chunk, Source, uncut
-from slfn.core.rows.examples import Examples
-from slfn.core.rows.weights import given_weights
-from slfn.data.splits.outline import among, taken
-from slfn.fit import calibration, conformal
-from slfn.fit.calibration import HeldOut
-from slfn.fit.scoring import label_positions
-from slfn.fit.settings import Settings
-from slfn.fit.survey import numeric
-from slfn.fit.target_scale import shift_to_the_mean
-from slfn.model.intervals import Intervals
+from slfn.core.rows import batches
+from slfn.errors import SlfnWarning
+from slfn.model.classification import ClassDecoder
 from slfn.model.model import Model
-from slfn.model.targets import Classes
+from slfn.settings.defaults import moves_units
+from slfn.training import output_layers
+from slfn.training.assembly import assemble
+from slfn.training.blocks import thinned
+from slfn.training.epochs import Trained
+from slfn.training.scoring import Scorer
 
-_THRESHOLD_METRICS = ("f1", "balanced_accuracy")  # the error is least at ½, and the others ignore labels
-_INTERVAL_ROWS, _INTERVAL_CELLS = 4096, 2**22
-
-
-def tunes_decision(settings: Settings, classes: Classes) -> bool:
-    """Whether held-out rows choose a threshold for two classes, or decision weights for more."""
-    if classes.is_binary:
-        return settings.threshold == AUTO and settings.metric in _THRESHOLD_METRICS
-    return settings.metric == "balanced_accuracy"
+_ENOUGH_VALIDATION_ROWS = 400
 
 
-def with_tuned_decision(
-    classes: Classes,
-    metric: str,
-    probabilities: list[np.ndarray],
-    held_out: Block,
-    training: Block,
-) -> Classes:
-    """Tune the decision on the held-out rows' probabilities. The training rows give the classes' priors."""
-    truth, weights = label_positions(classes, held_out.T), given_weights(held_out)
-    if classes.is_binary:
-        P, is_positive = probabilities[0][:, classes.positive], truth[:, 0] == classes.positive
-        return replace(classes, threshold=calibration.best_threshold(metric, P, is_positive, weights))
-    priors = np.exp(calibration.log_shares(classes, training))
-    decision_weights = calibration.best_decision_weights(classes, probabilities, truth, weights, priors)
-    return replace(classes, decision_weights=decision_weights)
+def held_out_outputs(trained: Trained, from_search: HeldOut | None) -> HeldOut | None:
+    """Gather the outputs to calibrate on: an ensemble's out-of-fold ones, or else the validation rows'.
+
+    If those are few, the search's out-of-fold outputs or leave-one-out outputs are added.
+    """
+    if trained.out_of_fold:
+        return trained.out_of_fold
+    prepared, network = trained.prepared, trained.network
+    if prepared.validation is None:
+        return from_search or _leave_one_out(trained)
+    rows = thinned(prepared.validation)
+    held_out = HeldOut.of(network.linked(network.outputs(rows.X)), rows, prepared.decoder)
+    if held_out.count < _ENOUGH_VALIDATION_ROWS and (more := from_search or _leave_one_out(trained)):
+        return held_out + more
+    return held_out
 
 
-def finished(
-    model: Model, settings: Settings, held: HeldOut | None, examples: Examples, sources: Sequence[Source]
-) -> Model:
-    """`examples` are some training rows, and `sources` have the chunks that the held-out rows came from."""
-    if isinstance(model.targets, Classes):
-        return _decided(model, settings, held, examples, sources)
-    if held is not None and (shift := shift_to_the_mean(held, settings)).any():
-        U = model.network.U.copy()
-        U[-1] += shift
-        model = replace(model, network=replace(model.network, U=U))
-        held = replace(held, outputs=held.outputs + shift)
-    if held is None or not sources:
-        return model
-    most = min(_INTERVAL_ROWS, max(256, _INTERVAL_CELLS // model.width))
-    held = held.take(slice(None, None, -(-len(held.rows.T) // most)))
-    X = _looked_up(held.rows.numbers, sources, partial(numeric, encoder=model.encoder, fences=model.fences))
-    return replace(model, intervals=partial(_intervals, model, X, held))
+def finished_model(trained: Trained, held_out: HeldOut | None, can_read_rows: bool = True) -> Model:
+    """Assemble and calibrate the model. After an interruption the rows may be gone, and cannot be read."""
+    prepared, model = trained.prepared, assemble(trained)
+    if prepared.rows.class_bounds and trained.online_state:  # rows from all its past would misjudge it
+        held_out = None
+    elif prepared.rows.class_bounds and held_out is None:  # the rows are too many to mislead, or too few
+        rows = _copied(prepared.rows.examples.few)
+        held_out = HeldOut.of(partial(trained.network.outputs, rows.X), rows, prepared.decoder)
+    if can_read_rows and _can_learn_online(trained):
+        model = replace(model, sums=trained.problem.output_layer.sums_at(trained.point))
+    sources = prepared.summary.data.sources if can_read_rows else ()
+    model = calibrate(model, prepared.settings, held_out, prepared.rows.examples, sources)
+
+    problem, settings = trained.problem, trained.settings.changed(model.decoder.settings)
+    model.params = settings.recorded(problem.output_layer.used_solver, problem.used_init, trained.hidden)
+    if trained.online_state:
+        model.params |= output_layers.leading_settings(trained.online_state)
+    return model
 
 
-def _intervals(model: Model, X: np.ndarray, held: HeldOut) -> Intervals | None:
-    predictions, truth = (
-        held.targets.decode(part.astype(np.float64)) for part in (held.outputs, held.rows.T)
-    )
-    return conformal.intervals_from(X * _is_read(model), predictions, truth, given_weights(held.rows))
+def warn_of_trouble(trained: Trained) -> None:
+    """Warn if the network learned nothing, or had to leave the precision that the user asked for."""
+    if len(trained.history) > 1 and not _beats_a_constant(trained):
+        warnings.warn(
+            "The model does no better on its training rows than a constant. Either the inputs say "
+            "little about the target, or the learning rate (algo.step) or a penalty is too large.",
+            SlfnWarning,
+            stacklevel=1,
+        )
+    if trained.prepared.settings.asked.dtype == "float32" and trained.problem.dtype != np.float32:
+        message = "Float32 could not resolve the output weights, so training went on in float64."
+        warnings.warn(f"{message} A larger ridge avoids this.", SlfnWarning, stacklevel=1)
 
 
-def _is_read(model: Model) -> np.ndarray:
-    """For each encoded column. Intervals must not need one that the network ignores."""
-    used = model.inputs.used
-    return np.isin(np.arange(model.width), model.code.sources[used] if model.code else used)
+def _beats_a_constant(trained: Trained) -> bool:
+    prepared, network = trained.prepared, trained.network
+    rows, decoder, scorer = prepared.rows.examples.few, prepared.decoder, Scorer.of(prepared, "error")
+    has_softmax = isinstance(decoder, ClassDecoder) and network.link == "softmax"
+    constant = log_priors(decoder, rows) if has_softmax else trained.problem.constant  # type: ignore[arg-type]
+    ours = scorer.on_sample(network, rows)
+    baseline = scorer.on_outputs(network, np.broadcast_to(constant, rows.T.shape), rows)
+    # The error rate can only clear a model: with a rare class, a good one may have the constant's.
+    makes_fewer_errors = bool(decoder.class_bounds) and ours.error < 0.999 * baseline.error
+    return makes_fewer_errors or not ours.loss >= 0.999 * baseline.loss > 0
 
 
-def _decided(
-    model: Model, settings: Settings, held: HeldOut | None, examples: Examples, sources: Sequence[Source]
-) -> Model:
-    classes, network = model.targets, model.network
-    assert isinstance(classes, Classes)
-    threshold = None if settings.threshold == AUTO else float(settings.threshold)
-    if held is not None and network.link == "softmax":
-        network, held = _tempered(network, held, calibration.log_shares(classes, examples.all), settings)
-    elif held is not None:
-        classes = replace(classes, threshold=threshold, sharpness=partial(_sharpness, held))
-    if held is not None and tunes_decision(settings, classes):
-        rows = held.rows
-        if settings.class_weight is not None and sources:  # it shapes training, and not the metric
-            rows = replace(rows, weights=_looked_up(rows.numbers, sources, given_weights))
-        probabilities = classes.probabilities(held.outputs)
-        classes = with_tuned_decision(classes, settings.metric, probabilities, rows, examples.all)
-        threshold = classes.threshold
-    if threshold != classes.threshold:
-        classes = replace(classes, threshold=threshold)
-    params = model.params | ({} if threshold is None else {"threshold": threshold})
-    return replace(model, network=network, targets=classes, params=params)
+def _leave_one_out(trained: Trained) -> HeldOut | None:
+    """Return leave-one-out outputs, if they are needed and least squares gave the output layer."""
+    prepared, problem, network = trained.prepared, trained.problem, trained.network
+    if trained.online_state or not problem.output_layer.used_solver or network.link != "identity":
+        return None
+    classify = bool(prepared.rows.class_bounds)
+    if classify and not is_optimistic(prepared.rows.repeats, trained.hidden):
+        return None
+    is_last_resort = classify and prepared.validation is None
+    if moves_units(prepared.settings) and not is_last_resort:  # the hidden layer has seen the rows too
+        return None
+    rows = _copied(prepared.rows.examples.few)
+    penalty = sums.penalties(problem.ridge, len(network.U) - 1, problem.output_bias)
+    outputs = partial(_left_out, network, rows, problem.output_layer.sums_at(trained.point), penalty)
+    return HeldOut.of(outputs, rows, prepared.decoder)
 
 
-def _sharpness(held: HeldOut) -> float:
-    assert isinstance(held.targets, Classes)
-    return calibration.sharpness(held.targets, held.outputs, held.rows)
+def _left_out(network: Network, rows: Block, total: sums.Sums, penalty: np.ndarray) -> np.ndarray:
+    return leave_one_out_outputs(network.layer.forward(rows.X).H, network.U, rows, total, penalty)
 
 
-def _tempered(
-    network: Network, held: HeldOut, log_shares: np.ndarray, settings: Settings
-) -> tuple[Network, HeldOut]:
-    """Drawn towards the classes' shares, as far as the held-out rows say."""
-    assert isinstance(held.targets, Classes)
-    share = calibration.trust(held.targets, held.outputs, held.rows)
-    if settings.members != 1:  # each row met one member, and their mean is less rash than that
-        share *= 2 - share
-    Y = share * held.outputs + (1 - share) * calibration.log_shares(held.targets, held.rows)
-    return calibration.tempered(network, share, log_shares), replace(held, outputs=Y)
+def _copied(rows: Block) -> Block:
+    """Copy some rows, because a view would keep its whole sample alive for as long as the model."""
+    return batches.take(rows, np.arange(len(rows.T)))
 
 
-def _looked_up(
-    numbers: np.ndarray, sources: Sequence[Source], read: Callable[[Chunk], np.ndarray]
-) -> np.ndarray:
-    """`read` of the rows with these numbers, in this order. Later sources are spared if they can be."""
-    wanted = np.sort(numbers)
-    pieces: list[tuple[np.ndarray, np.ndarray]] = []
-    for source in sources:
-        if sum(len(found) for found, _ in pieces) < len(wanted):
-            pieces += uncut(source).reduce(partial(_read_wanted, wanted=wanted, read=read)) or []
-    found, values = map(np.concatenate, zip(*pieces, strict=True))
-    order = np.argsort(found, kind="stable")
-    return values[order[found[order].searchsorted(numbers)]]
-
-
-def _read_wanted(
-    chunk: Chunk, wanted: np.ndarray, read: Callable[[Chunk], np.ndarray]
-) -> list[tuple[np.ndarray, np.ndarray]] | None:
-    kept = taken(chunk, among(chunk.numbers, wanted))
-    return None if kept is None else [(kept.numbers, read(kept))]
+def _can_learn_online(trained: Trained) -> bool:
+    """Tell whether the output layer follows from sums over the rows alone, to which more rows can add."""
+    settings = trained.prepared.settings
+    is_solved = trained.problem.output_layer.used_solver and not trait(settings.solver, "own_penalty")
+    is_one_elm = trait(settings.algo, "single_pass") and settings.members == 1
+    return is_solved and is_one_elm and settings.output_bias and not trained.online_state

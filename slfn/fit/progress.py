@@ -7,8 +7,8 @@ from functools import partial
 from slfn.core.checks import check_count
 from slfn.core.training import Epoch
 from slfn.fit.fitting import Fit, TrainingData, fit
-from slfn.fit.selection import Trial
-from slfn.fit.settings import Settings
+from slfn.selection.search import Trial
+from slfn.settings.settings import Settings
 
 
 def figures(epoch: Epoch) -> str:

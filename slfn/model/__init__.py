@@ -1,1 +1,1 @@
-"""What a fit leaves: the inputs' map, the network, the targets, and their file."""
+"""A fitted model: preprocessing steps, a network and a decoder; and its file. Start with `model.py`."""

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from slfn.model.model import Answer, Model
-from slfn.model.targets import Classes
+from slfn.model.answer import Answer
+from slfn.model.classification import ClassDecoder
+from slfn.model.model import Model
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,10 @@ class AnswerTable:
 
     @property
     def header(self) -> list[str]:
-        targets = self.model.targets
+        targets = self.model.decoder
         suffixes = [f"_{name}" for name in targets.names] if len(targets.names) > 1 else [""]
         header = [f"prediction{suffix}" for suffix in suffixes]
-        if self.probabilities and isinstance(targets, Classes):
+        if self.probabilities and isinstance(targets, ClassDecoder):
             pairs = zip(suffixes, targets.labels, strict=True)
             header += [f"probability{suffix}_{label}" for suffix, labels in pairs for label in labels]
         if self.interval is not None:

@@ -10,9 +10,11 @@ import numpy as np
 
 from slfn.errors import SlfnError
 from slfn.files import atomic_write
-from slfn.model.contents import FORMAT, restored, stored
+from slfn.model.contents import restored, stored
+from slfn.model.formats import FORMAT, upgrade
 from slfn.model.model import Model
-from slfn.model.store import Store, require
+from slfn.preprocessing.embedding import Embedding
+from slfn.store import Store, require
 
 MAX_BYTES = 8 * 2**30
 MAX_HEADER_BYTES = 64 * 2**20
@@ -22,14 +24,14 @@ Arrays = dict[str, np.ndarray]
 
 def save_model(model: Model, path: str | os.PathLike[str], sums: bool | None = None) -> None:
     """Write the model to exactly `path`. With `sums`, a stream's default, `partial_fit` can go on."""
-    if sums and model.sums is None and model.stream is None:
+    if sums and model.sums is None and model.online_state is None:
         raise SlfnError("This model keeps no sums: only algo=elm does. Save it with sums=False.")
     store = stored(model, sums)
     header = _json(store.header | {"arrays": sorted(store.arrays)})
     arrays = store.arrays | {"header": np.frombuffer(header.encode(), np.uint8)}
     _check_size(path, sum(array.nbytes for array in arrays.values()), arrays["header"].nbytes)
     # Each member reads only its own curves, so most of W is zeros.
-    write = np.savez if model.code is None else np.savez_compressed
+    write = np.savez if model.pipeline.find(Embedding) is None else np.savez_compressed
     with atomic_write(path) as file:
         write(file, slfn_format=FORMAT, **arrays)  # type: ignore[arg-type]
 
@@ -42,7 +44,9 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         header = json.loads(arrays.pop("header").tobytes())
         if version >= 3:
             _check_arrays(set(arrays), listed=set(header["arrays"]))
-        return restored(Store(header, arrays), version)
+        store = Store(header, arrays)
+        upgrade(store, version)
+        return restored(store)
     except SlfnError:
         raise
     except Exception as error:  # zip, zlib, NumPy and JSON each have their own kinds

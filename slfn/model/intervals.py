@@ -6,7 +6,7 @@ import numpy as np
 
 from slfn.core.checks import check_number
 from slfn.errors import SlfnError
-from slfn.model.store import Store, require
+from slfn.store import Store, require
 
 
 @dataclass(frozen=True, eq=False)

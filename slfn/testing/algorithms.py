@@ -10,9 +10,10 @@ from slfn.core.loss import LINKS
 from slfn.core.parts import trait
 from slfn.core.problem import Algorithm, Init, Problem
 from slfn.core.protocols import Block, Point
-from slfn.fit.preparation import Prepared
-from slfn.fit.scoring import Scorer, network_at
 from slfn.testing.cases import checking, on_problems, problem_of, require
+from slfn.training.preparation import Prepared
+from slfn.training.problem import network_at
+from slfn.training.scoring import Scorer
 
 
 def _check_point(problem: Problem, point: Point) -> None:
@@ -68,7 +69,7 @@ def check_algorithm(plugin: object) -> None:
             len(points) == len(again) and np.array_equal(points[-1].W, again[-1].W),
             "the same seed gave another result. Draw only from `rng`, and keep no state between fits.",
         )
-        scorer, sample = Scorer(prepared.targets, problem.loss, "error"), problem.examples
+        scorer, sample = Scorer(prepared.decoder, problem.loss, "error"), problem.examples
         networks = (network_at(problem, point) for point in points)  # whatever loss a point claims
         errors = [scorer.on_outputs(each, each.outputs(sample.X), sample).loss for each in networks]
         require(

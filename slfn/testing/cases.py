@@ -15,11 +15,12 @@ from slfn.core.problem import Problem
 from slfn.core.rows.blocks import CHUNK_ROWS, chunks_of
 from slfn.errors import SlfnError, SlfnWarning
 from slfn.fit import fitting
-from slfn.fit.compatibility import with_parts
-from slfn.fit.declarations import Freedom
-from slfn.fit.preparation import Prepared, make_problem, prepare
-from slfn.fit.selection import draw
-from slfn.fit.settings import Settings
+from slfn.selection.search import draw_candidates
+from slfn.settings.compatibility import with_plugins
+from slfn.settings.declarations import Tunable
+from slfn.settings.settings import Settings
+from slfn.training.preparation import Prepared, prepare
+from slfn.training.problem import make_problem
 
 TASKS = ("classification", "regression")
 STEP = 1e-6
@@ -63,10 +64,14 @@ def _data(task: str) -> fitting.TrainingData:
 def prepared_for(task: str, **parts: object) -> Prepared:
     """What training would prepare, with the parts' defaults in force."""
     prepared = prepare(fitting.check(Settings().changed(_KEYS | {"algo": "usa"} | parts)), _data(task))
-    freedom = Freedom(prepared.asked, prepared.settings, prepared.facts)
-    rungs = [rung for _, ladder in freedom.ladders() for rung in ladder]
-    for keys in [*rungs, freedom.proxy(), *(draw(space, 5, 0) if (space := freedom.space()) else ())]:
-        with_parts(prepared.settings.changed(keys))
+    freedom = Tunable(prepared.settings)
+    rungs = [rung for _, ladder in freedom.grids() for rung in ladder]
+    for keys in [
+        *rungs,
+        freedom.proxy(),
+        *(draw_candidates(space, 5, 0) if (space := freedom.space()) else ()),
+    ]:
+        with_plugins(prepared.settings.changed(keys))
     return prepared
 
 

@@ -7,8 +7,8 @@ from slfn.commands.predict import main
 from slfn.core.rows.blocks import CHUNK_ROWS
 from slfn.errors import SlfnError, SlfnWarning
 from slfn.fit.fitting import TrainingData, fit
-from slfn.fit.settings import Settings
 from slfn.model.file import save_model
+from slfn.settings.settings import Settings
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from sklearn.datasets import dump_svmlight_file
 
 from slfn.core.rows.blocks import CHUNK_ROWS
 from slfn.fit.fitting import TrainingData, fit
-from slfn.fit.settings import Settings
+from slfn.settings.settings import Settings
 
 ROWS = 2 * CHUNK_ROWS + 77
 

@@ -6,8 +6,8 @@ import pytest
 
 from slfn.commands.predict import main as predict
 from slfn.fit.fitting import TrainingData, fit
-from slfn.fit.settings import Settings
 from slfn.model.file import save_model
+from slfn.settings.settings import Settings
 
 ROWS = 200
 TABLE = pd.DataFrame({"x": np.arange(ROWS) % 67 / 8, "w": np.arange(ROWS) % 5 / 2, "y": np.arange(ROWS) / 7})

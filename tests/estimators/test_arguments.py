@@ -13,7 +13,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from slfn import SLFNClassifier, SlfnError, SLFNRegressor
 from slfn.core.rows.blocks import chunks_of
 from slfn.fit.fitting import TrainingData, fit
-from slfn.fit.settings import Settings
+from slfn.settings.settings import Settings
 
 pytestmark = pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
 

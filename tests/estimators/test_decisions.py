@@ -7,8 +7,8 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score, f1_score, log_loss
 
 from slfn import SLFNClassifier, SlfnError, SLFNRegressor, load
-from slfn.fit import conformal
-from slfn.fit.conformal import intervals_from
+from slfn.calibration import conformal
+from slfn.calibration.conformal import intervals_from
 
 pytestmark = pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
 

@@ -13,9 +13,9 @@ from slfn import SLFNRegressor, SlfnWarning, load
 from slfn.baselines.fitting import fit as fit_baseline
 from slfn.core.rows.blocks import chunks_of
 from slfn.export import export_model
-from slfn.fit.description import TrainingData
-from slfn.fit.settings import Settings
 from slfn.registry import create
+from slfn.settings.settings import Settings
+from slfn.training.data import TrainingData
 
 rng = np.random.default_rng(0)
 COMPLETE = rng.normal(5, 1, size=(1200, 3))

@@ -11,10 +11,10 @@ from slfn.core.rows.blocks import Chunk, chunks_of
 from slfn.experiment.run import importances
 from slfn.experiment.run.training import _predictor
 from slfn.export import export_model
-from slfn.fit.description import TrainingData
 from slfn.fit.evaluation import evaluate
-from slfn.fit.settings import Settings
 from slfn.registry import create
+from slfn.settings.settings import Settings
+from slfn.training.data import TrainingData
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(4000, 3))

@@ -3,10 +3,11 @@ import pytest
 
 from slfn.core.rows.blocks import chunks_of
 from slfn.core.rows.threads import use_threads
-from slfn.fit.description import TrainingData
 from slfn.fit.fitting import check
-from slfn.fit.preparation import make_problem, prepare
-from slfn.fit.settings import Settings
+from slfn.settings.settings import Settings
+from slfn.training.data import TrainingData
+from slfn.training.preparation import prepare
+from slfn.training.problem import make_problem
 
 
 @pytest.fixture

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from slfn import SLFNClassifier
+from slfn.calibration import temperature
+from slfn.core.protocols import Block
 from slfn.core.rows.blocks import chunks_of
 from slfn.core.rows.examples import FEW_EXAMPLES
-from slfn.fit import calibration, sampling, survey
+from slfn.preprocessing.sampling import Size, draw_examples
 
 X = np.random.default_rng(0).standard_normal((9000, 3), np.float32)
 LABELS = X[:, 0] + X[:, 1] ** 2 > 1
@@ -19,8 +21,13 @@ LABELS = X[:, 0] + X[:, 1] ** 2 > 1
 def test_the_few_are_the_first_of_all_however_the_rows_are_cut(lazily):
     rows = chunks_of(X, LABELS)
     whole, cut = (
-        sampling.examples(
-            source, lambda chunk: survey.encoded(chunk, None), rows.reduce(survey.Size.of), 3, 0, lazily
+        draw_examples(
+            source,
+            lambda chunk: Block(chunk.start, chunk.X, chunk.y, **chunk.identity()),
+            rows.reduce(Size.of),
+            3,
+            0,
+            lazily,
         )
         for source in (rows, replace(rows, whole=None))
     )
@@ -33,9 +40,11 @@ def test_calibration_waits_and_never_depends_on_the_callers_rows(monkeypatch):
     expected, calls, calibrate = (
         SLFNClassifier("elm", hidden=20).fit(X, LABELS).predict_proba(X),
         [],
-        calibration.sharpness,
+        temperature.inverse_temperature,
     )
-    monkeypatch.setattr(calibration, "sharpness", lambda *given: calls.append(1) or calibrate(*given))
+    monkeypatch.setattr(
+        temperature, "inverse_temperature", lambda *given: calls.append(1) or calibrate(*given)
+    )
     model = SLFNClassifier("elm", hidden=20).fit(overwritten := X.copy(), LABELS)
     model.predict(X)
     overwritten[:] = 0

@@ -8,7 +8,7 @@ import pytest
 
 from slfn import SLFNRegressor, SlfnWarning
 from slfn.errors import SlfnError
-from slfn.fit import memory
+from slfn.training import memory
 
 
 def with_zeros(rng, rows, columns, share=0.07):

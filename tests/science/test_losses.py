@@ -14,8 +14,8 @@ from slfn.core import newton
 from slfn.core.rows.batches import take
 from slfn.core.rows.blocks import chunks_of
 from slfn.fit.fitting import TrainingData, fit
-from slfn.fit.settings import Settings
 from slfn.losses import Gamma, Huber, Poisson, Quantile, Tweedie
+from slfn.settings.settings import Settings
 
 pytestmark = pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
 

@@ -13,10 +13,11 @@ from slfn.core.rows.blocks import chunks_of
 from slfn.errors import SlfnError
 from slfn.export import export_model, exported_bytes
 from slfn.fit import fitting
-from slfn.fit.description import TrainingData
-from slfn.fit.preparation import make_problem, prepare
-from slfn.fit.settings import Settings
-from slfn.fit.smallest.pruning import InputPruner, with_units
+from slfn.selection.smallest.pruning import InputPruner, with_units
+from slfn.settings.settings import Settings
+from slfn.training.data import TrainingData
+from slfn.training.preparation import prepare
+from slfn.training.problem import make_problem
 
 QUICK = {"hidden": "smallest", "epochs": 12, "threads": 1}
 

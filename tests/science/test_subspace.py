@@ -15,7 +15,7 @@ def low_rank():
 
 def test_the_basis_spans_the_top_principal_directions(low_rank):
     X, factors = low_rank
-    basis = SLFNRegressor("elm", subspace=10).fit(X, factors[:, 0]).model_.inputs.basis
+    basis = SLFNRegressor("elm", subspace=10).fit(X, factors[:, 0]).model_.pipeline.scaling.basis
     expected = linalg.svd((X - X.mean(axis=0)) / X.std(axis=0), full_matrices=False)[2][:10]
     assert linalg.subspace_angles(basis, expected.T).max() < 1e-6
 

@@ -14,7 +14,7 @@ from slfn.data.config import DataConfig
 from slfn.data.loading import load
 from slfn.data.splits import SplitConfig
 from slfn.fit.fitting import TrainingData, fit
-from slfn.fit.settings import Settings
+from slfn.settings.settings import Settings
 
 
 def accuracy(name, **keys):

@@ -11,8 +11,8 @@ from slfn import SlfnError, SLFNRegressor
 from slfn.algorithms.elm import ELM
 from slfn.core.rows.blocks import chunks_of
 from slfn.fit.fitting import TrainingData, fit, refit
-from slfn.fit.selection import Score, climb, select
-from slfn.fit.settings import Settings, Tune
+from slfn.selection.search import Score, local_search, select
+from slfn.settings.settings import Settings, Tune
 
 pytestmark = pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
 
@@ -30,7 +30,7 @@ DATA = TrainingData(chunks_of(X[:250], Y[:250]), chunks_of(X[250:], Y[250:]), "r
     ],
 )
 def test_chance_does_not_hide_the_best_rung(losses):
-    assert climb(losses.__getitem__, 3, len(losses)) == losses.index(min(losses))
+    assert local_search(losses.__getitem__, 3, len(losses)) == losses.index(min(losses))
 
 
 def test_a_candidate_that_fails_loses_and_if_all_do_the_cause_is_raised():

@@ -25,8 +25,8 @@ from slfn.cluster.source import Parcel
 from slfn.core.folding import UnscaledBlock
 from slfn.core.rows.blocks import chunks_of
 from slfn.fit import fitting
-from slfn.fit.settings import Settings
-from slfn.model.inputs import InputMap
+from slfn.preprocessing.scaling import Scaling
+from slfn.settings.settings import Settings
 
 # The workers cannot import this file.
 cloudpickle.register_pickle_by_value(sys.modules[__name__])
@@ -121,7 +121,7 @@ def test_rows_of_mostly_zeros_in_float32(client):
 
 def test_unscaled_rows_move_between_workers_whole_and_without_their_caches():
     counts = np.random.default_rng(0).poisson(0.05, (2000, 80)).astype(np.float32)
-    scaling, B = InputMap(np.ones(80), np.full(80, 2.0)), np.ones((80, 3), np.float32)
+    scaling, B = Scaling(np.ones(80), np.full(80, 2.0)), np.ones((80, 3), np.float32)
     block = UnscaledBlock.of(0, counts, counts[:, :1].copy(), None, scaling)
     block.memo["kept"] = block.unscaled @ B, block.X
     sent = pickle.dumps(Parcel([block]))

@@ -43,6 +43,6 @@ def test_a_stream_goes_on_from_the_rows_that_it_holds():
     model, rows, stored = opened("stream")
     X = rows.to_numpy()
     np.testing.assert_allclose(model.predict(X), stored["expected"], atol=1e-6)
-    assert model.model_.stream.holding
-    assert model.partial_fit(X, X.sum(axis=1)).model_.stream.rows == 60 + len(X)
+    assert model.model_.online_state.holding
+    assert model.partial_fit(X, X.sum(axis=1)).model_.online_state.rows == 60 + len(X)
     assert model.score(X, X.sum(axis=1)) > 0.9

@@ -9,7 +9,7 @@ from slfn.data.loading import load
 from slfn.data.splits import SplitConfig
 from slfn.errors import SlfnError
 from slfn.fit import fitting
-from slfn.fit.settings import Settings
+from slfn.settings.settings import Settings
 
 FULL_BATCH = ["elm", "ei_elm", "usua", "usa", "a_usa", "wa_usa", "lbfgs"]
 X = np.random.default_rng(0).normal(size=(12_000, 3))

@@ -9,7 +9,7 @@ from slfn.data.loading import load
 from slfn.data.splits import SplitConfig
 from slfn.errors import SlfnError
 from slfn.fit.fitting import TrainingData, fit, refit
-from slfn.fit.settings import Settings
+from slfn.settings.settings import Settings
 
 pytestmark = pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
 
@@ -51,7 +51,7 @@ def test_copies_of_coin_flips_share_a_side(rng, divide):
 def test_classes_of_two_rows_all_reach_the_model(rng, divide):
     kinds = np.r_[np.arange(300) % 2, 2 + np.arange(80) // 2]
     data = divide({"x": 8 * kinds + rng.normal(size=380), "y": [f"kind {i}" for i in kinds]})
-    assert len(fitted(data).model.targets.labels[0]) == 42
+    assert len(fitted(data).model.decoder.labels[0]) == 42
 
 
 @pytest.mark.parametrize(("labels", "split"), [(None, {}), ("abc", {}), (None, {"folds": 3, "fold": 1})])

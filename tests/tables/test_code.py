@@ -12,13 +12,14 @@ from slfn.core.code import Code, Curves
 from slfn.core.rows.blocks import chunks_of
 from slfn.core.rows.threads import use_threads
 from slfn.errors import SlfnError
-from slfn.fit.description import TrainingData
 from slfn.fit.fitting import check
-from slfn.fit.knots import knots_of
-from slfn.fit.preparation import make_problem, prepare
-from slfn.fit.settings import Settings
 from slfn.minibatch.kernels import embedding as coded
+from slfn.preprocessing.knots import choose_knots
+from slfn.settings.settings import Settings
 from slfn.toolkit import CodedStepper
+from slfn.training.data import TrainingData
+from slfn.training.preparation import prepare
+from slfn.training.problem import make_problem
 
 
 def interpolated(code, X):
@@ -56,7 +57,7 @@ def test_a_code_is_numpys_interpolation(seed):
 
 def test_knots_hug_a_threshold_that_no_quantile_is_near():
     x = np.arange(1000.0)
-    knots = knots_of(x, (x[:, None] > 376.5) * 1.0, np.ones(1000), np.array([-5, 999]), bins=4)
+    knots = choose_knots(x, (x[:, None] > 376.5) * 1.0, np.ones(1000), np.array([-5, 999]), bins=4)
     assert knots.tolist() == [-5, 249, 376, 377, 499, 749, 999]
 
 

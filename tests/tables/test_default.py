@@ -6,51 +6,52 @@ from sklearn.base import clone
 from sklearn.datasets import load_digits, make_friedman1
 
 from slfn import SLFNClassifier, SLFNRegressor, load
-from slfn.core.clock import Clock
 from slfn.core.rows.blocks import LocalSource, chunks_of
+from slfn.fit.finishing import finished_model
 from slfn.fit.fitting import Interrupted, TrainingData, check, fit, refit
-from slfn.fit.members import run_of
-from slfn.fit.preparation import prepare
-from slfn.fit.scoring import network_at
-from slfn.fit.settings import Settings
+from slfn.selection.plan import Plan
+from slfn.settings.settings import Settings
+from slfn.training.cross_predict import cross_predict
+from slfn.training.preparation import prepare
+from slfn.training.train import train
 
 X, Y = make_friedman1(1600, 6, noise=1, random_state=0)
 QUICK = {"members": 2, "epochs": 8}
 
 
 def ensemble(rows, **keys):
-    return run_of(prepare(check(Settings(**keys)), TrainingData(rows, None, "regression")), Clock())
+    return Plan.of(prepare(check(Settings(**keys)), TrainingData(rows, None, "regression")))
 
 
 @pytest.mark.parametrize("keys", [{"algo": "elm"}, {"algo": "adam", "encoding": "piecewise", "epochs": 2}])
 def test_the_joined_network_is_the_mean_of_its_members(keys):
-    run = ensemble(chunks_of(X, Y), members=3, hidden=7, dtype="float64", **keys)
-    run.train()
-    rows = run.problem.examples.X
-    outputs = [network_at(own.problem, own.kept).outputs(rows) for own in (run, *run.members)]
+    plan = ensemble(chunks_of(X, Y), members=3, hidden=7, dtype="float64", **keys)
+    joined, members = train(plan.prepared, plan.member_folds), cross_predict(plan.member_folds)
+    rows = plan.prepared.rows.examples.all
+    outputs = [network.outputs(rows.X) for network in (joined.network, *members.networks)]
     np.testing.assert_allclose(outputs[0], np.mean(outputs[1:], axis=0), atol=1e-9)
-    model = run.model(None)
+    model = finished_model(joined, None)
     assert model.params["hidden"] == model.network.W.shape[1] == 21
-    np.testing.assert_allclose(model.outputs(X[run.problem.examples.numbers]), outputs[0], atol=1e-5)
+    np.testing.assert_allclose(model.outputs(X[rows.numbers]), outputs[0], atol=1e-5)
 
 
-def sides(run):
+def sides(plan):
     def numbers(rows):
         return np.array(rows.reduce(lambda block: block.numbers.tolist()))
 
-    return [(numbers(own.prepared.rows.blocks), numbers(own.val)) for own in run.members]
+    return [(numbers(fold.prepared.rows.blocks), fold.held_out.numbers) for fold in plan.member_folds]
 
 
 def test_members_hold_out_different_groups():
     groups = np.arange(len(Y)) % 40
     found = sides(ensemble(chunks_of(X, Y, groups=groups), algo="elm", members=8))
     assert sorted(np.concatenate([held for _, held in found])) == list(range(len(Y)))
-    assert not any(set(groups[train]) & set(groups[held]) for train, held in found)
+    assert not any(set(groups[training]) & set(groups[held]) for training, held in found)
 
 
 def test_members_train_on_most_of_the_past_and_never_on_the_future():
-    for train, held in sides(ensemble(chunks_of(X, Y, times=np.arange(len(Y))), algo="elm", members=4)):
-        assert 0.7 * len(Y) < train.max() < held.min()
+    for training, held in sides(ensemble(chunks_of(X, Y, times=np.arange(len(Y))), algo="elm", members=4)):
+        assert 0.7 * len(Y) < training.max() < held.min()
 
 
 def test_the_default_has_a_code_and_members_and_naming_a_part_has_neither(tmp_path):

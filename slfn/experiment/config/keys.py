@@ -14,7 +14,7 @@ from slfn.core.keys import key, meaning_of
 from slfn.data.config import DataConfig
 from slfn.data.splits import SplitConfig
 from slfn.errors import SlfnError
-from slfn.fit.settings import Settings
+from slfn.settings.settings import Settings
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # wheel, checkout

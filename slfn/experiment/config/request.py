@@ -11,7 +11,7 @@ from slfn.data.config import CLASSIFICATION, DataConfig
 from slfn.data.dataset import Dataset
 from slfn.data.splits import SplitConfig
 from slfn.experiment.config import keys, parts
-from slfn.fit.settings import MEAN_LOSS, Settings
+from slfn.settings.settings import MEAN_LOSS, Settings
 
 
 @dataclass

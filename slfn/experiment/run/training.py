@@ -22,10 +22,10 @@ from slfn.experiment.run import importances, predictions
 from slfn.experiment.run.launch import Launch
 from slfn.fit import fitting
 from slfn.fit.evaluation import Answer, Predictor, evaluate
-from slfn.fit.selection import TrialObserver
+from slfn.model.classification import ClassDecoder
 from slfn.model.file import save_model
 from slfn.model.model import Model
-from slfn.model.targets import Classes
+from slfn.selection.search import TrialObserver
 
 if TYPE_CHECKING:
     from slfn.baselines.fitting import BaselineFit
@@ -35,13 +35,13 @@ _OF_NAMED_SETS = ("data.name", "data.task", "data.fingerprint", "data.validation
 
 
 def _predictor(model: Model) -> Predictor:
-    targets = model.targets
+    targets = model.decoder
 
     def answer(X: object) -> Answer:
         found = model.answer(X, threads=1)  # the chunks are what runs in parallel
         return Answer(found.predictions, found.probabilities)
 
-    if isinstance(targets, Classes):
+    if isinstance(targets, ClassDecoder):
         return Predictor(targets.names, targets.labels, answer, targets.positives)
     return Predictor(targets.names, None, answer)
 

@@ -75,11 +75,11 @@ def _provider_of(activation: str | None) -> tuple[str, str]:
 
 def _output_types(file: Path) -> dict[str, str]:
     """Return MLflow's type for the predictions of each target, by the target's name."""
+    from slfn.model.classification import ClassDecoder
     from slfn.model.file import load_model
-    from slfn.model.targets import Classes
 
     targets = load_model(file).targets
-    if not isinstance(targets, Classes):
+    if not isinstance(targets, ClassDecoder):
         return dict.fromkeys(targets.names, "double")
     types = (_MLFLOW_TYPES.get(type(labels.tolist()[0]), "string") for labels in targets.labels)
     return dict(zip(targets.names, types, strict=True))

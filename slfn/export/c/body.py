@@ -8,7 +8,8 @@ import numpy as np
 from slfn.core.expression import fold
 from slfn.export.c.tables import Table, Tables, narrowed
 from slfn.export.c.text import Names, literal, loop
-from slfn.export.steps import Dense, Distances, Interpolate, Join, Lookup, Map, Pipeline, Softmax, Step
+from slfn.export.plan import Program
+from slfn.operations import Dense, Distances, Interpolate, Join, Lookup, Map, Operation, Softmax
 
 _FORMS = {
     "negative": "(-{})",
@@ -45,7 +46,7 @@ class Vector:
 class Body:
     """The statements that take the array `source` through a pipeline to the array `result`."""
 
-    def __init__(self, pipeline: Pipeline, tables: Tables, source: str, result: str) -> None:
+    def __init__(self, pipeline: Program, tables: Tables, source: str, result: str) -> None:
         self.lines: list[str] = []
         self.arrays: dict[str, int] = {}
         self.helpers: set[str] = set()
@@ -61,14 +62,14 @@ class Body:
             self.lines += ["", f"/* {stage.capitalize().replace('_', ' ')} */"]
         self._stage = stage
 
-    def _steps(self, vector: Vector, steps: list[Step]) -> Vector:
+    def _steps(self, vector: Vector, steps: list[Operation]) -> Vector:
         for step in steps:
             if vector.maps and not isinstance(step, Map):
                 vector = Vector.of(self._as_array(vector), vector.width)
             vector = self._step(vector, step)
         return vector
 
-    def _step(self, vector: Vector, step: Step) -> Vector:
+    def _step(self, vector: Vector, step: Operation) -> Vector:
         match step:
             case Map():
                 return replace(vector, maps=(*vector.maps, step))

@@ -7,8 +7,8 @@ import numpy as np
 from slfn.data.columns.kinds import Category, Date, Number, Time
 from slfn.export.c.text import Names, comment, identifier, literal, quoted
 from slfn.export.inputs import UNSEEN
-from slfn.export.steps import Plan, label_text
-from slfn.model.targets import Classes
+from slfn.export.plan import Plan, label_text
+from slfn.model.classification import ClassDecoder
 
 _KINDS: dict[type, str] = {Number: "a number", Date: "a date in seconds", Time: "a time in seconds"}
 
@@ -89,14 +89,14 @@ class Header:
                     yield self._define(name, code, quoted(level))
 
     def _targets(self) -> Iterator[str]:
-        targets = self._plan.targets
-        if not isinstance(targets, Classes):
+        targets = self._plan.decoder
+        if not isinstance(targets, ClassDecoder):
             yield comment("Where each target's value is in y.")
             for position, name in enumerate(targets.names):
                 yield self._define(f"OUT_{identifier(name) or position}", position, quoted(name))
             return
         yield comment("Where each class's probability is in y.")
-        for name, labels, start in zip(targets.names, targets.labels, targets.bounds, strict=False):
+        for name, labels, start in zip(targets.names, targets.labels, targets.class_bounds, strict=False):
             target = f"{identifier(name)[:24]}_" if len(targets.names) > 1 else ""
             for position, label in enumerate(map(label_text, labels), start):
                 remark = f"{quoted(name)} is {quoted(label)}"
@@ -114,7 +114,7 @@ class Header:
         if plan.interval:
             rows = f"{100 * plan.interval.coverage:g}% of rows like training's"
             yield api.interval, f"Predicts y, and bounds that hold the true value for {rows}."
-        if isinstance(plan.targets, Classes):
+        if isinstance(plan.decoder, ClassDecoder):
             meaning = "The position in y of the class to predict, or -1 if y is NAN. Targets count from 0."
             yield api.choose, meaning
             yield f"extern {api.labels}", "The label, in UTF-8, of each position in y."

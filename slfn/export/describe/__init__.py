@@ -1,21 +1,31 @@
-"""A model as a plan of steps, with its scaling folded into the weights."""
+"""A model as a plan of operations: its encoder's, each preprocessing step's, the network's, the decoder's."""
 
 import numpy as np
 
-from slfn.export.describe.code import coded
 from slfn.export.describe.encoding import Encoding
 from slfn.export.describe.interval import interval
-from slfn.export.describe.network import hidden, outputs, used_inputs
+from slfn.export.describe.network import hidden_layer, used_inputs
 from slfn.export.inputs import Inputs
-from slfn.export.steps import Pipeline, Plan
+from slfn.export.plan import Plan, Program
+from slfn.operations import Features
+from slfn.preprocessing.pipeline import Pipeline
 
 
 def describe(inputs: Inputs, coverage: float | None, from_origins: bool) -> Plan:
-    """With `from_origins`, the plan takes each input less its origin. A `coverage` adds an interval."""
+    """Describe a model. With `from_origins`, an input comes less its origin. `coverage` adds an interval."""
     model = inputs.model
     encoding = Encoding(inputs, inputs.origins if from_origins else np.zeros(len(inputs)))
-    used = used_inputs(model)
-    features = coded(model.code, used, encoding) if model.code else encoding.of(np.flatnonzero(used))
-    first, *code = features.joins
-    predict = Pipeline(first, [*code, *hidden(model, features), *outputs(model)])
-    return Plan(inputs, predict, model.targets, None if coverage is None else interval(encoding, coverage))
+    features = preprocessing(model.pipeline, encoding, np.flatnonzero(used_inputs(model)))
+    output_layer = model.decoder.export(model.network.U.astype(np.float64), model.network.link)
+    first, *later = features.joins
+    predict = Program(first, [*later, *hidden_layer(model.network, features), *output_layer])
+    return Plan(inputs, predict, model.decoder, None if coverage is None else interval(encoding, coverage))
+
+
+def preprocessing(pipeline: Pipeline, encoding: Encoding, wanted: np.ndarray) -> Features:
+    """Describe the encoder and the steps, as far as the scaled columns `wanted` need them."""
+    needed = pipeline.needed_columns(wanted)
+    features = encoding.of(needed[0])
+    for step, outputs in zip(pipeline.steps, [*needed[1:], wanted], strict=True):
+        features = step.export(features, outputs)
+    return features

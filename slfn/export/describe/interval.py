@@ -3,7 +3,8 @@
 import numpy as np
 
 from slfn.export.describe.encoding import Encoding
-from slfn.export.steps import Branch, Dense, Interpolate, Interval, Join, Map, Pipeline, Step
+from slfn.export.plan import Interval, Program
+from slfn.operations import Branch, Dense, Interpolate, Join, Map, Operation
 
 
 def interval(encoding: Encoding, coverage: float) -> Interval:
@@ -23,9 +24,9 @@ def interval(encoding: Encoding, coverage: float) -> Interval:
     places = np.array([known[column] for column in columns])
     shifts = np.r_[encoded.shifts, np.zeros(count)][places]
     logs = Interpolate(list(map(np.subtract, knots, shifts)), [curve[:, None] for curve in values])
-    layers: list[Step] = [
+    layers: list[Operation] = [
         Join("log_factors", [Branch("factors", places, [logs])]),
         Dense("spread", np.eye(count)[list(targets)], np.zeros(count)),
         Map.of("half the width", "multiplier * exp(z)", multiplier=intervals.multipliers(coverage)),
     ]
-    return Interval(coverage, Pipeline(Join("encoded", [*encoded.joins[0].branches, predictions]), layers))
+    return Interval(coverage, Program(Join("encoded", [*encoded.joins[0].branches, predictions]), layers))

@@ -8,7 +8,7 @@ from onnx import TensorProto
 
 from slfn.core.expression import fold
 from slfn.export.onnx.graph import Graph
-from slfn.export.steps import Dense, Distances, Interpolate, Join, Lookup, Map, Softmax, Step
+from slfn.operations import Dense, Distances, Interpolate, Join, Lookup, Map, Operation, Softmax
 
 ALONG_ROW = np.array([1], np.int64)
 _TESTS = {
@@ -32,7 +32,7 @@ def joined(graph: Graph, Z: str, join: Join, places: np.ndarray | None = None) -
     return graph.join(results)
 
 
-def apply(graph: Graph, Z: str, steps: list[Step]) -> str:
+def apply(graph: Graph, Z: str, steps: list[Operation]) -> str:
     for step in steps:
         match step:
             case Join():

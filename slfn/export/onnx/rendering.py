@@ -12,8 +12,8 @@ from slfn.export.inputs import Inputs, Rows, cells_of
 from slfn.export.onnx.columns import matrix
 from slfn.export.onnx.graph import PRODUCER, Graph, tensor_type
 from slfn.export.onnx.operators import ALONG_ROW, apply, joined, split
-from slfn.export.steps import Pipeline, Plan, label_text
-from slfn.model.targets import Classes
+from slfn.export.plan import Plan, Program, label_text
+from slfn.model.classification import ClassDecoder
 
 _MAX_EXPONENT = 32  # of ten, in a column's scale: float32 ends at 38
 
@@ -66,10 +66,10 @@ class OnnxRendering:
         outputs = self._pipeline(graph, X, places, plan.predict)
         flaw = self._converted(graph, flaw)
         outputs = graph("Add", outputs, flaw)
-        if isinstance(plan.targets, Classes):
-            self._outputs = _classes(graph, outputs, flaw, plan.targets)
+        if isinstance(plan.decoder, ClassDecoder):
+            self._outputs = _classes(graph, outputs, flaw, plan.decoder)
             return graph
-        count, values = len(plan.targets.names), {"prediction": outputs}
+        count, values = len(plan.decoder.names), {"prediction": outputs}
         if plan.interval:
             graph.dtype = self._working
             both = graph.join([X, self._converted(graph, outputs)])
@@ -79,7 +79,7 @@ class OnnxRendering:
         self._outputs = [_by_target(graph, name, Y, self._dtype, count) for name, Y in values.items()]
         return graph
 
-    def _pipeline(self, graph: Graph, X: str, places: np.ndarray, pipeline: Pipeline) -> str:
+    def _pipeline(self, graph: Graph, X: str, places: np.ndarray, pipeline: Program) -> str:
         encoded = joined(graph, X, pipeline.encoding, places)
         graph.dtype = self._dtype
         return apply(graph, self._converted(graph, encoded), pipeline.layers)
@@ -101,13 +101,13 @@ def _flaw(graph: Graph, X: str, gaps_allowed: bool) -> str:
     return graph("ReduceSum", graph("Sub", finite, finite), ALONG_ROW)
 
 
-def _classes(graph: Graph, outputs: str, flaw: str, targets: Classes) -> list[str]:
+def _classes(graph: Graph, outputs: str, flaw: str, targets: ClassDecoder) -> list[str]:
     """Adds the labels and the probabilities to the graph's outputs, and returns the names of the latter."""
-    labels, shares = _storable(targets.labels), split(graph, outputs, targets.bounds)
+    labels, shares = _storable(targets.labels), split(graph, outputs, targets.class_bounds)
     if targets.threshold is None:
         merits = shares
         if targets.decision_weights is not None:
-            merits = split(graph, graph("Mul", outputs, targets.decision_weights), targets.bounds)
+            merits = split(graph, graph("Mul", outputs, targets.decision_weights), targets.class_bounds)
         best = graph.join([graph("ArgMax", part, axis=1) for part in merits])
     else:
         positive = graph("Gather", outputs, np.array([targets.positive]), axis=1)
@@ -116,7 +116,7 @@ def _classes(graph: Graph, outputs: str, flaw: str, targets: Classes) -> list[st
         )
         best = graph("Cast", is_second, to=tensor_type(np.int64))
     if len(shares) > 1:
-        best = graph("Add", best, np.array(targets.bounds[:-1]))
+        best = graph("Add", best, np.array(targets.class_bounds[:-1]))
     # A label cannot be NaN, so a flawed row stops the run, at a node whose name says why.
     indices = graph("Where", graph("IsNaN", flaw), np.array(len(labels)), best)
     chosen = graph("Gather", graph.constant(labels), indices, name="an input is NaN or infinite")

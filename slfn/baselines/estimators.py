@@ -1,0 +1,108 @@
+"""One target's estimator: fitting it on the rows that have that target, and reading its answers."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from sklearn.dummy import DummyClassifier
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import ThreadpoolController
+
+from slfn import registry
+from slfn.calibration.temperature import with_temperature
+from slfn.core.baseline import Matrix
+from slfn.core.parts import trait
+from slfn.core.protocols import Block
+from slfn.core.rows.blocks import Chunk
+from slfn.errors import SlfnError
+from slfn.model.classification import ClassDecoder
+from slfn.settings.settings import Settings
+
+Predict = Callable[[np.ndarray], np.ndarray]  # from a matrix to values, or to rows × labels of probabilities
+
+
+@cache
+def thread_pools(module: str) -> ThreadpoolController:
+    """Looked for once for each estimator's module, which may bring a pool of its own."""
+    return ThreadpoolController()
+
+
+def _set(estimator: Any, **params: object) -> None:
+    """Those of the parameters that it has, in a pipeline's steps too."""
+    known = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    if found := {key: params[name] for key in known if (name := key.rpartition("__")[2]) in params}:
+        estimator.set_params(**found)
+
+
+def _on_one_thread(estimator: object, predict: Predict) -> Predict:
+    """Predictions share the threads by chunks, as a network's do."""
+    _set(estimator, n_jobs=1)
+    pools = thread_pools(type(estimator).__module__).select(user_api="openmp")
+
+    def limited(X: np.ndarray) -> np.ndarray:
+        with pools.limit(limits=1):
+            return np.asarray(predict(X), np.float64)
+
+    return limited
+
+
+def _scores(estimator: Any, X: np.ndarray, labels: int) -> np.ndarray:
+    """Rows × labels, from a classifier that gives no probabilities."""
+    if not hasattr(estimator, "decision_function"):
+        return np.eye(labels)[estimator.predict(X)]
+    scores = estimator.decision_function(X)
+    return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+
+
+@dataclass(frozen=True)
+class TargetFitter:
+    settings: Settings
+    matrix: Matrix
+    rows: Chunk  # with a matrix, and one target that has no gap
+
+    def regressor(self) -> Predict:
+        y = self.rows.y.ravel().astype(np.float64)
+        center, scale = (0, 1) if trait(self.settings.algo, "raw_inputs") else (y.mean(), y.std() or 1)
+        estimator = self._fitted((y - center) / scale)
+        return _on_one_thread(estimator, lambda X: center + scale * np.ravel(estimator.predict(X)))
+
+    def classifier(self, labels: np.ndarray, held_out: Callable[[], Chunk | None]) -> Predict:
+        """Scores that are no probabilities are calibrated on the held-out rows, or else the training rows."""
+        codes = labels.searchsorted(self.rows.y.ravel())
+        estimator = self._fitted(codes) if len(labels) > 1 else DummyClassifier().fit(self.rows.X, codes)
+        if hasattr(estimator, "predict_proba"):
+            return _on_one_thread(estimator, estimator.predict_proba)
+        rows = self.rows
+        if (held := held_out()) and (is_known := np.isin(held.y.ravel(), labels)).any():
+            rows = held.take(np.flatnonzero(is_known))
+        decoder = ClassDecoder([""], [labels])
+        coded = Block(0, rows.X, decoder.encode(rows.y, np.dtype(np.float64)))
+        calibrated = with_temperature(decoder, _scores(estimator, rows.X, len(labels)), coded)
+        return _on_one_thread(
+            estimator, lambda X: calibrated.probabilities(_scores(estimator, X, len(labels)))[0]
+        )
+
+    def _fitted(self, y: np.ndarray) -> Any:
+        baseline, threads = self.settings.algo, self.settings.threads
+        estimator, name = baseline.estimator(self.matrix), registry.name_of("algo", baseline)
+        arguments = baseline.fit_arguments(self.matrix) if hasattr(baseline, "fit_arguments") else {}
+        if self.rows.weights is not None:
+            if "sample_weight" not in inspect.signature(estimator.fit).parameters:
+                raise SlfnError(f"algo={name} cannot weigh rows. Remove class_weight, or the file's weights.")
+            arguments["sample_weight"] = self.rows.weights
+        _set(estimator, random_state=self.settings.seed % 2**32, n_jobs=threads)
+        try:
+            with (
+                thread_pools(type(estimator).__module__).limit(limits=threads),
+                warnings.catch_warnings(action="ignore", category=ConvergenceWarning),  # a budget ran out
+            ):
+                warnings.filterwarnings("ignore", "'n_jobs' has no effect")
+                estimator.fit(self.rows.X, y, **arguments)
+        except ValueError as error:
+            cause = " ".join(str(error).split())
+            raise SlfnError(f"algo={name} refuses these rows or options: {cause}") from error
+        return estimator

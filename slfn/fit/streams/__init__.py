@@ -1,1 +1,0 @@
-"""Learning from rows as they come: `partial_fit`, and `half_life`."""

@@ -1,0 +1,64 @@
+"""A model's outputs for some rows, and all that follows from them: predictions, intervals and warnings."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from slfn.data.drift import DriftCounts, warn_of_drift
+from slfn.model.forward import in_blocks
+
+if TYPE_CHECKING:
+    from slfn.model.model import Model
+
+
+@dataclass(eq=False, slots=True)
+class Answer:
+    """The outputs for the rows X, before the link."""
+
+    model: "Model"
+    X: Any
+    outputs: np.ndarray
+    step_drift: DriftCounts | None  # that the preprocessing steps met; None if nothing at all is amiss
+    threads: int | str
+
+    @property
+    def predictions(self) -> np.ndarray:
+        """Rows × targets, in the user's labels or units."""
+        network, Y = self.model.network, self.outputs
+        return self.model.decoder.decode(network.linked(Y) if network.link == "exp" else Y)
+
+    @property
+    def probabilities(self) -> list[np.ndarray]:
+        """Each target's rows × labels. Regression has none."""
+        return self.model.decoder.probabilities(self.outputs)
+
+    def interval(self, coverage: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return the lower and the upper bounds, each rows × targets."""
+        model, predictions = self.model, self.predictions
+        intervals = model.require_intervals()
+        multipliers = intervals.multipliers(coverage)
+
+        def spreads(block: Any, rows: slice) -> np.ndarray:
+            return intervals.spreads_at(model.pipeline.encode(block), predictions[rows])
+
+        half_width = multipliers * np.vstack(in_blocks(spreads, self.X, model.network.W.size, self.threads))
+        return predictions - half_width, predictions + half_width
+
+    @property
+    def drift(self) -> DriftCounts:
+        """How the rows differ from the training rows."""
+        encoder = self.model.encoder
+        drift = DriftCounts() if encoder is None else encoder.drift(self.X)
+        # What is amiss in every row, such as a lost time zone, explains the column's range too.
+        explained = {name for (name, _), rows in drift.items() if rows == len(self.outputs)}
+        for (name, matter), rows in (self.step_drift or {}).items():
+            if name not in explained:
+                drift[name, matter] += rows
+        return drift
+
+    def warned(self) -> "Answer":
+        """Warn of any drift, and return the answer."""
+        if self.step_drift is not None and (drift := self.drift):
+            warn_of_drift(drift, len(self.outputs))
+        return self

@@ -1,0 +1,116 @@
+"""The rows that a preprocessing step is fitted on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from slfn.core.protocols import Block
+from slfn.core.rows.blocks import Chunk, Source
+from slfn.core.rows.examples import Examples
+from slfn.core.rows.moments import Moments
+from slfn.core.rows.weights import given_weights
+from slfn.data.matrices import encoded
+from slfn.preprocessing.columns import Columns
+from slfn.preprocessing.sampling import Size, draw_examples, draw_sample
+from slfn.preprocessing.step import Step
+
+if TYPE_CHECKING:
+    from slfn.data.columns.encoding import TableEncoder
+
+
+@dataclass(frozen=True)
+class BlockMaker:
+    """Turns a chunk of the user's training rows into a block. It holds no rows, so it can go to a worker."""
+
+    encoder: "TableEncoder | None"
+    steps: tuple[Step, ...]
+    encode_targets: Callable[[np.ndarray, np.dtype], np.ndarray]
+    dtype: np.dtype = field(default=np.dtype(np.float64))  # of the targets
+
+    def inputs(self, chunk: Chunk) -> np.ndarray:
+        X = encoded(chunk.X, self.encoder)
+        for step in self.steps:
+            X = step.transform_training_rows(X, chunk)
+        return X
+
+    def block(self, chunk: Chunk, X: np.ndarray) -> Block:
+        T = self.encode_targets(chunk.y, self.dtype)
+        return Block(chunk.start, X, T, chunk.weights, **chunk.identity())
+
+    def __call__(self, chunk: Chunk) -> Block:
+        return self.block(chunk, self.inputs(chunk))
+
+
+@dataclass(frozen=True, eq=False)
+class StepInput:
+    """The rows as the earlier steps leave them. They may be larger than memory, so they come as summaries.
+
+    Most steps need only `columns`, `moments` or `examples`, each of which is computed when first read.
+    """
+
+    chunks: Source  # as the user gave them
+    size: Size
+    columns: Columns
+    to_block: BlockMaker
+    seed: int
+    draws_lazily: bool = False
+    # If early stopping takes its validation rows out of `chunks`: the rest, and their size.
+    training_part: tuple[Source, Size] | None = None
+    known_moments: Moments | None = None
+    known_examples: Examples | None = None
+
+    @cached_property
+    def moments(self) -> Moments:
+        """Each column's `mean`, `deviation`, `low` and `high`, over all the rows."""
+        return self.known_moments or self.chunks.reduce(partial(_moments_of, to_block=self.to_block))
+
+    @cached_property
+    def examples(self) -> Examples:
+        """A random sample: `.all` is a block of a few thousand rows, and `.few` its first thousand."""
+        return self.known_examples or draw_examples(
+            self.chunks, self.to_block, self.size, len(self.columns), self.seed, self.draws_lazily
+        )
+
+    def sample(self, count: int) -> Block:
+        """Draw a random sample of about this many rows."""
+        return draw_sample(self.chunks, self.to_block, self.size, len(self.columns), self.seed, count)
+
+    @property
+    def blocks(self) -> Source:
+        """All the rows, for a pass of the step's own."""
+        return self.chunks.map(self.to_block)
+
+    @cached_property
+    def without_validation(self) -> "StepInput":
+        """The rows that the network trains on. Whatever reads the targets must use these."""
+        if self.training_part is None:
+            return self
+        return StepInput(*self.training_part, self.columns, self.to_block, self.seed)
+
+    def after(self, step: Step) -> "StepInput":
+        """Return the rows as this step leaves them."""
+        rows = self.without_validation if step.learns_from_targets else self
+        moments = step.output_moments(rows)
+        if moments is not None and moments is rows.moments:
+            return rows
+        examples = None
+        if step.sources is None and "examples" in vars(rows):  # transforming the sample spares a pass
+            examples = rows.examples.map(partial(_transformed, step=step))
+        return replace(
+            rows,
+            columns=rows.columns if step.sources is None else rows.columns.derived(step.sources),
+            to_block=replace(rows.to_block, steps=(*rows.to_block.steps, step)),
+            known_moments=moments,
+            known_examples=examples,
+        )
+
+
+def _moments_of(chunk: Chunk, to_block: BlockMaker) -> Moments:
+    return Moments.of(to_block.inputs(chunk), given_weights(chunk))
+
+
+def _transformed(block: Block, step: Step) -> Block:
+    return replace(block, X=step.transform_training_rows(block.X, block), memo={})

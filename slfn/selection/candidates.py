@@ -1,0 +1,155 @@
+"""Choosing the default model: the first choice meets other candidates, and held-out rows decide.
+
+A candidate is tried only where the data suggests that it could win. docs/tables.md states the rules.
+"""
+
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from slfn.calibration.calibrate import calibrated_score
+from slfn.calibration.held_out import HeldOut
+from slfn.core.checks import AUTO
+from slfn.core.clock import Clock
+from slfn.core.facts import Keys
+from slfn.core.loss import coding_of
+from slfn.core.rows.hashing import draws
+from slfn.data.splits.outline import taken
+from slfn.errors import SlfnError, SlfnWarning
+from slfn.selection.plan import Plan, tuned_plan
+from slfn.selection.search import GRID, Score, Search, TrialObserver, select
+from slfn.settings.compatibility import with_plugins
+from slfn.settings.defaults import SMOOTH_TRIAL, leaves_model_open
+from slfn.settings.settings import MEAN_LOSS, Settings, is_auto
+from slfn.training.cross_predict import cross_predict
+from slfn.training.data import TrainingData
+from slfn.training.folds import ENOUGH_HELD_OUT_ROWS
+from slfn.training.preparation import prepare
+from slfn.training.summary import SKEWED
+from slfn.training.train import train
+
+_VERY_SKEWED = 2  # under squared error, logarithms help only a target with a very long tail
+_VERY_FEW_ROWS, _FEWEST_PIXELS = 500, 48
+# Held-out errors, as a share of the targets' deviation. Between the two, a trial fit on a sample decides.
+_NO_NOISE, _LITTLE_NOISE = 0.1, 0.3
+_TRIAL_ROWS, _CLEAR_GAIN = 1500, 0.85
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A kind of model, and the held-out outputs that show how it will do on new rows."""
+
+    changes: Keys  # to what the user asked for
+    plan: Plan
+    held_out: HeldOut | None
+
+    @classmethod
+    def of(cls, changes: Keys, plan: Plan) -> "Candidate":
+        """Train an ensemble's first members. The plan keeps them, so nothing is lost if it wins."""
+        folds = plan.member_folds
+        if not folds:
+            return cls(changes, plan, plan.held_out)
+        clock = Clock(plan.prepared.seconds)
+        count = -(-ENOUGH_HELD_OUT_ROWS // len(folds[0].held_out.T))
+        first = cross_predict(folds[:count])
+        held_out = first.held_out
+        prepared = replace(plan.prepared, seconds=clock.seconds)
+        return cls(
+            changes, replace(plan, prepared=prepared, member_folds=first.folds + folds[count:]), held_out
+        )
+
+    def score(self, metric: str) -> Score:
+        if self.held_out is None:
+            return Score(np.nan)
+        return Score(calibrated_score(self.held_out, self.plan.prepared.settings, metric))
+
+
+def best_plan(asked: Settings, data: TrainingData, on_trial: TrialObserver | None) -> Plan:
+    """Return the plan to train. Unless the user named a network, other kinds of model may take its place."""
+    clock = Clock()
+    plan = tuned_plan(asked, data, on_trial)
+    settings = plan.prepared.settings
+    # A loss's mean says nothing across target scales, and random search replaces every other search.
+    if not leaves_model_open(asked) or settings.metric == MEAN_LOSS or asked.tune.trials:
+        return plan
+    metric = "log_loss" if data.classify and settings.metric == "error" else settings.metric
+    best = Candidate.of({"encoding": settings.encoding, "target_scale": settings.target_scale}, plan)
+    search = Search(GRID, [], {})
+    for propose in _PROPOSALS:
+        if best.held_out and (changes := propose(asked, best)):
+            best, comparison = _better_of(best, best.changes | changes, asked, data, metric, on_trial)
+            new_trials = comparison.trials[1:] if search.trials else comparison.trials
+            search = Search(GRID, search.trials + new_trials, best.changes)
+    if not search.trials:
+        return best.plan
+    tune_seconds = clock.seconds - best.plan.prepared.seconds
+    return replace(best.plan, search=search.then(best.plan.search), tune_seconds=tune_seconds)
+
+
+def _better_of(
+    best: Candidate,
+    changes: Keys,
+    asked: Settings,
+    data: TrainingData,
+    metric: str,
+    on_trial: TrialObserver | None,
+) -> tuple[Candidate, Search]:
+    candidates = {str(best.changes): best}
+
+    def score(changes: Keys) -> Score:
+        if str(changes) not in candidates:
+            candidates[str(changes)] = Candidate.of(
+                changes, tuned_plan(asked.changed(changes), data, on_trial)
+            )
+        return candidates[str(changes)].score(metric)
+
+    comparison = select(GRID, [best.changes, changes], score, metric, on_trial)
+    return candidates[str(comparison.chosen)], comparison
+
+
+def _log_target(asked: Settings, best: Candidate) -> Keys | None:
+    """Propose to learn the logarithm of a target that is positive and skewed."""
+    summary = best.plan.prepared.summary
+    is_free = asked.target_scale == AUTO and (is_auto(asked.loss) or coding_of(asked.loss) != "raw")
+    may_help = summary.skewness > (SKEWED if asked.metric == "mae" else _VERY_SKEWED)
+    return {"target_scale": "log"} if is_free and may_help and summary.lowest_target > 0 else None
+
+
+def _plain_network(asked: Settings, best: Candidate) -> Keys | None:
+    """Propose a network without embeddings, which can win on few rows, on pixels or on a smooth function."""
+    summary, held_out = best.plan.prepared.summary, best.held_out
+    if asked.encoding != AUTO or best.changes["encoding"] == "plain" or held_out is None:
+        return None
+    plain = {"encoding": "plain"}
+    has_pixels = summary.columns_sharing_a_unit >= max(_FEWEST_PIXELS, summary.facts.inputs / 2)
+    if summary.facts.rows < _VERY_FEW_ROWS or has_pixels:
+        return plain
+    if summary.data.classify:
+        return None
+    truth = held_out.truth
+    error = np.sqrt(np.nanmean((truth - held_out.predictions) ** 2))
+    deviation = np.sqrt(np.nanmean((truth - np.nanmean(truth, axis=0)) ** 2))
+    if error < _NO_NOISE * deviation:
+        return plain
+    if error < _LITTLE_NOISE * deviation:
+        trial_error = _error_on_a_sample(asked, best.changes | plain | SMOOTH_TRIAL, best.plan)
+        return plain if trial_error < _CLEAR_GAIN * error else None
+    return None
+
+
+_PROPOSALS: tuple[Callable[[Settings, Candidate], Keys | None], ...] = (_log_target, _plain_network)
+
+
+def _error_on_a_sample(asked: Settings, changes: Keys, plan: Plan) -> float:
+    """Return the validation RMSE of a trial fit on a sample of the training rows, or NaN if it fails."""
+    data = plan.prepared.summary.data
+    rate = _TRIAL_ROWS / plan.prepared.rows.count
+    sample = data.train.map(lambda chunk: taken(chunk, draws(chunk.numbers, asked.seed, "quick") < rate))
+    with warnings.catch_warnings(action="ignore", category=SlfnWarning), suppress(SlfnError):
+        settings = with_plugins(asked.changed(changes))
+        scores = train(prepare(settings, TrainingData(sample.cached(), None, data.task))).scores
+        return scores.error if scores else np.nan
+    return np.nan

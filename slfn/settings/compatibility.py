@@ -1,0 +1,92 @@
+"""Making the parts, and refusing those that do not fit each other or the data. A refusal names both."""
+
+from typing import TypeVar
+
+from slfn import registry
+from slfn.core.baseline import is_baseline
+from slfn.core.checks import AUTO
+from slfn.core.facts import Facts
+from slfn.core.loss import is_squared, task_of
+from slfn.core.parts import trait
+from slfn.errors import SlfnError
+from slfn.settings.settings import SMALLEST, Settings, is_auto
+
+AnySettings = TypeVar("AnySettings", bound=Settings)
+
+
+def _named(settings: Settings, kind: str) -> str:
+    return f"{kind}={registry.name_of(kind, getattr(settings, kind))}"
+
+
+def with_plugins(settings: AnySettings) -> AnySettings:
+    """With objects for the plugins' names. `auto` stays."""
+    given = {kind: getattr(settings, kind) for kind in registry.GROUPS}
+    made = {
+        kind: registry.create(kind, part)
+        for kind, part in given.items()
+        if not (kind in registry.AUTOMATIC and is_auto(part))
+    }
+    settings = settings.changed(made)
+    for kind in ("algo", "init") if trait(settings.activation, "radial") else ():
+        if trait(getattr(settings, kind), "additive_only"):
+            raise SlfnError(
+                f"{_named(settings, kind)} is for additive units, but {_named(settings, 'activation')} is "
+                f"radial. Use another {kind}, or another activation."
+            )
+    if is_baseline(settings.algo):
+        raise SlfnError(
+            f"{_named(settings, 'algo')} is a baseline, not a network. "
+            "Compare with it in slfn.sweep or on the command line."
+        )
+    if not is_auto(settings.loss) and not is_squared(settings.loss):
+        _refuse_least_squares(settings, _named(settings, "loss"), "Use loss=squared")
+    if settings.half_life is not None:
+        _check_half_life(settings)
+    if settings.hidden == SMALLEST and settings.members not in (AUTO, 1):
+        raise SlfnError(
+            f"hidden={SMALLEST} prunes one network, but members={settings.members} asks for several. "
+            "Remove one of the two."
+        )
+    return settings
+
+
+def _check_half_life(settings: Settings) -> None:
+    obstacles = {
+        "algo": not trait(settings.algo, "single_pass"),
+        "loss": not (is_auto(settings.loss) or is_squared(settings.loss)),
+        "solver": trait(settings.solver, "own_penalty"),
+        "members": settings.members not in (AUTO, 1),
+        "hidden": settings.hidden == SMALLEST,
+        "output_bias": not settings.output_bias,
+    }
+    for name in filter(obstacles.get, obstacles):
+        raise SlfnError(
+            f"half_life fades the sums of one least-squares solve, and {name}={settings.flat()[name]} keeps "
+            "none. Use algo=elm with its other defaults, or remove half_life."
+        )
+
+
+def _refuse_least_squares(settings: Settings, cause: str, remedy: str) -> None:
+    for kind, name in ("algo", "least_squares_only"), ("solver", "own_penalty"):
+        if trait(getattr(settings, kind), name):
+            raise SlfnError(
+                f"{_named(settings, kind)} rests on least squares, so it cannot work with {cause}. "
+                f"{remedy}, or another {kind}."
+            )
+
+
+def check_against_data(settings: Settings, facts: Facts, gaps: bool) -> None:
+    if (task := task_of(settings.loss)) not in (None, facts.task):
+        raise SlfnError(
+            f"{_named(settings, 'loss')} is for {task}, but the task is {facts.task}. "
+            "Leave loss at auto, or change the task."
+        )
+    if gaps:
+        _refuse_least_squares(settings, "gaps in some of the targets", "Fit one target at a time")
+    if gaps and settings.half_life is not None:
+        raise SlfnError("half_life needs every target of a row. Drop the rows with gaps in their targets.")
+    if facts.place == "cluster" and trait(settings.algo, "mini_batches"):
+        raise SlfnError(
+            f"{_named(settings, 'algo')} cannot run on a Dask cluster, because each mini-batch needs the "
+            "step before. Choose a full-batch algorithm, such as lbfgs or wa_usa, or stream from a file."
+        )

@@ -1,0 +1,201 @@
+"""Every default that depends on the data, in the order in which a fit resolves them.
+
+`choose_model` picks the kind of model from the table's size. `resolve` then gives every setting its value,
+and `resolve_options` does so for the plugins' options, once the rows are preprocessed. Plugins declare their
+own defaults, and this file has the last word. It is the only one that knows plugins by name.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from slfn import registry
+from slfn.core import metrics
+from slfn.core.checks import AUTO
+from slfn.core.facts import Facts, Keys
+from slfn.core.loss import is_squared
+from slfn.core.parts import trait
+from slfn.core.problem import Algorithm, Init
+from slfn.core.protocols import Activation, Loss, Solver
+from slfn.minibatch.embedding_stepper import FEW_COLUMNS
+from slfn.settings.compatibility import with_plugins
+from slfn.settings.declarations import declared_defaults, with_settings
+from slfn.settings.settings import MEAN_LOSS, SMALLEST, Settings, is_auto
+
+USUAL_HIDDEN = 128
+# A learned embedding needs rows, and suits neither a great many columns nor pixels.
+_FEWEST_ROWS, _ROWS_PER_COLUMN, _MOST_COLUMNS = 300, 5, 300
+_FEW_ROWS, _MANY_ROWS = 2000, 30_000
+_FULL_BATCH_WORK = 3e9  # multiply-adds in a pass, up to which L-BFGS suits regression
+
+# A small smooth network, whose trial fit shows whether one without embeddings is worth a full try.
+SMOOTH_TRIAL: Keys = {
+    "algo": "lbfgs",
+    "algo.decay": 1e-4,
+    "ridge": 1e-4,
+    "hidden": 64,
+    "members": 1,
+    "epochs": 100,
+    "patience": 30,
+}
+# For hidden=smallest to choose between: it takes several units of one kind to mimic one of the other.
+ACTIVATIONS_FOR_FEW_UNITS: list[Keys] = [{"activation": "tanh"}, {"activation": "relu"}]
+
+
+@dataclass(kw_only=True)
+class Resolved(Settings):
+    """Settings with a value in place of every `auto`, and an object in place of every plugin's name.
+
+    Only `ridge`, `subspace`, `threshold` and a plugin's options can still be `auto`: the fit chooses those.
+    """
+
+    asked: Settings  # as the user gave them, but with the kind of model and the algorithm chosen
+    facts: Facts  # what plugins are told about the data
+
+    algo: Algorithm
+    activation: Activation
+    solver: Solver
+    init: Init
+    loss: Loss
+    hidden: int
+    members: int
+    epochs: int
+    patience: int | None
+    threads: int
+
+    @property
+    def learns_embedding(self) -> bool:
+        return self.facts.learns_code
+
+    def recorded(self, used_solver: bool, used_init: bool, hidden: int) -> dict[str, Any]:
+        """Return the settings that had an effect, as a run records them. `hidden` is the whole width."""
+        is_used = {
+            "solver": used_solver,
+            "init": used_init,
+            "epochs": moves_units(self),
+            "patience": moves_units(self),
+            "class_weight": self.class_weight is not None,
+            "half_life": self.half_life is not None,
+            "target_scale": self.facts.task != "classification",
+        }
+        values = self.flat() | {"hidden": hidden, "auto_ridge": is_auto(self.asked.ridge)}
+        if self.asked.hidden == SMALLEST:
+            values["within"] = float(self.within)
+        return {
+            name: _storable(value)
+            for name, value in values.items()
+            if is_used.get(name.partition(".")[0], True) and not is_auto(value)
+        }
+
+
+def leaves_model_open(asked: Settings) -> bool:
+    """Tell whether slfn chooses the whole model, and not only what the user's network leaves unsaid."""
+    return is_auto(asked.algo) and asked.hidden == AUTO
+
+
+def choose_model(
+    asked: Settings, count_rows: Callable[[], int], columns: int, place: str, is_image: bool
+) -> Settings:
+    """Choose between an ensemble on learned embeddings and one plain network. A category is one column."""
+    chosen: Keys = {"encoding": "plain", "members": 1, "target_scale": "linear"}
+    if leaves_model_open(asked) and asked.encoding != "plain" and not _needs_full_batches(asked, place):
+        rows = count_rows()
+        if asked.encoding == "piecewise" or _suits_embedding(asked, rows, columns, is_image):
+            chosen["algo"] = registry.create("algo", "adam")
+            chosen["encoding"] = "piecewise"
+            chosen["members"], chosen["hidden"] = _members_and_units(rows, columns)
+    return asked.changed({name: value for name, value in chosen.items() if is_auto(getattr(asked, name))})
+
+
+def _suits_embedding(asked: Settings, rows: int, columns: int, is_image: bool) -> bool:
+    has_rows = rows >= max(_FEWEST_ROWS, _ROWS_PER_COLUMN * columns)
+    is_table = columns <= _MOST_COLUMNS and not is_image
+    return has_rows and is_table and _can_learn_embedding(asked) and asked.scaling == AUTO
+
+
+def _members_and_units(rows: int, columns: int) -> tuple[int, int]:
+    """Size the ensemble. Members cure the variance of few rows or many columns; otherwise width pays more."""
+    if rows <= _FEW_ROWS:
+        return 8, 48
+    if rows > _MANY_ROWS:
+        return 4, 128
+    return (6, 128) if columns <= FEW_COLUMNS else (8, 64)
+
+
+def learns_embedding(settings: Settings) -> bool:
+    """Tell whether the algorithm trains the embedding along with the network."""
+    is_able = trait(settings.algo, "learns_code") and _can_learn_embedding(settings)
+    return settings.encoding == "piecewise" and is_able
+
+
+def _can_learn_embedding(settings: Settings) -> bool:
+    return settings.subspace in (AUTO, None) and not trait(settings.activation, "radial")
+
+
+def resolve(asked: Settings, facts: Facts) -> Resolved:
+    """Give every setting its value, after `choose_model`. Later defaults may depend on earlier ones."""
+    if is_auto(asked.algo):
+        asked = asked.changed({"algo": _algorithm(asked, facts)})
+    usual: Keys = {"hidden": USUAL_HIDDEN, "activation": facts.activation, "loss": "squared"}
+    settings = asked.changed(declared_defaults(asked, facts, usual, is_due=usual.__contains__))
+    settings = with_plugins(settings)
+
+    is_small = with_settings(facts, settings).is_small
+    usual = {"epochs": 100, "patience": 20}
+    usual["dtype"] = "float64" if is_small and not facts.learns_code else "float32"
+    settings = settings.changed(declared_defaults(settings, facts, usual, lambda name: not _is_option(name)))
+
+    settings = settings.changed({"metric": _metric(settings, facts)})
+    if trait(settings.algo, "grows"):
+        settings = settings.changed({"patience": None})
+    return Resolved(**settings.values(), asked=asked, facts=facts)
+
+
+def resolve_options(settings: Resolved, facts: Facts) -> Resolved:
+    """Resolve the penalties and the plugins' options, given the facts of the preprocessed rows."""
+    settings = settings.changed(declared_defaults(settings, facts, {}, _is_option))
+    return replace(settings, facts=with_settings(facts, settings))
+
+
+def _is_option(name: str) -> bool:
+    return "." in name or name == "ridge"
+
+
+def _algorithm(asked: Settings, facts: Facts) -> Algorithm:
+    is_small_regression = facts.task == "regression" and facts.work <= _FULL_BATCH_WORK
+    uses_full_batches = is_small_regression or _needs_full_batches(asked, facts.place)
+    return registry.create("algo", "lbfgs" if uses_full_batches else "adam")
+
+
+def _needs_full_batches(settings: Settings, place: str) -> bool:
+    solver = settings.solver
+    return place == "cluster" or trait(solver, "needs_all_rows") or trait(solver, "own_penalty")
+
+
+def _metric(settings: Settings, facts: Facts) -> str:
+    classify = facts.task == "classification"
+    has_own_loss = not classify and not is_squared(settings.loss)
+    if settings.metric == MEAN_LOSS or (settings.metric == AUTO and has_own_loss):
+        return MEAN_LOSS
+    return metrics.resolve(settings.metric, classify)
+
+
+def usual_activation() -> Activation:
+    return registry.create("activation", "sigmoid")
+
+
+def expected_hidden(settings: Settings) -> int:
+    """Return the number of hidden units, as far as it is known before `resolve`."""
+    return USUAL_HIDDEN if settings.hidden == AUTO else int(settings.hidden)
+
+
+def moves_units(settings: Settings) -> bool:
+    """Tell whether the algorithm changes a hidden unit once it has placed it."""
+    return not (trait(settings.algo, "single_pass") or trait(settings.algo, "grows"))
+
+
+def _storable(value: object) -> object:
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float | None) else repr(value)

@@ -1,0 +1,167 @@
+"""The keys that the command line and the estimators share, with their defaults."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from functools import partial
+from typing import Any, Self
+
+from slfn import registry
+from slfn.core import metrics
+from slfn.core.checks import AUTO, check_choice, check_count, check_number
+from slfn.core.keys import key
+from slfn.data.class_weights import check_class_weight
+from slfn.errors import SlfnError
+
+MAX_HIDDEN = 1_000_000
+MAX_MEMBERS = 64
+MAX_TRIALS = 10_000
+SMALLEST = "smallest"
+MEAN_LOSS = "loss"  # as a metric: the mean of the loss in force
+
+
+@dataclass(frozen=True)
+class Tune:
+    trials: int = key(0, "settings to try on validation rows, in place of a method's own tuning")
+
+    def __post_init__(self) -> None:
+        check_count("tune.trials", self.trials, low=0, high=MAX_TRIALS)
+
+
+@dataclass(eq=False, repr=False)
+class SharedKeys:
+    """Keys of the command line that are parameters of both estimators too, and explained by their `help`."""
+
+    algo: Any = key(AUTO, "how the hidden layer is trained; its options are algo.OPTION")
+    _: KW_ONLY
+    activation: Any = key(AUTO, "the hidden units' function")
+    solver: Any = key("cholesky", "how the output weights are solved for")
+    init: Any = key("scaled", "the hidden layer's starting point")
+    loss: Any = key(AUTO, "what training minimises")
+    metric: str = key(AUTO, f"what stops, tunes and ranks: {', '.join(metrics.NAMES)} or {MEAN_LOSS}")
+    hidden: int | str = key(AUTO, f"the number of hidden units, or {SMALLEST} for the fewest that will do")
+    within: float = key(0.02, f"for hidden={SMALLEST}: the share by which the metric may miss the best")
+    members: int | str = key(AUTO, "networks, each of `hidden` units and on other folds, averaged into one")
+    encoding: str = key(AUTO, "of numeric columns: auto, plain or piecewise (a code, which adam learns)")
+    target_scale: str = key(AUTO, "auto, linear or log: whether to learn a positive target as its logarithm")
+    ridge: float | str = key(AUTO, "the penalty on the output weights")
+    epochs: int | str = key(AUTO, "the most epochs to train for")
+    patience: int | str | None = key(AUTO, "stop after this many epochs without a gain; null for never")
+    subspace: int | str | None = key(AUTO, "train in this many principal directions; null for all inputs")
+    scaling: str = key(AUTO, "of inputs and regression targets: auto (robust, with fences), standard or none")
+    output_bias: bool = key(True, "whether the outputs have a bias")
+    half_life: float | str | None = key(
+        None, "for elm: the rows after which a row counts half, or auto; null for never"
+    )
+    dtype: str = key(AUTO, "auto, float32 or float64")
+    threads: int | str = key(AUTO, "the threads of one job")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ClassKeys:
+    """Those of the classifier alone."""
+
+    class_weight: Any = key(None, "how much each class counts in training: balanced, or {LABEL:WEIGHT,...}")
+    positive: Any = key(
+        AUTO, "the label that threshold, f1 and average_precision are about; auto is the rarer"
+    )
+    threshold: float | str = key(
+        AUTO,
+        "predict the positive class from this probability; auto tunes it for f1 and balanced_accuracy",
+    )
+
+
+def is_auto(value: object) -> bool:
+    """Tell whether a setting is left to slfn. A plugin object may define `==` in any way."""
+    return isinstance(value, str) and value == AUTO
+
+
+def _check_label(name: str, label: object) -> None:
+    if label is None or (isinstance(label, Collection) and not isinstance(label, str | bytes)):
+        raise SlfnError(f"{name}={label} is not valid: set {name} to one label, or to {AUTO}.")
+
+
+_CHECKS: dict[str, Callable[[str, Any], None]] = {
+    "metric": partial(check_choice, choices=(AUTO, *metrics.NAMES, MEAN_LOSS)),
+    "hidden": partial(check_count, high=MAX_HIDDEN, also=(AUTO, SMALLEST)),
+    "within": partial(check_number, below=1),
+    "members": partial(check_count, high=MAX_MEMBERS, also=(AUTO,)),
+    "encoding": partial(check_choice, choices=(AUTO, "plain", "piecewise")),
+    "target_scale": partial(check_choice, choices=(AUTO, "linear", "log")),
+    "ridge": partial(check_number, also=(AUTO,)),
+    "epochs": partial(check_count, also=(AUTO,)),
+    "patience": partial(check_count, also=(AUTO, None)),
+    "subspace": partial(check_count, also=(AUTO, None)),
+    "scaling": partial(check_choice, choices=(AUTO, "standard", "none")),
+    "output_bias": partial(check_choice, choices=(True, False)),
+    "half_life": partial(check_number, positive=True, also=(AUTO, None)),
+    "dtype": partial(check_choice, choices=(AUTO, "float32", "float64")),
+    "threads": partial(check_count, high=1024, also=(AUTO,)),
+    "class_weight": lambda _, asked: check_class_weight(asked),
+    "positive": _check_label,
+    "threshold": partial(check_number, positive=True, below=1, also=(AUTO,)),
+    "seed": partial(check_count, low=0),
+}
+
+
+@dataclass(kw_only=True)
+class Settings(ClassKeys, SharedKeys):
+    """What to train. A part is a plugin's name or an object; `slfn.settings.defaults` resolves `auto`."""
+
+    seed: int = key(0, "fixes the split and the weights")
+    tune: Tune = field(default=Tune())
+
+    def __post_init__(self) -> None:
+        self._check(_CHECKS)
+
+    def _check(self, names: Iterable[str]) -> None:
+        for name in filter(_CHECKS.__contains__, names):
+            _CHECKS[name](name, getattr(self, name))
+
+    def check_task(self, classify: bool) -> None:
+        if classify and self.target_scale == "log":
+            raise SlfnError(
+                "target_scale=log is for quantities, but the target holds classes. "
+                "Remove it, or set data.task=regression."
+            )
+        for option in () if classify else fields(ClassKeys):
+            if getattr(self, option.name) != option.default:
+                raise SlfnError(
+                    f"{option.name} is for classes, but the target holds quantities. "
+                    "Remove it, or set data.task=classification."
+                )
+
+    def values(self) -> dict[str, Any]:
+        """Return each setting by name, with the plugins as they are."""
+        return {name: getattr(self, name) for name in _NAMES}
+
+    def flat(self) -> dict[str, Any]:
+        """Every key as the command line spells it, with the parts by name."""
+        keys = {}
+        for name, value in self.values().items():
+            if name in registry.GROUPS and not isinstance(value, str):
+                keys[name] = registry.name_of(name, value)
+            elif not isinstance(value, Tune):
+                keys[name] = value
+                continue
+            keys |= {f"{name}.{option}": own for option, own in registry.options(value).items()}
+        if self.hidden != SMALLEST:
+            del keys["within"]
+        return keys
+
+    def changed(self, keys: Mapping[str, Any]) -> Self:
+        """With other values for some keys, such as `hidden`, `algo.step` or `tune.trials`."""
+        values = {name: value for name, value in keys.items() if "." not in name}
+        options: dict[str, dict[str, Any]] = {}
+        for name in keys.keys() - values.keys():
+            owner, _, option = name.partition(".")
+            options.setdefault(owner, {})[option] = keys[name]
+        for owner, own in options.items():
+            held = values.get(owner, getattr(self, owner))
+            values[owner] = replace(held, **own) if owner == "tune" else registry.create(owner, held, own)
+        made = object.__new__(type(self))  # a fit changes keys a dozen times, and only those need a check
+        vars(made).update(vars(self), **values)
+        made._check(values)
+        return made
+
+
+_NAMES = tuple(setting.name for setting in fields(Settings))

@@ -1,0 +1,48 @@
+"""The rows that a fit is given, and how it holds out validation rows if none came with them."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from slfn.core.rows.blocks import Source
+from slfn.data.splits import count_rows, hold_out
+
+FEWEST_TO_HOLD_OUT = 40
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """Sources of chunks. Without `val`, rows are held out of `train` if the fit needs them."""
+
+    train: Source
+    val: Source | None
+    task: str
+    target_names: list[str] | None = None
+    image_shape: tuple[int, int] | None = None
+    later_labels: list[np.ndarray] | None = None  # set, if only to [], when more rows will follow
+
+    @property
+    def classify(self) -> bool:
+        return self.task == "classification"
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        """All the rows, the validation rows first."""
+        return (self.val, self.train) if self.val else (self.train,)
+
+    def with_validation(self, seed: int, plenty: int = 1000) -> Self:
+        """Hold out validation rows, unless there are some already or the rows are too few."""
+        if self.val is not None:
+            return self
+        train, val = validation_split(self.train, count_rows(self.train), seed, self.classify, plenty)
+        return replace(self, train=train, val=val)
+
+
+def validation_split(
+    rows: Source, count: int, seed: int, classify: bool, plenty: int = 1000
+) -> tuple[Source, Source | None]:
+    """Hold out a fifth of `count` rows, or a tenth of `plenty` and more."""
+    if count < FEWEST_TO_HOLD_OUT:
+        return rows, None
+    return hold_out(rows, 0.2 if count < plenty else 0.1, seed, classify)

@@ -1,0 +1,129 @@
+"""From the user's rows and settings to rows that an algorithm can train on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from slfn.core.clock import Clock
+from slfn.core.facts import Keys
+from slfn.core.protocols import Block
+from slfn.core.rows.blocks import Chunk, Source
+from slfn.core.rows.threads import use_threads
+from slfn.core.training_set import Image, TrainingSet
+from slfn.errors import SlfnError
+from slfn.model.decoders import Decoder
+from slfn.preprocessing.embedding import Embedding
+from slfn.preprocessing.pipeline import Pipeline, fit_steps
+from slfn.preprocessing.step_input import BlockMaker, StepInput
+from slfn.settings.compatibility import check_against_data, with_plugins
+from slfn.settings.defaults import Resolved, resolve, resolve_options
+from slfn.settings.settings import Settings
+from slfn.training import blocks, memory
+from slfn.training.data import TrainingData, validation_split
+from slfn.training.problem import penalty_unit, revisits_rows
+from slfn.training.summary import DataSummary, summarise
+from slfn.training.targets import rescaled_decoder
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Resolved settings, fitted preprocessing, and the rows that it gives."""
+
+    settings: Resolved
+    summary: DataSummary
+    pipeline: Pipeline
+    decoder: Decoder
+    rows: TrainingSet
+    validation: Source | None  # of blocks
+    to_block: Callable[[Chunk], Block]  # preprocesses more training rows
+    seconds: float  # of training time so far
+
+    def with_settings(self, changes: Keys) -> "Prepared":
+        """Change settings that have no say in the preprocessing."""
+        return replace(self, settings=with_plugins(self.settings.changed(changes)))
+
+
+def prepare(asked: Settings, data: TrainingData) -> Prepared:
+    """Summarise the rows, resolve the settings, hold out any validation rows, and fit the preprocessing."""
+    clock = Clock()
+    summary = summarise(asked, data)
+    settings = resolve(summary.asked, summary.facts)
+    check_against_data(settings, summary.facts, summary.statistics.has_missing_targets)
+    memory.require_for(settings, summary.facts.rows, summary.facts.inputs)
+
+    training, validation = summary.training, summary.validation
+    if validation is None and settings.patience is not None and settings.members == 1:
+        training, validation = validation_split(training, summary.facts.rows, settings.seed, data.classify)
+
+    with use_threads(summary.threads):
+        decoder = rescaled_decoder(summary.decoder, summary.statistics, settings, training)
+        steps, unscaled = fit_steps(summary.step_input(settings, decoder, training), settings)
+        pipeline = Pipeline(summary.encoder, summary.facts.inputs, steps, summary.fills)
+        rows = _training_set(settings, summary, pipeline, decoder, unscaled.without_validation)
+    if _is_worth_keeping(settings, rows, pipeline):
+        rows = replace(rows, blocks=rows.blocks.cached())
+
+    inputs = rows.examples.few.X.shape[1]
+    facts = replace(summary.facts, rows=rows.count, inputs=inputs, penalty_unit=penalty_unit(settings, rows))
+    settings = settings.changed({"subspace": None if rows.basis is None else inputs})
+    settings = resolve_options(settings, facts)
+
+    to_block = BlockMaker(summary.encoder, steps[:-1], decoder.encode, np.dtype(settings.dtype))
+    with clock.paused():
+        validation = validation and _kept(validation.map(blocks.validation_blocks(pipeline, to_block)))
+    preprocess = blocks.scaled_blocks(to_block, pipeline.scaling)
+    return Prepared(settings, summary, pipeline, decoder, rows, validation, preprocess, clock.seconds)
+
+
+def _training_set(
+    settings: Resolved, summary: DataSummary, pipeline: Pipeline, decoder: Decoder, unscaled: StepInput
+) -> TrainingSet:
+    scaling, embedding = pipeline.scaling, pipeline.find(Embedding)
+    to_unscaled = replace(unscaled.to_block, dtype=np.dtype(settings.dtype))
+    is_folded = blocks.can_fold_scaling(settings, scaling)
+    if is_folded:
+        to_block: Callable[[Chunk], Block] = partial(
+            blocks.unscaled_block, unscaled=to_unscaled, scaling=scaling
+        )
+    else:
+        to_block = blocks.scaled_blocks(to_unscaled, scaling)
+    image = _image(summary.data.image_shape, pipeline)
+    return TrainingSet(
+        blocks=unscaled.chunks.map(to_block),
+        examples=blocks.scaled_examples(unscaled.examples, scaling, to_unscaled.dtype),
+        count=unscaled.size.count,
+        weight=unscaled.size.weight,
+        repeats=unscaled.size.observations,
+        class_bounds=decoder.class_bounds,
+        gaps=summary.statistics.has_missing_targets,
+        image=None if embedding else image,
+        basis=None if scaling.basis is None else scaling.basis[scaling.used],
+        folded=scaling if is_folded else None,
+        knots=embedding.knots if embedding else None,
+    )
+
+
+def _image(shape: tuple[int, int] | None, pipeline: Pipeline) -> Image | None:
+    if shape is None:
+        return None
+    if np.shape(shape) != (2,) or np.prod(shape) != pipeline.width:
+        raise SlfnError(
+            f"image_shape={shape} must be a height and a width that make the {pipeline.width} columns."
+        )
+    return Image(shape, pipeline.scaling.used)
+
+
+def _is_worth_keeping(settings: Resolved, rows: TrainingSet, pipeline: Pipeline) -> bool:
+    """Tell whether to keep the preprocessed rows: in memory if they fit, or on disk if they came from it."""
+    sample = rows.examples.few.X
+    columns = pipeline.scaling.width if rows.folded else sample.shape[1]
+    has_room = rows.blocks.place != "memory" or memory.can_keep_rows(rows.count * columns * sample.itemsize)
+    return has_room and revisits_rows(settings, rows)
+
+
+def _kept(validation: Source) -> Source | None:
+    """Compute the validation blocks once. Return None if they have no rows."""
+    validation = validation.cached()
+    return validation if validation.reduce(lambda block: len(block.T)) else None

@@ -1,0 +1,179 @@
+"""The summary of the data: all that a fit learns of its rows before it resolves the settings."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from slfn.core.facts import Facts
+from slfn.core.parts import trait
+from slfn.core.rows.blocks import LocalSource, Source, uncut
+from slfn.core.rows.threads import use_threads
+from slfn.data.class_weights import with_class_weights
+from slfn.data.matrices import MissingValues, encoded, has_missing
+from slfn.data.splits import count_rows, weighted
+from slfn.errors import SlfnError
+from slfn.model.decoders import Decoder
+from slfn.preprocessing.columns import Columns
+from slfn.preprocessing.sampling import Size
+from slfn.preprocessing.scaling import is_two_valued, sharing_a_unit
+from slfn.preprocessing.step_input import BlockMaker, StepInput
+from slfn.settings import defaults
+from slfn.settings.settings import Settings
+from slfn.training import memory
+from slfn.training.data import TrainingData
+from slfn.training.statistics import Statistics, collect_statistics, skewness
+from slfn.training.targets import standard_decoder
+
+if TYPE_CHECKING:
+    from slfn.data.columns.encoding import TableEncoder
+
+SKEWED = 1
+_NARROW_COLUMNS = 128  # one look at a chunk of fewer takes less time than handing it to a thread
+
+
+@dataclass(frozen=True)
+class DataSummary:
+    """The rows with their weights, the table's encoder, and their statistics."""
+
+    data: TrainingData  # as it was given
+    asked: Settings  # with the kind of model chosen
+    training: Source  # the rows that have weight, class weights included
+    validation: Source | None
+    encoder: "TableEncoder | None"
+    is_encoded: bool  # whether `training` has been through the encoder already
+    threads: int | str  # that are worth using to preprocess these rows
+    statistics: Statistics
+    decoder: Decoder  # before the loss has had its say
+    facts: Facts
+    skewness: float  # the least of the targets'; 0 if one can be negative, or if the user chose the model
+
+    @property
+    def fills(self) -> np.ndarray | None:
+        """What is to stand in for NaN in an array that had none. Images do without, to stay small."""
+        return None if self.encoder or self.facts.image else self.statistics.inputs.mean
+
+    @property
+    def lowest_target(self) -> float:
+        return float(self.statistics.targets.low.min()) if self.statistics.targets else -np.inf
+
+    @property
+    def columns_sharing_a_unit(self) -> int:
+        """How many columns look like pixels."""
+        moments = self.statistics.inputs
+        return int((sharing_a_unit(moments)[0] & ~is_two_valued(moments)).sum())
+
+    def step_input(self, settings: Settings, decoder: Decoder, training: Source) -> StepInput:
+        """Return the rows for the first preprocessing step. `training` has those not held out to validate."""
+        return StepInput(
+            chunks=self.training,
+            size=self.statistics.size,
+            columns=Columns.of_table(self.encoder) if self.encoder else Columns.of_array(self.facts.inputs),
+            to_block=BlockMaker(None if self.is_encoded else self.encoder, (), decoder.encode),
+            seed=settings.seed,
+            draws_lazily=training.place == "memory" and trait(self.asked.algo, "single_pass"),
+            training_part=None if training is self.training else (training, training.reduce(Size.of)),
+            known_moments=self.statistics.inputs,
+        )
+
+
+def summarise(asked: Settings, data: TrainingData) -> DataSummary:
+    """Fit the encoder, choose the kind of model from the table's size, and collect the statistics."""
+    asked.check_task(data.classify)
+    memory.require_streaming(asked.solver, defaults.expected_hidden(asked), data.train.place)
+    training, validation = with_class_weights(
+        asked.class_weight, data.train, data.val, data.later_labels or ()
+    )
+    training, validation = _with_weight(training), validation and _with_weight(validation)
+    form = training.first(lambda chunk: (hasattr(chunk.X, "iloc"), chunk.X.shape[1]))
+    if form is None:
+        raise SlfnError("No training row has a weight above zero. Give at least two.")
+    is_table, columns = form
+    summary_with = partial(_summary, asked, data, training, validation, columns)
+    if is_table:
+        return summary_with(_table_encoder(training, is_online=data.later_labels is not None))
+    if data.val is None or not data.val.reduce(lambda chunk: has_missing(chunk.X)):
+        with suppress(MissingValues):  # which the first pass finds, so that complete arrays pay nothing
+            return summary_with(None)
+    return summary_with(_array_encoder(training, is_image=data.image_shape is not None))
+
+
+def _summary(
+    asked: Settings,
+    data: TrainingData,
+    training: Source,
+    validation: Source | None,
+    columns: int,
+    encoder: "TableEncoder | None",
+) -> DataSummary:
+    is_narrow = encoder is None and training.place == "memory" and columns < _NARROW_COLUMNS
+    threads = 1 if is_narrow else asked.threads
+    count = cache(partial(count_rows, uncut(training)))
+    is_open, is_image = defaults.leaves_model_open(asked), data.image_shape is not None
+    columns = encoder.indexed().width if encoder else columns
+    asked = defaults.choose_model(asked, count, columns, training.place, is_image)
+
+    learns_embedding = defaults.learns_embedding(asked)
+    if encoder and learns_embedding:
+        encoder = encoder.indexed()
+        training = _encoded_once(training, encoder, count())
+    with use_threads(threads):
+        statistics = collect_statistics(training, None if learns_embedding else encoder, data.classify)
+        targets = statistics.targets
+        is_measured = is_open and targets is not None and (targets.low >= 0).all()
+        least_skewness = float(skewness(training, targets).min()) if targets and is_measured else 0.0
+    decoder = standard_decoder(statistics, asked, data)
+    facts = Facts(
+        task=data.task,
+        rows=statistics.size.count,
+        inputs=len(statistics.inputs.mean),
+        outputs=decoder.outputs,
+        place=training.place,
+        image=is_image,
+        hidden=defaults.expected_hidden(asked),
+        activation=defaults.usual_activation(),
+        settings={},
+        learns_code=learns_embedding,
+    )
+    asked = asked.changed(decoder.settings)  # so that trial fits and a refit keep the same positive class
+    return DataSummary(
+        data,
+        asked,
+        training,
+        validation,
+        encoder,
+        learns_embedding,
+        threads,
+        statistics,
+        decoder,
+        facts,
+        least_skewness,
+    )
+
+
+def _with_weight(rows: Source) -> Source:
+    """Leave out the rows of weight 0."""
+    is_unweighted = isinstance(rows, LocalSource) and rows.whole is not None and rows.whole.weights is None
+    return rows if is_unweighted else rows.map(weighted)
+
+
+def _table_encoder(rows: Source, is_online: bool) -> "TableEncoder":
+    from slfn.data.columns.encoding import TableEncoder  # pandas is slow to import, and arrays do without it
+
+    return TableEncoder.begin(rows) if is_online else TableEncoder.fit(rows)
+
+
+def _array_encoder(rows: Source, is_image: bool) -> "TableEncoder":
+    from slfn.data.array_encoder import ArrayEncoder
+
+    encoder = ArrayEncoder.fit(rows)
+    return encoder.without_indicators() if is_image else encoder
+
+
+def _encoded_once(rows: Source, encoder: "TableEncoder", count: int) -> Source:
+    """Keep the encoded rows: fitting an embedding takes several passes, and encoding would dominate each."""
+    rows = rows.map(lambda chunk: replace(chunk, X=encoded(chunk.X, encoder)))
+    has_room = rows.place != "memory" or memory.can_keep_rows(8 * count * encoder.width)
+    return rows.cached() if has_room else rows
