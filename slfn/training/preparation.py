@@ -71,8 +71,11 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
     settings = resolve_options(settings, facts)
 
     to_block = BlockMaker(summary.encoder, steps[:-1], decoder.encode, np.dtype(settings.dtype))
-    with clock.paused():
-        validation = validation and _kept(validation.map(blocks.validation_blocks(pipeline, to_block)))
+    if validation:
+        is_encoded = summary.is_encoded and summary.validation is None  # as it was cut from encoded rows
+        as_new_rows = replace(pipeline, encoder=None) if is_encoded else pipeline
+        with clock.paused():
+            validation = _kept(validation.map(blocks.validation_blocks(as_new_rows, to_block)))
     preprocess = blocks.scaled_blocks(to_block, pipeline.scaling)
     return Prepared(settings, summary, pipeline, decoder, rows, validation, preprocess, clock.seconds)
 

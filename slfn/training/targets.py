@@ -47,9 +47,8 @@ def _class_decoder(
 ) -> ClassDecoder:
     labels, later = list(statistics.labels), data.later_labels
     if later is None and max(map(len, labels)) < 2:
-        raise SlfnError(
-            f"The training rows hold only one class, {quoted(labels[0].tolist()[0])}. Give rows of at least two."
-        )
+        only = quoted(labels[0].tolist()[0])
+        raise SlfnError(f"The training rows hold only one class, {only}. Give rows of at least two.")
     decoder = ClassDecoder(names, union_of_labels(labels, later) if later else labels)
     if asked.threshold != AUTO:
         require_two_classes(decoder)

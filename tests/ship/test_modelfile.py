@@ -208,7 +208,7 @@ def test_an_activation_that_is_not_installed_is_refused_at_save(saved):
     ("changes", "message"),
     [
         ({"fence_low": np.zeros(3)}, "fence_low has shape"),
-        ({"fence_low": np.full(4, 1e9)}, "fences leave no room"),
+        ({"fence_low": np.full(4, 1e9)}, "fence_high leave no room"),
         ({"spread_0_columns": np.array([5])}, "points outside 0 to 4"),
         ({"spread_0_coverages": np.array([0.9, 0.1])}, "do not rise"),
         ({"sums_shift": np.zeros(3)}, "sums_shift has shape"),

@@ -78,7 +78,7 @@ def _output_types(file: Path) -> dict[str, str]:
     from slfn.model.classification import ClassDecoder
     from slfn.model.file import load_model
 
-    targets = load_model(file).targets
+    targets = load_model(file).decoder
     if not isinstance(targets, ClassDecoder):
         return dict.fromkeys(targets.names, "double")
     types = (_MLFLOW_TYPES.get(type(labels.tolist()[0]), "string") for labels in targets.labels)
