@@ -18,7 +18,7 @@ _CURRENCY_CODES = (
 _PREFIX = rf"[A-Z]{{0,3}}\p{{Sc}}|{_CURRENCY_CODES}|(?i:usd|eur|gbp)|(?:Rs|Rp|Fr|[Kk]r)\.?|%"
 _NUMBER = rf"[-+−]?(?:\d+(?:[.,{cells.SPACES}]\d+)*|[.,]\d+)(?:[eE][-+]?\d+)?"
 # Spelt out, since the class of all letters takes many times as long to compile.
-_UNIT_SIGNS = r"A-Za-zÀ-ɏΑ-я\x{3040}-\x{d7af}\p{Sc}%‰°℃℉µΩ/"  # noqa: RUF001
+_UNIT_SIGNS = r"A-Za-zÀ-ɏΑ-я\x{3040}-\x{d7af}\p{Sc}%‰°℃℉µΩ/"
 _SUFFIX = rf'[{_UNIT_SIGNS}"″](?:[{_UNIT_SIGNS}^·²³⁻¹ .]|/100)*[23]?'
 _WITH_UNIT = rf"^(?P<sign>[-+−]?)(?P<prefix>{_PREFIX})?\pZ*(?P<number>{_NUMBER})\pZ*(?P<suffix>{_SUFFIX})?$"
 _LONGEST_UNIT = 25  # characters
