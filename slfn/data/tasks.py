@@ -9,7 +9,7 @@ from slfn.data.columns import cells
 from slfn.data.columns.cells import FEW_VALUES
 from slfn.data.config import CLASSIFICATION, REGRESSION
 from slfn.data.targets import Target, TargetColumn, check_missing_words, labels_of
-from slfn.errors import SlfnError
+from slfn.errors import SlfnError, quoted
 
 _MIN_FILLED_ROWS = 10  # of a target that is mostly missing
 
@@ -86,7 +86,8 @@ def _infer_task(target: TargetColumn) -> tuple[str, str]:
     if len(counts) > FEW_VALUES / 2:
         return REGRESSION, "it holds counts"
     raise target.refusal(
-        f"holds whole numbers from {min(counts):.0f} to {max(counts):.0f}, which may be counts or classes",
+        f"holds whole numbers from {quoted(min(counts))} to {quoted(max(counts))}, "
+        "which may be counts or classes",
         f"Set data.task to {REGRESSION} or {CLASSIFICATION}",
     )
 

@@ -57,7 +57,7 @@ def may_be_codes(text: pa.Array, values: np.ndarray, code_like: np.ndarray) -> n
 
     `text` has a chunk's cells, row after row. `values` and the mask `code_like` are rows × columns.
     """
-    suspects = code_like.any(axis=0)
+    suspects = np.asarray(code_like.any(axis=0))
     text = text.filter(np.tile(suspects, len(values)))
     values = values[:, suspects]
     order = np.argsort(values, axis=0)
