@@ -79,7 +79,7 @@ def gather(rows: Source, raw: bool, image: bool) -> tuple[Inputs, Chunk]:
         raise SlfnError("Every training row has the weight 0. Give some a weight above it.")
     encoder = None
     if is_frame:
-        encoder = TableEncoder.fit(rows).indexed()
+        encoder = TableEncoder.fit_keeping_rare(rows).indexed()
     elif rows.reduce(lambda chunk: has_missing(chunk.X)):
         encoder = ArrayEncoder.fit(rows)
     inputs = Inputs(encoder, raw)

@@ -57,7 +57,7 @@ def test_probabilities_over_many_chunks(train, predict, save, orders):
 
 def test_a_column_gets_one_warning(train, predict, save, orders):
     train(save(orders.to_csv(index=False)))
-    with pytest.warns(SlfnWarning, match="In 60 of 80 rows, 'city' is a gap.*In 20 of 80 rows") as caught:
+    with pytest.warns(SlfnWarning, match="In 60 of 80 rows, 'city' is missing.*In 20 of 80 rows") as caught:
         predict(save(orders.assign(city=["Lima", None, None, None] * 20).to_csv(), "a.csv"))
     assert len(caught) == 1
 
@@ -150,7 +150,7 @@ def test_an_output_of_no_known_format_is_refused(train, predict, save, orders, n
     assert precious.read_text() == "mine"
 
 
-@pytest.mark.filterwarnings("ignore:.*is a gap")
+@pytest.mark.filterwarnings("ignore:.*is missing")
 @pytest.mark.parametrize(
     ("inputs", "text", "rows"),
     [
@@ -184,7 +184,7 @@ def test_a_model_remembers_that_a_point_may_mark_thousands(train, predict, save)
     np.testing.assert_allclose(predict(path, "--decimal", "comma")["prediction"], expected)
 
 
-@pytest.mark.filterwarnings("ignore:.*is a gap")
+@pytest.mark.filterwarnings("ignore:.*is missing")
 @pytest.mark.parametrize("name", ["new.csv", "new.parquet"])
 def test_the_flag_for_missing_values_reaches_numbers_and_categories(
     train, predict, save, orders, tmp_path, name

@@ -147,5 +147,5 @@ def test_a_file_whose_code_is_damaged_is_refused(name, spoil, tmp_path):
     )
     arrays = dict(np.load(tmp_path / "model.npz"))
     np.savez(tmp_path / "model.npz", **arrays | {name: spoil(arrays[name])})
-    with pytest.raises(SlfnError, match=r"its (knots|curves|code|targets)"):
+    with pytest.raises(SlfnError, match=r"its (knots|curves)|input_center has shape|leave no room"):
         load(tmp_path / "model.npz")
