@@ -5,7 +5,7 @@ import argparse
 from slfn import registry
 from slfn.errors import SlfnError
 from slfn.experiment import terminal
-from slfn.experiment.config import keys, parts
+from slfn.experiment.config import keys, plugins
 
 # Pairs of the setting that selects a plugin, and the entry-point group that declares it.
 GROUPS = [*registry.GROUPS.items(), ("algo", registry.BASELINES)]
@@ -14,7 +14,7 @@ GROUPS = [*registry.GROUPS.items(), ("algo", registry.BASELINES)]
 def _description(kind: str, name: str, show_origin: bool) -> str:
     """Describe a plugin's options, or say why it cannot be loaded: a broken plugin harms no other."""
     try:
-        defaults = parts.option_defaults(kind, name)
+        defaults = plugins.option_defaults(kind, name)
     except SlfnError as error:
         return f"UNUSABLE: {error}"
     options = " ".join(keys.word_for(f"{kind}.{option}", value) for option, value in defaults.items())
@@ -32,6 +32,6 @@ def main(argv: list[str]) -> int:
     for kind, group in GROUPS:
         terminal.say("\n".join([f"{group}:", *listing(kind, group, show_origin=True)]))
     for kind in registry.GROUPS:
-        for name in parts.names(kind):
+        for name in plugins.names(kind):
             registry.find(kind, name)  # refuses a name that two plugins claim
     return 0

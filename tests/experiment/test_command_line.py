@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
 from slfn.experiment import terminal
-from slfn.experiment.config import keys, parts, trees, words
+from slfn.experiment.config import keys, plugins, trees, words
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_a_duplicate_name_is_an_error(cli, install):
 def test_cfg_shows_the_defaults_of_the_dataclasses(cli):
     shown = OmegaConf.create(cli("algo=wa_usa", "--cfg", "job", "data.target=é (1)").ok().out)
     assert (shown.hidden, shown.data.target) == (keys.defaults()["hidden"], "é (1)")
-    assert dict(shown.algo) == {"_name_": "wa_usa", **parts.option_defaults("algo", "wa_usa")}
+    assert dict(shown.algo) == {"_name_": "wa_usa", **plugins.option_defaults("algo", "wa_usa")}
 
 
 def test_whole_numbers_serve_as_floats_and_the_flag_stands_anywhere(cli, odd_plugins):

@@ -1,5 +1,6 @@
 """No label, cell or value of the user's data is in a stored error, warning or log."""
 
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,15 @@ from slfn.experiment import redaction
 FILE = ("algo=elm", "hidden=4", "data=file", "data.path=rows.csv")
 
 
+def content_of(path):
+    if path.suffix != ".npz":
+        return path.read_bytes()
+    with zipfile.ZipFile(path) as archive:  # a model file may be compressed
+        return b"".join(map(archive.read, archive.namelist()))
+
+
 def files_that_hold(text):
-    return [path for path in Path("outputs").rglob("*") if path.is_file() and text in path.read_bytes()]
+    return [path for path in Path("outputs").rglob("*") if path.is_file() and text in content_of(path)]
 
 
 @pytest.mark.parametrize(
@@ -34,10 +42,19 @@ def test_the_terminal_shows_the_data_that_a_stored_error_leaves_out(cli, targets
     assert not files_that_hold(secret.encode())
 
 
-def test_a_launchers_log_holds_no_label(cli):
-    pd.DataFrame({"x": np.arange(100) / 7, "y": ["hepatitis", "well"] * 50}).to_csv("rows.csv", index=False)
-    assert "'ill'" in cli(*FILE, "class_weight={ill:2}", "hydra/launcher=submitit_local", "-m").err
-    assert not files_that_hold(b"hepatitis")
+def test_a_launchers_log_holds_no_label_and_no_category(cli):
+    columns = {
+        "x": np.arange(100) / 7,
+        "city": ["Oslo"] * 50 + ["Lima"] * 50,
+        "y": ["hepatitis", "well"] * 50,
+    }
+    pd.DataFrame(columns).to_csv("rows.csv", index=False)
+    keys = ["algo=elm,usa", "epochs=1", "per_algo.usa.class_weight={ill:2}", "hydra/launcher=submitit_local"]
+    assert "'ill'" in cli(*FILE, *keys, "-m").err
+    logs = "".join(path.read_text() for path in cli.latest.rglob("*_log.*"))
+    assert "FAILED" in logs
+    assert "test accuracy" in logs
+    assert not [word for word in ("hepatitis", "well", "Oslo") if word in logs]
 
 
 def test_a_stored_warning_keeps_the_name_of_its_column(cli):
@@ -75,3 +92,24 @@ def test_the_message_of_a_library_is_stored_without_its_values():
     stored = redaction.error_traceback(fault.value)
     assert "could not convert string to float: '...'" in stored
     assert stored.endswith("KeyError: ...\n")
+
+
+def test_each_kind_of_data_is_only_where_the_privacy_page_says(cli):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"dose": rng.normal(size=600), "city": rng.choice(["Oslo", "Lima"], 600)})
+    table["email"] = [f"bloggs{row // 2}@example.org" for row in range(600)]  # rare, and without effect
+    table["diagnosis"] = np.where(table.dose + (table.city == "Oslo") > 1, "hepatitis", "well")
+    table.to_csv("rows.csv", index=False)
+    cli(*FILE).ok()
+
+    def names_of_files(text):
+        return {path.name for path in files_that_hold(text)}
+
+    assert not names_of_files(b"bloggs")
+    assert names_of_files(b"Oslo") == {"model.npz"}
+    (result,) = cli.results()
+    assert [name for name, value in result.items() if "hepatitis" in str(value)] == ["params"]
+    assert [name for name, value in result["params"].items() if value == "hepatitis"] == ["positive"]
+    assert "hepatitis" not in str(cli.runs()[0].data.tags)
+    columns = list(pd.read_parquet(cli.latest / "predictions.parquet"))
+    assert columns == ["row", "target", "prediction", "probability_hepatitis", "probability_well"]

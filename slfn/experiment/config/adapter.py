@@ -34,7 +34,7 @@ from omegaconf.errors import OmegaConfBaseException
 from slfn import credentials
 from slfn.data.config import NAMES
 from slfn.errors import SlfnError
-from slfn.experiment.config import keys, parts
+from slfn.experiment.config import keys, plugins
 from slfn.experiment.config.keys import Flat
 from slfn.experiment.config.trees import GROUPS, NAME, as_yaml, dotted, escaped, tree
 from slfn.experiment.config.words import interpolating
@@ -79,7 +79,7 @@ def _register() -> None:
     store = ConfigStore.instance()
     defaults = keys.defaults()
     for group in GROUPS:
-        for name in NAMES if group == "data" else (defaults[group], *parts.names(group)):
+        for name in NAMES if group == "data" else (defaults[group], *plugins.names(group)):
             store.store(name, {NAME: name}, group=group)
     groups = [{group: defaults[group]} for group in GROUPS]
     plain = {key: value for key, value in defaults.items() if key not in GROUPS}

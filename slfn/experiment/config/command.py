@@ -7,7 +7,7 @@ from pathlib import Path
 from slfn import registry
 from slfn.data.config import NAMES
 from slfn.errors import SlfnError
-from slfn.experiment.config import keys, parts, words
+from slfn.experiment.config import keys, plugins, words
 from slfn.experiment.config.words import Axis
 
 
@@ -78,7 +78,7 @@ def check_setting(key: str, value: object, folders: tuple[Path, ...] = ()) -> No
     if isinstance(value, words.Interpolation):
         return
     if key in registry.GROUPS and isinstance(value, str | int | float | list | None):
-        parts.check_name(key, str(value))
+        plugins.check_name(key, str(value))
     elif key == "data" or (key == "experiment" and value is not None):
         known = list(NAMES) if key == "data" else keys.presets(folders)
         if not isinstance(value, str) or value not in known:

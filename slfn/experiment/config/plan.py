@@ -14,7 +14,7 @@ from slfn import registry
 from slfn.core.checks import AUTO
 from slfn.data.splits import SplitConfig
 from slfn.errors import SlfnError
-from slfn.experiment.config import adapter, keys, parts, specs, suite, trees, words
+from slfn.experiment.config import adapter, keys, plugins, specs, suite, trees, words
 from slfn.experiment.config.command import Command
 from slfn.experiment.config.keys import Flat
 from slfn.experiment.config.specs import Spec
@@ -40,7 +40,7 @@ class Grid:
             spec = specs.from_layers(
                 [self.presets[point.get("experiment")], swept], [row or {}, typed], label
             )
-        except parts.UnknownOption as error:
+        except plugins.UnknownOption as error:
             if error.key in typed and "algo" in self.axes and self.axes["algo"].swept:
                 advice = f"To set it for one only, write per_algo.NAME.{error.key}=VALUE."
                 raise SlfnError(f"{error} {advice}") from error

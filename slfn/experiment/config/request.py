@@ -10,7 +10,7 @@ from slfn.core.checks import AUTO
 from slfn.data.config import CLASSIFICATION, DataConfig
 from slfn.data.dataset import Dataset
 from slfn.data.splits import SplitConfig
-from slfn.experiment.config import keys, parts
+from slfn.experiment.config import keys, plugins
 from slfn.settings.settings import MEAN_LOSS, Settings
 
 
@@ -29,13 +29,13 @@ class Request:
         for key in flat:
             keys.check_key(key)
         given = {**flat, **(objects or {})}
-        plugins = {
-            kind: parts.create(kind, given[kind], keys.under(kind, flat))
+        instances = {
+            kind: plugins.create(kind, given[kind], keys.under(kind, flat))
             for kind in registry.GROUPS
             if kind in given
         }
         request = cls(
-            keys.build(Settings, flat | plugins),
+            keys.build(Settings, flat | instances),
             keys.build(DataConfig, flat),
             keys.build(SplitConfig, flat),
             keys.build(keys.Saving, flat),
@@ -47,7 +47,7 @@ class Request:
         return request
 
     @property
-    def parts(self) -> dict[str, object]:
+    def plugin_objects(self) -> dict[str, object]:
         """The plugin objects, by kind."""
         by_kind = {kind: getattr(self.settings, kind) for kind in registry.GROUPS}
         return {kind: plugin for kind, plugin in by_kind.items() if not isinstance(plugin, str)}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from slfn import registry
 from slfn.core.baseline import concerns_baselines
 from slfn.errors import SlfnError
-from slfn.experiment.config import keys, parts, trees
+from slfn.experiment.config import keys, plugins, trees
 from slfn.experiment.config.keys import Flat
 
 
@@ -47,11 +47,11 @@ def _per_algo(layers: Sequence[Flat], algo: str) -> Flat:
 def _options(kind: str, plugin: object, preset: Sequence[Flat], given: Flat) -> Flat:
     """Return a plugin's options. One that a preset set for another plugin counts only if this one has it."""
     asked = keys.under(kind, given)
-    parts.check_options(kind, plugin, asked)
+    plugins.check_options(kind, plugin, asked)
     options = {}
     meant_for = keys.defaults()[kind]
     with suppress(SlfnError):  # a broken plugin fails its own jobs, and no others
-        options = parts.option_defaults(kind, plugin)
+        options = plugins.option_defaults(kind, plugin)
     for layer in preset:
         meant_for = layer.get(kind, meant_for)
         inherited = keys.under(kind, layer)
@@ -66,7 +66,7 @@ def from_layers(preset: Sequence[Flat], given: Sequence[Flat], label: str | None
 
     Later layers win. Within the preset's layers, and within the user's, `per_algo` wins for its algorithm.
     """
-    algo = parts.name_of("algo", _merged([keys.defaults(), *preset, *given])["algo"])
+    algo = plugins.name_of("algo", _merged([keys.defaults(), *preset, *given])["algo"])
     preset = [*preset, _per_algo(preset, algo)]
     asked = _merged([*given, _per_algo(given, algo)])
     everything = _merged([keys.defaults(), *preset, asked])
@@ -76,11 +76,11 @@ def from_layers(preset: Sequence[Flat], given: Sequence[Flat], label: str | None
         for key, value in everything.items()
         if not (key in elsewhere or keys.is_option(key) or key.startswith("per_algo."))
     }
-    baseline = parts.names_baseline(flat["algo"])
+    baseline = plugins.names_baseline(flat["algo"])
     kinds = ["algo"] if baseline else registry.GROUPS
     objects = {kind: flat[kind] for kind in kinds if not isinstance(flat[kind], str)}
     for kind in kinds:
-        flat |= _options(kind, flat[kind], preset, asked) | {kind: parts.name_of(kind, flat[kind])}
+        flat |= _options(kind, flat[kind], preset, asked) | {kind: plugins.name_of(kind, flat[kind])}
     flat = {
         key: value
         for key, value in trees.interpolate(flat).items()

@@ -8,7 +8,7 @@ import numpy as np
 
 from slfn import credentials, registry
 from slfn.errors import SlfnError
-from slfn.experiment.config import keys, parts, words
+from slfn.experiment.config import keys, plugins, words
 from slfn.experiment.config.command import Command, is_hydras
 from slfn.experiment.environment import command_environment
 from slfn.experiment.report.sources import results
@@ -59,7 +59,7 @@ def _axis(key: str, given: object) -> words.Axis:
     if len(several) > words.MAX_JOBS:
         raise words.too_many(key, len(several))
     values = [_value(key, item) for item in several]
-    shown = [parts.name_of(key, item) for item in values] if key in registry.GROUPS else values
+    shown = [plugins.name_of(key, item) for item in values] if key in registry.GROUPS else values
     classes = {type(item) for item in values if key in registry.GROUPS and not isinstance(item, str)}
     if len({(item.__module__, item.__name__) for item in classes}) < len(classes):
         raise SlfnError(f"Two classes given as {key} have one name. Rename one, for the results' sake.")

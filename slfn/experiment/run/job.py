@@ -113,7 +113,7 @@ class Job:
         try:
             with chdir(working_folder):
                 request = Request.of(flat, self.spec.objects)
-                result.versions = identity.versions(request.parts)
+                result.versions = identity.versions(request.plugin_objects)
                 result.params["data.fingerprint"] = fingerprint(request.data, request.split)
                 if "refit" in flat:
                     result.params["refit"] = request.refits(self.launch.jobs == 1)
@@ -176,11 +176,13 @@ class Job:
 
     def _note(self, topic: str, lines: list[str]) -> None:
         """Print notes on the data, once for all the seeds and folds of a data set."""
+        if self.launch.logs_to_files:  # the notes show categories and values, and the log is stored
+            return
         flat = self.spec.requested
         data = [flat[key] for key in flat if key.startswith(("data", "split")) and key != "split.fold"]
         if _is_first_mention(self.launch, topic, repr(data)):
             for line in lines:
-                terminal.say(f"  {self._shown(line)}")
+                terminal.say(f"  {line}")
 
     def _fail(self, error: BaseException) -> None:
         """Record an error in the result, without the user's data."""

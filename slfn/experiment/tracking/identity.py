@@ -8,7 +8,7 @@ from functools import cache
 from importlib.metadata import version
 
 from slfn import registry
-from slfn.experiment.config.parts import plain_options
+from slfn.experiment.config.plugins import plain_options
 from slfn.experiment.tracking import source_code
 
 _LIBRARIES = ("slfn", "numpy", "scipy", "numba", "scikit-learn", "pandas")

@@ -97,7 +97,7 @@ def _signature(file: Path) -> "ModelSignature":
 
     outputs = [ColSpec(kind, name) for name, kind in _output_types(file).items()]
     params = [ParamSpec(name, _MLFLOW_TYPES[type(default)], default) for name, default in PARAMS.items()]
-    return ModelSignature(outputs=Schema(outputs), params=ParamSchema(params))
+    return ModelSignature(outputs=Schema([*outputs]), params=ParamSchema(params))
 
 
 def write(folder: Path, file: Path, activation: str | None, logged: "LoggedModel") -> None:
