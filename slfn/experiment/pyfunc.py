@@ -54,7 +54,7 @@ class ServedModel:
             # MLflow wraps each value of a record in an array.
             records = [{name: np.asarray(cell).tolist() for name, cell in record.items()} for record in rows]
             rows = pd.DataFrame(records)
-        if self.estimator.model_.takes_arrays:
+        if self.estimator.model_.pipeline.takes_arrays:
             return _as_matrix(rows)
         names = getattr(self.estimator, "feature_names_in_", ())
         if isinstance(rows, list | np.ndarray) and np.shape(rows)[1:] == (len(names),):
