@@ -1,4 +1,4 @@
-"""From an export's inputs to the encoded columns, held within their fences."""
+"""The operations with which an export does what the table encoder does."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,23 +14,27 @@ from slfn.preprocessing.scaling import MAX_FOLDED_CENTER
 
 @dataclass(frozen=True)
 class Encoding:
+    """Describes the encoding of an export's `inputs`, from which the caller has subtracted `origins`."""
+
     inputs: Inputs
     origins: np.ndarray
 
     def of(self, wanted: np.ndarray) -> Features:
-        """These encoded columns, in one branch for each kind."""
-        kinds = {
+        """Describe how to compute the `wanted` encoded columns, in one branch for each kind."""
+        operations = {
             "numbers": self._numbers,
-            "gaps": self._gap_flags,
+            "indicators": self._missing_indicators,
             "cycles": self._cycles,
-            "levels": self._one_hot,
+            "one_hot": self._one_hot,
             "categories": self._indices,
         }
-        found = np.array(list(map(self._kind, wanted)), str)
-        groups = {name: wanted[found == name] for name in kinds if name in found}
-        branches = [Branch(name, self._sources[group], kinds[name](group)) for name, group in groups.items()]
+        kinds = np.array(list(map(self._kind, wanted)), str)
+        groups = {kind: wanted[kinds == kind] for kind in operations if kind in kinds}
+        branches = [
+            Branch(kind, self._sources[group], operations[kind](group)) for kind, group in groups.items()
+        ]
         columns = np.concatenate([wanted[:0], *groups.values()])
-        indices = frozenset(wanted[np.array(list(map(self._kind, wanted)), str) == "categories"].tolist())
+        indices = frozenset(wanted[kinds == "categories"].tolist())
         return Features([Join("encoded", branches)], columns, self._shifts[columns], indices)
 
     @cached_property
@@ -39,7 +43,7 @@ class Encoding:
         return self.inputs.starts.searchsorted(np.arange(len(self.inputs.center)), "right") - 1
 
     def _offsets(self, encoded: np.ndarray) -> np.ndarray:
-        """Each one's place among the encoded columns of its input."""
+        """Return each encoded column's position among those that come from the same input."""
         return encoded - self.inputs.starts[self._sources[encoded]]
 
     def _columns(self, encoded: np.ndarray) -> list[Input]:
@@ -48,21 +52,23 @@ class Encoding:
     def _kind(self, encoded: np.ndarray) -> str:
         if not self.inputs.columns:
             return "numbers"
-        column, offset = self.inputs.columns[self._sources[encoded]], self._offsets(encoded)
+        column = self.inputs.columns[self._sources[encoded]]
+        offset = self._offsets(encoded)
         if isinstance(column, Category):
-            return "categories" if column.indexed else "levels"
+            return "categories" if column.indexed else "one_hot"
         if offset == 0:
             return "numbers"
-        return "gaps" if column.add_indicator and offset == column.width - 1 else "cycles"
+        return "indicators" if column.add_indicator and offset == column.width - 1 else "cycles"
 
     @cached_property
     def _shifts(self) -> np.ndarray:
-        """What is taken from each encoded column: its origin, and its centre if that is still far from 0."""
-        inputs, embedding = self.inputs, self.inputs.model.pipeline.find(Embedding)
+        """What is subtracted from each encoded column: its origin, and its centre if that is far from 0."""
+        inputs = self.inputs
+        embedding = inputs.model.pipeline.find(Embedding)
         shifts = np.zeros(len(inputs.center))
         shifts[inputs.starts] = inputs.origins
         center = inputs.center - shifts
-        # A curve's input is better left alone: a value that lies on a knot is then rounded as the knot is.
+        # An embedding's input is better left alone: a value on a knot is then rounded as the knot is.
         folded = np.intersect1d(inputs.starts, embedding.code.passed) if embedding else inputs.starts
         folded = np.setdiff1d(folded, inputs.starts[inputs.of_kind(Category)])
         far = folded[np.abs(center[folded]) > MAX_FOLDED_CENTER * inputs.scale[folded]]
@@ -70,13 +76,14 @@ class Encoding:
         return shifts
 
     def _numbers(self, encoded: np.ndarray) -> list[Operation]:
-        steps, shifts = self._filled(encoded), self._shifts[encoded]
-        if (center := shifts - self.origins[self._sources[encoded]]).any():
-            steps.append(Map.of("centre what lies far from 0", "z - center", center=center))
-        return steps
+        operations = self._filled(encoded)
+        center = self._shifts[encoded] - self.origins[self._sources[encoded]]
+        if center.any():
+            operations.append(Map.of("centre what lies far from 0", "z - center", center=center))
+        return operations
 
-    def _gap_flags(self, encoded: np.ndarray) -> list[Operation]:
-        return [*self._marked(encoded), Map.of("1 in a gap", "isnan(z)")]
+    def _missing_indicators(self, encoded: np.ndarray) -> list[Operation]:
+        return [*self._with_nan_for_missing(encoded), Map.of("1 if missing", "isnan(z)")]
 
     def _cycles(self, encoded: np.ndarray) -> list[Operation]:
         cycle, cosine = np.divmod(self._offsets(encoded) - 1, 2)
@@ -88,36 +95,40 @@ class Encoding:
         return [*self._filled(encoded), wave]
 
     def _one_hot(self, encoded: np.ndarray) -> list[Operation]:
-        flag = Map.of("1 for its level", "z == level", level=self._offsets(encoded))
-        return [*self._gap_level(encoded), flag]
+        indicator = Map.of("1 for its category", "z == category", category=self._offsets(encoded))
+        return [*self._missing_category(encoded), indicator]
 
     def _indices(self, encoded: np.ndarray) -> list[Operation]:
         last = np.array([column.n_categories - 1 for column in self._categories(encoded)])
-        index = Map.of("1 + its level, or 0 if unseen", "max(z + 1, 0) if z <= last else 0", last=last)
-        return [*self._gap_level(encoded), index]
+        index = Map.of("1 + its code, or 0 if unseen", "max(z + 1, 0) if z <= last else 0", last=last)
+        return [*self._missing_category(encoded), index]
 
     def _categories(self, encoded: np.ndarray) -> list[Category]:
         return [column for column in self._columns(encoded) if isinstance(column, Category)]
 
-    def _gap_level(self, encoded: np.ndarray) -> list[Operation]:
-        """Where no category has one, NaN fails every comparison, and so is unseen."""
-        level = np.array([column.codes.get("", UNSEEN) for column in self._categories(encoded)])
-        if (level == UNSEEN).all():
+    def _missing_category(self, encoded: np.ndarray) -> list[Operation]:
+        """Replace NaN with the code of the missing value. Left as it is, NaN counts as unseen."""
+        codes = np.array([column.codes.get("", UNSEEN) for column in self._categories(encoded)])
+        if (codes == UNSEEN).all():
             return []
-        return [Map.of("a gap's level", "gap if isnan(z) else z", gap=level)]
+        return [Map.of("the code of a missing value", "missing if isnan(z) else z", missing=codes)]
 
-    def _marked(self, encoded: np.ndarray) -> list[Operation]:
-        """With NaN for the numbers that stand for a gap. A date has none."""
+    def _with_nan_for_missing(self, encoded: np.ndarray) -> list[Operation]:
+        """Replace with NaN the numbers that the user listed as missing values. Dates have none."""
         sources = self._sources[encoded]
         origins = np.where(np.isin(sources, self.inputs.of_kind(Number)), self.origins[sources], np.nan)
         return [
-            Map.of(f"{code:g} stands for a gap", "nan if z == code else z", code=code - origins, nan=np.nan)
+            Map.of(f"{code:g} means missing", "nan if z == code else z", code=code - origins, nan=np.nan)
             for code in self.inputs.gap_numbers
         ]
 
     def _filled(self, encoded: np.ndarray) -> list[Operation]:
+        """Replace each missing value with its column's mean."""
         if not self.inputs.columns:
             return []
         fills = [column.fill for column in self._columns(encoded) if not isinstance(column, Category)]
         fill = np.array(fills) - self.origins[self._sources[encoded]]
-        return [*self._marked(encoded), Map.of("fill a gap", "fill if isnan(z) else z", fill=fill)]
+        return [
+            *self._with_nan_for_missing(encoded),
+            Map.of("fill a missing value", "fill if isnan(z) else z", fill=fill),
+        ]
