@@ -55,7 +55,7 @@ class ReLU:
 
 @dataclass
 class Sine:
-    """The sine."""
+    """The sine, sin(z)."""
 
     fused: ClassVar[str] = "sine"
     expression: ClassVar[str] = "sin(z)"

@@ -6,7 +6,6 @@ from numbers import Real
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import log_softmax, softmax
 
 from slfn.toolkit import SlfnError, check_number
 
@@ -32,14 +31,20 @@ class CrossEntropy:
     link: ClassVar[str] = "softmax"
 
     def value(self, Y: np.ndarray, T: np.ndarray) -> np.ndarray:
-        return -(log_softmax(Y, axis=1) * (T > 0)).sum(axis=1)
+        return -(_log_softmax(Y) * (T > 0)).sum(axis=1)
 
     def slope(self, Y: np.ndarray, T: np.ndarray) -> np.ndarray:
-        return softmax(Y, axis=1) - (T > 0)
+        return np.exp(_log_softmax(Y)) - (T > 0)
 
     def curvature(self, Y: np.ndarray, T: np.ndarray) -> np.ndarray:
-        P = softmax(Y, axis=1)
+        P = np.exp(_log_softmax(Y))
         return P * (1 - P)
+
+
+def _log_softmax(Y: np.ndarray) -> np.ndarray:
+    # Not SciPy's, which takes 1.6 times as long on a block of two classes, and 0.08 s to import.
+    Y = Y - Y.max(axis=1, keepdims=True)
+    return Y - np.log(np.exp(Y).sum(axis=1, keepdims=True))
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Plugins by name, through entry points or as `module:Class`. The built-ins are found the same way."""
+"""Finding plugins by name, through entry points or as `module:Class`. The built-ins are no exception."""
 
 import dataclasses
 import difflib
@@ -33,7 +33,7 @@ _METHODS = {
 
 @dataclasses.dataclass(frozen=True)
 class Plugin:
-    """One entry point. It is imported only when asked for, so a broken one harms no other."""
+    """A plugin's entry point. It is imported only when asked for, so a broken one harms no other."""
 
     kind: str
     entry: EntryPoint
@@ -44,7 +44,7 @@ class Plugin:
 
     @property
     def origin(self) -> str:
-        """The distribution and its version."""
+        """The name and version of the distribution that provides it."""
         dist = self.entry.dist
         return f"{dist.name} {dist.version}" if dist else self.entry.module
 
@@ -84,6 +84,7 @@ def _check_class(kind: str, cls: object) -> None:
 
 
 def check_methods(kind: str, plugin: object) -> None:
+    """Refuse an object that lacks a method which its kind of plugin needs."""
     needed: tuple[str, ...] = () if kind == "algo" and is_baseline(plugin) else _METHODS[kind]
     if kind == "solver" and not trait(plugin, "needs_all_rows"):
         needed += ("summarise", "merge")
@@ -94,23 +95,23 @@ def check_methods(kind: str, plugin: object) -> None:
 
 @cache
 def plugins(kind: str, group: str | None = None) -> tuple[Plugin, ...]:
-    """Everything installed of one kind, duplicates and broken ones included."""
-    found = (Plugin(kind, entry) for entry in entry_points(group=group or GROUPS[kind]))
-    return tuple(sorted(found, key=lambda plugin: plugin.name))
+    """Return every installed plugin of one kind, duplicates and broken ones included."""
+    unsorted = (Plugin(kind, entry) for entry in entry_points(group=group or GROUPS[kind]))
+    return tuple(sorted(unsorted, key=lambda plugin: plugin.name))
 
 
 def choices(kind: str) -> tuple[Plugin, ...]:
-    """All that a key can name."""
+    """Return every plugin that a setting can name: for `algo`, the baselines too."""
     return plugins(kind) + (plugins(kind, BASELINES) if kind == "algo" else ())
 
 
 def is_reference(name: str) -> bool:
-    """Whether a name is `module:Class`. Only the user may give one: never take it from a stored file."""
+    """Tell whether a name is `module:Class`. Only the user may give one: never take it from a file."""
     return ":" in name
 
 
 def without_module(name: str) -> str:
-    """The name for a model file, which names no module to import."""
+    """Return a plugin's name for a model file, which must name no module to import."""
     return name.rpartition(":")[2]
 
 
@@ -119,6 +120,7 @@ def installed(kind: str, name: str) -> bool:
 
 
 def find(kind: str, name: str) -> Plugin:
+    """Return the one plugin that has this name, or refuse it with the choices."""
     if is_reference(name):
         return _referenced(kind, name)
     matches = [plugin for plugin in choices(kind) if plugin.name == name]
@@ -142,41 +144,44 @@ def _referenced(kind: str, name: str) -> Plugin:
 
 
 def suggestion(word: str, known: list[str]) -> str:
+    """Return a sentence that proposes the nearest known word, or nothing if none is near."""
     close = difflib.get_close_matches(word.lower(), known, n=1)
     return f" Did you mean {close[0]}?" if close else ""
 
 
-def no_such_option(part: str, option: str, known: list[str]) -> str:
+def no_such_option(plugin: str, option: str, known: list[str]) -> str:
+    """Return the message for an option that a plugin lacks."""
     hint = suggestion(option, known)
-    return f"{part} has no option {option}.{hint} Its options: {', '.join(known) or 'none'}."
+    return f"{plugin} has no option {option}.{hint} Its options: {', '.join(known) or 'none'}."
 
 
 def create(kind: str, plugin: Any, changes: Mapping[str, Any] | None = None) -> Any:
-    """A plugin object from a name or an object, with some options changed. The argument is left as it is."""
-    made = find(kind, plugin).load()() if isinstance(plugin, str) else plugin
-    if isinstance(made, type):
-        raise SlfnError(f"{kind} needs an object, not a class: write {made.__name__}().")
-    check_methods(kind, made)
+    """Return a plugin object from a name or an object, with some options changed in a copy."""
+    instance = find(kind, plugin).load()() if isinstance(plugin, str) else plugin
+    if isinstance(instance, type):
+        raise SlfnError(f"{kind} needs an object, not a class: write {instance.__name__}().")
+    check_methods(kind, instance)
     for option in changes or {}:
-        if option not in options(made):
-            raise SlfnError(no_such_option(f"{kind}={name_of(kind, made)}", option, list(options(made))))
-    return dataclasses.replace(made, **changes) if changes else made
+        if option not in options(instance):
+            setting = f"{kind}={name_of(kind, instance)}"
+            raise SlfnError(no_such_option(setting, option, list(options(instance))))
+    return dataclasses.replace(instance, **changes) if changes else instance
 
 
 def options(plugin: object) -> dict[str, Any]:
-    """A plugin object's hyperparameters."""
+    """Return a plugin object's hyperparameters."""
     fields = dataclasses.fields(plugin) if dataclasses.is_dataclass(plugin) else ()
     return {field.name: getattr(plugin, field.name) for field in fields if field.init}
 
 
 def registered(kind: str, plugin: object) -> Plugin | None:
-    """The entry point that an object's class is installed under."""
+    """Return the entry point that an object's class is installed under."""
     wanted = type(plugin).__module__.partition(".")[0], type(plugin).__name__
     return next((candidate for candidate in choices(kind) if candidate.package_and_class == wanted), None)
 
 
 def name_of(kind: str, plugin: object) -> str:
-    """The registered name of an object, or else `module:Class`; for a script's own class, just its name."""
+    """Return an object's registered name, or else `module:Class`; for a script's own class, its name."""
     if entry := registered(kind, plugin):
         return entry.name
     cls = type(plugin)

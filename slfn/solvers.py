@@ -16,7 +16,7 @@ Rows = tuple[np.ndarray, np.ndarray]
 
 
 def _with_penalty(H: np.ndarray, T: np.ndarray, penalty: np.ndarray) -> Rows:
-    """The plain least-squares system that has the penalised one's solution."""
+    """Return the plain least-squares system whose solution is that of the penalised one."""
     if not penalty.any():
         return H, T
     return np.vstack([H, np.diag(np.sqrt(penalty))]), np.vstack([T, np.zeros((len(penalty), T.shape[1]))])
@@ -39,7 +39,7 @@ def _least_norm(H: np.ndarray, T: np.ndarray) -> tuple[np.ndarray, float]:
 
 @dataclass
 class Cholesky:
-    """The normal equations: the fastest, with a check that their precision suffices."""
+    """The normal equations by Cholesky's factorisation: the fastest solver, with a check of its precision."""
 
     def summarise(self, H: np.ndarray, T: np.ndarray) -> Gram:
         return Gram.of(H, T)
@@ -53,7 +53,7 @@ class Cholesky:
 
 @dataclass
 class QR:
-    """Stacked triangular factors of [H T], in float64: streams, and does not square the condition number."""
+    """QR factorisation of [H T] in float64, block by block. It does not square the condition number."""
 
     def summarise(self, H: np.ndarray, T: np.ndarray) -> np.ndarray:
         return _triangle(np.hstack([H, T], dtype=np.float64))
@@ -71,7 +71,7 @@ class QR:
 
 @dataclass
 class SVD:
-    """The Moore-Penrose solution, as the original ELM has it."""
+    """The Moore-Penrose solution by singular value decomposition, as in the original ELM."""
 
     needs_all_rows: ClassVar[bool] = True
 
@@ -81,7 +81,7 @@ class SVD:
 
 @dataclass
 class GramSchmidt:
-    """Orthonormal units Q = HV with weights α = QᵀT, which a further unit leaves unchanged; U = Vα."""
+    """Gram-Schmidt: orthonormal units Q = HV get weights α = QᵀT, which a new unit leaves alone; U = Vα."""
 
     needs_all_rows: ClassVar[bool] = True
 
@@ -93,7 +93,7 @@ class GramSchmidt:
 
 
 def orthonormalise(H: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Qᵀ and R = V⁻¹ by classical Gram-Schmidt, in panels so that most of the work is matrix products.
+    """Return Qᵀ and R = V⁻¹ by classical Gram-Schmidt, in panels so that matrix products do most of it.
 
     Each projection is made twice, which restores orthogonality. A dependent column's q is zero.
     """
@@ -112,9 +112,8 @@ def orthonormalise(H: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         for j in range(first, min(first + _PANEL, len(Qt))):
             before = Qt[j] @ Qt[j]
             project(j, slice(first, j))
-            if (
-                first and Qt[j] @ Qt[j] < 1e-6 * before
-            ):  # cancellation has magnified the earlier panels' traces
+            # Cancellation magnifies what rounding has left of the earlier panels.
+            if first and Qt[j] @ Qt[j] < 1e-6 * before:
                 project(j, slice(0, j))
             length = np.sqrt(Qt[j] @ Qt[j])
             independent = length > _DEPENDENT * lengths[j]

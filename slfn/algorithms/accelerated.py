@@ -9,16 +9,16 @@ import numpy as np
 from slfn.toolkit import AUTO, Point, Problem, RowWeights, check_number, natural_step
 
 _GROWTH, _SHRINKAGE = 1.1, 0.7
-_SETBACK = 1.05
-_CLASS_ALPHA_GROWTH, _VALUE_ALPHA_GROWTH = 0.2, 5.0
-_NOISY = 0.4  # the share of a constant's loss that is left
+_SETBACK = 1.05  # a rise of the error by this factor
+_CLASS_ALPHA_GROWTH, _REGRESSION_ALPHA_GROWTH = 0.2, 5.0
+_NOISY = 0.4  # labels count as noisy if this share of a constant's loss is left
 
 
 @dataclass
 class AUSA:
-    """Accelerated USA (equations 10 to 12). A number for `step` is the paper's fixed step.
+    """Accelerated USA (equations 10 to 12). A number for `step` is the paper's fixed learning rate.
 
-    With `auto` the step grows while the error falls and shrinks while it rises. After a setback it halves,
+    With `auto` the rate grows while the error falls, and shrinks while it rises. After a setback it halves,
     and the momentum restarts.
     """
 
@@ -31,21 +31,30 @@ class AUSA:
         point = problem.at(problem.sample(rng))
         yield point
         gradient = problem.gradient(point)
-        error, adaptive = problem.data_loss(point), self.step == AUTO
+        error = problem.data_loss(point)
+        adaptive = self.step == AUTO
         step = natural_step(point, gradient) if adaptive else float(self.step)
-        previous, momentum = point.W, 1.0
+        previous = point.W
+        momentum = 1.0
         for epoch in count():
-            W, next_momentum = point.W - step * gradient, (1 + np.sqrt(1 + 4 * momentum**2)) / 2
+            W = point.W - step * gradient
+            next_momentum = (1 + np.sqrt(1 + 4 * momentum**2)) / 2
             ahead = W + (momentum - 1) / next_momentum * (W - previous)
             trial = problem.at(ahead, weights=self._row_weights(problem, point, epoch))
             yield trial
             trial_gradient = problem.gradient(trial)
             trial_error = problem.data_loss(trial)
             if adaptive and trial_error > _SETBACK * error:
-                step, W, next_momentum = step / 2, trial.W, 1.0
+                step /= 2
+                W = trial.W
+                next_momentum = 1.0
             elif adaptive:
                 step *= _GROWTH if trial_error < error else _SHRINKAGE
-            point, gradient, error, previous, momentum = trial, trial_gradient, trial_error, W, next_momentum
+            point = trial
+            gradient = trial_gradient
+            error = trial_error
+            previous = W
+            momentum = next_momentum
 
     def _row_weights(self, problem: Problem, point: Point, epoch: int) -> RowWeights | None:
         return None
@@ -73,9 +82,9 @@ class WAUSA(AUSA):
 
 
 def _natural_growth(problem: Problem, point: Point) -> float:
-    """Stress on hard rows widens the margins between classes, but otherwise only chases noise."""
+    """Return how fast α grows: weighting hard rows widens margins between classes, but also chases noise."""
     if not problem.class_bounds:
-        return _VALUE_ALPHA_GROWTH
+        return _REGRESSION_ALPHA_GROWTH
     examples = problem.examples
     Y = problem.loss.with_offsets(np.broadcast_to(problem.constant, examples.T.shape), examples)
     constant_loss = float(problem.loss.value(Y, examples.T).mean()) or 1.0

@@ -11,7 +11,7 @@ from slfn.toolkit import Facts, Keys, Point, Problem
 
 @dataclass
 class ELM:
-    """A random hidden layer, and one fit of the output weights."""
+    """The extreme learning machine: a random hidden layer, and one fit of the output weights."""
 
     single_pass: ClassVar[bool] = True
 

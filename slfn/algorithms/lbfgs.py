@@ -24,12 +24,15 @@ from slfn.toolkit import (
 
 _STALL_EPOCHS = 10
 _PENALTIES = (1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
-_CAUTIOUS_PENALTY = 3.0
+_DEFAULT_PENALTY = 3.0
 
 
 @dataclass
 class LBFGS:
-    """Minimises the loss plus decay·‖W‖², biases aside, until ten epochs gain under `tolerance` of it."""
+    """L-BFGS on the loss plus the weight decay decay·‖W‖², biases aside.
+
+    It stops when ten epochs gain less than the share `tolerance` of that objective.
+    """
 
     decay: float | str = AUTO
     memory: int = 20
@@ -44,10 +47,11 @@ class LBFGS:
 
     def defaults(self, facts: Facts) -> Keys:
         patience = 50 if facts.task == "classification" else None
-        return {"activation": "tanh", "epochs": 300, "patience": patience, **_rung(facts, _CAUTIOUS_PENALTY)}
+        penalties = _grid_point(facts, _DEFAULT_PENALTY)
+        return {"activation": "tanh", "epochs": 300, "patience": patience, **penalties}
 
     def ladder(self, facts: Facts) -> list[Keys]:
-        return [_rung(facts, penalty) for penalty in _PENALTIES]
+        return [_grid_point(facts, penalty) for penalty in _PENALTIES]
 
     def proxy(self, facts: Facts) -> Keys:
         # Weight decay, more than the width, sets how smooth the network is.
@@ -67,24 +71,26 @@ class LBFGS:
         while len(values) <= _STALL_EPOCHS or values[0] - values[-1] > self.tolerance * abs(values[-1]):
             direction = inverse.direction(gradient) if inverse else -natural_step(point, gradient) * gradient
             trial = partial(_trial, problem, point.W, direction, decay)
-            found = backtrack(trial, values[-1], float(np.vdot(gradient, direction)))
-            if found is None:
+            accepted = backtrack(trial, values[-1], float(np.vdot(gradient, direction)))
+            if accepted is None:
                 if not inverse:
                     return
                 inverse.clear()  # the curvature estimate misled: try once more along the gradient
                 continue
-            yield found
-            new_gradient = _gradient(problem, found, decay)
-            inverse.update(found.W - point.W, new_gradient - gradient)
-            point, gradient = found, new_gradient
+            yield accepted
+            new_gradient = _gradient(problem, accepted, decay)
+            inverse.update(accepted.W - point.W, new_gradient - gradient)
+            point = accepted
+            gradient = new_gradient
             values.append(_value(point, decay))
 
 
-def _rung(facts: Facts, penalty: float) -> Keys:
+def _grid_point(facts: Facts, penalty: float) -> Keys:
     return dict.fromkeys(("algo.decay", "ridge"), facts.penalty_unit * penalty)
 
 
 def _value(point: Point, decay: float) -> float:
+    """Return the objective with its weight decay."""
     return point.loss + decay * float(np.vdot(point.W[:-1], point.W[:-1]))
 
 

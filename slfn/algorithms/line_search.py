@@ -13,13 +13,17 @@ _HALVINGS = 30
 def search(
     trial: Callable[[float], Point], loss: float, step: float, min_step: float
 ) -> tuple[Point, float] | None:
-    """Halve the step until the loss falls; double the next if it fell at once. None if it never does."""
+    """Halve the step until the loss falls. Return that point and the next step, or None if it never does.
+
+    The next step is twice as long if the first trial succeeded.
+    """
     growth = 2
     while step >= min_step > 0:
         point = trial(step)
         if point.loss < loss:
             return point, growth * step
-        step, growth = step / 2, 1
+        step = step / 2
+        growth = 1
     return None
 
 
@@ -40,18 +44,20 @@ class USA:
         gradient = problem.gradient(point)
         step = natural_step(point, gradient) if self.step == AUTO else float(self.step)
         min_step = step / 2**_HALVINGS if self.min_step == AUTO else float(self.min_step)
-        while found := search(
-            self._trials(problem, point, gradient), self._bar(problem, point), step, min_step
-        ):
-            point, step = self._accepted(problem, found[0]), found[1]
+        while True:
+            trials = self._trials(problem, point, gradient)
+            result = search(trials, self._loss_to_beat(problem, point), step, min_step)
+            if result is None:
+                return
+            trial, step = result
+            point = self._accepted(problem, trial)
             yield point
             gradient = problem.gradient(point)
 
     def _trials(self, problem: Problem, point: Point, gradient: np.ndarray) -> Callable[[float], Point]:
         return lambda step: problem.at(point.W - step * gradient)
 
-    def _bar(self, problem: Problem, point: Point) -> float:
-        """The loss that a trial must beat."""
+    def _loss_to_beat(self, problem: Problem, point: Point) -> float:
         return point.loss
 
     def _accepted(self, problem: Problem, trial: Point) -> Point:
@@ -65,7 +71,7 @@ class USUA(USA):
     def _trials(self, problem: Problem, point: Point, gradient: np.ndarray) -> Callable[[float], Point]:
         return lambda step: problem.at(point.W - step * gradient, point.U)
 
-    def _bar(self, problem: Problem, point: Point) -> float:
+    def _loss_to_beat(self, problem: Problem, point: Point) -> float:
         # A trial calls no solver, and so lacks any penalty of the solver's own that `point.loss` holds.
         return problem.data_loss(point) + problem.ridge * float((point.U[:-1] ** 2).sum())
 

@@ -1,11 +1,11 @@
-"""What a baseline is: a plugin that makes an estimator in scikit-learn's style. See docs/comparing.md."""
+"""The protocol of a baseline: a plugin that makes a scikit-learn estimator. See docs/comparing.md."""
 
 from dataclasses import dataclass
 from typing import Protocol, Self
 
 import numpy as np
 
-_SHARED = (
+_SHARED_SETTINGS = (
     "algo",
     "data",
     "split",
@@ -31,20 +31,25 @@ class Matrix:
 
 
 class Estimator(Protocol):
+    """The part of scikit-learn's estimator interface that slfn calls."""
+
     def fit(self, X: np.ndarray, y: np.ndarray, /) -> Self: ...
 
     def predict(self, X: np.ndarray, /) -> np.ndarray: ...
 
 
 class Baseline(Protocol):
+    """A method to compare with that is not a network."""
+
     def estimator(self, matrix: Matrix) -> Estimator:
-        """A new one, for one target. slfn sets its `random_state` and `n_jobs`."""
+        """Return a new estimator for one target. slfn sets its `random_state` and `n_jobs`."""
 
 
-def is_baseline(part: object) -> bool:
-    return callable(getattr(part, "estimator", None))
+def is_baseline(plugin: object) -> bool:
+    """Tell whether a plugin is a baseline, and not a training algorithm."""
+    return callable(getattr(plugin, "estimator", None))
 
 
 def concerns_baselines(key: str) -> bool:
-    """Any other key is a network's."""
-    return key.partition(".")[0] in _SHARED
+    """Tell whether a setting applies to baselines too, and not only to networks."""
+    return key.partition(".")[0] in _SHARED_SETTINGS

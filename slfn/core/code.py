@@ -1,4 +1,4 @@
-"""A code: piecewise-linear curves that stand between the columns and the hidden layer."""
+"""An embedding: piecewise-linear curves that turn columns into the hidden layer's inputs."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,9 +11,9 @@ from slfn.core.kernels.curves import Packed, interpolate
 
 @dataclass(frozen=True, eq=False)
 class Curves:
-    """Functions of one column, a row of `values` at each knot: straight between knots, and flat beyond.
+    """Piecewise-linear functions of one column, with a row of `values` at each knot, and flat beyond them.
 
-    A category is a column of whole numbers, with a knot at each.
+    A categorical column holds whole numbers, and has a knot at each.
     """
 
     column: int
@@ -23,7 +23,10 @@ class Curves:
 
 @dataclass(frozen=True, eq=False)
 class Code:
-    """Of rows with so many columns: those `passed`, as they are, and then every curve in order."""
+    """An embedding of rows that have `columns` columns.
+
+    Its outputs are the `passed` columns as they are, and then every curve in order.
+    """
 
     columns: int
     curves: tuple[Curves, ...]
@@ -31,13 +34,14 @@ class Code:
 
     @cached_property
     def width(self) -> int:
-        return len(self.passed) + sum(own.values.shape[1] for own in self.curves)
+        """The number of outputs."""
+        return len(self.passed) + sum(curves.values.shape[1] for curves in self.curves)
 
     @cached_property
     def sources(self) -> np.ndarray:
         """The column behind each output."""
-        curves = [own.column for own in self.curves for _ in own.values.T]
-        return np.array([*self.passed, *curves], np.int64)
+        embedded = [curves.column for curves in self.curves for _ in curves.values.T]
+        return np.array([*self.passed, *embedded], np.int64)
 
     def __call__(self, X: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
         out = np.empty((len(X), self.width), dtype)
@@ -47,31 +51,34 @@ class Code:
         return out
 
     def after(self, first: "Code") -> "Code":
-        """One code that does what this one does to the output of `first`.
+        """Return one embedding that does what this one does to the outputs of `first`.
 
-        Each of that one's curves must give a position among this one's knots, as `Knots` describes.
+        Each curve of `first` must give a position among this one's knots, as `Knots` describes.
         """
-        sources = [(own, values) for own in first.curves for values in own.values.T]
-        return Code(first.columns, tuple(_through(own, *sources[own.column]) for own in self.curves))
+        sources = [(curves, values) for curves in first.curves for values in curves.values.T]
+        composed = tuple(_composed(curves, *sources[curves.column]) for curves in self.curves)
+        return Code(first.columns, composed)
 
     @cached_property
     def packed(self) -> Packed:
-        shapes = np.array([(own.column, *own.values.shape) for own in self.curves], np.int64).reshape(-1, 3)
-        knots = np.concatenate([[], *(own.knots for own in self.curves)])
-        return Packed(shapes, knots, np.concatenate([[], *(own.values.ravel() for own in self.curves)]))
+        """The curves as flat arrays, for the kernel."""
+        shapes = [(curves.column, *curves.values.shape) for curves in self.curves]
+        knots = np.concatenate([[], *(curves.knots for curves in self.curves)])
+        values = np.concatenate([[], *(curves.values.ravel() for curves in self.curves)])
+        return Packed(np.array(shapes, np.int64).reshape(-1, 3), knots, values)
 
 
-def _through(curves: Curves, source: Curves, positions: np.ndarray) -> Curves:
+def _composed(curves: Curves, source: Curves, positions: np.ndarray) -> Curves:
     values = np.column_stack([np.interp(positions, curves.knots, curve) for curve in curves.values.T])
     return Curves(source.column, source.knots, values.astype(np.float32))
 
 
 @dataclass(frozen=True, eq=False)
 class Knots:
-    """An input that is a position among knots: 2.25 lies a quarter of the way from knot 2 to knot 3.
+    """What is known of an input that is a position among knots, where 2.25 lies between knots 2 and 3.
 
-    `shares` is the share of the rows at each knot. `scaled` is the column's own value there, centred and
-    scaled; a category's levels have none, and no order.
+    `shares` is the share of the rows at each knot. `scaled` is the column's value there, centred and
+    scaled, or None for categories, which have no order.
     """
 
     shares: np.ndarray

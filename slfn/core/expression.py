@@ -17,6 +17,8 @@ Result = TypeVar("Result")
 
 
 class Call(NamedTuple):
+    """A function of `FUNCTIONS`, applied to other expressions."""
+
     function: str
     arguments: tuple["Expression", ...]
 
@@ -65,7 +67,7 @@ _OPERATORS: dict[type, str] = {
 
 
 def parse(text: str, names: Mapping[str, str | float]) -> Expression:
-    """`names` says what each name stands for: a number, or a variable. Other text is a ValueError."""
+    """Parse a formula, or raise ValueError. `names` maps each name to a number or to a variable."""
 
     def call(function: str, *nodes: ast.expr) -> Expression:
         arguments = tuple(map(convert, nodes))
@@ -104,7 +106,7 @@ def parse(text: str, names: Mapping[str, str | float]) -> Expression:
 def fold(
     expression: Expression, leaf: Callable[[str | float], Result], call: Callable[[str, list[Result]], Result]
 ) -> Result:
-    """Build something from the leaves up."""
+    """Reduce an expression from its leaves up, with one function for leaves and one for calls."""
     if not isinstance(expression, Call):
         return leaf(expression)
     return call(expression.function, [fold(argument, leaf, call) for argument in expression.arguments])
@@ -113,6 +115,7 @@ def fold(
 def evaluate(
     expression: Expression, variables: Mapping[str, np.ndarray], dtype: type[np.floating]
 ) -> np.ndarray:
+    """Compute an expression with NumPy."""
     with np.errstate(all="ignore"):  # both sides of a condition are computed
         return fold(
             expression,
@@ -122,15 +125,17 @@ def evaluate(
 
 
 def declared_expression(activation: Activation) -> Expression:
-    """The activation's `expression` in z, with its options filled in, once it is seen to equal `value`."""
-    name, text = type(activation).__name__, getattr(activation, "expression", None)
+    """Return an activation's `expression` in z, with its options filled in, if it equals `value`."""
+    name = type(activation).__name__
+    text = getattr(activation, "expression", None)
     if not isinstance(text, str):
         raise SlfnError(
             f"The activation {name} cannot be exported, since it declares no expression. "
             'Give its class one, such as expression = "max(z, 0)".'
         )
-    options = {key: getattr(activation, key, None) for key in getattr(activation, "__dataclass_fields__", ())}
-    numbers = {key: float(value) for key, value in options.items() if isinstance(value, int | float)}
+    fields = getattr(activation, "__dataclass_fields__", ())
+    options = {option: getattr(activation, option, None) for option in fields}
+    numbers = {option: float(value) for option, value in options.items() if isinstance(value, int | float)}
     try:
         expression = parse(text, {**numbers, "z": "z"})
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""Scaling folded into the weights: passes then make no scaled copy of the rows, and a zero stays a zero."""
+"""Input scaling folded into the weights, so that passes make no scaled copy and a zero stays a zero."""
 
 from functools import cached_property
 from typing import Any, Protocol, Self
@@ -23,7 +23,7 @@ class Scaling(Protocol):
 
 
 class UnscaledBlock(Block):
-    """A block that holds the user's own columns, and makes its X only if that is asked for."""
+    """A block that holds the user's columns, and computes its scaled X only if that is asked for."""
 
     unscaled: np.ndarray
     _scaling: Scaling
@@ -39,7 +39,9 @@ class UnscaledBlock(Block):
         **identity: Any,
     ) -> Self:
         block = cls(start, X, T, weights, **identity)
-        vars(block).update(unscaled=vars(block).pop("X"), _scaling=scaling)
+        attributes = vars(block)  # the dataclass is frozen
+        attributes["unscaled"] = attributes.pop("X")
+        attributes["_scaling"] = scaling
         return block
 
     def __getstate__(self) -> dict[str, object]:
@@ -57,7 +59,8 @@ class FoldedLayer(Layer):
     """An additive layer for `UnscaledBlock`s. Its W and its `chain` are those of the scaled columns."""
 
     def __init__(self, activation: Activation, W: np.ndarray, dtype: DTypeLike, scaling: Scaling) -> None:
-        super().__init__(activation, scaling.folded(scaling.widened(W)[:-1], W[-1]), dtype)
+        folded = scaling.folded(scaling.widened(W)[:-1], W[-1])
+        super().__init__(activation, folded, dtype)
         self._scaling = scaling
 
     def inputs(self, block: Block) -> np.ndarray:

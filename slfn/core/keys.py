@@ -1,4 +1,4 @@
-"""A key of the command line is a field of a dataclass, and its help text stands beside it."""
+"""Settings as dataclass fields that carry their help text."""
 
 from dataclasses import Field, field
 from typing import TypeVar
@@ -7,9 +7,10 @@ T = TypeVar("T")
 
 
 def key(default: T, meaning: str) -> T:
-    """A field that `slfn --help` explains."""
+    """Declare a setting: a dataclass field with a default, and the text that `slfn --help` shows for it."""
     return field(default=default, metadata={"help": meaning})
 
 
 def meaning_of(option: Field[object]) -> str:
+    """Return the help text of a field that `key` declared."""
     return option.metadata.get("help", "")

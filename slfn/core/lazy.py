@@ -1,4 +1,4 @@
-"""Work that most fits never need."""
+"""A dataclass field that is computed on first use, for work that most fits never need."""
 
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 class Lazy(Generic[T]):
-    """A dataclass's field that may be given a function: its first read calls that."""
+    """A dataclass field that may be given a function in place of a value. The first read calls it."""
 
     def __init__(self, default: T | None = None) -> None:
         self._default = default
@@ -24,5 +24,6 @@ class Lazy(Generic[T]):
         value = self._default if holder is None else vars(holder)[self._name]
         if callable(value):
             with use_threads(1):  # BLAS then rounds as it does in a fit
-                value = vars(holder)[self._name] = value()
+                value = value()
+            vars(holder)[self._name] = value
         return value  # type: ignore[return-value]

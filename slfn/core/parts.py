@@ -1,10 +1,14 @@
-"""Reading what a part declares as class attributes. `docs/plugins.md` lists them."""
+"""Reading what a plugin declares as class attributes. `docs/plugins.md` lists them."""
 
 
-def trait(part: object, name: str) -> bool:
-    return bool(getattr(part, name, False))
+def trait(plugin: object, name: str) -> bool:
+    """Tell whether a plugin sets this class attribute to True."""
+    return bool(getattr(plugin, name, False))
 
 
-def fused(part: object) -> str | None:
-    """The compiled kernel that stands in for a part's methods. Not inherited, since a subclass may differ."""
-    return vars(type(part)).get("fused")
+def fused(plugin: object) -> str | None:
+    """Return the name of the compiled kernel that stands in for a plugin's methods, if there is one.
+
+    It is not inherited, since a subclass may compute something else.
+    """
+    return vars(type(plugin)).get("fused")

@@ -1,4 +1,4 @@
-"""The parts that work on arrays, and the values that pass between parts. A plugin inherits nothing."""
+"""The plugins that work on arrays, and the values that pass between plugins. A plugin inherits nothing."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Block(Identified):
-    """Training rows as the network sees them. In T, classes are coded ±1 and a gap is NaN."""
+    """Some training rows as the network sees them. In T, classes are ±1 and a missing value is NaN."""
 
     X: np.ndarray
     T: np.ndarray
@@ -39,7 +39,7 @@ class Point:
     loss: float
     link: str = "identity"
     weights: RowWeights | None = field(default=None, repr=False)
-    code: "Code | None" = field(default=None, repr=False)  # learned: from a block's X to the inputs of W
+    code: "Code | None" = field(default=None, repr=False)  # a learned embedding of a block's X
     # Names the point in the blocks' memos, on whichever machine they are.
     key: int = field(default_factory=lambda: uuid4().int, init=False, repr=False)
 
@@ -53,19 +53,20 @@ class Activation(Protocol):
 
 
 class Loss(Protocol):
-    """What a row costs. Y is the network's outputs before the link, and T the coded targets."""
+    """The cost of a row, from the network's outputs Y before the link and the coded targets T."""
 
     def value(self, Y: np.ndarray, T: np.ndarray) -> np.ndarray:
-        """One number for each row."""
+        """Return each row's loss."""
 
     def slope(self, Y: np.ndarray, T: np.ndarray) -> np.ndarray:
-        """The derivative by Y."""
+        """Return the derivative by Y."""
 
 
 class Solver(Protocol):
-    """Minimises ‖HU − T‖² + Σⱼ penalty[j]·‖U[j]‖². Row weights and the constant column are already in H.
+    """A method that minimises ‖HU − T‖² + Σⱼ penalty[j]·‖U[j]‖², from summaries of blocks of rows.
 
-    With the trait `needs_all_rows` it has only `solve`, and the summary is (H, T).
+    Row weights and the constant column are already in H. With the trait `needs_all_rows` a solver has only
+    `solve`, and the summary is (H, T).
     """
 
     def summarise(self, H: np.ndarray, T: np.ndarray) -> Any: ...
@@ -73,4 +74,4 @@ class Solver(Protocol):
     def merge(self, a: Any, b: Any) -> Any: ...
 
     def solve(self, summary: Any, penalty: np.ndarray) -> tuple[np.ndarray, float]:
-        """U, and the minimum that it reaches."""
+        """Return U, and the minimum that it reaches."""

@@ -9,14 +9,15 @@ from slfn.toolkit import Facts, Keys, Problem, check_number
 
 _REDRAWS = 20
 _SPREAD_ROWS = 512
-_LEAST_SPREAD = 0.2  # of what independent inputs would give
+_MIN_SPREAD = 0.2  # of what independent inputs would give
 
 
 @dataclass
 class Difference:
-    """A unit is the difference of two rows of different classes, within a random rectangle of an image.
+    """Units that are each the difference of two rows of different classes.
 
-    Its input has the standard deviation `gain`. A rectangle's sides reach the share `field` of the image's.
+    A unit's input has the standard deviation `gain`. In an image it sees only a random rectangle, whose sides
+    reach the share `field` of the image's.
     """
 
     gain: float = 2.0
@@ -31,28 +32,29 @@ class Difference:
         return {"subspace": None} if facts.image else {}  # a rectangle is one of pixels
 
     def sample(self, problem: Problem, rng: np.random.Generator, units: int) -> np.ndarray:
-        X, T = problem.examples.X, problem.examples.T
+        X = problem.examples.X
+        T = problem.examples.T
         directions, middles = np.zeros((2, units, problem.inputs))
-        open_units = np.arange(units)
+        pending = np.arange(units)
         for _ in range(_REDRAWS):
-            a, b = rng.integers(len(X), size=(2, len(open_units)))
-            directions[open_units], middles[open_units] = (
-                self._masked(problem, rng, X[a] - X[b]),
-                (X[a] + X[b]) / 2,
-            )
-            blank = np.abs(directions[open_units]).max(axis=1) < 0.25 * np.abs(X[a] - X[b]).max(axis=1)
-            open_units = open_units[(T[a] == T[b]).all(axis=1) | blank]
-            if not len(open_units):
+            a, b = rng.integers(len(X), size=(2, len(pending)))
+            directions[pending] = self._masked(problem, rng, X[a] - X[b])
+            middles[pending] = (X[a] + X[b]) / 2
+            blank = np.abs(directions[pending]).max(axis=1) < 0.25 * np.abs(X[a] - X[b]).max(axis=1)
+            pending = pending[(T[a] == T[b]).all(axis=1) | blank]
+            if not len(pending):
                 break
         spreads = (X[:_SPREAD_ROWS] @ directions.T.astype(X.dtype)).std(axis=0)
         # Within a rectangle that is blank on these rows, only rounding would spread.
         usual = np.linalg.norm(directions, axis=1) * np.sqrt(problem.input_moments[1] / problem.inputs)
-        spreads = np.maximum(spreads, _LEAST_SPREAD * usual)
+        spreads = np.maximum(spreads, _MIN_SPREAD * usual)
         directions *= self.gain / np.where(spreads > 0, spreads, np.inf)[:, None]
         return np.vstack([directions.T, -(directions * middles).sum(axis=1)])
 
     def _masked(self, problem: Problem, rng: np.random.Generator, differences: np.ndarray) -> np.ndarray:
-        image, basis = problem.image, problem.basis
+        """Confine each difference to a random rectangle, if the rows are images."""
+        image = problem.image
+        basis = problem.basis
         if image is None:
             return differences
         shape, pixels = image

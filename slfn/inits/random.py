@@ -6,14 +6,14 @@ import numpy as np
 
 from slfn.toolkit import AUTO, Facts, Keys, Problem, check_number
 
-_USUAL = {"init.gain": 1.0, "init.offset": 0.5}
+_DEFAULTS = {"init.gain": 1.0, "init.offset": 0.5}
 
 
 @dataclass
 class Scaled:
-    """From the data's spread: each unit's input has a standard deviation of about `gain`.
+    """Random weights, scaled so that each unit's input has a standard deviation of about `gain`.
 
-    Its mean is drawn about zero, with the deviation `offset`·`gain`.
+    That input's mean is drawn about zero, with the standard deviation `offset`·`gain`.
     A radial unit sits near a training row, and γ‖x − μ‖² is about `gain` at a typical distance.
     """
 
@@ -25,14 +25,14 @@ class Scaled:
         check_number("init.offset", self.offset, also=(AUTO,))
 
     def defaults(self, facts: Facts) -> Keys:
-        """The algorithm knows best how to start additive units."""
+        """Return the defaults, but leave an algorithm's own choice for additive units alone."""
         radial = getattr(facts.activation, "radial", False)
-        return {key: value for key, value in _USUAL.items() if radial or facts.settings[key] == AUTO}
+        return {key: value for key, value in _DEFAULTS.items() if radial or facts.settings[key] == AUTO}
 
     def sample(self, problem: Problem, rng: np.random.Generator, units: int) -> np.ndarray:
         mean, variance = problem.input_moments
-        given = zip((self.gain, self.offset), _USUAL.values(), strict=True)
-        gain, offset = (usual if value == AUTO else float(value) for value, usual in given)
+        given = zip((self.gain, self.offset), _DEFAULTS.values(), strict=True)
+        gain, offset = (default if value == AUTO else float(value) for value, default in given)
         W = rng.standard_normal((problem.inputs + 1, units), np.float32).astype(np.float64)
         if problem.radial:
             rows = problem.examples.X[rng.permutation(units) % len(problem.examples.X)]
@@ -46,7 +46,7 @@ class Scaled:
 
 @dataclass
 class Uniform:
-    """The papers' start: weights, biases and centres uniform in ±scale, and γ uniform in (0, max_gamma)."""
+    """Weights, biases and centres uniform in ±scale, and γ uniform in (0, max_gamma), as in the papers."""
 
     scale: float = 1.0
     max_gamma: float = 0.5

@@ -13,9 +13,10 @@ _SPARSITY_COST = 0.5
 
 @dataclass
 class RBM:
-    """One-step contrastive divergence, with each input's range read as probabilities from 0 to 1.
+    """A restricted Boltzmann machine, trained by one-step contrastive divergence.
 
-    `sparsity` is the share of rows on which each unit should be on. The weights end up multiplied by `gain`.
+    Each input's range is read as probabilities from 0 to 1. `sparsity` is the share of rows on which each
+    unit should be on. The weights end up multiplied by `gain`.
     """
 
     epochs: int = 10
@@ -39,24 +40,25 @@ class RBM:
 
     def sample(self, problem: Problem, rng: np.random.Generator, units: int) -> np.ndarray:
         X = problem.examples.X
-        low, span = X.min(axis=0), np.ptp(X, axis=0)
+        low = X.min(axis=0)
+        span = np.ptp(X, axis=0)
         span = np.where(span > 0, span, span.max() or 1)
         mean = np.clip(((X - low) / span).mean(axis=0), 1e-3, 1 - 1e-3)
         W = 0.01 * rng.standard_normal((problem.inputs, units), np.float32)
-        parts = W, _logit(np.full(units, self.sparsity or 0.5)), _logit(mean)
-        velocities = [np.zeros_like(part) for part in parts]
+        parameters = W, _logit(np.full(units, self.sparsity or 0.5)), _logit(mean)
+        velocities = [np.zeros_like(parameter) for parameter in parameters]
         for epoch in range(self.epochs):
             step = self.step * (1 - epoch / self.epochs)
             for batch in problem.batches(self.batch, rng):
                 visible = np.clip((batch.X - low) / span, 0, 1).astype(np.float32)
-                changes = self._contrast(visible, *parts, step, rng)
-                for part, velocity, change in zip(parts, velocities, changes, strict=True):
+                changes = self._contrast(visible, *parameters, step, rng)
+                for parameter, velocity, change in zip(parameters, velocities, changes, strict=True):
                     velocity *= _MOMENTUM
                     velocity += change
-                    part += velocity
+                    parameter += velocity
             W *= np.exp(-self.decay * step / (1 - _MOMENTUM) * problem.rows / self.batch)
         weights = W / span[:, None]
-        return self.gain * np.vstack([weights, parts[1] - low @ weights]).astype(np.float64)
+        return self.gain * np.vstack([weights, parameters[1] - low @ weights]).astype(np.float64)
 
     def _contrast(
         self,
@@ -67,18 +69,18 @@ class RBM:
         step: float,
         rng: np.random.Generator,
     ) -> tuple[np.ndarray, ...]:
-        """The step towards the data's statistics and away from those of its reconstruction."""
+        """Return the step towards the data's statistics and away from those of its reconstruction."""
         hidden = _sigmoid(visible @ W + hidden_bias)
         states = (rng.random(hidden.shape, np.float32) < hidden).astype(np.float32)
-        dreamt = _sigmoid(states @ W.T + visible_bias)
+        reconstruction = _sigmoid(states @ W.T + visible_bias)
         if self.sparsity:
             hidden += _SPARSITY_COST * (self.sparsity - hidden.mean(axis=0))
         rate = np.float32(step / self.batch)
-        signed = rate * np.vstack([hidden, -_sigmoid(dreamt @ W + hidden_bias)])
+        signed = rate * np.vstack([hidden, -_sigmoid(reconstruction @ W + hidden_bias)])
         return (
-            np.vstack([visible, dreamt]).T @ signed,
+            np.vstack([visible, reconstruction]).T @ signed,
             signed.sum(axis=0),
-            rate * (visible - dreamt).sum(axis=0),
+            rate * (visible - reconstruction).sum(axis=0),
         )
 
 

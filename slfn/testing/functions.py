@@ -1,4 +1,4 @@
-"""The checks of the parts that are a function and its slope: activations and losses."""
+"""Conformance checks of the plugins that are a function and its derivative: activations and losses."""
 
 import numpy as np
 
@@ -22,18 +22,20 @@ def _applied(activation: Activation, method: str, Z: np.ndarray) -> np.ndarray:
 
 
 def check_activation(plugin: object) -> None:
-    """It is elementwise and finite, and its slope and the loss's gradient agree with finite differences."""
+    """Check that an activation is elementwise and finite, and its slope agrees with finite differences."""
     with checking("activation", plugin) as activation:
         in_domain = np.abs if is_radial(activation) else np.positive  # a distance is never negative
         Z = in_domain(np.random.default_rng(3).uniform(-4, 4, (50, 7)))
         for method in ("value", "slope"):
             for dtype in (np.float32, np.float64):
                 _applied(activation, method, in_domain(np.array([[-1000, -30, 0, 30, 1000]], dtype)))
-            whole, corner = _applied(activation, method, Z), _applied(activation, method, Z[:2, :3])
+            whole = _applied(activation, method, Z)
+            corner = _applied(activation, method, Z[:2, :3])
             alike = np.allclose(whole[:2, :3], corner)
             require(alike, f"{method}() must be elementwise: an entry depends on the other rows or units.")
         ahead, behind = (_applied(activation, "value", Z + sign * STEP) for sign in (1, -1))
-        measured, claimed = (ahead - behind) / (2 * STEP), _applied(activation, "slope", Z)
+        measured = (ahead - behind) / (2 * STEP)
+        claimed = _applied(activation, "slope", Z)
         worst = np.abs(measured - claimed).argmax()
         require(
             np.allclose(claimed, measured, rtol=1e-4, atol=1e-6),
@@ -50,7 +52,7 @@ def check_activation(plugin: object) -> None:
 
 
 def _cases(loss: Loss) -> tuple[np.ndarray, np.ndarray]:
-    """Outputs, and targets of the kind that the loss is for."""
+    """Return random outputs, and targets of the kind that the loss is for."""
     rng = np.random.default_rng(3)
     Y = rng.uniform(-3, 3, (200, 3))
     if task_of(loss) == "classification":
@@ -72,8 +74,10 @@ def _check_derivative(claimed: np.ndarray, measured: np.ndarray, name: str, sour
 
 
 def _check_method(loss: Loss, name: str, Y: np.ndarray, T: np.ndarray) -> None:
-    method, given = getattr(loss, name), (Y.copy(), T.copy())
-    result, shape = method(*given), Y.shape[:1] if name == "value" else Y.shape
+    method = getattr(loss, name)
+    given = (Y.copy(), T.copy())
+    result = method(*given)
+    shape = Y.shape[:1] if name == "value" else Y.shape
     require(np.shape(result) == shape, f"{name}() gave {np.shape(result)}, not {shape}.")
     require(np.array_equal(given, (Y, T)), f"{name}() changed Y or T. Treat them as read-only.")
     require(np.allclose(method(Y[:2], T[:2]), result[:2]), f"{name}() of a row depends on other rows.")
@@ -83,7 +87,7 @@ def _check_method(loss: Loss, name: str, Y: np.ndarray, T: np.ndarray) -> None:
 
 
 def check_loss(plugin: object) -> None:
-    """It gives each row a finite loss of its own, and its derivatives agree with finite differences."""
+    """Check that a loss is finite and treats each row alone, and its slopes match finite differences."""
     with checking("loss", plugin) as loss:
         require(link_of(loss) in LINKS, f"its link must be one of {', '.join(LINKS)}.")
         require(coding_of(loss) in CODINGS, f"its coding must be one of {', '.join(CODINGS)}.")
@@ -91,12 +95,12 @@ def check_loss(plugin: object) -> None:
         Y, T = _cases(loss)
         _check_method(loss, "value", Y, T)
         _check_method(loss, "slope", Y, T)
-        nudges = STEP * np.eye(Y.shape[1])
-        slopes = np.column_stack([loss.value(Y + e, T) - loss.value(Y - e, T) for e in nudges]) / (2 * STEP)
+        steps = STEP * np.eye(Y.shape[1])
+        slopes = np.column_stack([loss.value(Y + e, T) - loss.value(Y - e, T) for e in steps]) / (2 * STEP)
         _check_derivative(loss.slope(Y, T), slopes, "slope", "value")
         if hasattr(loss, "curvature"):
             _check_method(loss, "curvature", Y, T)
-            changes = [(loss.slope(Y + e, T) - loss.slope(Y - e, T)) @ e for e in nudges]
+            changes = [(loss.slope(Y + e, T) - loss.slope(Y - e, T)) @ e for e in steps]
             curvatures = np.column_stack(changes) / (2 * STEP**2)
             _check_derivative(loss.curvature(Y, T), curvatures, "curvature", "slope")
         check_gradient(problem_of(prepared_for(task_of(loss) or "regression", loss=loss)))

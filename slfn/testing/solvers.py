@@ -1,4 +1,4 @@
-"""The check of a solver."""
+"""The conformance check of a solver."""
 
 from functools import reduce
 
@@ -21,12 +21,15 @@ def _check_solution(solver: Solver, H: np.ndarray, penalty: np.ndarray, case: st
     answer = solver.solve(_summary(solver, H, T, blocks), penalty.copy())
     is_pair = isinstance(answer, tuple) and len(answer) == 2
     require(is_pair, "solve() must return U and the minimum, as a pair.")
-    (U, minimum), tolerance = answer, 1e-3 if H.dtype == np.float32 else 1e-6
-    system, goals = np.vstack([H, np.diag(np.sqrt(penalty))]), np.vstack([T, np.zeros((len(penalty), 2))])
+    U, minimum = answer
+    tolerance = 1e-3 if H.dtype == np.float32 else 1e-6
+    system = np.vstack([H, np.diag(np.sqrt(penalty))])
+    goals = np.vstack([T, np.zeros((len(penalty), 2))])
     best = np.linalg.lstsq(system, goals)[0]
     require(np.shape(U) == best.shape, f"U is {np.shape(U)}, not {best.shape}: H's columns by T's columns.")
     if trait(solver, "own_penalty"):
-        reached, at_zero = ((system @ U - goals) ** 2).sum(), (T**2).sum()
+        reached = ((system @ U - goals) ** 2).sum()
+        at_zero = (T**2).sum()
         require(
             reached * (1 - tolerance) <= minimum <= at_zero * (1 + tolerance),
             f"{case}, the minimum is {minimum:.6g}. With its own penalty it must lie between "
@@ -35,10 +38,10 @@ def _check_solution(solver: Solver, H: np.ndarray, penalty: np.ndarray, case: st
         whole = solver.solve(_summary(solver, H, T, 1), penalty.copy())[1]
         require(np.isclose(minimum, whole, 1e-3), f"{case}, the minimum differs from that of one block.")
         return
-    gap = np.abs(U - best).max() / np.abs(best).max()
+    difference = np.abs(U - best).max() / np.abs(best).max()
     require(
-        gap <= tolerance,
-        f"{case}, U differs from the least-squares solution by {gap:.1e} of its size. "
+        difference <= tolerance,
+        f"{case}, U differs from the least-squares solution by {difference:.1e} of its size. "
         "If it adds a penalty such as L1, declare own_penalty = True.",
     )
     lowest = ((system @ best - goals) ** 2).sum()
@@ -50,7 +53,7 @@ def _check_solution(solver: Solver, H: np.ndarray, penalty: np.ndarray, case: st
 
 
 def check_solver(plugin: object) -> None:
-    """It agrees with NumPy's least squares, for any penalties and however the rows are cut into blocks."""
+    """Check that a solver agrees with NumPy's least squares, for any penalties and any blocks of rows."""
     H = np.random.default_rng(5).standard_normal((60, 6))
     penalty = np.array([0, 0.5, 0.5, 1, 2, 4])
     with checking("solver", plugin) as solver:

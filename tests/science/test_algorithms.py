@@ -1,3 +1,5 @@
+"""The built-in algorithms and inits, against their papers' equations and SciPy."""
+
 from dataclasses import dataclass
 from itertools import islice, pairwise, product
 
@@ -33,15 +35,20 @@ def test_descents_never_raise_the_loss(problem_of, rows, algorithm):
 
 @pytest.mark.parametrize("algorithm", [AUSA(1e-4), WAUSA(1e-4, alpha=1, alpha_growth=0.5)])
 def test_accelerated_steps_follow_equations_10_to_13(problem_of, rows, algorithm):
-    (X, T), problem = rows, problem_of(*rows, ridge=0.1)
-    point, *found = points(algorithm, problem, 6)
-    previous, m = point.W, 1
-    for k, actual in enumerate(found):
+    X, T = rows
+    problem = problem_of(*rows, ridge=0.1)
+    point, *trajectory = points(algorithm, problem, 6)
+    previous = point.W
+    m = 1
+    for k, actual in enumerate(trajectory):
         errors = ((expit(X @ point.W[:-1] + point.W[-1]) @ point.U[:-1] + point.U[-1] - T) ** 2).sum(axis=1)
         alpha = 1 + k / 2
         weights = (len(X) / errors.sum() * errors + alpha) / (alpha + 1) if type(algorithm) is WAUSA else None
-        W, next_m = point.W - 1e-4 * problem.gradient(point), (1 + np.sqrt(1 + 4 * m**2)) / 2
-        point, previous, m = problem.at(W + (m - 1) / next_m * (W - previous), weights=weights), W, next_m
+        W = point.W - 1e-4 * problem.gradient(point)
+        next_m = (1 + np.sqrt(1 + 4 * m**2)) / 2
+        point = problem.at(W + (m - 1) / next_m * (W - previous), weights=weights)
+        previous = W
+        m = next_m
         np.testing.assert_allclose(actual.W, point.W)
         np.testing.assert_allclose(actual.U, point.U)
 
@@ -67,8 +74,10 @@ def test_wa_usa_chases_outlying_values_less_than_at_the_growth_for_classes():
 def test_ei_elm_keeps_the_group_that_a_fresh_solve_finds_best(problem_of, rows, output_bias):
     weights = np.random.default_rng(0).random(len(rows[0]))
     problem = problem_of(*rows, weights, hidden=11, ridge=0.1, output_bias=output_bias)
-    found, rng, W = points(EIELM(candidates=5, group=3), problem), np.random.default_rng(0), np.zeros((5, 0))
-    for actual, size in zip(found, [3, 3, 3, 2], strict=True):
+    trajectory = points(EIELM(candidates=5, group=3), problem)
+    rng = np.random.default_rng(0)
+    W = np.zeros((5, 0))
+    for actual, size in zip(trajectory, [3, 3, 3, 2], strict=True):
         trials = [problem.at(np.c_[W, group]) for group in np.hsplit(problem.sample(rng, 5 * size), 5)]
         best = min(trials, key=lambda point: point.loss)
         np.testing.assert_array_equal(actual.W, W := best.W)
@@ -78,16 +87,16 @@ def test_ei_elm_keeps_the_group_that_a_fresh_solve_finds_best(problem_of, rows, 
 
 def test_lbfgs_reaches_scipys_minimum(problem_of, rows):
     problem = problem_of(rows[0][:400], rows[1][:400], hidden=3, ridge=0.1)
-    found = points(LBFGS(decay=0.1, tolerance=1e-10), problem, 2000)
+    trajectory = points(LBFGS(decay=0.1, tolerance=1e-10), problem, 2000)
 
     def value(flat):
         point = problem.at(flat.reshape(5, 3))
         return point.loss + 0.1 * (point.W[:-1] ** 2).sum()
 
-    polished = optimize.minimize(value, found[-1].W.ravel(), method="L-BFGS-B")
-    from_start = optimize.minimize(value, found[0].W.ravel(), method="L-BFGS-B")
-    assert value(found[-1].W) == pytest.approx(polished.fun, rel=1e-6)
-    assert value(found[-1].W) < 1.01 * from_start.fun
+    polished = optimize.minimize(value, trajectory[-1].W.ravel(), method="L-BFGS-B")
+    from_start = optimize.minimize(value, trajectory[0].W.ravel(), method="L-BFGS-B")
+    assert value(trajectory[-1].W) == pytest.approx(polished.fun, rel=1e-6)
+    assert value(trajectory[-1].W) < 1.01 * from_start.fun
 
 
 @pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
@@ -101,13 +110,13 @@ def test_every_combination_learns_or_is_refused_by_name(problem_of, algo, activa
     for solver, init in product(
         ["cholesky", "qr", "svd", "gram_schmidt"], ["scaled", "uniform", "difference", "rbm"]
     ):
-        keys = {"algo": algorithm, "activation": activation, "solver": solver}
-        keys["init"] = RBM(gain=30) if init == "rbm" else init  # so few rows leave its weights tiny
+        settings = {"algo": algorithm, "activation": activation, "solver": solver}
+        settings["init"] = RBM(gain=30) if init == "rbm" else init  # so few rows leave its weights tiny
         if activation == "gaussian" and init in ("difference", "rbm"):
             with pytest.raises(SlfnError, match=f"init={init}.*activation=gaussian"):
-                problem_of(X, y, **keys)
+                problem_of(X, y, **settings)
             continue
-        problem = problem_of(X, y, **keys, hidden=9, ridge=1e-3, epochs=9)
+        problem = problem_of(X, y, **settings, hidden=9, ridge=1e-3, epochs=9)
         start, *later = map(problem.data_loss, points(algorithm, problem, 10 if algo == "adam" else 4))
         assert min([start, *later]) < 0.7 * len(y) * y.var(), (solver, init)
         # USUA's line search holds U fixed, so its steps are short: from the RBM's start, three gain 0.2%.
@@ -143,7 +152,8 @@ class Wandering:
 
 
 def test_patience_stops_the_run_and_the_best_point_is_kept(rows):
-    X, y = rows[0], rows[1][:, 0]
+    X = rows[0]
+    y = rows[1][:, 0]
     model = SLFNRegressor(Wandering(), hidden=8, patience=4).fit(X, y)
     best = int(np.argmin([epoch["val_error"] for epoch in model.history_]))
     assert (model.stop_reason_, model.n_iter_) == ("patience", best + 4)
@@ -153,7 +163,8 @@ def test_patience_stops_the_run_and_the_best_point_is_kept(rows):
 
 
 def test_divergence_is_reported(rows):
-    X, y = rows[0], rows[1][:, 0]
+    X = rows[0]
+    y = rows[1][:, 0]
     with pytest.warns(SlfnWarning, match="diverged in epoch 4; the model is that of epoch [123]"):
         assert SLFNRegressor(Wandering(bad=0), hidden=8).fit(X, y).stop_reason_ == "diverged"
     with pytest.raises(SlfnError, match="diverged"):
@@ -181,7 +192,8 @@ def test_a_growing_algorithm_runs_to_its_end(rows):
 
 def test_difference_units_see_one_rectangle_of_an_image(problem_of):
     rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(50, 12 * 20)), np.arange(50) % 2
+    X = rng.normal(size=(50, 12 * 20))
+    y = np.arange(50) % 2
     problem = problem_of(X, y, task="classification", image_shape=(12, 20), init="difference", hidden=30)
     for unit in problem.sample(rng)[:-1].T:
         seen = unit.reshape(12, 20) != 0
@@ -203,11 +215,10 @@ def test_rbm_units_beat_random_ones():
 def test_a_difference_within_a_nearly_blank_rectangle_gets_no_huge_weights(problem_of):
     rng = np.random.default_rng(0)
     images = np.zeros((3000, 12, 12))
-    images[:, :6], images[rng.integers(3000, size=300), 10, rng.integers(12, size=300)] = (
-        rng.random((3000, 6, 12)),
-        5,
-    )
+    images[:, :6] = rng.random((3000, 6, 12))
+    images[rng.integers(3000, size=300), 10, rng.integers(12, size=300)] = 5
     images[:, 6:8] = 1e-9 * rng.random((3000, 2, 12))
-    X, keys = images.reshape(3000, -1), {"task": "classification", "image_shape": (12, 12)}
-    problem = problem_of(X, X[:, 0] > 0.5, init=Difference(field=0.2), **keys)
+    X = images.reshape(3000, -1)
+    settings = {"task": "classification", "image_shape": (12, 12)}
+    problem = problem_of(X, X[:, 0] > 0.5, init=Difference(field=0.2), **settings)
     assert np.abs(problem.sample(rng, 3000)[:-1]).max() < 50

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from plain_problems import plain_problem
 from sklearn import linear_model
+from sklearn.metrics.pairwise import rbf_kernel
 
 from slfn import losses, solvers
-from slfn.activations import Tanh
+from slfn.activations import Gaussian, Tanh
 from slfn.algorithms.elm import ELM
 from slfn.core.linalg import sums
 from slfn.core.network import Network
@@ -69,3 +70,19 @@ def test_the_gradient_matches_finite_differences():
     direction = RNG.normal(size=point.W.shape)
     ahead, behind = (problem.at(point.W + step * direction).loss for step in (1e-5, -1e-5))
     assert np.vdot(problem.gradient(point), direction) == pytest.approx((ahead - behind) / 2e-5, rel=1e-4)
+
+
+def test_the_kernel_elm_gains_a_linear_kernel():
+    algorithm = pytest.importorskip("slfn_kernel_elm").KernelELM(gamma=2.0)
+    train, new = X[:100], X[100:200]
+    problem = plain_problem(train, Y[:100], losses.Squared(), activation=Gaussian(), direct=True)
+    point = next(algorithm.steps(problem, np.random.default_rng(0)))
+
+    def kernel(rows):
+        return rbf_kernel(rows, train, gamma=2 / train.var(axis=0).sum()) + rows @ train.T
+
+    # Kernel ridge regression with an unpenalised bias, in its dual form.
+    system = np.block([[kernel(train) + problem.ridge * np.eye(100), np.ones((100, 1))], [np.ones(100), 0]])
+    dual = np.linalg.solve(system, np.append(Y[:100], 0))
+    network = Network(Gaussian(), point.W, point.U, "identity", direct=True)
+    np.testing.assert_allclose(network.outputs(new)[:, 0], kernel(new) @ dual[:-1] + dual[-1], atol=1e-6)

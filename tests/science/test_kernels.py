@@ -47,34 +47,41 @@ def test_saturated_units_stay_bounded_and_clear_of_denormals(name):
 
 def test_softmax_loss_and_slope_match_scipy():
     rng = np.random.default_rng(0)
-    H, U, weights = rng.normal(size=(9, 4)), 4 * rng.normal(size=(5, 5)), rng.random(9)
-    Y, hot = H @ U[:-1] + U[-1], np.c_[np.eye(2)[rng.integers(2, size=9)], np.eye(3)[rng.integers(3, size=9)]]
-    logs, U_slope = np.c_[log_softmax(Y[:, :2], axis=1), log_softmax(Y[:, 2:], axis=1)], np.empty_like(U)
-    bounds, no_offsets = np.array([0, 2, 5]), np.zeros((0, 0))
+    H = rng.normal(size=(9, 4))
+    U = 4 * rng.normal(size=(5, 5))
+    weights = rng.random(9)
+    Y = H @ U[:-1] + U[-1]
+    hot = np.c_[np.eye(2)[rng.integers(2, size=9)], np.eye(3)[rng.integers(3, size=9)]]
+    logs = np.c_[log_softmax(Y[:, :2], axis=1), log_softmax(Y[:, 2:], axis=1)]
+    U_gradient = np.empty_like(U)
+    bounds = np.array([0, 2, 5])
+    no_offsets = np.zeros((0, 0))
     objective = batch.Objective(CROSS_ENTROPY, np.zeros((2, 5)), bounds, 2 * hot - 1, no_offsets, weights)
-    E, loss = batch.output_layer(H, np.zeros(0), U, objective, np.arange(9), U_slope)
+    E, loss = batch.output_layer(H, np.zeros(0), U, objective, np.arange(9), U_gradient)
     slopes = weights[:, None] * (np.exp(logs) - hot)
     assert loss == pytest.approx(-weights @ (logs * hot).sum(axis=1))
     np.testing.assert_allclose(E, slopes @ U[:-1].T, atol=1e-12)
-    np.testing.assert_allclose(U_slope, np.vstack([H.T @ slopes, slopes.sum(axis=0)]), atol=1e-12)
+    np.testing.assert_allclose(U_gradient, np.vstack([H.T @ slopes, slopes.sum(axis=0)]), atol=1e-12)
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(st.integers(1, 300), st.integers(1, 70), st.integers(0, 2))
 def test_units_among_other_columns_are_activated_and_shifted(rows, units, first):
     rng = np.random.default_rng(rows)
-    frame, (bias, shift) = rng.normal(size=(rows + 1, first + units + 2)), rng.normal(size=(2, units))
-    expected, beyond = expit(frame[:-1, first:-2] + bias) - shift, frame[-1].copy()
+    frame = rng.normal(size=(rows + 1, first + units + 2))
+    bias, shift = rng.normal(size=(2, units))
+    expected = expit(frame[:-1, first:-2] + bias) - shift
+    beyond = frame[-1].copy()
     kernels.activate(kernels.CODES["sigmoid"], frame[:-1], first, bias, shift)
     np.testing.assert_allclose(frame[:-1, first:-2], expected, atol=1e-14)
     np.testing.assert_array_equal(frame[-1], beyond)
 
 
 def test_adam_step_is_the_printed_update():
-    weights, slope, mean, square, pull = np.random.default_rng(0).random((5, 40))
-    g = slope + pull * weights
+    weights, slope, mean, square, penalties = np.random.default_rng(0).random((5, 40))
+    g = slope + penalties * weights
     expected = weights - 0.1 * (0.9 * mean + 0.1 * g) / (np.sqrt(0.99 * square + 0.01 * g**2) + 1e-8)
-    batch.adam_step(weights, slope, mean, square, pull, 0.1, 0.9, 0.99)
+    batch.adam_step(weights, slope, mean, square, penalties, 0.1, 0.9, 0.99)
     np.testing.assert_allclose(weights, expected)
 
 
@@ -83,11 +90,9 @@ def test_adam_step_is_the_printed_update():
 def test_merged_column_statistics_match_numpy(count, seed, kind):
     offset, dtype = kind
     rng = np.random.default_rng(seed)
-    X, weights, cut = (
-        (offset + rng.normal(size=(count, 1 + seed % 20))).astype(dtype),
-        rng.integers(0, 3, count) * 1.0,
-        seed % (count - 1) + 1,
-    )
+    X = (offset + rng.normal(size=(count, 1 + seed % 20))).astype(dtype)
+    weights = rng.integers(0, 3, count) * 1.0
+    cut = seed % (count - 1) + 1
     weights[seed % count] = 1
     moments = Moments.of(X[:cut], weights[:cut]) + Moments.of(X[cut:], weights[cut:])
     repeated = np.repeat(X.astype(float), weights.astype(int), axis=0)

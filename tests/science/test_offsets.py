@@ -144,8 +144,12 @@ def test_adams_compiled_steps_equal_its_python_steps(name, embedded):
     np.testing.assert_allclose(trained(), trained(**plugins), atol=1e-7)
 
 
-@pytest.mark.parametrize("algorithm", [Adam(), LBFGS(decay=0.1), EIELM(5, 4)], ids=lambda a: type(a).__name__)
-def test_algorithms_learn_the_rate_and_not_the_exposure(algorithm):
+@pytest.mark.parametrize("name", ["adam", "lbfgs", "ei_elm", "lm"])
+def test_algorithms_learn_the_rate_and_not_the_exposure(name):
+    if name == "lm":
+        algorithm = pytest.importorskip("slfn_levenberg_marquardt").LevenbergMarquardt(decay=0.1)
+    else:
+        algorithm = {"adam": Adam(), "lbfgs": LBFGS(decay=0.1), "ei_elm": EIELM(5, 4)}[name]
     problem = problem_for("poisson", hidden=20, epochs=15)
     steps = algorithm.steps(problem, np.random.default_rng(0))
     *_, point = (point for point, _ in zip(steps, range(16), strict=False))

@@ -13,7 +13,7 @@ sizes = st.integers(1, 140) | st.sampled_from([256, 257, 600, 1030])
 @pytest.fixture(autouse=True, scope="module")
 def _at_any_size():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(products, "_LEAST_WORK", 1)
+        patch.setattr(products, "_MIN_WORK", 1)
         yield
 
 
@@ -26,7 +26,8 @@ def matrix(rng, rows, columns, share=1.0):
 def test_the_product_is_numpys_and_writes_nothing_else(rows, inner, columns, transposed, share):
     rng = np.random.default_rng(rows)
     A = matrix(rng, inner, rows, share).T if transposed else matrix(rng, rows, inner, share)
-    B, frame = matrix(rng, inner, columns), np.full((rows + 2, columns + 2), 7, np.float32)
+    B = matrix(rng, inner, columns)
+    frame = np.full((rows + 2, columns + 2), 7, np.float32)
     products.product(A, B, frame[1:-1, 1:-1])
     np.testing.assert_allclose(frame, np.pad(A @ B.astype(float), 1, constant_values=7), atol=3e-4)
 
@@ -44,9 +45,9 @@ def test_the_upper_product_has_zeros_below(rows, columns, dtype):
 def test_a_nan_among_zeros_reaches_its_row_alone(transposed):
     A = np.zeros((20, 50), np.float32, "F" if transposed else "C")
     A[19, 49] = np.nan
-    found = np.isnan(products.product(A, np.ones((50, 9), np.float32)))
-    assert found[19].all()
-    assert not found[:19].any()
+    is_nan = np.isnan(products.product(A, np.ones((50, 9), np.float32)))
+    assert is_nan[19].all()
+    assert not is_nan[:19].any()
 
 
 def test_shapes_that_do_not_fit_are_refused():

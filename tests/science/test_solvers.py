@@ -1,3 +1,5 @@
+"""The solvers and the choice of the ridge, against SciPy, and the switch from float32 to float64."""
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -23,7 +25,8 @@ def test_solvers_agree_with_scipy(problem_of, rows, solver, ridge, output_bias):
     )
     point = problem.at(3 * problem.sample(np.random.default_rng(0)))
     H = np.c_[problem.hidden_outputs(X, point.W), np.full(len(X), float(output_bias))]
-    A, B = np.r_[roots * H, np.sqrt(ridge) * np.eye(20, 21)], np.r_[roots * T, np.zeros((20, 2))]
+    A = np.r_[roots * H, np.sqrt(ridge) * np.eye(20, 21)]
+    B = np.r_[roots * T, np.zeros((20, 2))]
     expected = linalg.lstsq(A, B)[0]
     np.testing.assert_allclose(point.U, expected, atol=1e-7)
     assert point.loss == pytest.approx(((A @ expected - B) ** 2).sum())
@@ -44,11 +47,10 @@ def test_repeated_units_are_reported_and_change_no_prediction(problem_of, rows, 
 def test_a_further_neuron_leaves_gram_schmidts_earlier_weights_unchanged(units, decades, seed):
     rng = np.random.default_rng(seed)
     mixing = linalg.qr(rng.normal(size=(units + 1, units + 1)))[0]
-    H, T = (
-        rng.normal(size=(90, units + 1)) * np.logspace(0, -decades, units + 1) @ mixing,
-        rng.normal(size=90),
-    )
-    (before, _), (after, R) = orthonormalise(H[:, :-1]), orthonormalise(H)
+    H = rng.normal(size=(90, units + 1)) * np.logspace(0, -decades, units + 1) @ mixing
+    T = rng.normal(size=90)
+    before, _ = orthonormalise(H[:, :-1])
+    after, R = orthonormalise(H)
     np.testing.assert_allclose((after @ T)[:-1], before @ T, atol=1e-13 * 10**decades)
     np.testing.assert_allclose(after @ after.T, np.eye(units + 1), atol=1e-11)
     np.testing.assert_allclose(after.T @ R, H, atol=1e-12)
@@ -69,7 +71,8 @@ def test_the_ridge_path_is_generalised_cross_validation(units):
 
 
 def test_automatic_ridge_rises_with_the_noise(rows):
-    X, noise = rows[0][:400], np.random.default_rng(0).normal(size=400)
+    X = rows[0][:400]
+    noise = np.random.default_rng(0).normal(size=400)
     ridges = [
         SLFNRegressor("elm").fit(X, np.sin(2 * X[:, 0]) + level * noise).params_["ridge"]
         for level in (0, 0.1, 3)
@@ -78,11 +81,11 @@ def test_automatic_ridge_rises_with_the_noise(rows):
 
 
 @pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
-@pytest.mark.parametrize("gap", [1e-4, 3e-5])
+@pytest.mark.parametrize("separation", [1e-4, 3e-5])
 @pytest.mark.parametrize(("count", "hidden"), [(5000, 32), (8000, 128), (12_000, 520)])
-def test_the_default_precision_finds_a_signal_between_nearly_equal_columns(count, hidden, gap):
+def test_the_default_precision_finds_a_signal_between_nearly_equal_columns(count, hidden, separation):
     common, y = np.random.default_rng(1).normal(size=(2, count + 1000))
-    X = np.c_[common, common + gap * y].astype(np.float32)
+    X = np.c_[common, common + separation * y].astype(np.float32)
     model = SLFNRegressor("elm", hidden=hidden).fit(X[:count], y[:count])
     assert model.score(X[count:], y[count:]) > 0.98
 
@@ -95,11 +98,12 @@ def test_faint_directions_without_signal_leave_a_large_fit_in_float32():
 
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_lost_float32_precision_is_cured_and_reported(rows, solver):
-    X, y = rows[0][:, :2], np.sin(4 * rows[0][:, 0]) * rows[0][:, 1]
-    keys = {"algo": "elm", "hidden": 40, "ridge": 1e-9, "solver": solver, "init": "uniform"}
+    X = rows[0][:, :2]
+    y = np.sin(4 * rows[0][:, 0]) * rows[0][:, 1]
+    settings = {"algo": "elm", "hidden": 40, "ridge": 1e-9, "solver": solver, "init": "uniform"}
     with pytest.warns(SlfnWarning, match="float64"):
-        cured = SLFNRegressor(dtype="float32", **keys).fit(X, y)
+        cured = SLFNRegressor(dtype="float32", **settings).fit(X, y)
     assert cured.params_["dtype"] == "float64"
     np.testing.assert_allclose(
-        cured.predict(X), SLFNRegressor(dtype="float64", **keys).fit(X, y).predict(X), atol=1e-3
+        cured.predict(X), SLFNRegressor(dtype="float64", **settings).fit(X, y).predict(X), atol=1e-3
     )

@@ -31,7 +31,8 @@ def labelled():
 @pytest.mark.parametrize("task", ["classification", "regression"])
 @pytest.mark.parametrize("activation", ["sigmoid", "tanh", "relu", "sine", "gaussian"])
 def test_the_gradient_matches_finite_differences(problem_of, rows, activation, task):
-    X, y = rows[0][:31], rows[1][:31] if task == "regression" else np.sign(rows[1][:31] - 0.1)
+    X = rows[0][:31]
+    y = rows[1][:31] if task == "regression" else np.sign(rows[1][:31] - 0.1)
     problem = problem_of(X, y, np.linspace(0.5, 2, 31), task, algo="adam", activation=activation, hidden=3)
     stepper = stepping.AdamStepper(problem, np.random.default_rng(0), 31, decay=0, noise=0, dropout=0)
     start = stepper.net.weights.copy()
@@ -88,8 +89,8 @@ def test_fits_that_compete_for_the_helper_get_the_model_of_one_thread(labelled):
     expected = weights(1)
     np.testing.assert_array_equal(weights(2), expected)
     with ThreadPoolExecutor(5) as pool:
-        for found in pool.map(weights, [2] * 5):
-            np.testing.assert_array_equal(found, expected)
+        for actual in pool.map(weights, [2] * 5):
+            np.testing.assert_array_equal(actual, expected)
 
 
 @given(st.integers(1, 3000), st.integers(1, 300))
@@ -99,16 +100,19 @@ def test_batches_are_cut_as_numpy_splits(rows, size):
 
 
 @pytest.mark.parametrize("activation", ["tanh", "gaussian"])
-def test_an_adversarial_row_moves_its_reach_up_the_losss_gradient(problem_of, rows, activation):
+def test_an_adversarial_row_moves_its_radius_up_the_losss_gradient(problem_of, rows, activation):
     problem = problem_of(rows[0][:31], rows[1][:31], algo="adam", activation=activation, hidden=3)
     stepper = stepping.AdamStepper(problem, np.random.default_rng(0), 31, adversarial=0.2)
-    X, T, W, U = problem.examples.X, problem.examples.T, stepper.net.W, stepper.net.U
+    X = problem.examples.X
+    T = problem.examples.T
+    W = stepper.net.W
+    U = stepper.net.U
 
     def loss(flat):
         return ((problem.hidden_outputs(flat.reshape(X.shape), W) @ U[:-1] + U[-1] - T) ** 2).sum()
 
     ascent = optimize.approx_fprime(X.ravel(), loss, 1e-7).reshape(X.shape)
     moved = X + 0.2 * np.sqrt(X.var(axis=0).sum()) * ascent / np.linalg.norm(ascent, axis=1, keepdims=True)
-    found = stepper.train(problem.examples, np.arange(31), np.array([0, 31]), np.zeros(1))
-    assert found == pytest.approx(loss(moved), rel=1e-6)
-    assert found > loss(X)
+    reported = stepper.train(problem.examples, np.arange(31), np.array([0, 31]), np.zeros(1))
+    assert reported == pytest.approx(loss(moved), rel=1e-6)
+    assert reported > loss(X)

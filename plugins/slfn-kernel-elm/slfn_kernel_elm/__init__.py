@@ -47,8 +47,8 @@ class KernelELM:
         check_count("algo.max_units", self.max_units, high=_MAX_UNITS)
 
     def defaults(self, facts: Facts) -> Keys:
-        keys = {"hidden": min(facts.rows, self.max_units), "activation": "gaussian", "dtype": "float64"}
-        return keys | {"patience": None, "algo.gamma": 1.0, "ridge": 0.1 * facts.penalty_unit}
+        settings = {"hidden": min(facts.rows, self.max_units), "activation": "gaussian", "dtype": "float64"}
+        return settings | {"patience": None, "algo.gamma": 1.0, "ridge": 0.1 * facts.penalty_unit}
 
     def ladder(self, facts: Facts) -> list[Keys]:
         return [{"algo.gamma": g, "ridge": r * facts.penalty_unit} for g in _GAMMAS for r in _RIDGES]

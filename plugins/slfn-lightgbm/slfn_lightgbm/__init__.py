@@ -8,7 +8,7 @@ from slfn.toolkit import Keys, LogUniform
 
 @dataclass
 class LightGBM:
-    """The options have LightGBM's names and defaults."""
+    """LightGBM's boosted trees. The options have LightGBM's names and defaults."""
 
     learning_rate: float = 0.1
     n_estimators: int = 100

@@ -8,7 +8,7 @@ import numpy as np
 
 from slfn.toolkit import Facts, Keys, LogUniform, Point, Problem, SlfnError, check_count
 
-_LEAST_DISTANCE = 1e-10
+_MIN_DISTANCE = 1e-10
 
 
 @dataclass
@@ -22,15 +22,18 @@ class SampledWeights:
         check_count("candidates", self.candidates, high=1000)
 
     def sample(self, problem: Problem, rng: np.random.Generator, units: int) -> np.ndarray:
-        X, T = problem.examples.X, problem.examples.T
+        X = problem.examples.X
+        T = problem.examples.T
         pairs = np.unique(rng.integers(len(X), size=(self.candidates * units, 2)), axis=0)
         squares = np.concatenate([((X[a] - X[b]) ** 2).sum(axis=1) for a, b in _in_pieces(pairs)])
-        pairs, squares = pairs[squares > _LEAST_DISTANCE**2], squares[squares > _LEAST_DISTANCE**2]
+        differ = squares > _MIN_DISTANCE**2
+        pairs = pairs[differ]
+        squares = squares[differ]
         if not len(pairs):
             raise SlfnError("swim needs training rows that differ. Check the input columns.")
         rises = np.nan_to_num(np.abs(T[pairs[:, 1]] - T[pairs[:, 0]])).max(axis=1)
         steepness = rises / np.sqrt(squares, dtype=np.float64)
-        steepness += 1e-12 * (steepness.max() or 1)  # level pairs come last, but can make up the number
+        steepness += 1e-12 * (steepness.max() or 1)  # pairs with equal targets are a last resort
         chosen = rng.choice(len(pairs), units, replace=len(pairs) < units, p=steepness / steepness.sum())
         first, second = X[pairs[chosen].T].astype(np.float64)
         low, high = active_range(problem.activation.value)
@@ -39,12 +42,12 @@ class SampledWeights:
 
 
 def _in_pieces(pairs: np.ndarray) -> Iterator[np.ndarray]:
-    """So that the differences of wide rows need little memory."""
+    """Yield the pairs a thousand at a time, so that the differences of wide rows need little memory."""
     return (pairs[start : start + 1024].T for start in range(0, len(pairs), 1024))
 
 
 def active_range(activation: Callable[[np.ndarray], np.ndarray]) -> tuple[float, float]:
-    """A unit's inputs at its two rows: where a bounded one is halfway to each limit, and else 0 and 1."""
+    """Return a unit's inputs at its two rows: halfway to each limit if it is bounded, and else 0 and 1."""
     Z = np.linspace(0, 20, 20_001)
     rise = activation(Z[None].copy())[0]
     rise = np.maximum.accumulate(rise - rise[0])

@@ -22,7 +22,7 @@ _BYTES_AT_ONCE = 128
 
 @dataclass(frozen=True)
 class Values:
-    """Stands for some numbers in a formula: arithmetic on it emits instructions. A NaN stays one."""
+    """A vector of numbers in a formula: arithmetic on it emits instructions. A NaN stays one."""
 
     emit: Emitter
     vector: ir.Value
@@ -72,7 +72,7 @@ class Values:
         return Values(self.emit, self.emit.on_vectors("floor", self.vector))
 
     def polynomial(self, coefficients: list[float]) -> "Values":
-        """The lowest power first."""
+        """Evaluate a polynomial whose coefficients come with the lowest power first."""
         total = self.like(coefficients[-1])
         for coefficient in coefficients[-2::-1]:
             total = total * self + coefficient
@@ -81,7 +81,7 @@ class Values:
 
 @cache
 def _power_series(degree: int) -> list[float]:
-    """Of 2ʳ for |r| ≤ ½. Cut short as a Chebyshev series, it needs two terms fewer than as Taylor's."""
+    """Return a polynomial for 2ʳ on |r| ≤ ½. A Chebyshev series needs two terms fewer than Taylor's."""
     taylor = Polynomial([math.log(2) ** k / math.factorial(k) for k in range(1, 20)])
     return [1.0, *taylor.convert((-0.5, 0.5), Chebyshev).cutdeg(degree - 1).convert(kind=Polynomial).coef]
 
@@ -89,9 +89,11 @@ def _power_series(degree: int) -> list[float]:
 def exp(x: Values) -> Values:
     # Saturating early keeps products of results away from the slow denormal numbers.
     limit, degree, bits, mantissa = (30, 5, 32, 23) if x.is_single else (200, 11, 64, 52)
-    x, log2e = x.within(limit), 1 / math.log(2)
+    x = x.within(limit)
+    log2e = 1 / math.log(2)
     rounder = 1.5 * 2**mantissa + 2 ** (bits - mantissa - 2) - 1  # leaves the exponent in the lowest bits
-    shifted, builder = x * log2e + rounder, x.emit.ir
+    shifted = x * log2e + rounder
+    builder = x.emit.ir
     wholes = ir.VectorType(ir.IntType(bits), x.vector.type.count)
     power = builder.shl(builder.bitcast(shifted.vector, wholes), wholes([mantissa] * wholes.count))
     rest = (x * log2e - (shifted - rounder)).polynomial(_power_series(degree))
@@ -99,8 +101,9 @@ def exp(x: Values) -> Values:
 
 
 def sin(x: Values, turn: float = 0.0) -> Values:
-    """sin(x + turn·π)."""
-    pi_high, pi_low = 3.140625, 9.676535897932384e-4
+    """Return sin(x + turn·π)."""
+    pi_high = 3.140625
+    pi_low = 9.676535897932384e-4
     n = (x * (1 / math.pi) + turn + 0.5).floor()
     r = (x - (n - turn) * pi_high - (n - turn) * pi_low).within(2)  # a huge x must stay bounded
     sign = 1 - 4 * (n * 0.5 - (n * 0.5).floor())
@@ -109,13 +112,14 @@ def sin(x: Values, turn: float = 0.0) -> Values:
 
 
 def in_place(*formulas: Callable[..., Values]) -> Any:
-    """For kernels to call with a formula's number and a tuple of its arguments, contiguous arrays.
+    """Make a function that kernels call with a formula's index and a tuple of contiguous arrays.
 
-    The first gets the results, and the others must be as long. Any other number does nothing.
+    The first array gets the results, and the others must be as long. Any other index does nothing.
     """
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: list[ir.Value]) -> None:
-        emit, kinds = Emitter(builder), signature.args[1]
+        emit = Emitter(builder)
+        kinds = signature.args[1]
         given = zip(kinds, cgutils.unpack_tuple(builder, arguments[1]), strict=True)
         arrays = [context.make_array(kind)(context, builder, array) for kind, array in given]
         for number, formula in enumerate(formulas):
@@ -130,7 +134,9 @@ def in_place(*formulas: Callable[..., Values]) -> Any:
 
 
 def _loop(emit: Emitter, formula: Callable[..., Values], arrays: list[Any], size: int) -> None:
-    builder, lanes, count = emit.ir, _BYTES_AT_ONCE // size, arrays[0].nitems
+    builder = emit.ir
+    lanes = _BYTES_AT_ONCE // size
+    count = arrays[0].nitems
     kind = ir.VectorType(ir.FloatType() if size == 4 else ir.DoubleType(), lanes)
     inputs = [emit.variable(kind(None)) for _ in arrays]
     with cgutils.for_range_slice(builder, WHOLE(0), count, WHOLE(lanes)) as (first, _):

@@ -17,13 +17,15 @@ def forward(
     H: np.ndarray,
     Y: np.ndarray,
 ) -> bool:
-    """H and Y ← the layers' outputs for (X − scaling[0]) ∘ scaling[1]. False if anything is not finite.
+    """Set H and Y to the layers' outputs for (X − scaling[0]) ∘ scaling[1]. Tell whether all is finite.
 
-    An input reaches only the units in its span: each member of a joined network has inputs of its own.
+    An input reaches only the units in its span, since each member of an ensemble has inputs of its own.
     """
-    total, no_shift = 0.0, np.zeros(H.shape[1], H.dtype)
+    total = 0.0
+    no_shift = np.zeros(H.shape[1], H.dtype)
     for n in range(len(X)):
-        h, y = H[n], Y[n]
+        h = H[n]
+        y = Y[n]
         for j in range(len(h)):
             h[j] = 0
         for i in range(X.shape[1]):

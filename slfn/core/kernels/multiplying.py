@@ -19,7 +19,7 @@ Matrix = tuple[int, int, int]  # an address, and the strides of the rows and of 
 
 @kernel
 def multiply(A: Matrix, B: Matrix, C: Matrix, rows: int, inner: int, columns: int, upper: bool) -> int:
-    """C ← A @ B. With `upper`, the tiles that lie wholly below the diagonal are left as they are.
+    """Set C to A @ B. With `upper`, the tiles that lie wholly below the diagonal are left as they are.
 
     The rows of B and C must be contiguous, and either the rows or the columns of A.
     """
@@ -31,24 +31,20 @@ def multiply(A: Matrix, B: Matrix, C: Matrix, rows: int, inner: int, columns: in
     copy = panel + SIZE * deepest * widest
     places = copy + SIZE * deepest * SCANNED
     for first in range(0, inner, deepest):
-        depth, adds = min(deepest, inner - first), np.int64(first > 0)
+        depth = min(deepest, inner - first)
+        adds = np.int64(first > 0)
         for left in range(0, columns, widest):
             right = min(left + widest, columns)
             for at in range(left, right, WIDTH):
-                pack(
-                    (
-                        B[0] + first * B[1] + at * SIZE,
-                        B[1],
-                        depth,
-                        right - at,
-                        panel + SIZE * depth * (at - left),
-                    )
-                )
+                source = B[0] + first * B[1] + at * SIZE
+                pack((source, B[1], depth, right - at, panel + SIZE * depth * (at - left)))
             for top in range(0, min(rows, right) if upper else rows, HEIGHT):
-                height, corner = min(HEIGHT, rows - top), A[0] + top * A[1] + first * A[2]
+                height = min(HEIGHT, rows - top)
+                corner = A[0] + top * A[1] + first * A[2]
                 if by_rows:
                     count = scan_rows((corner, A[1], height, depth, places))
-                    strip, coming = (corner, A[1], SIZE, height, places, count), corner + HEIGHT * A[1]
+                    strip = (corner, A[1], SIZE, height, places, count)
+                    coming = corner + HEIGHT * A[1]
                 else:
                     count = scan_columns((corner, A[2], height, depth, places, copy))
                     strip = copy, SIZE, SIZE * SCANNED, height, places, count
@@ -57,7 +53,8 @@ def multiply(A: Matrix, B: Matrix, C: Matrix, rows: int, inner: int, columns: in
                 # As much as this strip holds is fetched ahead, evenly over its tiles.
                 pace = min(1 + SIZE * HEIGHT * depth * WIDTH // (1 + count * (right - start)), CACHE_LINE)
                 for at in range(start, right, WIDTH):
-                    packed, result = panel + SIZE * depth * (at - left), C[0] + top * C[1] + at * SIZE
+                    packed = panel + SIZE * depth * (at - left)
+                    result = C[0] + top * C[1] + at * SIZE
                     tile((*strip, packed, result, C[1], right - at, adds, coming, pace))
                     coming += count * pace
     return room.size  # Numba frees an array after its last mention

@@ -19,13 +19,13 @@ _REAL = ir.FloatType()
 
 
 def _rows(emit: Emitter, address: Value, height: Value, stride: Value) -> list[Value]:
-    """Of a whole strip. If it is lower, its last row stands in for the rest, with the same results."""
+    """Return the addresses of a strip's rows. In a short strip, the last row stands in for the rest."""
     last = emit.ir.sub(height, WHOLE(1))
     return [emit.at(address, emit.call("smin.i64", WHOLE, WHOLE(r), last), stride) for r in range(HEIGHT)]
 
 
 def _nonzero(emit: Emitter, values: Value) -> Value:
-    """A bit for each value. A NaN is not zero, so it reaches the product."""
+    """Return a bit for each value that is not zero. A NaN counts, so that it reaches the product."""
     return emit.ir.zext(emit.ir.bitcast(emit.ir.fcmp_unordered("!=", values, values.type(None)), BYTE), WHOLE)
 
 
@@ -42,46 +42,52 @@ def pack(emit: Emitter, B: Value, stride: Value, depth: Value, width: Value, pac
 def scan_rows(emit: Emitter, A: Value, stride: Value, height: Value, depth: Value, places: Value) -> Value:
     """List the places of a strip's columns that are not all zero. Returns how many there are."""
     reals, smalls, lanes = (ir.VectorType(kind, SCANNED) for kind in (_REAL, SMALL, BYTE))
-    rows, found = _rows(emit, A, height, stride), emit.variable(WHOLE(0))
+    rows = _rows(emit, A, height, stride)
+    count = emit.variable(WHOLE(0))
     # For each byte, its set bits first: a branch on each column could not be predicted.
     listed = bytearray(bit for byte in range(256) for bit in sorted(range(8), key=lambda n: ~byte >> n & 1))
     table = cgutils.global_constant(emit.ir, "set_bits", cgutils.make_bytearray(listed)).ptrtoint(WHOLE)
     with cgutils.for_range_slice(emit.ir, WHOLE(0), depth, WHOLE(SCANNED)) as (first, _):
-        mask, merged = emit.mask(emit.ir.sub(depth, first), SCANNED), smalls(None)
+        mask = emit.mask(emit.ir.sub(depth, first), SCANNED)
+        merged = smalls(None)
         for row in rows:
             values = emit.load(emit.at(row, first, SIZE), reals, mask)
             merged = emit.ir.or_(merged, emit.ir.bitcast(values, smalls))
-        bits, before = _nonzero(emit, emit.ir.bitcast(merged, reals)), emit.ir.load(found)
+        bits = _nonzero(emit, emit.ir.bitcast(merged, reals))
+        before = emit.ir.load(count)
         kept = emit.ir.zext(emit.load(emit.at(table, bits, SCANNED), lanes), smalls)
         kept = emit.ir.add(kept, emit.spread(emit.ir.trunc(first, SMALL), SCANNED))
         emit.store(emit.at(places, before, SIZE), kept)
-        emit.ir.store(emit.ir.add(before, emit.ir.ctpop(bits)), found)
-    return emit.ir.load(found)
+        emit.ir.store(emit.ir.add(before, emit.ir.ctpop(bits)), count)
+    return emit.ir.load(count)
 
 
 @on_addresses
 def scan_columns(
     emit: Emitter, A: Value, stride: Value, height: Value, depth: Value, places: Value, copy: Value
 ) -> Value:
-    """Likewise where each column is contiguous. The strip is copied, with SCANNED values to a column."""
-    mask, found = emit.mask(height, SCANNED), emit.variable(WHOLE(0))
+    """Do as `scan_rows` does where each column is contiguous, and copy the strip with SCANNED per column."""
+    mask = emit.mask(height, SCANNED)
+    count = emit.variable(WHOLE(0))
     with cgutils.for_range(emit.ir, depth) as loop:
         column = emit.load(emit.at(A, loop.index, stride), ir.VectorType(_REAL, SCANNED), mask)
         emit.store(emit.at(copy, loop.index, SIZE * SCANNED), column)
-        before, is_kept = emit.ir.load(found), emit.ir.icmp_unsigned("!=", _nonzero(emit, column), WHOLE(0))
+        before = emit.ir.load(count)
+        is_kept = emit.ir.icmp_unsigned("!=", _nonzero(emit, column), WHOLE(0))
         emit.store(emit.at(places, before, SIZE), emit.ir.trunc(loop.index, SMALL))
-        emit.ir.store(emit.ir.add(before, emit.ir.zext(is_kept, WHOLE)), found)
-    return emit.ir.load(found)
+        emit.ir.store(emit.ir.add(before, emit.ir.zext(is_kept, WHOLE)), count)
+    return emit.ir.load(count)
 
 
 @on_addresses
 def tile(emit: Emitter, *arguments: Value) -> None:
-    """C ← the strip A @ packed, over the listed places; or C plus that, if it `adds`.
+    """Set C to the strip A @ packed over the listed places, or add that to C if `adds`.
 
     Meanwhile it fetches the memory from `coming` on, at `pace` bytes for each place.
     """
     A, across, along, height, places, count, packed, C, stride, width, adds, coming, pace = arguments
-    rows, results = _rows(emit, A, height, across), _rows(emit, C, height, stride)
+    rows = _rows(emit, A, height, across)
+    results = _rows(emit, C, height, stride)
     vector = ir.VectorType(_REAL, _LANES)
     for row in results:
         emit.prefetch(emit.at(row, WIDTH - 1, SIZE))

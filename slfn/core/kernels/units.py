@@ -1,4 +1,4 @@
-"""The built-in activations and their slopes, and the design that least squares works on."""
+"""Kernels for the built-in activations and their slopes, and for the design matrix of least squares."""
 
 from collections.abc import Callable
 from functools import partial
@@ -37,7 +37,7 @@ _times_slope = in_place(*(partial(_chained, slope) for _, slope in _ACTIVATIONS.
 
 @kernel
 def activate(code: int, Z: np.ndarray, first: int, bias: np.ndarray, shift: np.ndarray) -> None:
-    """Z ← g(Z + bias) − shift, in the units' columns from `first`. The shift may be empty.
+    """Set Z to g(Z + bias) − shift, in the units' columns from `first`. The shift may be empty.
 
     Several rows go at once, since a narrow one would not fill the vector units. So other columns are spoilt.
     """
@@ -45,14 +45,15 @@ def activate(code: int, Z: np.ndarray, first: int, bias: np.ndarray, shift: np.n
     tiled = np.zeros((2, rows, Z.shape[1]), Z.dtype)
     for i in range(rows):
         for j in range(len(bias)):
-            tiled[0, i, first + j], tiled[1, i, first + j] = bias[j], shift[j] if len(shift) else 0
+            tiled[0, i, first + j] = bias[j]
+            tiled[1, i, first + j] = shift[j] if len(shift) else 0
     for top in range(0, len(Z), rows):
         activate_values(code, (Z[top : top + rows], tiled[0], tiled[1]))
 
 
 @kernel
 def back_propagate(code: int, E: np.ndarray, saved: np.ndarray, sums: np.ndarray) -> None:
-    """E ← E ∘ g′, and sums ← its column sums. `saved` is what the slope is a function of."""
+    """Multiply E by the slope g′, which is a function of `saved`, and set `sums` to its column sums."""
     _times_slope(code, (E, saved))
     column_sums(E, sums)
 
@@ -70,9 +71,14 @@ def column_sums(A: np.ndarray, sums: np.ndarray) -> None:
 def fill_design(
     design: np.ndarray, H: np.ndarray, shift: np.ndarray, T: np.ndarray, roots: np.ndarray, first: int
 ) -> None:
-    """design ← roots ∘ [1, H − shift, T], without the ones if `first` is 0. An empty H is there already."""
+    """Set `design` to roots ∘ [1, H − shift, T], without the ones if `first` is 0.
+
+    An empty H means that H − shift is in place already.
+    """
     for i in range(len(design)):
-        root, units, targets = roots[i], design[i, first:], design[i, first + len(shift) :]
+        root = roots[i]
+        units = design[i, first:]
+        targets = design[i, first + len(shift) :]
         if first:
             design[i, 0] = root
         if len(H):

@@ -1,4 +1,4 @@
-"""Writing a loop in LLVM's own vectors, where it would not find the registers by itself."""
+"""Helpers for loops in LLVM's vector types, where the compiler would not allocate registers well."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -14,7 +14,7 @@ CACHE_LINE = 64
 
 
 class Emitter:
-    """An IR builder, `ir`, with words for vectors at addresses. An address is a whole number."""
+    """An LLVM IR builder, `ir`, with methods for vectors at addresses. An address is an integer."""
 
     def __init__(self, builder: ir.IRBuilder) -> None:
         self.ir = builder
@@ -31,12 +31,12 @@ class Emitter:
         return self.ir.shuffle_vector(first, first, ir.VectorType(SMALL, lanes)(None))
 
     def mask(self, count: Value, lanes: int) -> Value:
-        """True in the first `count` lanes."""
+        """Return a vector that is true in its first `count` lanes."""
         limit = self.spread(self.ir.trunc(count, SMALL), lanes)
         return self.ir.icmp_signed("<", limit.type(list(range(lanes))), limit)
 
     def whole_or_masked(self, count: Value, lanes: int) -> Iterator[Value | None]:
-        """What is emitted for no mask runs if `count` fills the lanes, and else what is for the mask."""
+        """Emit the caller's loop body twice: without a mask if `count` fills the lanes, and with one."""
         with self.ir.if_else(self.ir.icmp_signed(">=", count, WHOLE(lanes)), likely=True) as (whole, part):
             with whole:
                 yield None
@@ -51,11 +51,11 @@ class Emitter:
         return self.call(f"{name}.{_named(vectors[0].type)}", vectors[0].type, *vectors)
 
     def multiply_add(self, a: Value, b: Value, total: Value) -> None:
-        """The variable `total` gains a·b."""
+        """Add a·b to the variable `total`."""
         self.ir.store(self.on_vectors("fmuladd", a, b, self.ir.load(total)), total)
 
     def load(self, address: Value, kind: ir.Type, mask: Value | None = None) -> Value:
-        """With a mask, the other lanes are zero, and their memory is not touched."""
+        """Load from an address. Lanes outside the mask are zero, and their memory is not touched."""
         pointer = self.ir.inttoptr(address, kind.as_pointer())
         if mask is None:
             return self.ir.load(pointer, align=1)
@@ -69,12 +69,14 @@ class Emitter:
             self.call(f"masked.store.{_named(value.type)}.p0", ir.VoidType(), value, pointer, SMALL(1), mask)
 
     def prefetch(self, address: Value) -> None:
-        to_read, into_every_cache, as_data = SMALL(0), SMALL(3), SMALL(1)
+        to_read = SMALL(0)
+        into_every_cache = SMALL(3)
+        as_data = SMALL(1)
         pointer = self.ir.inttoptr(address, cgutils.voidptr_t)
         self.call("prefetch.p0", ir.VoidType(), pointer, to_read, into_every_cache, as_data)
 
     def barrier(self) -> None:
-        """Keeps LLVM from unrolling a loop or loading early, where no registers are spare."""
+        """Keep LLVM from unrolling a loop or loading early, where no registers are spare."""
         self.ir.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
 
 
@@ -83,7 +85,7 @@ def _named(vector: ir.VectorType) -> str:
 
 
 def on_addresses(body: Callable[..., Value | None]) -> Any:
-    """For kernels to call with one tuple of whole numbers: addresses, counts, and strides in bytes."""
+    """Make a function that kernels call with one tuple of integers: addresses, counts and byte strides."""
 
     def generate(context: object, builder: ir.IRBuilder, signature: object, arguments: list[Value]) -> Value:
         return body(Emitter(builder), *cgutils.unpack_tuple(builder, arguments[0])) or WHOLE(0)
@@ -96,9 +98,8 @@ def on_addresses(body: Callable[..., Value | None]) -> Any:
 
 @on_addresses
 def prefetch(emit: Emitter, address: Value, size: Value) -> None:
-    with cgutils.for_range_slice(emit.ir, address, emit.ir.add(address, size), WHOLE(CACHE_LINE)) as (
-        line,
-        _,
-    ):
+    """Ask the processor to fetch `size` bytes from an address into its caches."""
+    end = emit.ir.add(address, size)
+    with cgutils.for_range_slice(emit.ir, address, end, WHOLE(CACHE_LINE)) as (line, _):
         emit.prefetch(line)
-    emit.prefetch(emit.ir.add(address, size))
+    emit.prefetch(end)

@@ -1,4 +1,4 @@
-"""Pieces of a descent: a first step, the direction of L-BFGS, and a line search."""
+"""Building blocks of gradient descent: a first step size, the direction of L-BFGS, and a line search."""
 
 from collections import deque
 from collections.abc import Callable
@@ -8,16 +8,16 @@ import numpy as np
 
 from slfn.core.protocols import Point
 
-Found = TypeVar("Found")
+Result = TypeVar("Result")
 
 _SUFFICIENT_DECREASE = 1e-4
-_TRIALS = 12
+_MAX_TRIALS = 12
 
 
 def natural_step(point: Point, gradient: np.ndarray) -> float:
-    """A step that suits any number of rows and any scale: to first order it takes a tenth off the loss.
+    """Return a step size that, to first order, takes a tenth off the loss, at any scale and number of rows.
 
-    It moves W by at most its own length.
+    It moves W by at most W's own length.
     """
     length = float(np.linalg.norm(gradient))
     if length <= 1e-150:
@@ -26,7 +26,7 @@ def natural_step(point: Point, gradient: np.ndarray) -> float:
 
 
 class InverseHessian:
-    """An estimate from the latest moves and the changes that they made to the gradient."""
+    """The L-BFGS estimate of the inverse Hessian, from the latest moves and their changes of the gradient."""
 
     def __init__(self, memory: int) -> None:
         self._pairs: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=memory)
@@ -38,14 +38,17 @@ class InverseHessian:
         self._pairs.clear()
 
     def update(self, move: np.ndarray, change: np.ndarray) -> None:
-        if (curvature := np.vdot(move, change)) > 1e-10 * np.linalg.norm(move) * np.linalg.norm(change):
+        """Remember a move and its change of the gradient, unless the curvature along it is not positive."""
+        curvature = np.vdot(move, change)
+        if curvature > 1e-10 * np.linalg.norm(move) * np.linalg.norm(change):
             self._pairs.append((move, change, float(curvature)))
 
     def direction(
         self, gradient: np.ndarray, precondition: Callable[[np.ndarray], np.ndarray] = np.asarray
     ) -> np.ndarray:
-        """The two-loop recursion (Nocedal and Wright, algorithm 7.4)."""
-        direction, shares = -gradient, []
+        """Return the direction of descent, by the two-loop recursion (Nocedal and Wright, algorithm 7.4)."""
+        direction = -gradient
+        shares = []
         for move, change, curvature in reversed(self._pairs):
             shares.append(np.vdot(move, direction) / curvature)
             direction -= shares[-1] * change
@@ -58,16 +61,17 @@ class InverseHessian:
         return direction
 
 
-def backtrack(trial: Callable[[float], tuple[float, Found]], start: float, slope: float) -> Found | None:
+def backtrack(trial: Callable[[float], tuple[float, Result]], start: float, slope: float) -> Result | None:
     """Shorten a step of 1, by quadratic interpolation, until it meets Armijo's condition.
 
     `trial(step)` gives the value there and what to return for it. `start` and `slope` are those at 0.
     """
     step = 1.0
-    for _ in range(_TRIALS if slope < 0 else 0):
-        value, found = trial(step)
+    for _ in range(_MAX_TRIALS if slope < 0 else 0):
+        value, result = trial(step)
         rise = value - start
         if rise < _SUFFICIENT_DECREASE * step * slope:
-            return found
-        step *= min(max(-slope * step / (2 * (rise - slope * step)), 0.1), 0.5) if np.isfinite(rise) else 0.1
+            return result
+        to_minimum = -slope * step / (2 * (rise - slope * step)) if np.isfinite(rise) else 0
+        step *= min(max(to_minimum, 0.1), 0.5)
     return None

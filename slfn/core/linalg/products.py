@@ -1,4 +1,4 @@
-"""Matrix products by the quicker way. BLAS is best on wide, dense factors, and slfn's kernel on the rest."""
+"""Matrix products by the faster way: BLAS for wide, dense factors, and slfn's kernel for the rest."""
 
 import ctypes
 from collections.abc import Callable
@@ -11,13 +11,13 @@ from slfn.core import kernels
 from slfn.core.kernels import tiles
 from slfn.core.kernels.multiplying import Matrix, multiply
 
-_LEAST_WORK = 2**18  # multiply-adds
+_MIN_WORK = 2**18  # multiply-adds
 _NARROW = 512  # columns of the result
-_PROBED_STRIPS, _MOST_KEPT = 8, 0.8
+_PROBED_STRIPS, _MAX_NONZERO_SHARE = 8, 0.8
 
 
 def product(A: np.ndarray, B: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-    """A @ B. Each row of `out` must be contiguous."""
+    """Return A @ B. Each row of `out` must be contiguous."""
     columns = B.shape[1]
     if not (_suits_kernel(A, B) and (columns <= _NARROW or _has_zeros_to_skip(A))):
         return np.matmul(A, B, out=out)
@@ -29,7 +29,7 @@ def product(A: np.ndarray, B: np.ndarray, out: np.ndarray | None = None) -> np.n
 
 
 def upper_product(H: np.ndarray) -> np.ndarray:
-    """The upper triangle of HᵀH, with zeros below it."""
+    """Return the upper triangle of HᵀH, with zeros below it."""
     H, (rows, columns) = np.ascontiguousarray(H), H.shape
     out = np.zeros((columns, columns), H.dtype)
     if columns <= _NARROW and _suits_kernel(H.T, H):
@@ -48,13 +48,14 @@ def _suits_kernel(A: np.ndarray, B: np.ndarray) -> bool:
         tiles.IS_FAST
         and A.dtype == B.dtype == np.float32
         and is_laid_out
-        and A.size * B.shape[1] >= _LEAST_WORK
+        and A.size * B.shape[1] >= _MIN_WORK
     )
 
 
 def _has_zeros_to_skip(A: np.ndarray) -> bool:
+    """Tell from a few strips of rows whether the kernel would skip enough of A to beat BLAS."""
     tops = range(0, len(A), 1 + len(A) // _PROBED_STRIPS)
-    return bool(np.mean([A[top : top + tiles.HEIGHT].any(axis=0) for top in tops]) <= _MOST_KEPT)
+    return bool(np.mean([A[top : top + tiles.HEIGHT].any(axis=0) for top in tops]) <= _MAX_NONZERO_SHARE)
 
 
 def _matrix(A: np.ndarray) -> Matrix:
@@ -63,6 +64,6 @@ def _matrix(A: np.ndarray) -> Matrix:
 
 @cache
 def _syrk(prefix: str) -> Callable[..., None]:
-    """Straight from BLAS: NumPy would mirror its result, and SciPy would hold the GIL."""
+    """Return BLAS's symmetric product itself: NumPy would mirror its result, and SciPy would hold the GIL."""
     address = get_cython_function_address("scipy.linalg.cython_blas", f"{prefix}syrk")
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 10)(address)

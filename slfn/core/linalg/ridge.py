@@ -11,7 +11,7 @@ from slfn.core.linalg.sums import FLOAT64_EPS, Gram, LostPrecision, smallest_rid
 # Plain GCV now and then undersmooths badly; Kim and Gu (2004) count each degree of freedom 1.4 times.
 _FREEDOM_COST = 1.4
 _RIDGES_PER_DECADE = 4
-_MOST_VALUES = 2**16  # of the solutions that are made in one call
+_MAX_VALUES = 2**16  # of the solutions that are made in one call
 _NEGLIGIBLE = 0.98  # a score that keeps this share of another is no real gain
 _WIDE_UNITS, _TALL_ROWS_PER_UNIT = 512, 20
 
@@ -21,9 +21,10 @@ Solution = tuple[np.ndarray, float]
 def solve_at_best_ridge(
     solve: Callable[[float], Solution], gram: Gram, units: int, output_bias: bool, rows: float
 ) -> tuple[float, Solution]:
+    """Return the ridge that generalised cross-validation chooses, and the solution there."""
     if units > _WIDE_UNITS and rows > _TALL_ROWS_PER_UNIT * units:
-        # So many rows leave more ridge little to gain, and a penalty that is not felt leaves less ridge
-        # nothing. The path would then add a quarter to the time of the fit in vain.
+        # With so many rows a larger ridge gains little, and if the penalty is negligible a smaller one gains
+        # nothing. The path would add a quarter to the time of the fit in vain.
         ridge = smallest_ridge(gram, units, output_bias)
         U, loss = solve(ridge)
         if ridge * (U[int(output_bias) :] ** 2).sum() < 1e-3 * loss:
@@ -35,6 +36,8 @@ def solve_at_best_ridge(
 
 
 class RidgePath(NamedTuple):
+    """Rising ridges, and their generalised cross-validation scores."""
+
     ridges: np.ndarray
     scores: np.ndarray
 
@@ -48,70 +51,72 @@ class RidgePath(NamedTuple):
         return bool(self.scores[0] < _NEGLIGIBLE * self.scores[_RIDGES_PER_DECADE:].min())
 
     def gains_below(self, ridge: float) -> bool:
-        """Whether a smaller ridge scores over 2% better than this one and all larger ones."""
+        """Tell whether a smaller ridge scores over 2% better than this one and all larger ones."""
         return bool(self.scores.min() < _NEGLIGIBLE * self.scores[self.ridges >= ridge].min(initial=np.inf))
 
 
 def is_resolved(gram: Gram, units: int, output_bias: bool) -> bool:
-    """Whether every direction of the first `units` stands above the least ridge that precision allows."""
+    """Tell whether every direction of the first `units` exceeds the least ridge that precision allows."""
     k = output_bias + units
     system = _centred(Gram(gram.matrix[:k, :k], gram.eps), output_bias)
     return lapack.dpotrf(system - smallest_ridge(gram, units, output_bias) * np.eye(units))[1] == 0
 
 
 def ridge_path(gram: Gram, units: int, output_bias: bool, rows: float) -> RidgePath:
-    """Generalised cross-validation scores for a whole path of ridges, from one tridiagonalisation."""
+    """Score a whole path of ridges by generalised cross-validation, from one tridiagonalisation."""
     matrix = _centred(gram, output_bias)
-    diagonal, beside, moments = _tridiagonal(matrix[:units, :units], matrix[:units, units:])
-    eigenvalues = lapack.dsterf(diagonal, beside)[0] if units > 1 else diagonal
-    lowest, eigenvalues = eigenvalues[0], np.maximum(eigenvalues, 0)
+    diagonal, off_diagonal, moments = _tridiagonal(matrix[:units, :units], matrix[:units, units:])
+    eigenvalues = lapack.dsterf(diagonal, off_diagonal)[0] if units > 1 else diagonal
+    lowest = eigenvalues[0]
+    eigenvalues = np.maximum(eigenvalues, 0)
     # Fixed grid points, so that the same rows give the same ridge however they were added up.
     low = np.log10(smallest_ridge(gram, units, output_bias))
     high = max(np.log10(100 * eigenvalues[-1] + 1e-300), low + 2)
-    ridges = 10 ** (
-        np.arange(np.ceil(low * _RIDGES_PER_DECADE), high * _RIDGES_PER_DECADE) / _RIDGES_PER_DECADE
-    )
+    grid = np.arange(np.ceil(low * _RIDGES_PER_DECADE), high * _RIDGES_PER_DECADE)
+    ridges = 10 ** (grid / _RIDGES_PER_DECADE)
     total = matrix[units:, units:].trace()
     unresolved = max(gram.eps, 1e-11) * total  # below this, rounding would pick the winner
     freedoms = output_bias + (eigenvalues / (eigenvalues + ridges[:, None])).sum(axis=1)
-    spares = np.maximum(rows - _FREEDOM_COST * freedoms, 0)
-    at_once = max(1, _MOST_VALUES // moments.size)
+    residual_freedoms = np.maximum(rows - _FREEDOM_COST * freedoms, 0)
+    per_call = max(1, _MAX_VALUES // moments.size)
     explained = [
-        _explained(diagonal, beside, moments, ridges[at : at + at_once])
-        for at in range(0, len(ridges), at_once)
+        _explained(diagonal, off_diagonal, moments, ridges[first : first + per_call])
+        for first in range(0, len(ridges), per_call)
     ]
     with np.errstate(divide="ignore", invalid="ignore"):
-        scores = np.maximum(total - np.concatenate(explained), unresolved) / spares**2
+        scores = np.maximum(total - np.concatenate(explained), unresolved) / residual_freedoms**2
     scores[np.isnan(scores) | (lowest + ridges <= 0)] = np.inf
     scores[-1] = min(scores[-1], np.finfo(float).max)  # with too few rows to tell, the largest ridge
     return RidgePath(ridges, scores)
 
 
 def _explained(
-    diagonal: np.ndarray, beside: np.ndarray, moments: np.ndarray, ridges: np.ndarray
+    diagonal: np.ndarray, off_diagonal: np.ndarray, moments: np.ndarray, ridges: np.ndarray
 ) -> np.ndarray:
-    """How much of the targets' squares each ridge's solution explains. The systems are solved as one."""
-    count, (units, outputs) = len(ridges), moments.shape
-    beside, stacked = np.tile(np.append(beside, 0), count)[:-1], np.tile(moments.T, count).T
-    U = lapack.dgtsv(beside, (diagonal + ridges[:, None]).ravel(), beside, stacked)[3].T.reshape(
-        outputs, count, units
-    )
+    """Return how much of the targets' sum of squares each ridge explains. The systems are solved as one."""
+    count = len(ridges)
+    units, outputs = moments.shape
+    off_diagonal = np.tile(np.append(off_diagonal, 0), count)[:-1]
+    stacked = np.tile(moments.T, count).T
+    diagonals = (diagonal + ridges[:, None]).ravel()
+    U = lapack.dgtsv(off_diagonal, diagonals, off_diagonal, stacked)[3].T.reshape(outputs, count, units)
     return np.einsum("oru,oru->r", U, moments.T[:, None] + ridges[:, None] * U)
 
 
 def _tridiagonal(system: np.ndarray, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The diagonals of QᵀAQ, and Qᵀ·moments. It costs a third of finding the eigenvectors."""
-    k, moments = len(system), np.array(moments, order="F")
+    """Return the two diagonals of QᵀAQ, and Qᵀ·moments. It costs a third of finding the eigenvectors."""
+    k = len(system)
+    moments = np.array(moments, order="F")
     if k == 1:
         return system[0], np.zeros(0), moments
-    reflectors, diagonal, beside, scales, _ = lapack.dsytrd(system.T, lower=True, lwork=32 * k)
+    reflectors, diagonal, off_diagonal, scales, _ = lapack.dsytrd(system.T, lower=True, lwork=32 * k)
     work = 64 * (moments.shape[1] + 65)
     moments[1:] = lapack.dormqr("L", "T", reflectors[1:, :-1], scales, moments[1:], work)[0]
-    return diagonal, beside, moments
+    return diagonal, off_diagonal, moments
 
 
 def _centred(gram: Gram, output_bias: bool) -> np.ndarray:
-    """The upper triangle in float64, with the leading constant column projected out if there is one."""
+    """Return the upper triangle in float64, with any leading constant column projected out."""
     matrix = gram.matrix.astype(np.float64, copy=False)
     if not output_bias:
         return matrix

@@ -30,15 +30,16 @@ class Gram(NamedTuple):
         return cls(upper_product(_side_by_side(H, T)), float(np.finfo(H.dtype).eps))
 
     def merged(self, other: "Gram") -> "Gram":
-        """The sum, in float64. It may reuse this one's memory."""
+        """Return the sum of two Gram matrices in float64. It may reuse this one's memory."""
         matrix = np.require(self.matrix, np.float64, ["C", "A", "W"])
         add_upper(matrix, np.require(other.matrix, requirements=["C", "A"]))
         return Gram(matrix, max(self.eps, other.eps))
 
 
 def _side_by_side(H: np.ndarray, T: np.ndarray) -> np.ndarray:
-    """[H T], without a copy if they are the two parts of one array."""
-    whole, k = H.base, H.shape[1]
+    """Return [H T], without a copy if they are the two parts of one array."""
+    whole = H.base
+    k = H.shape[1]
     if isinstance(whole, np.ndarray) and whole.ndim == 2:
         parts = whole[:, :k].__array_interface__, whole[:, k:].__array_interface__
         if parts == (H.__array_interface__, T.__array_interface__):
@@ -47,6 +48,7 @@ def _side_by_side(H: np.ndarray, T: np.ndarray) -> np.ndarray:
 
 
 def symmetric(upper: np.ndarray) -> np.ndarray:
+    """Return the symmetric matrix that has this upper triangle."""
     return np.triu(upper) + np.triu(upper, 1).T
 
 
@@ -61,12 +63,12 @@ class Sums:
 
 
 def rounding_noise(units: int, eps: float) -> float:
-    """About the largest eigenvalue that rounding alone gives a Gram matrix with a unit diagonal."""
+    """Estimate the largest eigenvalue that rounding alone gives a Gram matrix with a unit diagonal."""
     return 4 * eps * np.sqrt(units)
 
 
 def factorise(gram: Gram, penalty: np.ndarray) -> np.ndarray | None:
-    """The lower Cholesky factor of HᵀH + diag(penalty); None if rounding swamps its smallest eigenvalue."""
+    """Return the lower Cholesky factor of HᵀH + diag(penalty), or None if rounding swamps an eigenvalue."""
     k = len(penalty)
     system = gram.matrix[:k, :k].astype(np.float64).T  # LAPACK's order, and its lower triangle
     np.fill_diagonal(system, system.diagonal() + penalty)
@@ -81,6 +83,7 @@ def factorise(gram: Gram, penalty: np.ndarray) -> np.ndarray | None:
 
 
 def solve(gram: Gram, penalty: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return the penalised least-squares U and its minimum. If singular, the U of least norm."""
     k = len(penalty)
     moments = gram.matrix[:k, k:].astype(np.float64)
     factor = factorise(gram, penalty)
@@ -92,10 +95,12 @@ def solve(gram: Gram, penalty: np.ndarray) -> tuple[np.ndarray, float]:
         warn_singular()
         system = symmetric(gram.matrix[:k, :k]) + np.diag(penalty)
         U = linalg.pinvh(system, rtol=rounding_noise(k, gram.eps)) @ moments
-    return U, max(float(gram.matrix[k:, k:].trace(dtype=np.float64) - np.vdot(U, moments)), 0.0)
+    total_squares = gram.matrix[k:, k:].trace(dtype=np.float64)
+    return U, max(float(total_squares - np.vdot(U, moments)), 0.0)
 
 
 def warn_singular() -> None:
+    """Warn that the hidden units are linearly dependent."""
     warnings.warn(
         "The hidden units are linearly dependent on these rows, so the redundant directions were left out. "
         "A larger ridge or fewer units avoids this.",
@@ -105,19 +110,19 @@ def warn_singular() -> None:
 
 
 def smallest_ridge(gram: Gram, units: int, output_bias: bool) -> float:
-    """The least ridge that keeps the system well clear of its rounding noise."""
+    """Return the least ridge that keeps the system well clear of its rounding noise."""
     largest = float(gram.matrix.diagonal()[output_bias : output_bias + units].max())
     return max(2 * rounding_noise(units, gram.eps), 1e-10) * (largest or 1.0)
 
 
 def penalties(ridge: float, units: int, output_bias: bool) -> np.ndarray:
-    """The penalty on each column of [1, H]: none on the constant."""
+    """Return the penalty on each column of [1, H]: none on the constant."""
     penalty = np.full(output_bias + units, ridge, np.float64)
     penalty[: int(output_bias)] = 0
     return penalty
 
 
 def unshifted(solution: np.ndarray, shift: np.ndarray, output_bias: bool) -> np.ndarray:
-    """U, with its bias last, from the solution for [1, H − shift]."""
+    """Return U, with its bias last, from the solution for [1, H − shift]."""
     U = solution[int(output_bias) :]
     return np.vstack([U, solution[0] - shift @ U if output_bias else np.zeros(U.shape[1])])

@@ -15,33 +15,38 @@ POOL_BYTES = 128 * 2**20
 
 
 def take(block: Block, rows: np.ndarray | slice) -> Block:
+    """Return some of a block's rows as a new block."""
     weights = None if block.weights is None else block.weights[rows]
     return Block(block.start, rows_of(block.X, rows), rows_of(block.T, rows), weights, **block.identity(rows))
 
 
 def join(blocks: Sequence[Block], order: np.ndarray | None = None) -> Block:
-    """All the rows as one block, by default in the order that they come in."""
+    """Return the rows of several blocks as one block, in the given order or else as they come."""
     stacked: Any = np.concatenate if order is None else partial(_scattered, order=order)
     weighted = any(block.weights is not None for block in blocks)
     weights = stacked([given_weights(block) for block in blocks]) if weighted else None
-    X, T = stacked([block.X for block in blocks]), stacked([block.T for block in blocks])
+    X = stacked([block.X for block in blocks])
+    T = stacked([block.T for block in blocks])
     identity = {name: np.concatenate([getattr(b, name) for b in blocks]) for name in blocks[0].identity()}
     whole = Identified(0, **identity)
     return Block(0, X, T, weights, **whole.identity(slice(None) if order is None else order))
 
 
-def _scattered(parts: list[np.ndarray], order: np.ndarray) -> np.ndarray:
-    """One copy, where joining and then reordering would make two."""
-    places, dtype = np.empty_like(order), np.result_type(*{part.dtype for part in parts})
+def _scattered(arrays: list[np.ndarray], order: np.ndarray) -> np.ndarray:
+    """Concatenate and reorder in one copy, where the two steps would make two."""
+    places = np.empty_like(order)
+    dtype = np.result_type(*{array.dtype for array in arrays})
     places[order] = np.arange(len(order))
-    whole, start = np.empty((len(order), *parts[0].shape[1:]), dtype), 0
-    for part in parts:
-        whole[places[start : start + len(part)]] = part
-        start += len(part)
+    whole = np.empty((len(order), *arrays[0].shape[1:]), dtype)
+    start = 0
+    for array in arrays:
+        whole[places[start : start + len(array)]] = array
+        start += len(array)
     return whole
 
 
 def require_local(blocks: Source) -> LocalSource:
+    """Refuse rows that live on a cluster, where mini-batches cannot run."""
     if not isinstance(blocks, LocalSource):
         raise SlfnError(
             "Mini-batch algorithms such as adam cannot run on a Dask cluster, because each step needs the "
@@ -51,8 +56,11 @@ def require_local(blocks: Source) -> LocalSource:
 
 
 class Pools:
+    """Large blocks that are shuffled as a whole, from which mini-batches are cut."""
+
     def __init__(self, blocks: Source, examples: Block) -> None:
-        self._blocks = blocks = require_local(blocks)
+        blocks = require_local(blocks)
+        self._blocks = blocks
         row_bytes = examples.X[0].nbytes + examples.T[0].nbytes
         self._blocks_per_pool = max(1, POOL_BYTES // (CHUNK_ROWS * row_bytes))
         self._all = None
@@ -60,7 +68,7 @@ class Pools:
             self._all = join([block for block in blocks.read() if block is not None])
 
     def shuffled(self, rng: np.random.Generator) -> Iterator[tuple[Block, np.ndarray]]:
-        """Pools that hold every row once, each with an order to visit its rows in."""
+        """Yield pools that hold every row once, each with an order to visit its rows in."""
         for pool in [self._all] if self._all is not None else self._drawn(rng):
             yield pool, rng.permutation(len(pool.X))
 
@@ -71,5 +79,6 @@ class Pools:
         order = np.concatenate([rng.permutation(pools) for _ in range(self._blocks_per_pool)])[: len(handles)]
         for pool in range(pools):
             loaded = (through(self._blocks.steps, handles[i]) for i in np.flatnonzero(order == pool))
-            if blocks := [block for block in loaded if block is not None]:
+            blocks = [block for block in loaded if block is not None]
+            if blocks:
                 yield join(blocks)

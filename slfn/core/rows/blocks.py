@@ -19,14 +19,17 @@ from slfn.errors import SlfnError
 CHUNK_ROWS = 2048
 GROUP_CHUNKS = 4
 RUN_GROUPS = 8
-_MOST_UNCUT = 2**18
+_MAX_UNCUT_ROWS = 2**18
 
 Combine = Callable[[Any, Any], Any]
 
 
 @dataclass(frozen=True, eq=False)
 class Identified:
-    """Which rows these are. `start` names the run of rows within its source, and outlasts any filtering."""
+    """What belongs to some rows besides their values, and follows them through preprocessing.
+
+    `start` names the run of rows within its source, and outlasts any filtering.
+    """
 
     start: int
     _: KW_ONLY
@@ -41,14 +44,14 @@ class Identified:
             object.__setattr__(self, "numbers", np.arange(self.start, self.start + count))
 
     def identity(self, rows: np.ndarray | slice = slice(None)) -> dict[str, Any]:
-        """The keyword arguments that hand these rows' identity on to another chunk or block."""
+        """Return the keyword arguments that hand these rows' identity on to another chunk or block."""
         known = {"numbers": self.numbers, "groups": self.groups, "times": self.times, "offsets": self.offsets}
         return {name: values[rows] for name, values in known.items() if values is not None}
 
 
 @dataclass(frozen=True, eq=False)
 class Chunk(Identified):
-    """Rows as the user gave them."""
+    """Some rows as the user gave them."""
 
     X: Any  # an array, a CSR matrix or a DataFrame
     y: np.ndarray  # rows × targets: labels or values
@@ -58,13 +61,14 @@ class Chunk(Identified):
         self._number(len(self.y))
 
     def take(self, rows: np.ndarray | slice, skipped: int = 0) -> "Chunk":
+        """Return some of the rows as a chunk that starts `skipped` rows later."""
         X = self.X.iloc[rows] if hasattr(self.X, "iloc") else rows_of(self.X, rows)
         weights = None if self.weights is None else self.weights[rows]
         return Chunk(self.start + skipped, X, rows_of(self.y, rows), weights, **self.identity(rows))
 
 
 def rows_of(A: Any, rows: np.ndarray | slice) -> Any:
-    """A[rows]. NumPy's `take` copies short rows several times as fast."""
+    """Return A[rows], by NumPy's `take` where that applies: it copies short rows several times as fast."""
     is_listed = type(A) is np.ndarray and isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
     return A.take(rows, axis=0) if is_listed and A.flags.c_contiguous else A[rows]
 
@@ -90,7 +94,7 @@ class Source(Protocol):
         """Combine `fn(item)` over all items, by default with `add`; None if there are none."""
 
     def first(self, fn: Callable[[Any], Any]) -> Any:
-        """`fn` of the first item, without reading on; None if there is none."""
+        """Return `fn` of the first item, without reading on; None if there is none."""
 
 
 def add(a: Any, b: Any) -> Any:
@@ -103,7 +107,7 @@ def add(a: Any, b: Any) -> Any:
 
 
 def fold(results: Iterable[Any], combine: Combine) -> Any:
-    """Combine from left to right, passing over None."""
+    """Combine results from left to right, passing over None."""
     total = None
     for result in results:
         if result is not None:
@@ -127,18 +131,18 @@ def through(steps: Iterable[Callable[[Any], Any]], item: Any) -> Any:
 
 @dataclass(frozen=True)
 class LocalSource:
-    """Items that `read` yields on this machine, mapped on a thread pool."""
+    """A source whose items `read` yields on this machine, and which maps them on a thread pool."""
 
     read: Callable[[], Iterable[Any]]
     place: str = "memory"
     steps: tuple[Callable[[Any], Any], ...] = ()
-    whole: Chunk | None = None  # that the items were cut from, if it is small and they are as they were
+    whole: Chunk | None = None  # what the items were cut from, if it is small and they are unchanged
 
     def map(self, fn: Callable[[Any], Any]) -> "LocalSource":
         return LocalSource(self.read, self.place, (*self.steps, fn))
 
     def results(self) -> Iterator[Any]:
-        """Every item in order, with None for those that were dropped."""
+        """Yield every item in order, with None for those that were dropped."""
         return ordered_map(lambda item: through(self.steps, item), self.read())
 
     def cached(self) -> "LocalSource":
@@ -159,13 +163,13 @@ class LocalSource:
 
 
 def uncut(source: Source) -> Source:
-    """In one piece if possible, for a pass that does so little with each row that chunks would cost more."""
+    """Return a source in one piece if possible, for a pass so light that chunks would cost more than it."""
     whole = source.whole if isinstance(source, LocalSource) else None
     return source if whole is None else LocalSource(lambda: [whole])
 
 
 class _Spill:
-    """Items in a private temporary file: later passes need no parsing, and can come in any order."""
+    """Items kept in temporary files, so that later passes need no parsing and can come in any order."""
 
     def __init__(self, items: Iterable[Any]) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="slfn-")
@@ -190,7 +194,7 @@ class _Spill:
 
 
 def common_length(rows: dict[str, int]) -> int:
-    """Of some named arguments, which must agree."""
+    """Return the number of rows of some named arguments, and refuse them if they disagree."""
     if len(set(rows.values())) > 1:
         counts = ", ".join(f"{name} has {count:,}" for name, count in rows.items())
         raise SlfnError(f"The numbers of rows are inconsistent: {counts}. Give one of each for every row.")
@@ -198,7 +202,7 @@ def common_length(rows: dict[str, int]) -> int:
 
 
 def chunks_of(X: Any, y: np.ndarray, weights: np.ndarray | None = None, **identity: Any) -> LocalSource:
-    """Cut rows in memory into chunks, without copying them. `identity` is their numbers, groups or times."""
+    """Cut rows in memory into chunks, without copying them. `identity` sets the fields of `Identified`."""
     whole = Chunk(0, X, y.reshape(len(y), -1), weights, **identity)
     chunks = [whole.take(slice(start, start + CHUNK_ROWS), start) for start in range(0, len(y), CHUNK_ROWS)]
-    return LocalSource(lambda: chunks, whole=whole if 0 < len(y) <= _MOST_UNCUT else None)
+    return LocalSource(lambda: chunks, whole=whole if 0 < len(y) <= _MAX_UNCUT_ROWS else None)

@@ -12,7 +12,7 @@ FEW_EXAMPLES = 1000
 
 @dataclass(frozen=True)
 class Examples:
-    """`few` are the first of `all`. Many fits need no more, so the rest may wait until they are asked for."""
+    """A sample of rows, `all`, which is drawn only when asked for: many fits need just the first `few`."""
 
     few: Block
     draw_all: Callable[[], Block]
@@ -26,7 +26,7 @@ class Examples:
         return self.draw_all()
 
     def map(self, change: Callable[[Block], Block]) -> "Examples":
-        """`change` must treat each row by itself."""
+        """Transform the sample with a function that treats each row by itself."""
         if len(self.few.T) < FEW_EXAMPLES:
             return Examples.of(change(self.few))
         return Examples(change(self.few), lambda: change(self.all))

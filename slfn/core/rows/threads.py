@@ -29,7 +29,7 @@ def _blas() -> Any:
 
 
 def _asked_threads() -> int:
-    """For a BLAS that cannot be asked, as macOS's Accelerate, which ignores OMP_NUM_THREADS itself."""
+    """Read the environment's thread limit, for a BLAS that cannot be asked, such as macOS's Accelerate."""
     limits = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"))
     return next((int(limit) for limit in limits if limit.isdecimal() and int(limit)), os.cpu_count() or 1)
 
@@ -55,8 +55,10 @@ class _SingleThreadedBlas:
         self._before: list[int] = []
 
     def allowed(self) -> int:
+        """Return the number of threads that BLAS has when it is not held to one."""
         with self._lock:
-            return min((self._before if self._users else self._counts()) or [_asked_threads()])
+            counts = self._before if self._users else self._counts()
+            return min(counts or [_asked_threads()])
 
     @staticmethod
     def _counts() -> list[int]:
@@ -80,7 +82,7 @@ _single_threaded_blas = _SingleThreadedBlas()
 
 
 def resolve_threads(threads: int | str) -> int:
-    """`auto` is as many threads as BLAS may use, which honours OMP_NUM_THREADS and joblib's limits."""
+    """Return a number of threads. `auto` is BLAS's, which honours OMP_NUM_THREADS and joblib's limits."""
     return _single_threaded_blas.allowed() if threads == "auto" else int(threads)
 
 
@@ -114,13 +116,15 @@ def helped_by(helper: Callable[[], None]) -> Iterator[None]:
 
 
 def ordered_map(fn: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-    """Like `map`, on the pool, with only a few items in flight so that memory stays flat."""
-    threads, rest = _threads.get(), iter(items)
+    """Map a function on the thread pool, in order, with few items in flight so that memory stays flat."""
+    threads = _threads.get()
+    rest = iter(items)
     first = list(islice(rest, 2))
     if threads == 1 or len(first) < 2:
         yield from map(fn, chain(first, rest))
         return
-    pool, brief = _pool(threads, os.getpid()), False
+    pool = _pool(threads, os.getpid())
+    brief = False
 
     def timed(item: Any) -> Any:
         nonlocal brief
