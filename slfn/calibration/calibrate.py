@@ -1,27 +1,24 @@
 """Calibrating a trained model on held-out outputs: its probabilities and decision, or its intervals."""
 
-import math
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from slfn.calibration import conformal, temperature
+from slfn.calibration import temperature
 from slfn.calibration.decision import tunes_decision, with_tuned_decision
 from slfn.calibration.held_out import HeldOut
+from slfn.calibration.intervals import lazy_intervals
 from slfn.core.checks import AUTO
 from slfn.core.loss import is_squared
 from slfn.core.rows.blocks import Source
 from slfn.core.rows.examples import Examples
+from slfn.core.rows.moments import Moments
 from slfn.core.rows.weights import given_weights
 from slfn.model.classification import ClassDecoder
-from slfn.model.intervals import Intervals
 from slfn.model.model import Model
 from slfn.model.regression import RegressionDecoder
-from slfn.preprocessing.clipping import Clipping
 from slfn.settings.defaults import Resolved
-
-_INTERVAL_ROWS, _INTERVAL_CELLS = 4096, 2**22
 
 
 def calibrate(
@@ -30,14 +27,15 @@ def calibrate(
     held_out: HeldOut | None,
     examples: Examples,
     sources: tuple[Source, ...],
+    inputs: Moments,
 ) -> Model:
-    """Return the calibrated model. `examples` are some training rows.
+    """Return the calibrated model. `examples` are some training rows, and `inputs` describes them all.
 
     `sources` have the user's rows, among which the held-out ones are looked up. Without any, the model gets
     no intervals.
     """
     if not isinstance(model.decoder, ClassDecoder):
-        return _calibrated_regressor(model, settings, held_out, sources) if held_out else model
+        return _calibrated_regressor(model, settings, held_out, sources, inputs) if held_out else model
     if settings.threshold != AUTO:
         model = replace(model, decoder=replace(model.decoder, threshold=float(settings.threshold)))
     return _calibrated_classifier(model, settings, held_out, examples, sources) if held_out else model
@@ -83,30 +81,14 @@ def _inverse_temperature(held_out: HeldOut) -> float:
 
 
 def _calibrated_regressor(
-    model: Model, settings: Resolved, held_out: HeldOut, sources: tuple[Source, ...]
+    model: Model, settings: Resolved, held_out: HeldOut, sources: tuple[Source, ...], inputs: Moments
 ) -> Model:
     if (shift := _retransformation_shift(held_out, settings)).any():
         U = model.network.U.copy()
         U[-1] += shift
         model = replace(model, network=replace(model.network, U=U))
         held_out = replace(held_out, outputs=held_out.outputs + shift)
-    if not sources:
-        return model
-    pipeline = model.pipeline
-    most_rows = min(_INTERVAL_ROWS, max(256, _INTERVAL_CELLS // pipeline.width))
-    held_out = held_out.take(slice(None, None, math.ceil(held_out.count / most_rows)))
-    X = held_out.look_up(sources, lambda chunk: pipeline.encode(chunk.X))
-    return replace(model, intervals=partial(_intervals, model, X, held_out))  # computed when first asked for
-
-
-def _intervals(model: Model, X: np.ndarray, held_out: HeldOut) -> Intervals | None:
-    pipeline = model.pipeline
-    if isinstance(first_step := pipeline.steps[0], Clipping):
-        X = first_step.transform(X)
-    # The intervals must not need a column that the network ignores.
-    is_read = np.isin(np.arange(pipeline.width), pipeline.needed_columns(pipeline.scaling.used)[0])
-    weights = given_weights(held_out.rows)
-    return conformal.intervals_from(X * is_read, held_out.predictions, held_out.truth, weights)
+    return replace(model, intervals=lazy_intervals(model, held_out, sources, inputs)) if sources else model
 
 
 def _retransformation_shift(held_out: HeldOut, settings: Resolved) -> np.ndarray:

@@ -114,7 +114,11 @@ class Check:
         return np.where(model.decoder.log | (model.network.link == "exp"), sizes, model.decoder.scale)
 
     def _difference(self, expected: np.ndarray, found: np.ndarray) -> Difference:
-        gaps = np.abs(found - expected) / np.resize(self._spread, found.shape[1])
+        scales = np.resize(self._spread, found.shape)
+        if self.coverage is not None:  # a bound far from its prediction is only as precise as that distance
+            predictions = np.tile(expected[:, : len(self._spread)], 3)
+            scales = np.maximum(scales, np.abs(expected - predictions))
+        gaps = np.abs(found - expected) / scales
         gaps = np.where(np.isnan(gaps), np.inf, gaps).max(axis=1)
         largest, typical = float(gaps.max()), float(np.sqrt(np.mean(gaps**2)))
         targets = self.inputs.model.decoder

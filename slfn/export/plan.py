@@ -23,10 +23,10 @@ class Program:
 
 @dataclass(frozen=True, eq=False)
 class Interval:
-    """A prediction interval. `half_width` takes the inputs, followed by the predictions."""
+    """A prediction interval. `bounds` takes the inputs and the predictions to the lower and upper bounds."""
 
     coverage: float
-    half_width: Program
+    bounds: Program
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +43,7 @@ class Plan:
         Y = self.predict(X)
         if not self.interval:
             return Y
-        half_width = self.interval.half_width(np.hstack([X, Y]))
-        return np.hstack([Y, Y - half_width, Y + half_width])
+        return np.hstack([Y, self.interval.bounds(np.hstack([X, Y]))])
 
 
 def label_text(label: object) -> str:

@@ -39,7 +39,7 @@ def held_out_outputs(trained: Trained, from_search: HeldOut | None) -> HeldOut |
     if prepared.validation is None:
         return from_search or _leave_one_out(trained)
     rows = thinned(prepared.validation)
-    held_out = HeldOut.of(network.linked(network.outputs(rows.X)), rows, prepared.decoder)
+    held_out = HeldOut.of(network.linked(network.outputs(rows.X)), rows, prepared.decoder).in_periods([rows])
     if held_out.count < _ENOUGH_VALIDATION_ROWS and (more := from_search or _leave_one_out(trained)):
         return held_out + more
     return held_out
@@ -56,7 +56,14 @@ def finished_model(trained: Trained, held_out: HeldOut | None, can_read_rows: bo
     if can_read_rows and _can_learn_online(trained):
         model = replace(model, sums=trained.problem.output_layer.sums_at(trained.point))
     sources = prepared.summary.data.sources if can_read_rows else ()
-    model = calibrate(model, prepared.settings, held_out, prepared.rows.examples, sources)
+    model = calibrate(
+        model,
+        prepared.settings,
+        held_out,
+        prepared.rows.examples,
+        sources,
+        prepared.summary.statistics.inputs,
+    )
 
     problem, settings = trained.problem, trained.settings.changed(model.decoder.settings)
     model.params = settings.recorded(problem.output_layer.used_solver, problem.used_init, trained.hidden)

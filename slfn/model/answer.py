@@ -37,13 +37,14 @@ class Answer:
         """Return the lower and the upper bounds, each rows × targets."""
         model, predictions = self.model, self.predictions
         intervals = model.require_intervals()
-        multipliers = intervals.multipliers(coverage)
 
-        def spreads(block: Any, rows: slice) -> np.ndarray:
-            return intervals.spreads_at(model.pipeline.encode(block), predictions[rows])
+        def bounds_of(block: Any, rows: slice) -> np.ndarray:
+            return intervals.bounds(model.pipeline.encode(block), predictions[rows], coverage)
 
-        half_width = multipliers * np.vstack(in_blocks(spreads, self.X, model.network.W.size, self.threads))
-        return predictions - half_width, predictions + half_width
+        lower, upper = np.concatenate(
+            in_blocks(bounds_of, self.X, model.network.W.size, self.threads), axis=1
+        )
+        return lower, upper
 
     @property
     def drift(self) -> DriftCounts:

@@ -1,6 +1,7 @@
 """The formats of a model file, and how each earlier one becomes the next. docs/model-file.md has them."""
 
 from slfn.data.columns import format1
+from slfn.model.intervals import upgrade_symmetric_intervals
 from slfn.store import Store, require
 
 FORMAT = 3
@@ -38,3 +39,4 @@ def _from_format_2(store: Store) -> None:
         header["code_columns"] if "code_shapes" in store else len(store.array("input_center", None))
     )
     header["positives"] = []  # the second class
+    upgrade_symmetric_intervals(store)

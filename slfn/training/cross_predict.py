@@ -45,7 +45,10 @@ class OutOfFold:
 
     @property
     def held_out(self) -> HeldOut:
-        return HeldOut.of(self.networks[0].linked(self.outputs), self.rows, self.folds[0].prepared.decoder)
+        held_out = HeldOut.of(
+            self.networks[0].linked(self.outputs), self.rows, self.folds[0].prepared.decoder
+        )
+        return held_out.in_periods([fold.held_out for fold in self.folds])
 
 
 def cross_predict(

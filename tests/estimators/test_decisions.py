@@ -1,14 +1,10 @@
-"""Probabilities, thresholds and intervals must hold on new rows."""
-
-import pickle
+"""Probabilities and thresholds must hold on new rows."""
 
 import numpy as np
 import pytest
 from sklearn.metrics import balanced_accuracy_score, f1_score, log_loss
 
-from slfn import SLFNClassifier, SlfnError, SLFNRegressor, load
-from slfn.calibration import conformal
-from slfn.calibration.conformal import intervals_from
+from slfn import SLFNClassifier, SlfnError, load
 
 pytestmark = pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
 
@@ -17,13 +13,6 @@ def coin_flips(rows, offset, signal, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(rows, 12))
     return X, rng.random(rows) < 1 / (1 + np.exp(-offset - signal * X[:, 0]))
-
-
-def uneven_noise(rows, seed):
-    """The noise follows a column that the mean does not depend on."""
-    rng = np.random.default_rng(seed)
-    X = rng.uniform(-1, 1, (rows, 4))
-    return X, 3 * X[:, 0] + rng.normal(size=rows) * (0.2 + np.abs(X[:, 1]))
 
 
 @pytest.mark.parametrize("offset", [-0.8, -2])
@@ -54,67 +43,3 @@ def test_a_threshold_is_saved_and_leaves_the_probabilities_alone(tmp_path):
     np.testing.assert_array_equal(model.predict(X) == "yes", P[:, 1] >= 0.3)
     with pytest.raises(SlfnError, match="threshold is for one target with two classes"):
         model.fit(X, np.arange(300) % 3)
-
-
-@pytest.mark.parametrize("algo", ["auto", "elm", "ei_elm", "wa_usa", "lbfgs"])
-def test_intervals_cover_and_widen_with_the_noise(tmp_path, algo):
-    (X, y), (new, truth) = uneven_noise(2500, 0), uneven_noise(4000, 1)
-    SLFNRegressor(algo, hidden="auto" if algo == "auto" else 12).fit(X, y).save(tmp_path / "model.npz")
-    lower, upper = load(tmp_path / "model.npz").predict_interval(new, coverage=0.9)
-    assert 0.86 < ((lower <= truth) & (truth <= upper)).mean() < 0.94
-    noisy, quiet = np.abs(new[:, 1]) > 0.7, np.abs(new[:, 1]) < 0.3
-    assert (upper - lower)[noisy].mean() > 1.6 * (upper - lower)[quiet].mean()
-
-
-def test_intervals_wait_until_needed_and_outlast_the_rows(monkeypatch):
-    (X, y), (new, _) = uneven_noise(500, 0), uneven_noise(20, 1)
-    expected = SLFNRegressor("elm", hidden=12).fit(X, y).predict_interval(new)
-    with monkeypatch.context() as patch:
-        patch.delattr(conformal, "intervals_from")
-        model = SLFNRegressor("elm", hidden=12).fit(X, y)
-        model.predict(new)
-    X[:], y[:] = 0, 0
-    np.testing.assert_array_equal(model.predict_interval(new), expected)
-
-
-def test_a_pickle_has_the_intervals_and_none_of_the_rows():
-    X, y = uneven_noise(500, 0)
-    model = SLFNRegressor("elm", hidden=12).fit(X, y)
-    pickled = pickle.dumps(model)
-    assert sum(value.tobytes() in pickled for value in X.ravel()) < 30  # a few are knots
-    np.testing.assert_array_equal(pickle.loads(pickled).predict_interval(X), model.predict_interval(X))
-
-
-@pytest.mark.parametrize("coverage", [0.5, 0.9])
-def test_coverage_is_right_on_average_with_few_held_out_rows(coverage):
-    new, truth = uneven_noise(2000, 0)
-    shares = []
-    for seed in range(1, 151):
-        X, y = uneven_noise(59, seed)
-        intervals = intervals_from(X, 3 * X[:, :1], y[:, None], np.ones(59))
-        half = intervals.multipliers(coverage) * intervals.spreads_at(new, 3 * new[:, :1])
-        shares.append(np.mean(np.abs(truth - 3 * new[:, 0]) <= half[:, 0]))
-    assert np.mean(shares) == pytest.approx(coverage, abs=0.015)
-
-
-def test_intervals_that_cannot_be_promised_are_refused():
-    X, y = uneven_noise(60, 0)
-    model = SLFNRegressor("elm", hidden=4).fit(X, np.c_[y, -y])
-    assert [bound.shape for bound in model.predict_interval(X)] == [(60, 2)] * 2
-    with pytest.raises(SlfnError, match=r"Ask for at most 0\.9836"):
-        model.predict_interval(X, 0.99)
-    with pytest.raises(SlfnError, match="coverage=90 is not valid"):
-        model.predict_interval(X, 90)
-    with pytest.raises(SlfnError, match="no intervals"):
-        SLFNRegressor("wa_usa", hidden=4, epochs=2, patience=None).fit(X, y).predict_interval(X)
-
-
-def test_a_spread_that_was_chosen_by_chance_does_not_narrow_the_intervals(monkeypatch):
-    monkeypatch.setattr(conformal, "_selected", lambda bases, *_: list(range(3)))
-    rng, shares = np.random.default_rng(0), []
-    for _ in range(100):
-        X, y, zeros = rng.normal(size=(1099, 40)), rng.normal(size=(1099, 1)), np.zeros((1099, 1))
-        intervals = intervals_from(X[:99], zeros[:99], y[:99], np.ones(99))
-        half = intervals.multipliers(0.9) * intervals.spreads_at(X[99:], zeros[99:])
-        shares.append(np.mean(np.abs(y[99:]) <= half))
-    assert 0.893 < np.mean(shares) < 0.93

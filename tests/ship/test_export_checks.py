@@ -13,7 +13,7 @@ from slfn.activations import Tanh
 from slfn.core.expression import FUNCTIONS, declared_expression
 from slfn.export import check, export_model
 from slfn.export.c import body
-from slfn.model.intervals import Intervals
+from slfn.model.intervals import Intervals, Widening
 
 pytestmark = pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
 X = np.random.default_rng(0).normal(size=(400, 3))
@@ -92,8 +92,11 @@ def test_large_output_weights_are_refused_a_low_precision(
 
 
 def test_int8_is_held_to_a_precise_models_own_error(tmp_path, model, monkeypatch):
-    (spread,) = model.intervals.spreads
-    precise = replace(model, intervals=Intervals((replace(spread, multipliers=spread.multipliers / 1000),)))
+    (target,) = model.intervals.targets
+    precise = replace(
+        model,
+        intervals=Intervals((replace(target, multipliers=target.multipliers / 1000, widening=Widening()),)),
+    )
     monkeypatch.setattr(check, "MIN_INT8_LIMIT", 0)
     export_model(model, tmp_path / "a.c", "int8")
     with pytest.raises(SlfnError, match="a typical difference"):

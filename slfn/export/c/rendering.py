@@ -39,7 +39,7 @@ class CRendering:
         self.tables = Tables()
         self._bodies = [Body(self._plan.predict, self.tables, "x", "y")]
         if plan.interval:
-            self._bodies.append(Body(plan.interval.half_width, self.tables, "row", "half_width"))
+            self._bodies.append(Body(plan.interval.bounds, self.tables, "row", "bounds"))
 
     @cached_property
     def files(self) -> dict[Path, bytes]:
@@ -114,15 +114,15 @@ class CRendering:
     def _interval(self, body: Body) -> str:
         inputs, outputs = self._api.inputs, self._api.outputs
         opening = [
-            f"float row[{inputs} + {outputs}], half_width[{outputs}];",
+            f"float row[{inputs} + {outputs}], bounds[2 * {outputs}];",
             f"{self._api.name}_predict(x, y);",
             f"{loop('i', inputs)} row[i] = x[i];",
             f"{loop('i', outputs)} row[{inputs} + i] = y[i];",
         ]
         bounds = [
             f"{loop('i', outputs)} {{",
-            "    lower[i] = y[i] - half_width[i];",
-            "    upper[i] = y[i] + half_width[i];",
+            "    lower[i] = isnan(y[i]) ? y[i] : bounds[i];",
+            f"    upper[i] = isnan(y[i]) ? y[i] : bounds[{outputs} + i];",
             "}",
         ]
         return _with_body(self._api.interval, body, opening, bounds)

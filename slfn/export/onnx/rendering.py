@@ -74,8 +74,8 @@ class OnnxRendering:
             graph.dtype = self._working
             both = graph.join([X, self._converted(graph, outputs)])
             places = np.r_[places, len(places) + np.arange(count)]
-            half = self._pipeline(graph, both, places, plan.interval.half_width)
-            values |= {"lower": graph("Sub", outputs, half), "upper": graph("Add", outputs, half)}
+            bounds = graph("Add", self._pipeline(graph, both, places, plan.interval.bounds), flaw)
+            values["lower"], values["upper"] = split(graph, bounds, (0, count, 2 * count))
         self._outputs = [_by_target(graph, name, Y, self._dtype, count) for name, Y in values.items()]
         return graph
 
