@@ -10,7 +10,7 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from slfn.core.baseline import is_baseline
-from slfn.core.parts import trait
+from slfn.core.traits import trait
 from slfn.errors import SlfnError
 
 GROUPS = {

@@ -15,9 +15,9 @@ from threadpoolctl import ThreadpoolController
 from slfn import registry
 from slfn.calibration.temperature import with_temperature
 from slfn.core.baseline import Matrix
-from slfn.core.parts import trait
 from slfn.core.protocols import Block
 from slfn.core.rows.blocks import Chunk
+from slfn.core.traits import trait
 from slfn.errors import SlfnError
 from slfn.model.classification import ClassDecoder
 from slfn.settings.settings import Settings

@@ -15,10 +15,10 @@ from slfn.core.baseline import Matrix, concerns_baselines
 from slfn.core.checks import AUTO
 from slfn.core.clock import Clock
 from slfn.core.facts import Keys
-from slfn.core.parts import trait
 from slfn.core.protocols import Block
 from slfn.core.rows.blocks import Chunk, Source
 from slfn.core.rows.threads import resolve_threads, use_threads
+from slfn.core.traits import trait
 from slfn.data.class_weights import with_class_weights
 from slfn.data.target_arrays import missing_targets, sorted_labels
 from slfn.errors import SlfnError

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 
-from slfn.core.keys import meaning_of
+from slfn.core.keys import help_text
 from slfn.core.rows.blocks import LocalSource
 from slfn.data.config import ReadingOptions
 from slfn.data.new_rows import matrix_rows, table_rows
@@ -44,7 +44,7 @@ def model_parser(command: str, description: str) -> argparse.ArgumentParser:
             type=_value if option.name in ("header", "skip_rows") else str,
             action="append" if option.name == "missing" else "store",
             default=option.default,
-            help=meaning_of(option),
+            help=help_text(option),
         )
     return parser
 

@@ -11,6 +11,6 @@ def key(default: T, meaning: str) -> T:
     return field(default=default, metadata={"help": meaning})
 
 
-def meaning_of(option: Field[object]) -> str:
+def help_text(option: Field[object]) -> str:
     """Return the help text of a field that `key` declared."""
     return option.metadata.get("help", "")

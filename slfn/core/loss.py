@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from slfn.core.parts import fused
 from slfn.core.protocols import Block, Loss
+from slfn.core.traits import fused
 
 LINKS = ("identity", "exp", "softmax")
 CODINGS = ("standard", "robust", "raw")
@@ -44,7 +44,7 @@ class AppliedLoss:
 
     plugin: Loss
     class_bounds: tuple[int, ...] = ()
-    gaps: bool = False  # whether T may hold missing values
+    has_missing_targets: bool = False  # whether T may hold NaN
 
     @property
     def link(self) -> str:
@@ -53,12 +53,12 @@ class AppliedLoss:
     @property
     def least_squares(self) -> bool:
         """Whether a solver finds the best U."""
-        return is_squared(self.plugin) and not self.gaps
+        return is_squared(self.plugin) and not self.has_missing_targets
 
     @property
     def fused(self) -> str | None:
         """The name of the built-in without options, squared error or cross-entropy, that this loss equals."""
-        return None if self.gaps else fused(self.plugin)
+        return None if self.has_missing_targets else fused(self.plugin)
 
     @property
     def kernel(self) -> tuple[str, tuple[ArrayLike, ...]] | None:
@@ -66,7 +66,7 @@ class AppliedLoss:
         if self.fused:
             return self.fused, ()
         declared = vars(type(self.plugin)).get("kernel")  # not inherited, since a subclass may differ
-        return declared(self.plugin) if declared and not self.gaps else None
+        return declared(self.plugin) if declared and not self.has_missing_targets else None
 
     def training_targets(self, T: np.ndarray, offsets: np.ndarray | None) -> np.ndarray:
         """Return the T of a block that has these coded targets and offsets.
@@ -114,14 +114,14 @@ class AppliedLoss:
 
     def _by_output(self, method: LossMethod, Y: np.ndarray, T: np.ndarray) -> np.ndarray:
         joined = np.hstack(self._by_target(method, Y, T))
-        return np.where(np.isnan(T), 0, joined) if self.gaps else joined
+        return np.where(np.isnan(T), 0, joined) if self.has_missing_targets else joined
 
     @np.errstate(all="ignore")  # a line search may try outputs that overflow, and steps back from them
     def _by_target(self, method: LossMethod, Y: np.ndarray, T: np.ndarray) -> list[np.ndarray]:
         # Fortran order, because NumPy is slow to reduce many short rows.
         Y = np.array(Y, np.float64, order="F")
         T = np.array(T, np.float64, order="F")
-        if self.gaps:  # a missing value becomes a target that is met exactly
+        if self.has_missing_targets:  # a missing value becomes a target that is met exactly
             missing = np.isnan(T)
             Y[missing] = 0
             T[missing] = 1 if self.link == "exp" else 0

@@ -1,7 +1,4 @@
-"""How much memory this process may use. psutil knows only the host's, and a container may allow less.
-
-So may `ulimit -v`.
-"""
+"""How much memory this process may use: a container or `ulimit -v` may allow less than the host has."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,17 +16,18 @@ _VERSIONS = (
 
 
 def total_memory() -> int:
+    """Return the bytes that this process could use at most."""
     return min([psutil.virtual_memory().total, *(limit for limit, _ in _limits()), *_address_space()])
 
 
 def available_memory() -> int:
-    return min(
-        [psutil.virtual_memory().available, *(limit - used for limit, used in _limits()), *_address_space()]
-    )
+    """Return the bytes that this process can still take."""
+    in_groups = [limit - used for limit, used in _limits()]
+    return min([psutil.virtual_memory().available, *in_groups, *_address_space()])
 
 
 def _address_space() -> Iterator[int]:
-    """What is left of the process's address space, if that has a limit. Libraries take much of it."""
+    """Yield what is left of the process's address space, if that has a limit. Libraries take much of it."""
     if psutil.LINUX:  # other systems do not enforce the limit
         process = psutil.Process()
         limit, _ = process.rlimit(psutil.RLIMIT_AS)
@@ -38,12 +36,12 @@ def _address_space() -> Iterator[int]:
 
 
 def _limits() -> Iterator[tuple[int, int]]:
-    """The limit and the use of this process's control group, and of each group above it that has a limit."""
+    """Yield the limit and the use of this process's control group, and of each limited group above it."""
     lines = _MEMBERSHIPS.read_text().splitlines() if _MEMBERSHIPS.exists() else []
     paths = {controller: path for _, controller, path in (line.split(":", 2) for line in lines)}
     for controller, limit, use, cache in _VERSIONS:
-        own = Path(paths.get(controller, "/").lstrip("/"))
-        for folder in (_CGROUPS / controller / path for path in (own, *own.parents)):
+        group = Path(paths.get(controller, "/").lstrip("/"))
+        for folder in (_CGROUPS / controller / path for path in (group, *group.parents)):
             with suppress(OSError, ValueError):  # no such group here, or "max"
                 allowed, used = (int((folder / name).read_text()) for name in (limit, use))
                 counts = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())

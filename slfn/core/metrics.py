@@ -23,7 +23,7 @@ NEED_PROBABILITIES = ("log_loss", "brier", "auc", "average_precision")
 HIGHER_IS_BETTER = ("accuracy", "auc", "average_precision", "f1", "balanced_accuracy", "r2")
 
 TWEEDIE_POWER = 1.5  # unless the loss has one
-GAP = -1  # the code of a missing label
+MISSING_LABEL = -1  # the code of a missing label
 _EPS = float(np.finfo(np.float64).eps)
 
 
@@ -116,7 +116,7 @@ def tally_classes(
     columns = zip(truth.T, guesses, probabilities, positives or [1] * len(probabilities), strict=True)
     return Tally(
         tuple(
-            _Counts.of(names, positive, *_kept(y != GAP, y, guess, P, weights))
+            _Counts.of(names, positive, *_kept(y != MISSING_LABEL, y, guess, P, weights))
             for y, guess, P, positive in columns
         )
     )

@@ -11,9 +11,9 @@ from slfn.core import kernels
 from slfn.core.code import Code
 from slfn.core.kernels.windows import add_window_gradient, window_product
 from slfn.core.linalg.products import product
-from slfn.core.parts import fused, trait
 from slfn.core.patches import Patches, compact, expanded
 from slfn.core.protocols import Activation, Block
+from slfn.core.traits import fused, trait
 
 
 def is_radial(activation: Activation) -> bool:
@@ -182,7 +182,7 @@ class Network:
 
 
 @dataclass(frozen=True, eq=False)
-class CodedNetwork(Network):
+class EmbeddedNetwork(Network):
     """A network behind a learned embedding of its inputs."""
 
     code: Code

@@ -11,10 +11,10 @@ from slfn.core import newton
 from slfn.core.linalg import sums
 from slfn.core.linalg.ridge import Solution, is_resolved, ridge_path, solve_at_best_ridge
 from slfn.core.network import Layer
-from slfn.core.parts import trait
 from slfn.core.passes import Evaluation
 from slfn.core.protocols import Block, Point, RowWeights, Solver
 from slfn.core.training_set import Evaluator
+from slfn.core.traits import trait
 
 # The share of the outputs' spread that rounding in float32 predictions may reach.
 _PREDICTION_NOISE = 1e-4
@@ -60,7 +60,7 @@ class OutputLayerFitter:
         evaluation = self.evaluator.evaluation(point.W, None, None, uuid4().int)
         shift = self.evaluator.shift(point.W)
         gram = self._gram(self._design(evaluation, shift))
-        return sums.Sums(gram.matrix, shift, self.evaluator.rows.repeats, gram.eps)
+        return sums.Sums(gram.matrix, shift, self.evaluator.rows.observations, gram.eps)
 
     @cached_property
     def constant(self) -> np.ndarray:
@@ -71,13 +71,13 @@ class OutputLayerFitter:
         self.used_solver = True
         features = len(shift)
         output_bias = self.evaluator.output_bias
-        repeats = self.evaluator.rows.repeats
+        observations = self.evaluator.rows.observations
         design = self._design(evaluation, shift)
         summary = self._summary(design)
         if not _is_finite(summary):
             return None
         if isinstance(summary, sums.Gram):
-            self._sums = evaluation.key, sums.Sums(summary.matrix, shift, repeats, summary.eps)
+            self._sums = evaluation.key, sums.Sums(summary.matrix, shift, observations, summary.eps)
 
         def solve(ridge: float) -> Solution:
             return self.solver.solve(summary, sums.penalties(ridge, features, output_bias))
@@ -85,7 +85,7 @@ class OutputLayerFitter:
         if self.ridge is None:
             gram = summary if isinstance(summary, sums.Gram) else self._gram(design)
             self._check_faint_directions(W, shift, gram)
-            self.ridge, (U, loss) = solve_at_best_ridge(solve, gram, features, output_bias, repeats)
+            self.ridge, (U, loss) = solve_at_best_ridge(solve, gram, features, output_bias, observations)
         else:
             U, loss = solve(self.ridge)
         return sums.unshifted(np.asarray(U, np.float64), shift, output_bias), loss

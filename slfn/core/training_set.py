@@ -34,9 +34,9 @@ class TrainingSet:
     examples: Examples
     count: int
     weight: float  # the sum of the row weights
-    repeats: float  # the number of observations: see `are_counts`
+    observations: float  # the number of rows, with repeats counted: see `are_counts`
     class_bounds: tuple[int, ...] = ()
-    gaps: bool = False  # whether some target is missing in some row
+    has_missing_targets: bool = False
     image: Image | None = None
     basis: np.ndarray | None = None  # of the subspace
     folded: Scaling | None = None  # set if the blocks are `UnscaledBlock`s, which leave it to the layer

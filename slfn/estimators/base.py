@@ -20,10 +20,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from slfn import cluster, registry
 from slfn.core.checks import AUTO
-from slfn.core.keys import key, meaning_of
-from slfn.core.parts import trait
+from slfn.core.keys import help_text, key
 from slfn.core.rows.blocks import Chunk, Source, common_length
 from slfn.core.rows.threads import use_threads
+from slfn.core.traits import trait
 from slfn.data.frames import as_frame, is_table
 from slfn.errors import SlfnError
 from slfn.estimators import arguments
@@ -39,7 +39,7 @@ Ask = Callable[[Model, Any, int | str], Any]  # of a model, rows and threads
 
 def meaning(option: Field[Any]) -> str:
     """A key's help text, as a sentence about a parameter."""
-    text = re.sub(r"\bnull\b", "None", meaning_of(option)).replace(".OPTION", "__OPTION")
+    text = re.sub(r"\bnull\b", "None", help_text(option)).replace(".OPTION", "__OPTION")
     return f"{text if text.startswith(AUTO) else text[:1].upper() + text[1:]}."
 
 
@@ -75,7 +75,7 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
     # Groups that a search or a pipeline routes to its splitter must govern the rows held out here too.
     __metadata_request__fit: ClassVar = {"groups": True}
 
-    tune__trials: int = key(Tune.trials, meaning_of(fields(Tune)[0]))
+    tune__trials: int = key(Tune.trials, help_text(fields(Tune)[0]))
     random_state: Any = key(Settings.seed, "fixes the held-out rows and the weights; null draws a seed")
     image_shape: tuple[int, int] | None = key(None, "a height and a width, if each row is an image")
     verbose: int = key(0, "1 prints the progress of a long fit, and 2 every trial and epoch")

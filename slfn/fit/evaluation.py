@@ -59,7 +59,7 @@ class Tallier:
         ]
 
     def _coded(self, y: np.ndarray) -> np.ndarray:
-        coded, present = np.full(y.shape, metrics.GAP), ~missing_targets(y)
+        coded, present = np.full(y.shape, metrics.MISSING_LABEL), ~missing_targets(y)
         for at, (column, codes) in enumerate(zip(y.T, self._codes, strict=True)):
             known = present[:, at]
             coded[known, at] = [codes.setdefault(label, len(codes)) for label in column[known].tolist()]
@@ -67,7 +67,7 @@ class Tallier:
 
     def __call__(self, chunk: Chunk, answer: Answer) -> metrics.Tally:
         if not self._codes:
-            return metrics.tally_values(chunk.y, answer.predictions, chunk.weights)
+            return metrics.tally_values(chunk.y, answer.predictions, chunk.weights, self._names)
         truth, predicted = self._coded(chunk.y), self._coded(answer.predictions)
         return metrics.tally_classes(
             truth, answer.probabilities, chunk.weights, self._names, predicted, self._positives

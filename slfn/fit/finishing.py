@@ -12,9 +12,9 @@ from slfn.calibration.leave_one_out import is_optimistic, leave_one_out_outputs
 from slfn.calibration.temperature import log_priors
 from slfn.core.linalg import sums
 from slfn.core.network import Network
-from slfn.core.parts import trait
 from slfn.core.protocols import Block
 from slfn.core.rows import batches
+from slfn.core.traits import trait
 from slfn.errors import SlfnWarning
 from slfn.model.classification import ClassDecoder
 from slfn.model.model import Model
@@ -104,7 +104,7 @@ def _leave_one_out(trained: Trained) -> HeldOut | None:
     if trained.online_state or not problem.output_layer.used_solver or network.link != "identity":
         return None
     classify = bool(prepared.rows.class_bounds)
-    if classify and not is_optimistic(prepared.rows.repeats, trained.hidden):
+    if classify and not is_optimistic(prepared.rows.observations, trained.hidden):
         return None
     is_last_resort = classify and prepared.validation is None
     if moves_units(prepared.settings) and not is_last_resort:  # the hidden layer has seen the rows too

@@ -7,8 +7,8 @@ a convex set, so their running averages are monotone too.
 
 import numpy as np
 
-from slfn.core.parts import trait
 from slfn.core.problem import Problem
+from slfn.core.traits import trait
 from slfn.errors import SlfnError
 
 

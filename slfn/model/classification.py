@@ -103,7 +103,7 @@ class ClassDecoder:
         for coded in self.split(T):
             position = coded.argmax(axis=1)
             largest = coded[np.arange(len(coded)), position]
-            unknown_or_missing = np.where(largest < 0, coded.shape[1], metrics.GAP)
+            unknown_or_missing = np.where(largest < 0, coded.shape[1], metrics.MISSING_LABEL)
             columns.append(np.where(largest > 0, position, unknown_or_missing))
         return np.column_stack(columns)
 

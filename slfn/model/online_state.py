@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from slfn.core.kernels.online import SHARPNESSES, Memories
+from slfn.core.kernels.online import INVERSE_TEMPERATURES, OnlineLayers
 from slfn.core.rows.blocks import Chunk
 from slfn.core.rows.weights import given_weights
 from slfn.data.matrices import has_missing
@@ -46,7 +46,7 @@ def joined(chunks: Sequence[Chunk | Rows]) -> Chunk:
 class OnlineState:
     half_life: float | str | None  # these two as they were asked for
     ridge: float | str
-    memories: Memories
+    memories: OnlineLayers
     shift: np.ndarray  # taken off the hidden outputs in the sums
     eps: float  # the rounding unit of the coarsest product in them
     observations: float
@@ -79,11 +79,11 @@ class OnlineState:
             "sums": (count, side, side),
             "inverses": (count, side, side),
             "layers": (count, targets.outputs, side),
-            "log_losses": SHARPNESSES.shape,
+            "log_losses": INVERSE_TEMPERATURES.shape,
         }
         arrays = {name: store.floats(f"stream_{name}", *shape) for name, shape in shapes.items()}
         require(count and ((arrays["decay"] > 0) & (arrays["decay"] <= 1)).all(), "its rates are not valid")
-        memories = Memories(
+        memories = OnlineLayers(
             **{name: np.array(own, float, order="C") for name, own in arrays.items()},
             bounds=bounds_of(targets),
         )

@@ -10,7 +10,7 @@ from slfn.calibration.held_out import HeldOut
 from slfn.core.checks import AUTO
 from slfn.core.facts import Keys
 from slfn.core.loss import is_squared
-from slfn.core.parts import trait
+from slfn.core.traits import trait
 from slfn.errors import SlfnError
 from slfn.selection.search import GRID, Score, Search, TrialObserver, select
 from slfn.settings.declarations import Tunable

@@ -7,7 +7,7 @@ from slfn.core.baseline import is_baseline
 from slfn.core.checks import AUTO
 from slfn.core.facts import Facts
 from slfn.core.loss import is_squared, task_of
-from slfn.core.parts import trait
+from slfn.core.traits import trait
 from slfn.errors import SlfnError
 from slfn.settings.settings import SMALLEST, Settings, is_auto
 

@@ -16,9 +16,9 @@ from slfn.core import metrics
 from slfn.core.checks import AUTO
 from slfn.core.facts import Facts, Keys
 from slfn.core.loss import is_squared
-from slfn.core.parts import trait
 from slfn.core.problem import Algorithm, Init
 from slfn.core.protocols import Activation, Loss, Solver
+from slfn.core.traits import trait
 from slfn.minibatch.embedding_stepper import FEW_COLUMNS
 from slfn.settings.compatibility import with_plugins
 from slfn.settings.declarations import declared_defaults, with_settings

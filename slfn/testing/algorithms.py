@@ -1,4 +1,4 @@
-"""The checks of the parts that work on a problem: algorithms and inits."""
+"""Conformance checks of the plugins that work on a problem: algorithms and inits."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,9 +7,9 @@ from itertools import islice
 import numpy as np
 
 from slfn.core.loss import LINKS
-from slfn.core.parts import trait
 from slfn.core.problem import Algorithm, Init, Problem
 from slfn.core.protocols import Block, Point
+from slfn.core.traits import trait
 from slfn.testing.cases import checking, on_problems, problem_of, require
 from slfn.training.preparation import Prepared
 from slfn.training.problem import network_at
@@ -32,7 +32,9 @@ def _check_point(problem: Problem, point: Point) -> None:
 def _trajectory(algorithm: Algorithm, problem: Problem) -> list[Point]:
     steps = algorithm.steps(problem, np.random.default_rng(1))
     require(isinstance(steps, Iterator), "steps() must be a generator. Yield each point; do not return it.")
-    grows, points, copies = trait(algorithm, "grows"), [], []
+    grows = trait(algorithm, "grows")
+    points = []
+    copies = []
     limit = 100 * problem.hidden if grows else problem.epochs + 1
     for point in islice(steps, limit):
         _check_point(problem, point)
@@ -59,19 +61,22 @@ def _rows_untouched(problem: Problem) -> Iterator[None]:
 
 
 def check_algorithm(plugin: object) -> None:
-    """It yields valid points that it leaves alone, repeats itself for one seed, and does not get worse."""
+    """Check that an algorithm yields valid points, leaves them alone, is reproducible and gets no worse."""
 
     def check(prepared: Prepared) -> None:
-        problem, algorithm = problem_of(prepared), prepared.settings.algo
+        problem = problem_of(prepared)
+        algorithm = prepared.settings.algo
         with _rows_untouched(problem):
-            points, again = _trajectory(algorithm, problem), _trajectory(algorithm, problem_of(prepared))
+            points = _trajectory(algorithm, problem)
+            again = _trajectory(algorithm, problem_of(prepared))
         require(
             len(points) == len(again) and np.array_equal(points[-1].W, again[-1].W),
             "the same seed gave another result. Draw only from `rng`, and keep no state between fits.",
         )
-        scorer, sample = Scorer(prepared.decoder, problem.loss, "error"), problem.examples
+        scorer = Scorer(prepared.decoder, problem.loss, "error")
+        sample = problem.examples
         networks = (network_at(problem, point) for point in points)  # whatever loss a point claims
-        errors = [scorer.on_outputs(each, each.outputs(sample.X), sample).loss for each in networks]
+        errors = [scorer.on_outputs(network, network.outputs(sample.X), sample).loss for network in networks]
         require(
             min(errors[1:] or errors) <= errors[0] + 1e-9 * abs(errors[0]),
             f"each of {len(errors) - 1} epochs was worse than the start. Check its step's sign and size.",
@@ -93,7 +98,7 @@ def _check_draws(init: Init, problem: Problem) -> None:
 
 
 def check_init(plugin: object) -> None:
-    """It draws the units that it is asked for, finite and distinct, and repeats itself for one seed."""
+    """Check that an init draws the units it is asked for, finite and distinct, and is reproducible."""
 
     def check(prepared: Prepared) -> None:
         with _rows_untouched(problem := problem_of(prepared)):

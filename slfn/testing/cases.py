@@ -1,4 +1,4 @@
-"""What the checks share: the plugin as an object, and small problems to try it on."""
+"""What the conformance checks share: the plugin as an object, and small problems to try it on."""
 
 import dataclasses
 import pickle
@@ -24,17 +24,18 @@ from slfn.training.problem import make_problem
 
 TASKS = ("classification", "regression")
 STEP = 1e-6
-_KEYS = {"hidden": 6, "ridge": 0.01, "epochs": 8, "patience": None, "subspace": None, "dtype": "float64"}
+_SETTINGS = {"hidden": 6, "ridge": 0.01, "epochs": 8, "patience": None, "subspace": None, "dtype": "float64"}
 
 
 def require(holds: Any, message: str) -> None:
+    """Raise AssertionError unless a condition holds, even under `python -O`."""
     if not holds:
         raise AssertionError(message)
 
 
 @contextmanager
 def checking(kind: str, plugin: object) -> Iterator[Any]:
-    """The plugin as an object, with the checks that all kinds share."""
+    """Yield the plugin as an object, and run the checks that all kinds share around the caller's."""
     cls: Any = registry.find(kind, plugin).load() if isinstance(plugin, str) else plugin
     name = getattr(cls, "__name__", type(cls).__name__)
     try:
@@ -42,36 +43,35 @@ def checking(kind: str, plugin: object) -> Iterator[Any]:
         for field in dataclasses.fields(cls):
             required = field.init and field.default is field.default_factory is dataclasses.MISSING
             require(not required, f"the option {field.name} needs a default.")
-        made = registry.create(kind, cls() if isinstance(cls, type) else cls)
-        options = pickle.dumps(registry.options(made))
+        instance = registry.create(kind, cls() if isinstance(cls, type) else cls)
+        options = pickle.dumps(registry.options(instance))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", SlfnWarning)
-            yield made
-        unchanged = pickle.dumps(registry.options(made)) == options
+            yield instance
+        unchanged = pickle.dumps(registry.options(instance)) == options
         require(unchanged, "it changed its own options. Keep state in local variables.")
     except (AssertionError, SlfnError) as error:
         raise AssertionError(f"{name}: {error}") from error
 
 
 def _data(task: str) -> fitting.TrainingData:
-    """A smooth relation with several positive outputs, on more than one block of rows."""
+    """Return a smooth relation with several positive outputs, on more than one block of rows."""
     rng = np.random.default_rng(0)
     X = rng.random((CHUNK_ROWS + 100, 4))
     Y = 2 + np.sin(2 * (X - 0.5) @ rng.standard_normal((4, 3))) + 0.05 * rng.standard_normal((len(X), 3))
     return fitting.TrainingData(chunks_of(X, Y.argmax(axis=1) if task == "classification" else Y), None, task)
 
 
-def prepared_for(task: str, **parts: object) -> Prepared:
-    """What training would prepare, with the parts' defaults in force."""
-    prepared = prepare(fitting.check(Settings().changed(_KEYS | {"algo": "usa"} | parts)), _data(task))
-    freedom = Tunable(prepared.settings)
-    rungs = [rung for _, ladder in freedom.grids() for rung in ladder]
-    for keys in [
-        *rungs,
-        freedom.proxy(),
-        *(draw_candidates(space, 5, 0) if (space := freedom.space()) else ()),
-    ]:
-        with_plugins(prepared.settings.changed(keys))
+def prepared_for(task: str, **plugins: object) -> Prepared:
+    """Prepare a fit with these plugins, and check every setting that they declare."""
+    prepared = prepare(fitting.check(Settings().changed(_SETTINGS | {"algo": "usa"} | plugins)), _data(task))
+    tunable = Tunable(prepared.settings)
+    candidates = [point for _, grid in tunable.grids() for point in grid]
+    candidates.append(tunable.proxy())
+    if tunable.space():
+        candidates += draw_candidates(tunable.space(), 5, 0)
+    for candidate in candidates:
+        with_plugins(prepared.settings.changed(candidate))
     return prepared
 
 
@@ -79,13 +79,14 @@ def problem_of(prepared: Prepared) -> Problem:
     return make_problem(prepared.settings, prepared.rows)
 
 
-def on_problems(check: Callable[[Prepared], None], radial: bool = True, **parts: object) -> None:
-    """On both tasks and both kinds of unit. A plugin may refuse some of them with SlfnError, but not all."""
-    cases, refusals = list(product(TASKS, ["sigmoid", "gaussian"] if radial else ["sigmoid"])), []
+def on_problems(check: Callable[[Prepared], None], radial: bool = True, **plugins: object) -> None:
+    """Run a check on both tasks and both kinds of unit. A plugin may refuse some cases, but not all."""
+    cases = list(product(TASKS, ["sigmoid", "gaussian"] if radial else ["sigmoid"]))
+    refusals = []
     for task, activation in cases:
         case = f"in {task} with activation={activation}"
         try:
-            check(prepared_for(task, activation=activation, **parts))
+            check(prepared_for(task, activation=activation, **plugins))
         except SlfnError as refusal:
             refusals.append(SlfnError(f"{refusal} ({case})"))
         except AssertionError as error:
@@ -97,11 +98,13 @@ def on_problems(check: Callable[[Prepared], None], radial: bool = True, **parts:
 
 
 def check_gradient(problem: Problem) -> None:
+    """Check the objective's gradient against a finite difference in a random direction."""
     rng = np.random.default_rng(2)
     point = problem.at(problem.sample(rng))
     direction = rng.standard_normal(point.W.shape)
     ahead, behind = (problem.at(point.W + sign * STEP * direction, point.U).loss for sign in (1, -1))
-    measured, gradient = (ahead - behind) / (2 * STEP), problem.gradient(point)
+    measured = (ahead - behind) / (2 * STEP)
+    gradient = problem.gradient(point)
     claimed = float(np.vdot(gradient, direction))
     require(
         abs(measured - claimed) <= 1e-3 * np.linalg.norm(gradient),

@@ -5,8 +5,8 @@ import numpy as np
 from slfn.core.expression import declared_expression
 from slfn.core.loss import CODINGS, LINKS, coding_of, link_of, task_of
 from slfn.core.network import is_radial
-from slfn.core.parts import trait
 from slfn.core.protocols import Activation, Loss
+from slfn.core.traits import trait
 from slfn.testing.cases import STEP, TASKS, check_gradient, checking, prepared_for, problem_of, require
 
 

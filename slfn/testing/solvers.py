@@ -4,8 +4,8 @@ from functools import reduce
 
 import numpy as np
 
-from slfn.core.parts import trait
 from slfn.core.protocols import Solver
+from slfn.core.traits import trait
 from slfn.testing.cases import check_gradient, checking, prepared_for, problem_of, require
 
 

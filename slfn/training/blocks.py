@@ -8,11 +8,11 @@ import numpy as np
 
 from slfn.core.folding import UnscaledBlock
 from slfn.core.network import is_radial
-from slfn.core.parts import trait
 from slfn.core.protocols import Block
 from slfn.core.rows import batches
 from slfn.core.rows.blocks import Chunk, Source
 from slfn.core.rows.examples import Examples
+from slfn.core.traits import trait
 from slfn.data.matrices import refuse_non_finite
 from slfn.preprocessing.pipeline import Pipeline
 from slfn.preprocessing.scaling import ScaledProduct, Scaling

@@ -8,9 +8,9 @@ from scipy.linalg import block_diag
 
 from slfn.core.code import Code
 from slfn.core.newton import best_constant
-from slfn.core.parts import trait
 from slfn.core.protocols import Point
 from slfn.core.training import Epoch
+from slfn.core.traits import trait
 from slfn.training.cross_predict import OutOfFold
 from slfn.training.epochs import Trained
 from slfn.training.preparation import Prepared

@@ -10,10 +10,10 @@ from slfn.calibration.held_out import HeldOut
 from slfn.core.checks import AUTO
 from slfn.core.clock import Clock
 from slfn.core.network import Network
-from slfn.core.parts import trait
 from slfn.core.problem import Problem
 from slfn.core.protocols import Block, Point
 from slfn.core.training import Epoch, Loop, Scores
+from slfn.core.traits import trait
 from slfn.model.online_state import OnlineState
 from slfn.settings.defaults import Resolved
 from slfn.training.blocks import thinned

@@ -94,7 +94,7 @@ def with_rows(rows: TrainingSet, blocks: Source, examples: Examples, size: Size)
         examples=examples,
         count=size.count,
         weight=size.weight,
-        repeats=size.observations,
+        observations=size.observations,
         folded=None,
     )
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from slfn import registry
 from slfn.core.machine import available_memory, total_memory
-from slfn.core.parts import trait
 from slfn.core.rows.blocks import CHUNK_ROWS
+from slfn.core.traits import trait
 from slfn.errors import SlfnError
 from slfn.settings.defaults import expected_hidden
 from slfn.settings.settings import Settings, is_auto

@@ -44,11 +44,13 @@ def begin(
     lives, ridges = np.array(pairs).T.copy()
     ridges = ridges * so_far.gram[0, 0] / so_far.rows if ridge == AUTO else np.full(len(pairs), float(ridge))
     count, side, outputs = len(pairs), len(so_far.gram), targets.outputs
-    record = np.zeros(len(online.SHARPNESSES))
+    record = np.zeros(len(online.INVERSE_TEMPERATURES))
     if isinstance(targets, ClassDecoder):
         weight = so_far.gram[0, 0] * min(1, _SCORED_ROWS / so_far.rows)
-        record = _CURVATURE / 2 * weight * np.log(online.SHARPNESSES / targets.inverse_temperature) ** 2
-    memories = online.Memories(
+        record = (
+            _CURVATURE / 2 * weight * np.log(online.INVERSE_TEMPERATURES / targets.inverse_temperature) ** 2
+        )
+    memories = online.OnlineLayers(
         0.5 ** (1 / lives),
         ridges,
         np.tile(sums.symmetric(so_far.gram.astype(np.float64)), (count, 1, 1)),

@@ -4,14 +4,14 @@ import numpy as np
 
 from slfn.core.checks import AUTO
 from slfn.core.loss import AppliedLoss
-from slfn.core.network import CodedNetwork, Network
+from slfn.core.network import EmbeddedNetwork, Network
 from slfn.core.newton import best_constant
 from slfn.core.output_layer import OutputLayerFitter
-from slfn.core.parts import fused, trait
 from slfn.core.problem import Problem
 from slfn.core.protocols import Point
 from slfn.core.rows.weights import given_weights
 from slfn.core.training_set import Evaluator, TrainingSet
+from slfn.core.traits import fused, trait
 from slfn.settings.defaults import Resolved
 from slfn.training import memory
 
@@ -37,7 +37,7 @@ def make_problem(settings: Resolved, rows: TrainingSet) -> Problem:
 
 
 def applied_loss(settings: Resolved, rows: TrainingSet) -> AppliedLoss:
-    return AppliedLoss(settings.loss, rows.class_bounds, rows.gaps)
+    return AppliedLoss(settings.loss, rows.class_bounds, rows.has_missing_targets)
 
 
 def revisits_rows(settings: Resolved, rows: TrainingSet) -> bool:
@@ -65,4 +65,4 @@ def network_at(problem: Problem, point: Point) -> Network:
     W, U = point.W.astype(problem.dtype), point.U.astype(problem.dtype)
     if point.code is None:
         return Network(problem.activation, W, U, link)
-    return CodedNetwork(problem.activation, W, U, link, point.code)
+    return EmbeddedNetwork(problem.activation, W, U, link, point.code)

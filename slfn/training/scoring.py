@@ -61,8 +61,8 @@ class Scorer:
     @np.errstate(all="ignore")  # outputs that overflow score worst
     def _totals(self, network: Network, Y: np.ndarray, rows: Block) -> Totals:
         loss, weights = self.loss, given_weights(rows)
-        if not loss.gaps and np.isnan(rows.T).any():
-            loss = replace(loss, gaps=True)
+        if not loss.has_missing_targets and np.isnan(rows.T).any():
+            loss = replace(loss, has_missing_targets=True)
         names = (self.metric,) if network.link == loss.link else (self.metric, "log_loss")
         tally = self.decoder.tally(network.linked(Y), rows.T, weights, names)
         return tally, float(weights @ loss.value(Y, rows.T)), float(weights.sum())

@@ -65,7 +65,7 @@ def _of_chunk(chunk: Chunk, encoder: "TableEncoder | None", classify: bool) -> S
     y, missing = chunk.y, missing_targets(chunk.y)
     shared = Size.of(chunk), inputs, bool(missing.any())
     if not classify:
-        return Statistics(*shared, targets=Moments.around_gaps(as_values(y), weights))
+        return Statistics(*shared, targets=Moments.skipping_missing(as_values(y), weights))
     labels = tuple(
         sorted_labels(column[~is_missing]) for column, is_missing in zip(y.T, missing.T, strict=True)
     )

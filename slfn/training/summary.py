@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from slfn.core.facts import Facts
-from slfn.core.parts import trait
 from slfn.core.rows.blocks import LocalSource, Source, uncut
 from slfn.core.rows.threads import use_threads
+from slfn.core.traits import trait
 from slfn.data.class_weights import with_class_weights
 from slfn.data.matrices import MissingValues, encoded, has_missing
 from slfn.data.splits import count_rows, weighted

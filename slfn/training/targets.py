@@ -102,7 +102,7 @@ def rescaled_decoder(decoder: Decoder, statistics: Statistics, settings: Resolve
 
 
 def _moments_of_logarithms(chunk: Chunk) -> Moments:
-    return Moments.around_gaps(np.log(as_values(chunk.y)), given_weights(chunk))
+    return Moments.skipping_missing(np.log(as_values(chunk.y)), given_weights(chunk))
 
 
 def _unscaled(decoder: RegressionDecoder) -> RegressionDecoder:

@@ -9,11 +9,11 @@ import numpy as np
 
 from slfn.core.clock import Clock
 from slfn.core.newton import best_constant
-from slfn.core.parts import trait
 from slfn.core.protocols import Point
 from slfn.core.rows.blocks import RowsLost
 from slfn.core.rows.threads import use_threads
 from slfn.core.training import Epoch, Observer
+from slfn.core.traits import trait
 from slfn.training.cross_predict import OutOfFold, cross_predict
 from slfn.training.ensemble import ensemble_of, mean_epoch
 from slfn.training.epochs import Trained, train_epochs

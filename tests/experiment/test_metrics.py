@@ -87,7 +87,10 @@ def test_a_missing_value_costs_only_its_own_target_the_row():
     truth = np.array([[1.0, np.nan], [2.0, 5.0], [6.0, np.nan]])
     assert metrics.tally_values(truth, np.zeros((3, 2))).values("mae") == [3, 5]
     P = np.array([[0.9, 0.1]] * 2)
-    assert metrics.tally_classes(np.array([[0, metrics.GAP], [1, 0]]), [P, P]).values("error") == [0.5, 0]
+    assert metrics.tally_classes(np.array([[0, metrics.MISSING_LABEL], [1, 0]]), [P, P]).values("error") == [
+        0.5,
+        0,
+    ]
 
 
 def test_an_unknown_label_is_an_error_and_one_class_has_no_auc():

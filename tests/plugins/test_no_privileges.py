@@ -137,8 +137,8 @@ class Opinionated:
     step: float | str = "auto"
 
     def defaults(self, facts):
-        keys = {"hidden": 7, "activation": "sine", "epochs": 2, "init.gain": 0.7}
-        return keys | {"algo.step": facts.hidden / facts.inputs}
+        overrides = {"hidden": 7, "activation": "sine", "epochs": 2, "init.gain": 0.7}
+        return overrides | {"algo.step": facts.hidden / facts.inputs}
 
     def steps(self, problem, rng):
         while True:
@@ -146,15 +146,15 @@ class Opinionated:
 
 
 @pytest.mark.parametrize(
-    ("keys", "expected"),
+    ("overrides", "expected"),
     [
         ({}, {"hidden": 7, "activation": "sine", "epochs": 2, "init.gain": 0.7, "algo.step": 1.4}),
         ({"init": "rbm"}, {"hidden": 7, "activation": "sigmoid", "init.gain": 1.0}),
         ({"init": "rbm", "activation": "relu", "hidden": 10}, {"activation": "relu", "algo.step": 2.0}),
     ],
 )
-def test_the_user_wins_then_the_init_then_the_algorithm(keys, expected):
-    assert SLFNRegressor(Opinionated(), **keys).fit(X, Y).params_.items() >= expected.items()
+def test_the_user_wins_then_the_init_then_the_algorithm(overrides, expected):
+    assert SLFNRegressor(Opinionated(), **overrides).fit(X, Y).params_.items() >= expected.items()
 
 
 @pytest.mark.parametrize(

@@ -23,11 +23,11 @@ def rows():
 def problem_of():
     """A problem on exactly these rows: no scaling and nothing held out."""
 
-    def make(X, T, weights=None, task="regression", image_shape=None, **keys):
+    def make(X, T, weights=None, task="regression", image_shape=None, **overrides):
         plain = {"algo": "usa", "hidden": 6, "ridge": 0.0, "scaling": "none", "patience": None}
         plain |= {"subspace": None, "dtype": "float64", "threads": 2}
         data = TrainingData(chunks_of(X, T, weights), None, task, image_shape=image_shape)
-        prepared = prepare(check(Settings(**plain | keys)), data)
+        prepared = prepare(check(Settings(**plain | overrides)), data)
         return make_problem(prepared.settings, prepared.rows)
 
     with use_threads(2):

@@ -43,7 +43,9 @@ def plain_problem(
     examples = Examples.of(to_block(chunks.whole.take(slice(4096))))
     weight = len(X) if weights is None else weights.sum()
     blocks = chunks.map(to_block).cached()
-    rows = TrainingSet(blocks, examples, len(X), weight, len(X), class_bounds, applied.gaps, **training_set)
+    rows = TrainingSet(
+        blocks, examples, len(X), weight, len(X), class_bounds, applied.has_missing_targets, **training_set
+    )
     evaluator = Evaluator(rows, activation or Tanh(), applied, True, np.dtype(dtype), kept_units)
     return Problem(
         evaluator, OutputLayerFitter(evaluator, solver or Cholesky(), ridge), Scaled(), hidden, epochs

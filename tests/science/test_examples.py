@@ -51,8 +51,8 @@ def test_calibration_waits_and_never_depends_on_the_callers_rows(monkeypatch):
     assert not calls
     stored = pickle.dumps(model)
     assert len(stored) < X[:FEW_EXAMPLES].nbytes
-    for own in model, pickle.loads(stored):
-        np.testing.assert_array_equal(own.predict_proba(X), expected)
+    for copy in model, pickle.loads(stored):
+        np.testing.assert_array_equal(copy.predict_proba(X), expected)
     assert len(calls) == 1
 
 

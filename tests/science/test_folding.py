@@ -37,8 +37,8 @@ def table(request):
 
 @pytest.mark.parametrize("activation", ["sigmoid", "sine"])
 def test_folded_passes_match_scaled_ones(problem_of, table, activation):
-    keys = {"scaling": "standard", "ridge": 0.1, "activation": activation}
-    folded, scaled = (problem_of(*table, dtype=dtype, **keys) for dtype in ("float32", "float64"))
+    overrides = {"scaling": "standard", "ridge": 0.1, "activation": activation}
+    folded, scaled = (problem_of(*table, dtype=dtype, **overrides) for dtype in ("float32", "float64"))
     assert folded._rows.folded is not None
     assert scaled._rows.folded is None
     W = scaled.sample(np.random.default_rng(0))
@@ -63,10 +63,10 @@ def test_mostly_constant_columns_are_dropped_rather_than_folded(problem_of, tabl
 
 
 def test_rows_that_cannot_be_kept_are_made_again(problem_of, table, monkeypatch):
-    keys, room = {"scaling": "standard", "dtype": "float32", "ridge": 0.1}, 2 * table[0].size
-    kept = problem_of(*table, **keys)
+    overrides, room = {"scaling": "standard", "dtype": "float32", "ridge": 0.1}, 2 * table[0].size
+    kept = problem_of(*table, **overrides)
     monkeypatch.setattr(memory, "can_keep_rows", lambda size: size < room)
-    remade = problem_of(*table, **keys)
+    remade = problem_of(*table, **overrides)
     assert remade._rows.blocks.steps
     assert not kept._rows.blocks.steps
     W = kept.sample(np.random.default_rng(0))

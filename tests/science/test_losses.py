@@ -41,8 +41,10 @@ def task_of(y):
 def fitted(problem_of):
     """H, and the outputs of the best U on it."""
 
-    def fit(loss, y, ridge=RIDGE, rows=N, **keys):
-        problem = problem_of(X[:rows], y[:rows], WEIGHTS[:rows], task_of(y), loss=loss, ridge=ridge, **keys)
+    def fit(loss, y, ridge=RIDGE, rows=N, **overrides):
+        problem = problem_of(
+            X[:rows], y[:rows], WEIGHTS[:rows], task_of(y), loss=loss, ridge=ridge, **overrides
+        )
         point = problem.at(problem.sample(np.random.default_rng(0)))
         H = problem.hidden_outputs(X[:rows], point.W).astype(np.float64)
         return H, H @ point.U[:-1] + point.U[-1]
@@ -80,7 +82,7 @@ def test_quantile_is_quantile_regression(fitted):
     H, Y = fitted(Quantile(0.8, smoothing=1e-3), NOISY, ridge=0.0, rows=500)
     y, weights = NOISY[:500], WEIGHTS[:500]
     peer = linear_model.QuantileRegressor(quantile=0.8, alpha=0).fit(H, y, weights).predict(H)
-    ours, least = (mean_pinball_loss(y, each, sample_weight=weights, alpha=0.8) for each in (Y[:, 0], peer))
+    ours, least = (mean_pinball_loss(y, fit, sample_weight=weights, alpha=0.8) for fit in (Y[:, 0], peer))
     assert least <= ours < 1.0005 * least
 
 
@@ -111,7 +113,7 @@ def test_a_tweedie_power_outside_1_to_2_is_refused(power):
         Tweedie(power)
 
 
-def test_a_gap_counts_for_nothing_in_its_own_output(problem_of):
+def test_a_missing_target_counts_for_nothing_in_its_own_output(problem_of):
     T = np.c_[NOISY, np.where(WEIGHTS > 1.7, CLEAN**2, np.nan)][:N]
     problem = problem_of(X[:N], T, ridge=RIDGE)
     point = problem.at(problem.sample(np.random.default_rng(0)))
@@ -121,7 +123,7 @@ def test_a_gap_counts_for_nothing_in_its_own_output(problem_of):
         np.testing.assert_allclose(H @ u[:-1] + u[-1], peer.predict(H), atol=1e-4)
 
 
-def test_gaps_that_cover_a_region_take_one_newton_step(problem_of, monkeypatch):
+def test_missing_targets_that_cover_a_region_take_one_newton_step(problem_of, monkeypatch):
     monkeypatch.setattr(newton, "_MAX_STEPS", 1)
     T = np.c_[NOISY, np.where(X[:, 0] > 0.5, CLEAN, np.nan)][:400]
     problem = problem_of(X[:400], T, ridge=1e-4, hidden=16)
@@ -130,7 +132,7 @@ def test_gaps_that_cover_a_region_take_one_newton_step(problem_of, monkeypatch):
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
-def test_every_algorithm_learns_a_target_that_is_mostly_gaps(algo):
+def test_every_algorithm_learns_a_target_that_is_mostly_missing(algo):
     T = np.c_[X[:, 1], np.where(WEIGHTS > 1.5, 5 + X[:, 0], np.nan)][:600]
     model = SLFNRegressor(algo, hidden=20, epochs=9).fit(X[:600], T)
     assert np.abs(model.predict(X[600:900]) - np.c_[X[:, 1], 5 + X[:, 0]][600:900]).mean(axis=0).max() < 0.1
@@ -140,8 +142,8 @@ def test_every_algorithm_learns_a_target_that_is_mostly_gaps(algo):
 @pytest.mark.parametrize("loss", TARGETS)
 def test_the_gradients_match_finite_differences(problem_of, loss, activation):
     y, rng = TARGETS[loss], np.random.default_rng(0)
-    keys = {"loss": loss, "ridge": RIDGE, "hidden": 3, "activation": activation}
-    problem = problem_of(X[:200], y[:200], WEIGHTS[:200], task_of(y), **keys)
+    overrides = {"loss": loss, "ridge": RIDGE, "hidden": 3, "activation": activation}
+    problem = problem_of(X[:200], y[:200], WEIGHTS[:200], task_of(y), **overrides)
     W, U, direction = problem.sample(rng), rng.normal(size=(4, problem.outputs)), rng.normal(size=(4, 3))
     ahead, behind = (problem.at(W + step * direction).loss for step in (1e-3, -1e-3))
     slope = np.vdot(problem.gradient(problem.at(W)), direction)

@@ -46,7 +46,9 @@ def table(rows=1200, seed=0):
 
 
 def narrowest_within(widths, within, higher_is_better=False):
-    costs = {own["hidden"]: -own["val_score"] if higher_is_better else own["val_score"] for own in widths}
+    costs = {
+        trial["hidden"]: -trial["val_score"] if higher_is_better else trial["val_score"] for trial in widths
+    }
     best = min(costs.values())
     return min(hidden for hidden, cost in costs.items() if cost <= best + within * abs(best))
 
@@ -77,7 +79,7 @@ class Descent:
 
 
 @pytest.mark.parametrize(
-    "keys",
+    "overrides",
     [
         {"algo": "elm"},
         {"algo": "ei_elm"},
@@ -90,14 +92,16 @@ class Descent:
     ],
     ids=str,
 )
-def test_a_dropped_column_is_needed_by_neither_the_saved_model_nor_its_export(keys, tmp_path):
+def test_a_dropped_column_is_needed_by_neither_the_saved_model_nor_its_export(overrides, tmp_path):
     (X, y), (new, truth) = table(), table(seed=1)
-    model = SLFNRegressor(**QUICK, **keys, within=0.05).fit(X, y)
+    model = SLFNRegressor(**QUICK, **overrides, within=0.05).fit(X, y)
     hidden = model.params_["hidden"]
-    assert hidden == narrowest_within(model.widths_, 0.05, "metric" in keys) <= 32
-    assert {own["hidden"]: own["bytes"] for own in model.widths_}[hidden] == exported_bytes(model.model_)
+    assert hidden == narrowest_within(model.widths_, 0.05, "metric" in overrides) <= 32
+    assert {trial["hidden"]: trial["bytes"] for trial in model.widths_}[hidden] == exported_bytes(
+        model.model_
+    )
     model.save(tmp_path / "model.npz")
-    is_radial = "activation" in keys  # such units settle by colour, and then cannot do without it
+    is_radial = "activation" in overrides  # such units settle by colour, and then cannot do without it
     needed = new[["kind", "size", "colour"] if is_radial else ["kind", "size"]]
     predicted = slfn.load(tmp_path / "model.npz").predict(needed)
     np.testing.assert_allclose(predicted, model.predict(new), atol=1e-5)
@@ -112,7 +116,7 @@ def test_a_classifier_follows_its_metric_tunes_its_threshold_and_tells_its_progr
     assert 0 < model.params_["threshold"] < 1
     assert model.score(X, y > 1.3) > 0.85
     said = capsys.readouterr().out
-    assert all(f"with hidden={own['hidden']}\n" in said for own in model.widths_)
+    assert all(f"with hidden={trial['hidden']}\n" in said for trial in model.widths_)
     assert [epoch["epoch"] for epoch in model.history_] == list(range(len(model.history_)))
 
 
@@ -140,7 +144,7 @@ def test_an_interrupted_search_leaves_its_choice_so_far():
     with pytest.raises(fitting.Interrupted) as caught:
         fitting.fit(Settings(algo="elm", hidden="smallest"), data, on_trial=interrupt)
     done = caught.value.fit
-    assert done.params["hidden"] == narrowest_within([own._asdict() for own in done.widths], 0.02)
+    assert done.params["hidden"] == narrowest_within([trial._asdict() for trial in done.widths], 0.02)
     assert done.val_error == done.val_score
 
 
@@ -158,7 +162,7 @@ def test_each_unit_that_goes_is_the_one_that_trying_them_all_would_drop(seed):
     best = point
     for units in (5, 4, 3):
         fewer = (problem.at(best.W[:, kept]) for kept in combinations(range(units + 1), units))
-        best = min(fewer, key=lambda own: own.loss)
+        best = min(fewer, key=lambda point: point.loss)
     pruned = with_units(problem, point, 3)
     assert problem.at(pruned.W, pruned.U).loss == pytest.approx(best.loss, rel=1e-4)
 
@@ -179,7 +183,7 @@ class Stubborn:
 
 
 @pytest.mark.parametrize(
-    ("keys", "rows", "message"),
+    ("overrides", "rows", "message"),
     [
         ({"members": 4}, 200, "hidden=smallest.*members=4"),
         ({"algo": "elm", "half_life": 10}, 200, "half_life.*hidden=smallest"),
@@ -188,9 +192,9 @@ class Stubborn:
         ({}, 20, "hidden=smallest needs validation rows"),
     ],
 )
-def test_what_cannot_work_is_refused(keys, rows, message):
+def test_what_cannot_work_is_refused(overrides, rows, message):
     with pytest.raises(SlfnError, match=message):
-        SLFNRegressor(hidden="smallest", **keys).fit(*table(rows))
+        SLFNRegressor(hidden="smallest", **overrides).fit(*table(rows))
 
 
 def test_partial_fit_is_refused():
@@ -216,8 +220,8 @@ def test_a_job_records_the_curve_and_its_refitted_model_predicts_without_the_dro
     assert result["refit"]
     assert (result["params"]["hidden"], result["params"]["within"]) == (narrowest_within(widths, 0.1), 0.1)
     logged = cli.client().get_metric_history(run.info.run_id, "width/bytes")
-    assert sorted((own.step, own.value) for own in logged) == [
-        (own["hidden"], own["bytes"]) for own in widths
+    assert sorted((metric.step, metric.value) for metric in logged) == [
+        (trial["hidden"], trial["bytes"]) for trial in widths
     ]
     cli("predict", next(cli.latest.rglob("model.npz")), "new.csv", "-o", "out.csv").ok()
     assert np.sqrt(np.mean((pd.read_csv("out.csv").iloc[:, -1] - y) ** 2)) < 0.35

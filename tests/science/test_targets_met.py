@@ -17,8 +17,8 @@ from slfn.fit.fitting import TrainingData, fit
 from slfn.settings.settings import Settings
 
 
-def accuracy(name, **keys):
-    settings = Settings(**keys)
+def accuracy(name, **overrides):
+    settings = Settings(**overrides)
     data = load(DataConfig(name=name), SplitConfig(), settings.seed)
     model = fit(settings, TrainingData(data.train, data.val, data.task)).model
     return np.vstack(data.test.reduce(lambda chunk: [model.predict(chunk.X) == chunk.y])).mean()

@@ -29,15 +29,15 @@ DATA = TrainingData(chunks_of(X[:250], Y[:250]), chunks_of(X[250:], Y[250:]), "r
         [1.50, 1.30, 1.10, 1.0, 1.10, 1.30, 1.50],
     ],
 )
-def test_chance_does_not_hide_the_best_rung(losses):
+def test_chance_does_not_hide_the_best_grid_point(losses):
     assert local_search(losses.__getitem__, 3, len(losses)) == losses.index(min(losses))
 
 
 def test_a_candidate_that_fails_loses_and_if_all_do_the_cause_is_raised():
-    def score(keys):
-        if keys["auc"] is None:
+    def score(overrides):
+        if overrides["auc"] is None:
             raise SlfnError("It diverged.")
-        return Score(keys["auc"])
+        return Score(overrides["auc"])
 
     search = select("trials", [{"auc": value} for value in (None, 0.6, 0.9, np.nan, 0.7)], score, "auc")
     assert search.chosen == {"auc": 0.9}
@@ -48,7 +48,7 @@ def test_a_candidate_that_fails_loses_and_if_all_do_the_cause_is_raised():
 
 @dataclass
 class Shrunk(ELM):
-    """Its fit is only right at a factor of 1, which lies beyond two bad rungs."""
+    """Its fit is only right at a factor of 1, which lies beyond two bad grid points."""
 
     factor: float = 0.5
 
@@ -60,7 +60,7 @@ class Shrunk(ELM):
         yield problem.at(point.W, self.factor * point.U)
 
 
-def test_a_plugins_ladder_is_searched_unless_the_user_sets_its_key():
+def test_a_plugins_ladder_is_searched_unless_the_user_sets_its_setting():
     seen = []
     done = fit(Settings(Shrunk(), hidden=20), DATA, on_trial=lambda *progress: seen.append(progress))
     assert (done.search.kind, done.search.chosen, done.params["algo.factor"]) == (
@@ -75,7 +75,7 @@ def test_a_plugins_ladder_is_searched_unless_the_user_sets_its_key():
 
 
 @pytest.mark.parametrize(
-    ("algo", "keys"),
+    ("algo", "overrides"),
     [
         ("elm", {"ridge", "init.gain"}),
         ("lbfgs", {"ridge", "algo.decay"}),
@@ -83,12 +83,12 @@ def test_a_plugins_ladder_is_searched_unless_the_user_sets_its_key():
         (Shrunk(), {"ridge", "init.gain", "algo.factor"}),
     ],
 )
-def test_trials_replace_the_ladder_and_the_best_on_the_validation_rows_wins(algo, keys):
+def test_trials_replace_the_ladder_and_the_best_on_the_validation_rows_wins(algo, overrides):
     settings = Settings(algo, hidden=8, epochs=12, metric="mae", tune=Tune(4))
     done = fit(settings, DATA)
     trials, best = done.search.trials, min(done.search.trials, key=lambda trial: trial.score)
     assert (done.search.kind, len(trials), done.search.chosen) == ("trials", 4, best.settings)
-    assert all(trial.settings.keys() == keys for trial in trials)
+    assert all(trial.settings.keys() == overrides for trial in trials)
     assert done.params.items() >= best.settings.items()
     assert best.score == pytest.approx(metrics.mean_absolute_error(Y[250:], done.model.predict(X[250:])))
 
@@ -127,8 +127,8 @@ def test_the_kept_point_is_the_best_by_the_metric(metric, reference):
         return reference(y[400:], done.model.probabilities(X[400:])[0][:, 1])
 
     done = fit(settings, data, [lambda epoch: None])
-    each = [refit(replace(done, kept_epoch=epoch), data) for epoch in range(16)]
-    assert cost(done) == min(map(cost, each))
+    every_epoch = [refit(replace(done, kept_epoch=epoch), data) for epoch in range(16)]
+    assert cost(done) == min(map(cost, every_epoch))
     assert done.val_error == pytest.approx(np.mean(done.model.predict(X[400:])[:, 0] != y[400:]))
     assert done.train_error == pytest.approx(np.mean(done.model.predict(X[:400])[:, 0] != y[:400]))
 

@@ -84,7 +84,7 @@ def test_a_smooth_function_without_noise_gets_the_ordinary_network():
     y = np.sin(3 * X[:, 0]) * X[:, 1]
     model = SLFNRegressor(epochs=40).fit(X[:500, :2], y[:500])
     assert (model.params_["algo"], model.params_["encoding"]) == ("lbfgs", "plain")
-    assert model.score(X[500:, :2], y[500:]) > 0.999
+    assert model.score(X[500:, :2], y[500:]) > 0.9999
 
 
 @pytest.mark.filterwarnings("ignore:The model does no better")

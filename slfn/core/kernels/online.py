@@ -12,7 +12,7 @@ from numba import njit
 
 from slfn.core.kernels.compiling import INNER, kernel
 
-SHARPNESSES = 2.0 ** np.arange(-4, 6.1, 0.25)  # the inverse temperatures to choose from
+INVERSE_TEMPERATURES = 2.0 ** np.arange(-4, 6.1, 0.25)  # the inverse temperatures to choose from
 SCORE, UPDATE, SOLVE = range(3)  # efforts: learn nothing; leave the ridge within the slack; or be exact
 _LOSS_FORGETTING = 0.999  # the forgetting factor of the recorded losses
 _HANDICAP = 1.05  # so that luck alone seldom puts a layer that forgets ahead of one that keeps every row
@@ -21,7 +21,7 @@ _MAX_REFINEMENTS, _CONVERGED = 12, 1e-10
 _DEPENDENT = 1e-11  # the share of its square below which a unit adds nothing to the earlier ones
 
 
-class Memories(NamedTuple):
+class OnlineLayers(NamedTuple):
     """An output layer for each forgetting factor, along the first axis of each array.
 
     For a row r = [1, H − shift, T], `layers` @ r is Y − T. The leader has the least recent loss.
@@ -67,7 +67,7 @@ def _invert(sums: np.ndarray, ridge: float, k: int, P: np.ndarray, v: np.ndarray
 
 
 @njit(**INNER)
-def _refine(memories: Memories, m: int, times: int, slope: np.ndarray, move: np.ndarray) -> None:
+def _refine(memories: OnlineLayers, m: int, times: int, slope: np.ndarray, move: np.ndarray) -> None:
     """Move layer m towards the exact solution of its sums, by iterative refinement."""
     sums = memories.sums[m]
     k = memories.layers.shape[2] - memories.layers.shape[1]
@@ -85,7 +85,7 @@ def _refine(memories: Memories, m: int, times: int, slope: np.ndarray, move: np.
 
 
 @njit(**INNER)
-def _learn(memories: Memories, m: int, row: np.ndarray, weight: float, scratch: np.ndarray) -> bool:
+def _learn(memories: OnlineLayers, m: int, row: np.ndarray, weight: float, scratch: np.ndarray) -> bool:
     """Take a step of recursive least squares. Return False if it only made a new inverse instead."""
     decay = memories.decay[m]
     P = memories.inverses[m]
@@ -132,8 +132,8 @@ def _calibrate(record: np.ndarray, bounds: np.ndarray, y: np.ndarray, t: np.ndar
             for j in range(bounds[target], bounds[target + 1]):
                 largest = max(largest, y[j])
             for j in range(bounds[target], bounds[target + 1]):
-                total += np.exp(SHARPNESSES[s] * (y[j] - largest))
-                true_logit += SHARPNESSES[s] * (y[j] - largest) * (t[j] > 0)
+                total += np.exp(INVERSE_TEMPERATURES[s] * (y[j] - largest))
+                true_logit += INVERSE_TEMPERATURES[s] * (y[j] - largest) * (t[j] > 0)
             record[s] += weight * (np.log(total) - true_logit)
 
 
@@ -147,7 +147,7 @@ def calibrate(
 
 
 @kernel
-def report(memories: Memories, shift: np.ndarray, U: np.ndarray) -> tuple[int, float]:
+def report(memories: OnlineLayers, shift: np.ndarray, U: np.ndarray) -> tuple[int, float]:
     """Copy the leader's weights into U, with the bias last. Return the leader, and an inverse temperature.
 
     That is the least one within half a nat of the best, so that a run of right answers brings no certainty.
@@ -164,12 +164,12 @@ def report(memories: Memories, shift: np.ndarray, U: np.ndarray) -> tuple[int, f
     enough = record.min() + 0.5
     while record[s] > enough:
         s += 1
-    return int(leader), SHARPNESSES[s]
+    return int(leader), INVERSE_TEMPERATURES[s]
 
 
 @kernel
 def step(
-    memories: Memories,
+    memories: OnlineLayers,
     shift: np.ndarray,
     H: np.ndarray,
     T: np.ndarray,

@@ -39,7 +39,7 @@ class Moments:
             return cls(weight, origin + offset, np.maximum(squares - offset * sums, 0), low, high)
 
     @classmethod
-    def around_gaps(cls, X: np.ndarray, weights: np.ndarray) -> "Moments":
+    def skipping_missing(cls, X: np.ndarray, weights: np.ndarray) -> "Moments":
         """Compute each column's statistics on the rows where it is not missing."""
         missing = np.isnan(X)
         if not missing.any():

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from slfn import credentials, registry
 from slfn.core.checks import AUTO, check_choice
-from slfn.core.keys import key, meaning_of
+from slfn.core.keys import help_text, key
 from slfn.data.config import DataConfig
 from slfn.data.splits import SplitConfig
 from slfn.errors import SlfnError
@@ -83,7 +83,7 @@ def _walk(section: Any, prefix: str) -> Iterator[tuple[str, object, str]]:
         if is_dataclass(value):
             yield from _walk(value, f"{prefix}{option.name}.")
         else:
-            yield _key_of(prefix, option), value, meaning_of(option)
+            yield _key_of(prefix, option), value, help_text(option)
 
 
 @cache

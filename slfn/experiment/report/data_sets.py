@@ -9,7 +9,7 @@ import pandas as pd
 
 from slfn import registry
 from slfn.core.checks import AUTO
-from slfn.core.parts import trait
+from slfn.core.traits import trait
 from slfn.errors import SlfnError
 from slfn.experiment.report.frame import metric_columns
 from slfn.experiment.report.jobs import Params

@@ -10,9 +10,9 @@ import numpy as np
 from slfn import registry
 from slfn.core.clock import Clock
 from slfn.core.facts import Keys
-from slfn.core.parts import trait
 from slfn.core.protocols import Point
 from slfn.core.training import Observer
+from slfn.core.traits import trait
 from slfn.errors import SlfnError
 from slfn.selection.search import Trial, TrialObserver
 from slfn.selection.smallest import narrowing, pruning
