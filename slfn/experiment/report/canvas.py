@@ -37,6 +37,7 @@ _LEGEND_ROW_HEIGHT = 0.19
 _LINE_LENGTH = 46  # characters across the figure
 _MAX_LOG_TICKS = {"x": 6, "y": 7}
 _TICK_TOLERANCE = 1.1  # a value may pass the last tick of a logarithmic axis by this factor
+_AXIS_MARGIN = 0.05  # at each end, as a share of the axis
 _COLORS = (
     *("#0072b2", "#d55e00", "#009e73", "#222222", "#cc79a7"),
     *("#b07d00", "#3d9fd6", "#7b4fa3", "#8c564b", "#6b7280"),
@@ -185,9 +186,11 @@ def _log_ticks(low: float, high: float, max_ticks: int) -> np.ndarray:
 
 def _log_scale(axes: Axes, name: AxisName, values: np.ndarray) -> None:
     has_zero = values.min() == 0
-    ticks = list(_log_ticks(values[values > 0].min(), values.max(), _MAX_LOG_TICKS[name] - has_zero))
-    low, high = ticks[0], ticks[-1]
-    margin = max((high / low) ** 0.04, 1.05 * _TICK_TOLERANCE)
+    positive = values[values > 0]
+    ticks = list(_log_ticks(positive.min(), positive.max(), _MAX_LOG_TICKS[name] - has_zero))
+    low = min(ticks[0], positive.min())
+    high = max(ticks[-1], positive.max())
+    margin = (high / low) ** _AXIS_MARGIN
     set_scale = axes.set_xscale if name == "x" else axes.set_yscale
     if has_zero:  # it gets a place just below the first tick
         set_scale("symlog", linthresh=low, linscale=0.15 * math.log10(high / low))
@@ -202,7 +205,7 @@ def _linear_scale(axes: Axes, name: AxisName, values: np.ndarray) -> None:
     getattr(axes, f"{name}axis").set_major_locator(locator)
     if len(values) and np.ptp(values) > 1e-9 * np.abs(values).max():
         ticks = locator.tick_values(values.min(), values.max())  # these enclose the values
-        margin = 0.05 * (ticks[-1] - ticks[0])
+        margin = _AXIS_MARGIN * (ticks[-1] - ticks[0])
         axes.set(**{f"{name}ticks": ticks, f"{name}lim": (ticks[0] - margin, ticks[-1] + margin)})
 
 

@@ -182,7 +182,7 @@ def _error_by_units(variants: _Variants) -> Drawing:
 def _time_by_units(variants: _Variants) -> Drawing:
     if not variants.sweeps_widths or variants.data_set.scored["width_mean"].isna().all():
         return None
-    figure, (train_axes, test_axes) = variants.canvas(variants.styles, panels=2, height=1.5)
+    figure, (train_axes, test_axes) = variants.canvas(variants.styles, panels=2, height=1.5, left=1.05)
     time_scale(train_axes, "y", _plot_by_width(train_axes, variants, "seconds"))
     train_axes.set_ylabel("training time\nwith any search, s")
     time_scale(test_axes, "y", _plot_by_width(test_axes, variants, "test_seconds", factor=1000))
