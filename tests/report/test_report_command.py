@@ -58,9 +58,10 @@ def test_the_report_is_on_the_latest_command_and_names_it_first(cli):
     commands = [
         "algo=elm hidden=4,8 -m",
         "algo=elm hidden=2",
+        "algo=elm hidden=3 hydra.run.dir=elsewhere",
         "algo=elm hidden=8,5 -m",  # skips the width that the first one ran
     ]
-    for command, widths in zip(commands, ([4, 8], [2], [8, 5]), strict=True):
+    for command, widths in zip(commands, ([4, 8], [2], [3], [8, 5]), strict=True):
         cli(*command.split()).ok()
         assert list(slfn.results()["hidden"]) == widths
         folder = "elsewhere" if "elsewhere" in command else cli.latest.relative_to(cli.folder)

@@ -71,17 +71,15 @@ def label_points(axes: Axes, labels: list[PointLabel]) -> int:
     to_points = 72 / axes.figure.dpi
     positions = [axes.transData.transform((label.x, label.y)) * to_points for label in labels]
     occupied = [_box(x, y, _MARKER_RADIUS, _MARKER_RADIUS) for x, y in positions]
-    plot_area = Bbox(axes.bbox.get_points() * to_points)
-    allowed = Bbox([plot_area.min, plot_area.max + _LABEL_SIZE])  # the top and the right have no spine
+    lower_left, upper_right = axes.bbox.get_points() * to_points
+    allowed = Bbox([lower_left, upper_right + _LABEL_SIZE])  # the top and the right have no spine
     n_omitted = 0
-    for label, position in zip(labels, positions, strict=True):
-        for box in _candidate_boxes(*position, label.text):
+    for label, (x, y) in zip(labels, positions, strict=True):
+        for box in _candidate_boxes(x, y, label.text):
             if allowed.contains(*box.min) and allowed.contains(*box.max) and not box.count_overlaps(occupied):
                 occupied.append(box)
-                offset = (box.min + box.max) / 2 - position
-                axes.annotate(
-                    label.text, (label.x, label.y), tuple(offset), color=label.color, **_LABEL_STYLE
-                )
+                offset = (box.x0 + box.width / 2 - x, box.y0 + box.height / 2 - y)
+                axes.annotate(label.text, (label.x, label.y), offset, color=label.color, **_LABEL_STYLE)
                 break
         else:
             n_omitted += 1

@@ -28,7 +28,7 @@ def _scored(runs: list["Run"]) -> list["Run"]:
 
 def _metric_of(run: "Run") -> str:
     """Return the metric that a run was judged by, or `error` if it has no test score of that name."""
-    name = run.data.params.get("metric")
+    name = run.data.params.get("metric", "error")
     return name if f"test_{name}" in run.data.metrics else "error"
 
 
