@@ -79,5 +79,7 @@ def wilcoxon_table(ranking: Ranking) -> Table:
     ]
     notes = []
     if ranking.has_units.any():
-        notes.append("A difference in RMSE or MAE counts as a share of the pair's mean on that data set.")
+        notes.append(
+            "A difference in regression error counts as a share of the pair's mean on that data set."
+        )
     return Table("wilcoxon", "Wilcoxon's test for each pair", rows, notes, minor=True, n_label_columns=2)

@@ -28,7 +28,7 @@ class Ranking:
     costs: pd.DataFrame  # those data sets × the ranked methods, the best mean rank first
     seconds: pd.DataFrame  # likewise
     all_costs: pd.DataFrame  # all data sets × all methods, with NaN for a missing score
-    has_units: pd.Series  # by data set: whether its metric is in the units of its target
+    has_units: pd.Series  # by data set: whether its metric depends on the units of its target
 
     @classmethod
     def of(cls, data_sets: list[DataSet]) -> "Ranking | None":

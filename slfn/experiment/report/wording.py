@@ -98,8 +98,8 @@ class Metric:
 
     @property
     def has_units(self) -> bool:
-        """Whether scores are in the units of the target."""
-        return self.noun in ("RMSE", "MAE")
+        """Whether scores can depend on the units of the target, as an RMSE or a deviance does."""
+        return not self.classifies and self.name != "r2"
 
     @property
     def noun(self) -> str:
