@@ -54,6 +54,23 @@ class Dense:
 
 
 @dataclass(frozen=True, eq=False)
+class Windows:
+    """A `layer` whose output j reads only the elements `positions[j]`, and has a weight for each of those."""
+
+    positions: np.ndarray
+    layer: Dense
+
+    def __call__(self, Z: np.ndarray) -> np.ndarray:
+        return self.dense(Z.shape[1])(Z)
+
+    def dense(self, inputs: int) -> Dense:
+        """Return the same layer with a weight, mostly 0, for each of so many inputs."""
+        weights = np.zeros((inputs, len(self.positions)), self.layer.weights.dtype)
+        np.put_along_axis(weights, self.positions.T, self.layer.weights, axis=0)
+        return replace(self.layer, weights=weights)
+
+
+@dataclass(frozen=True, eq=False)
 class Distances:
     """The squared distance from z to each column of `centres`, which in int8 are in multiples of `scale`."""
 
@@ -130,7 +147,7 @@ class Join:
         return np.hstack([run(branch.steps, Z[:, branch.positions]) for branch in self.branches])
 
 
-Operation = Map | Dense | Distances | Softmax | Interpolate | Lookup | Join
+Operation = Map | Dense | Windows | Distances | Softmax | Interpolate | Lookup | Join
 
 
 def run(steps: Iterable[Operation], Z: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from slfn.core.problem import Problem
 from slfn.core.protocols import Block, Point, RowWeights
 from slfn.core.rows.weights import given_weights
 from slfn.errors import SlfnError
+from slfn.minibatch.distortion import distorted
 from slfn.minibatch.embedding_stepper import CodedStepper
 from slfn.minibatch.stepper import AdamStepper
 
@@ -36,6 +37,7 @@ __all__ = [
     "check_choice",
     "check_count",
     "check_number",
+    "distorted",
     "given_weights",
     "natural_step",
     "rounding_noise",

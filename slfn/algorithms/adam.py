@@ -10,6 +10,7 @@ import numpy as np
 from slfn.toolkit import (
     AUTO,
     AdamStepper,
+    Block,
     CodedStepper,
     Facts,
     Keys,
@@ -18,13 +19,15 @@ from slfn.toolkit import (
     Problem,
     check_count,
     check_number,
+    distorted,
 )
 
 _WARM_UP = 0.03
 _STEPS = 3000
 # (decay, noise)
 _PENALTIES = ((0.003, 0.0), (0.03, 0.05), (0.1, 0.15), (0.2, 0.3), (0.3, 0.5), (2.0, 0.5), (10.0, 0.5))
-_CAUTIOUS_RUNG = 3
+_CAUTIOUS_GRID_POINT = 3
+_DISTORTED_DECAY = 0.1
 _FEWEST_EPOCHS = 10  # a shorter run has no time to overfit
 # With a learned code, and relative to the square root of the rows: all passes, and the square of the batch.
 _CODED_PASSES, _CODED_BATCH = 2150, 180
@@ -38,7 +41,8 @@ class Adam:
     `decay` adds decay·(‖W‖² + ‖U‖²) to the summed loss. `noise` is added to the inputs, as a share of their
     typical standard deviation. `dropout` is the share of hidden outputs that each row leaves out.
     `adversarial` is like `noise`, but goes in the direction that raises each row's loss most (Goodfellow et
-    al., 2015). An epoch goes through the rows `passes` times.
+    al., 2015). An epoch goes through the rows `passes` times. `distort` turns, stretches, shifts and bends
+    each training image at random, and 1 suits handwriting.
     """
 
     step: float | str = AUTO
@@ -48,8 +52,10 @@ class Adam:
     dropout: float = 0.0
     passes: int | str = AUTO
     adversarial: float = 0.0
+    distort: float = 0.0
     mini_batches: ClassVar[bool] = True
     learns_code: ClassVar[bool] = True
+    rounds_weights: ClassVar[bool] = True
     keeps_monotone: ClassVar[bool] = True
     ordered_ladder: ClassVar[bool] = True
 
@@ -60,6 +66,7 @@ class Adam:
         check_number("algo.noise", self.noise, also=(AUTO,))
         check_number("algo.dropout", self.dropout, below=1)
         check_number("algo.adversarial", self.adversarial)
+        check_number("algo.distort", self.distort, below=10)
         check_count("algo.passes", self.passes, also=(AUTO,))
 
     def defaults(self, facts: Facts) -> Keys:
@@ -99,13 +106,15 @@ class Adam:
             "epochs": int(np.clip(_STEPS * batch / facts.rows, 30, 200)),
             "patience": None,
             "algo.batch": batch,
-            "algo.step": self._step(facts.inputs, facts.hidden),
-            **ladder[min(_CAUTIOUS_RUNG, len(ladder) - 1)],
+            "algo.step": self._step(_inputs_per_unit(facts), facts.hidden),
+            **ladder[min(_CAUTIOUS_GRID_POINT, len(ladder) - 1)],
         }
 
     def ladder(self, facts: Facts) -> list[Keys]:
         if facts.learns_code:
             return []
+        if self.distort:  # which leaves little to overfit, and a search on a sample would overrate that
+            return [{"algo.decay": facts.penalty_unit * _DISTORTED_DECAY, "algo.noise": 0.0}]
         epochs = facts.settings["epochs"]
         penalties = _PENALTIES[:1] if epochs != AUTO and epochs < _FEWEST_EPOCHS else _PENALTIES
         return [{"algo.decay": facts.penalty_unit * decay, "algo.noise": noise} for decay, noise in penalties]
@@ -114,7 +123,7 @@ class Adam:
         return {"epochs": max(facts.settings["epochs"] // 2, 8), "hidden": min(facts.hidden, 256)}
 
     def space(self, facts: Facts) -> Keys:
-        step = self._step(facts.inputs, facts.hidden)
+        step = self._step(_inputs_per_unit(facts), facts.hidden)
         return {
             "algo.step": LogUniform(step / 5, 3 * step),
             "algo.decay": LogUniform(1e-3 * facts.penalty_unit, 10 * facts.penalty_unit),
@@ -136,12 +145,21 @@ class Adam:
         rows_done = 0
         for _ in range(problem.epochs):
             loss = 0.0
-            for pool, order in chain.from_iterable(problem.pools(rng) for _ in range(passes)):
+            for pool, order in chain.from_iterable(self._pools(problem, size, rng) for _ in range(passes)):
                 cuts = _cuts(len(order), size)
                 progress = (rows_done + (cuts[:-1] + cuts[1:]) / 2) / all_rows
                 loss += stepper.train(pool, order, cuts, step * np.minimum(progress / _WARM_UP, 1 - progress))
                 rows_done += len(order)
             yield stepper.point(loss / passes)
+
+    def _pools(
+        self, problem: Problem, size: int, rng: np.random.Generator
+    ) -> Iterator[tuple[Block, np.ndarray]]:
+        for pool, order in problem.pools(rng):
+            if self.distort and problem.image:
+                yield from distorted(pool, order, problem.image.shape, self.distort, size, rng)
+            else:
+                yield pool, order
 
     def _batch(self, rows: int) -> int:
         return int(np.clip(2 ** round(np.log2(rows**0.5)), 32, 256) if self.batch == AUTO else self.batch)
@@ -150,6 +168,10 @@ class Adam:
         # Every weight moves by about one step, and the moves add up over the inputs and over the units.
         natural = 0.02 * min(1, 64 / inputs) ** 0.5 * min(1, 128 / units) ** 0.5
         return float(f"{natural:.2g}" if self.step == AUTO else self.step)
+
+
+def _inputs_per_unit(facts: Facts) -> int:
+    return (facts.settings.get("patch") or 0) ** 2 or facts.inputs
 
 
 def _cuts(rows: int, size: int) -> np.ndarray:

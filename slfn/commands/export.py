@@ -1,4 +1,4 @@
-"""`slfn export`."""
+"""The command `slfn export`, which writes a model as C or ONNX."""
 
 import argparse
 from pathlib import Path
@@ -19,8 +19,10 @@ def main(argv: list[str]) -> int:
     parser.add_argument(
         "-o", "--output", metavar="OUT", type=Path, required=True, help="NAME.c (and NAME.h), or NAME.onnx"
     )
-    choices = (f"{' (the default) or '.join(own.precisions)} for {own.name}" for own in FORMATS.values())
-    parser.add_argument("--precision", help="; ".join(choices))
+    choices = (f"{', '.join(form.precisions)} for {form.name}" for form in FORMATS.values())
+    parser.add_argument(
+        "--precision", help=f"{'; '.join(choices)} (default: the first, or what max_bytes counted)"
+    )
     parser.add_argument(
         "--rows",
         metavar="FILE",

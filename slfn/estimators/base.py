@@ -139,7 +139,7 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
             {k: v for k, v in asdict(e).items() if k not in ("epochs", "train_error")} for e in done.history
         ]
         self.search_ = done.search and asdict(done.search)
-        self.widths_ = [width._asdict() for width in done.widths]
+        self.widths_ = [width.recorded() for width in done.widths]
         self.stop_reason_, self.n_iter_ = done.stop_reason, max(1, len(done.history) - 1)
         return self._adopt(done.model)
 

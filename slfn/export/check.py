@@ -129,7 +129,7 @@ class Check:
 
     def _fault(self, found: Difference) -> str | None:
         """The limit that it passes, if any."""
-        if self.precision != "int8":
+        if self.precision.startswith("float"):
             return f"{found}, where the limit is {MAX_LARGEST:g}" if found.largest > MAX_LARGEST else None
         if found.typical > (limit := self._typical_limit()):
             unit = "of the target's spread" if found.labels_changed is None else "in a probability"
@@ -156,6 +156,7 @@ class Check:
             )
         finer = {
             "int8": "Use --precision float32, or train",
+            "integer": "Use --precision float32, or train",
             "float32": "Export to ONNX in float64, or train",
         }
         largest = np.abs(self.inputs.model.network.U[:-1]).max()

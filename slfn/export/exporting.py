@@ -14,6 +14,7 @@ from slfn.errors import SlfnError
 from slfn.export.c.rendering import CRendering
 from slfn.export.check import Check, Difference, Runnable
 from slfn.export.inputs import Inputs
+from slfn.export.integer.rendering import IntegerRendering
 from slfn.files import atomic_write
 from slfn.model.file import load_model
 from slfn.model.model import Model
@@ -32,10 +33,14 @@ class Rendering(Runnable, Protocol):
 
     @property
     def runner(self) -> str:
-        """What `run` runs it with."""
+        """The compiler or the runtime that `run` uses."""
 
     def wrote(self, start: bytes) -> bool:
-        """Whether a file that starts like this is an export in this format."""
+        """Tell whether a file that starts like this is an export in this format."""
+
+
+def _c(inputs: Inputs, precision: str, coverage: float | None, path: Path) -> CRendering | IntegerRendering:
+    return (IntegerRendering if precision == "integer" else CRendering)(inputs, precision, coverage, path)
 
 
 def _onnx(inputs: Inputs, precision: str, coverage: float | None, path: Path) -> Rendering:
@@ -55,7 +60,7 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    ".c": Format("C", ("float32", "int8"), CRendering),
+    ".c": Format("C", ("float32", "int8", "integer"), _c),
     ".onnx": Format("ONNX", ("float64", "float32"), _onnx),
 }
 
@@ -88,8 +93,10 @@ def export_model(
 
     `interval` is the coverage of the prediction intervals to add.
     """
-    chosen, precision = format_of(Path(path), precision)
-    inputs = _inputs(model if isinstance(model, Model) else load_model(model), precision)
+    chosen = format_of(Path(path), precision)
+    model = model if isinstance(model, Model) else load_model(model)
+    precision = precision or _default_precision(model, chosen)
+    inputs = _inputs(model, precision)
     rendering = chosen.render(inputs, precision, interval, Path(path))
     for file in rendering.files:
         _refuse_to_replace(file, rendering)
@@ -104,9 +111,18 @@ def export_model(
     return Export(list(rendering.files), precision, rendering.size, checked, difference)
 
 
-def exported_bytes(model: Model, precision: str = "float32") -> int:
-    """The bytes of weights and tables in the model's C export. Nothing is compiled or checked."""
-    return CRendering(_inputs(model, precision), precision, None, Path("model.c")).tables.bytes
+def exported_bytes(model: Model, precision: str | None = None) -> int:
+    """Count the bytes of weights and tables in the model's C export. Nothing is compiled or checked."""
+    path = Path("model.c")
+    precision = precision or _default_precision(model, FORMATS[".c"])
+    format_of(path, precision)
+    return _c(_inputs(model, precision), precision, None, path).tables.bytes
+
+
+def _default_precision(model: Model, chosen: Format) -> str:
+    """Return the format's first precision, unless the model was made to fit `max_bytes` in integers."""
+    fits_in_integers = model.params.get("max_bytes") and model.network.bits
+    return "integer" if fits_in_integers and "integer" in chosen.precisions else chosen.precisions[0]
 
 
 def _inputs(model: Model, precision: str) -> Inputs:
@@ -114,7 +130,8 @@ def _inputs(model: Model, precision: str) -> Inputs:
     return Inputs(model.imputing() if precision.startswith("float") else model)
 
 
-def format_of(path: Path, precision: str | None) -> tuple[Format, str]:
+def format_of(path: Path, precision: str | None) -> Format:
+    """Return the format that a file's name asks for, if it has this precision."""
     chosen = FORMATS.get(path.suffix.lower())
     if chosen is None:
         known = " or ".join(f"{suffix} for {form.name}" for suffix, form in FORMATS.items())
@@ -122,7 +139,7 @@ def format_of(path: Path, precision: str | None) -> tuple[Format, str]:
     if precision not in (None, *chosen.precisions):
         known = "; ".join(f"{' or '.join(form.precisions)} for {form.name}" for form in FORMATS.values())
         raise SlfnError(f"{chosen.name} has no precision {precision}. Choose {known}.")
-    return chosen, precision or chosen.precisions[0]
+    return chosen
 
 
 def _refuse_to_replace(path: Path, rendering: Rendering) -> None:

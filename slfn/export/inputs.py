@@ -10,6 +10,7 @@ from slfn.data.columns.dates import DAY
 from slfn.data.columns.kinds import Category, Date, Input, Time
 from slfn.data.matrices import dense
 from slfn.model.model import Model
+from slfn.preprocessing.downsampling import Downsampling
 
 UNSEEN = -1
 # The coarsest spacing of float32 values, as a share of a column's scale, that still resolves the column.
@@ -82,7 +83,8 @@ class Inputs:
                 values[:] = rng.integers(column.n_categories, size=count)
             elif column.add_indicator:
                 values[rng.random(count) < _GAP_SHARE] = np.nan
-        return self.from_numbers(numbers)
+        image = self.model.pipeline.find(Downsampling)
+        return self.from_numbers(image.as_pixels(numbers) if image else numbers)
 
 
 def _statistics(model: Model) -> tuple[np.ndarray, np.ndarray]:
@@ -96,7 +98,8 @@ def _statistics(model: Model) -> tuple[np.ndarray, np.ndarray]:
 
 def cells_of(column: Input, numbers: np.ndarray) -> np.ndarray:
     if isinstance(column, Category):
-        return np.array([*column.level_names, "\N{REPLACEMENT CHARACTER}"], object)[numbers.astype(int)]
+        names = np.array([*column.level_names, None, "\N{REPLACEMENT CHARACTER}"], object)
+        return names[np.nan_to_num(numbers, nan=UNSEEN - 1).astype(int)]
     if isinstance(column, Date):
         return (numbers * 1e6).astype("timedelta64[us]" if isinstance(column, Time) else "datetime64[us]")
     return numbers

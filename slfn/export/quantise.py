@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from slfn.export.plan import Plan
-from slfn.operations import Dense, Distances, Interpolate, Join, Lookup, Map, Operation, run
+from slfn.operations import Dense, Distances, Interpolate, Join, Lookup, Map, Operation, Windows, run
 
 _LARGEST = 127
 # A factor for each of a layer's inputs takes a table, so it must cut the rounding noise by this much.
@@ -34,6 +34,14 @@ def _step(step: Operation, Z: np.ndarray) -> list[Operation]:
             return [replace(step, branches=branches)]
         case Dense() if step.weights.shape[1] > 1:  # a single output's weights are few, and count the most
             return _dense(step, Z)
+        case Windows() if np.ptp(step.layer.weights):
+            weights, scale = _rounded(step.layer.weights)
+            mean_error = (Z.mean(axis=0)[step.positions.T] * (weights * scale - step.layer.weights)).sum(
+                axis=0
+            )
+            return [
+                Windows(step.positions, Dense(step.layer.name, weights, step.layer.bias - mean_error, scale))
+            ]
         case Distances():
             centres, scale = _rounded(step.centres, axis=None)
             return [Distances(centres, float(scale))]

@@ -16,12 +16,14 @@ from slfn.model.regression import RegressionDecoder
 from slfn.selection.candidates import best_plan
 from slfn.selection.plan import Plan
 from slfn.selection.search import Search, TrialObserver
+from slfn.selection.smallest.budget import BudgetSearch, require_room
 from slfn.selection.smallest.curve import Width
-from slfn.selection.smallest.search import Pruning, prune
+from slfn.selection.smallest.search import Pruning, WidthSearch, prune
 from slfn.selection.smallest.starting import wide_plan, wide_settings
 from slfn.settings.compatibility import with_plugins
 from slfn.settings.defaults import Resolved
 from slfn.settings.settings import SMALLEST, Settings
+from slfn.settings.small_networks import check_combinations
 from slfn.training import memory
 from slfn.training.data import TrainingData
 from slfn.training.epochs import Trained
@@ -47,7 +49,7 @@ class Fit:
     search: Search | None
     val_score: float | None  # by the metric
     held_out: HeldOut | None  # the outputs that calibrated the model
-    pruning: Pruning | None = field(default=None, repr=False)  # for hidden=smallest
+    pruning: Pruning | None = field(default=None, repr=False)  # for hidden=smallest and max_bytes
 
     @property
     def widths(self) -> list[Width]:
@@ -85,7 +87,8 @@ class Abandoned(Unfinished, SlfnError):
 def check(settings: Settings) -> Settings:
     """Refuse, without any data, what cannot work. Return the settings with their plugins created."""
     settings = with_plugins(settings).changed({"threads": resolve_threads(settings.threads)})
-    memory.require_for(wide_settings(settings) if settings.hidden == SMALLEST else settings)
+    check_combinations(settings)
+    memory.require_for(wide_settings(settings) if _prunes(settings) else settings)
     return settings
 
 
@@ -98,17 +101,24 @@ def fit(
     """Fit a model. `observers` are told of each epoch, and `on_trial` of each candidate that is scored."""
     settings = check(settings)
     with _session(settings) as rescued:
-        prunes = settings.hidden == SMALLEST
+        prunes = _prunes(settings)
         plan = wide_plan(settings, data, on_trial) if prunes else best_plan(settings, data, on_trial)
 
         def rescue(trained: Trained, pruning: Pruning | None = None) -> None:
             rescued.append(_fit_of(plan, replace(trained, stop_reason=_INTERRUPTED), pruning))
 
+        if settings.max_bytes:
+            require_room(plan.prepared)
         trained = train(plan.prepared, plan.member_folds, observers, rescue)
         if not prunes:
             return _fit_of(plan, trained)
-        pruning = prune(trained, observers, on_trial, rescue=lambda so_far: rescue(so_far.trained, so_far))
+        search = (BudgetSearch if settings.max_bytes else WidthSearch)(trained, settings, on_trial)
+        pruning = prune(search, observers, rescue=lambda so_far: rescue(so_far.trained, so_far))
         return _fit_of(plan, pruning.trained, pruning)
+
+
+def _prunes(settings: Settings) -> bool:
+    return settings.hidden == SMALLEST or settings.max_bytes is not None
 
 
 def refit(done: Fit, data: TrainingData, observers: Sequence[Observer] = ()) -> Fit:

@@ -13,7 +13,7 @@ _TURN = np.radians(10)
 _LOG_SCALE = 0.1
 _SHEAR = 0.15
 _SHIFT = 0.055
-_BEND = 0.03
+_BEND = 0.038
 _BEND_WAVES = 4  # along each axis
 
 _IMAGES_PER_DISTORTION = 32  # which share one, since drawing it costs more than applying it

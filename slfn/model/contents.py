@@ -2,16 +2,21 @@
 
 from typing import Any
 
+import numpy as np
+
 from slfn import registry
 from slfn.core.linalg.sums import Sums
 from slfn.core.loss import LINKS
 from slfn.core.network import Network
+from slfn.core.patches import Patches
 from slfn.core.protocols import Activation
+from slfn.core.rounding import BITS
 from slfn.errors import SlfnError
 from slfn.model.decoders import read_decoder, write_decoder
 from slfn.model.intervals import Intervals
 from slfn.model.model import Model
 from slfn.model.online_state import OnlineState
+from slfn.preprocessing.downsampling import Downsampling
 from slfn.preprocessing.pipeline import Pipeline
 from slfn.store import Store, require
 
@@ -38,7 +43,7 @@ def stored(model: Model, sums: bool | None) -> Store:
 def restored(store: Store) -> Model:
     """Read a model. Raise ValueError if its parts do not fit each other, or KeyError if one is missing."""
     pipeline, decoder = Pipeline.read(store), read_decoder(store)
-    network = _read_network(store, pipeline.scaling.width, decoder.outputs)
+    network = _read_network(store, pipeline, decoder.outputs)
     online_state = None
     if "stream" in store.header:
         online_state = OnlineState.read(store, pipeline.width, network.W.shape[1], decoder)
@@ -63,15 +68,40 @@ def _write_network(network: Network, store: Store) -> None:
     options = registry.options(network.activation)
     store.header["activation"] = {"name": plugin.name, "options": options, "origin": plugin.origin}
     store.header["link"] = network.link
+    store.header["bits"] = network.bits
+    store.header["patch"] = network.patches and network.patches.side
     store.put(W=network.W, U=network.U)
 
 
-def _read_network(store: Store, inputs: int, outputs: int) -> Network:
+def _read_network(store: Store, pipeline: Pipeline, outputs: int) -> Network:
+    inputs = pipeline.scaling.width
     W = store.floats("W", inputs + 1, None)
     require(inputs and W.size, "its network is empty")
     require(store.header["link"] in LINKS, "its link is unknown")
     U = store.floats("U", W.shape[1] + 1, outputs)
-    return Network(_activation(**store.header["activation"]), W, U, store.header["link"])
+    bits = store.header.get("bits")
+    require(
+        bits is None or (type(bits) is int and bits in BITS), "its weights have an unknown number of bits"
+    )
+    activation, patches = _activation(**store.header["activation"]), _read_patches(store, pipeline, W)
+    return Network(activation, W, U, store.header["link"], patches=patches, bits=bits)
+
+
+def _read_patches(store: Store, pipeline: Pipeline, W: np.ndarray) -> Patches | None:
+    side, image = store.header.get("patch"), pipeline.find(Downsampling)
+    if side is None:
+        return None
+    shape = image.new_shape if image else (0, 0)
+    require(
+        type(side) is int and 0 < side <= min(shape) and np.prod(shape) == len(W) - 1,
+        "its patch fits no image",
+    )
+    patches = Patches(shape, side)
+    try:
+        patches.windows(W)
+    except SlfnError:
+        require(False, "its units read beyond their patches")
+    return patches
 
 
 def _activation(name: str, options: dict[str, Any], origin: str) -> Activation:

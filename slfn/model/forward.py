@@ -37,7 +37,7 @@ class HiddenLayer:
         scaling, units = pipeline.scaling, network.W.shape[1]
         basis = scaling.basis
         is_cheaper_apart = basis is not None and basis.size + basis.shape[1] * units < len(basis) * units
-        self.is_folded = not (is_cheaper_apart or self.layer.radial)
+        self.is_folded = not (is_cheaper_apart or self.layer.radial or network.patches)
         matrix = unscaled_weights(scaling, network) if self.is_folded else basis
         self.product = None if matrix is None else scaling.times(matrix, network.W.dtype)
 

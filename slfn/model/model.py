@@ -21,6 +21,7 @@ from slfn.model.intervals import Intervals
 from slfn.model.online_state import OnlineState
 from slfn.model.regression import RegressionDecoder
 from slfn.preprocessing.clipping import Clipping
+from slfn.preprocessing.downsampling import Downsampling
 from slfn.preprocessing.pipeline import Pipeline
 
 if TYPE_CHECKING:
@@ -102,7 +103,7 @@ class Model:
         """Return W and U, biases last, from unscaled columns to the user's units or to class scores."""
         decoder, U = self.decoder, self.network.U.astype(np.float64)
         has_logs = isinstance(decoder, RegressionDecoder) and decoder.has_logs
-        if len(self.pipeline.without(Clipping).steps) > 1 or has_logs:
+        if len(self.pipeline.without(Clipping).without(Downsampling).steps) > 1 or has_logs:
             raise AttributeError(
                 "This model has an embedding before its hidden layer, or learned a logarithm, so two "
                 "matrices cannot describe it. Name algo or hidden for the ordinary network."
@@ -112,7 +113,9 @@ class Model:
         if isinstance(decoder, RegressionDecoder):
             U = np.vstack([U[:-1] * decoder.scale, U[-1] * decoder.scale + decoder.center])
         scaling = self.pipeline.scaling
-        return scaling.folded(unscaled_weights(scaling, self.network), self.network.W[-1]), U
+        W = scaling.folded(unscaled_weights(scaling, self.network), self.network.W[-1])
+        downsampling = self.pipeline.find(Downsampling)
+        return downsampling.folded(W) if downsampling else W, U
 
     def _answer(self, X: Any, threads: int | str, from_hidden: Callable[[np.ndarray], np.ndarray]) -> Answer:
         pipeline, X = self.pipeline, self.pipeline.read_table(X)

@@ -39,6 +39,10 @@ class Clipping(Step):
     def fit(cls, rows: StepInput, settings: Resolved) -> "Clipping | None":
         if settings.scaling != AUTO:
             return None
+        if settings.keeps_pixel_grid:  # a pixel that training hardly lit may still be lit fully
+            darkest, lightest = rows.moments.low.min(), rows.moments.high.max()
+            room = np.full(len(rows.columns), _MARGIN * (lightest - darkest) or np.inf)
+            return cls(darkest - room, lightest + room)
         is_clipped = (rows.moments.deviation > 0) & rows.columns.is_measured
         low, high = range_without_outliers(rows, is_clipped)
         share = np.where(rows.columns.is_date, _DATE_MARGIN, _MARGIN)

@@ -12,6 +12,7 @@ from slfn.data.matrices import encoded
 from slfn.errors import SlfnError
 from slfn.preprocessing.clipping import Clipping
 from slfn.preprocessing.columns import Columns
+from slfn.preprocessing.downsampling import Downsampling
 from slfn.preprocessing.embedding import Embedding
 from slfn.preprocessing.scaling import Scaling
 from slfn.preprocessing.step import Step
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 # Every kind of step, in the order in which they are fitted and applied. A new one goes before the last two:
 # the network learns the embedding along with its own weights, and folds the scaling into them.
-STEPS: tuple[type[Step], ...] = (Clipping, Embedding, Scaling)
+STEPS: tuple[type[Step], ...] = (Downsampling, Clipping, Embedding, Scaling)
 
 AnyStep = TypeVar("AnyStep", bound=Step)
 
@@ -129,7 +130,7 @@ class Pipeline:
         """For each step, the input columns that it takes to compute these scaled ones."""
         needed = [wanted]
         for step in reversed(self.steps[:-1]):
-            needed.insert(0, needed[0] if step.sources is None else np.unique(step.sources[needed[0]]))
+            needed.insert(0, step.inputs_needed(needed[0]))
         return needed
 
     def write(self, store: Store) -> None:

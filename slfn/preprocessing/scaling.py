@@ -38,6 +38,8 @@ class Scaling(Step):
             return cls.identity(len(rows.columns))
         if settings.scaling == "none":
             scaling = cls.identity(len(rows.columns))
+        elif settings.keeps_pixel_grid:
+            scaling = cls._shared(rows.moments)
         else:
             moments = rows.moments
             scale = moments.deviation if settings.scaling == "standard" else automatic_scale(moments)
@@ -47,6 +49,12 @@ class Scaling(Step):
     @classmethod
     def identity(cls, columns: int) -> "Scaling":
         return cls(np.zeros(columns), np.ones(columns))
+
+    @classmethod
+    def _shared(cls, moments: Moments) -> "Scaling":
+        """Give all columns the mean and the deviation of all their values together."""
+        deviation = np.sqrt(np.mean(moments.deviation**2) + moments.mean.var()) or 1.0
+        return cls(np.full(len(moments.mean), moments.mean.mean()), np.full(len(moments.mean), deviation))
 
     def _with_components(self, rows: StepInput, settings: Resolved) -> "Scaling":
         count = settings.subspace

@@ -71,6 +71,10 @@ class Step(ABC):
         """The input column behind each output column; None if every column keeps its place."""
         return None
 
+    def inputs_needed(self, outputs: np.ndarray) -> np.ndarray:
+        """Return the input columns that it takes to compute these output columns."""
+        return outputs if self.sources is None else np.unique(self.sources[outputs])
+
     def on_columns(self, kept: np.ndarray) -> Self | None:
         """Return the step for the input columns where `kept` is true, or None if it then does nothing."""
         return replace(self, **{field.name: getattr(self, field.name)[kept] for field in fields(self)})

@@ -59,6 +59,7 @@ class StepInput:
     draws_lazily: bool = False
     # If early stopping takes its validation rows out of `chunks`: the rest, and their size.
     training_part: tuple[Source, Size] | None = None
+    image_shape: tuple[int, int] | None = None  # of the user's rows, if each is an image
     known_moments: Moments | None = None
     known_examples: Examples | None = None
 

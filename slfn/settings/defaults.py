@@ -69,6 +69,12 @@ class Resolved(Settings):
     def learns_embedding(self) -> bool:
         return self.facts.learns_code
 
+    @property
+    def keeps_pixel_grid(self) -> bool:
+        """Whether the network must get every pixel of an image, all on one scale."""
+        is_needed = self.bits or self.patch or self.max_bytes or getattr(self.algo, "distort", 0)
+        return bool(self.facts.image and is_needed and self.encoding == "plain")
+
     def recorded(self, used_solver: bool, used_init: bool, hidden: int) -> dict[str, Any]:
         """Return the settings that had an effect, as a run records them. `hidden` is the whole width."""
         is_used = {
@@ -78,6 +84,9 @@ class Resolved(Settings):
             "patience": moves_units(self),
             "class_weight": self.class_weight is not None,
             "half_life": self.half_life is not None,
+            **{
+                name: getattr(self, name) is not None for name in ("max_bytes", "bits", "patch", "image_side")
+            },
             "target_scale": self.facts.task != "classification",
         }
         values = self.flat() | {"hidden": hidden, "auto_ridge": is_auto(self.asked.ridge)}
@@ -92,7 +101,8 @@ class Resolved(Settings):
 
 def leaves_model_open(asked: Settings) -> bool:
     """Tell whether slfn chooses the whole model, and not only what the user's network leaves unsaid."""
-    return is_auto(asked.algo) and asked.hidden == AUTO
+    is_small = asked.bits or asked.patch or asked.max_bytes
+    return is_auto(asked.algo) and asked.hidden == AUTO and not is_small
 
 
 def choose_model(
@@ -100,6 +110,8 @@ def choose_model(
 ) -> Settings:
     """Choose between an ensemble on learned embeddings and one plain network. A category is one column."""
     chosen: Keys = {"encoding": "plain", "members": 1, "target_scale": "linear"}
+    if asked.bits or asked.patch or asked.max_bytes or getattr(asked.algo, "distort", 0):
+        chosen["subspace"] = None
     if leaves_model_open(asked) and asked.encoding != "plain" and not _needs_full_batches(asked, place):
         rows = count_rows()
         if asked.encoding == "piecewise" or _suits_embedding(asked, rows, columns, is_image):
@@ -165,8 +177,10 @@ def _is_option(name: str) -> bool:
 
 def _algorithm(asked: Settings, facts: Facts) -> Algorithm:
     is_small_regression = facts.task == "regression" and facts.work <= _FULL_BATCH_WORK
-    uses_full_batches = is_small_regression or _needs_full_batches(asked, facts.place)
-    return registry.create("algo", "lbfgs" if uses_full_batches else "adam")
+    uses_full_batches = _needs_full_batches(asked, facts.place) or (
+        is_small_regression and not asked.max_bytes
+    )
+    return registry.create("algo", "lbfgs" if uses_full_batches and not asked.bits else "adam")
 
 
 def _needs_full_batches(settings: Settings, place: str) -> bool:

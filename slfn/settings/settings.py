@@ -3,12 +3,14 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from functools import partial
+from numbers import Integral
 from typing import Any, Self
 
 from slfn import registry
 from slfn.core import metrics
 from slfn.core.checks import AUTO, check_choice, check_count, check_number
 from slfn.core.keys import key
+from slfn.core.rounding import BITS
 from slfn.data.class_weights import check_class_weight
 from slfn.errors import SlfnError
 
@@ -40,6 +42,10 @@ class SharedKeys:
     metric: str = key(AUTO, f"what stops, tunes and ranks: {', '.join(metrics.NAMES)} or {MEAN_LOSS}")
     hidden: int | str = key(AUTO, f"the number of hidden units, or {SMALLEST} for the fewest that will do")
     within: float = key(0.02, f"for hidden={SMALLEST}: the share by which the metric may miss the best")
+    max_bytes: int | None = key(None, "find the most accurate network whose exported constants fit in this")
+    bits: int | None = key(None, "for adam: train with weights rounded to 2, 3, 4 or 8 bits; null for floats")
+    patch: int | None = key(None, "for images: each hidden unit reads one square of this side")
+    image_side: int | None = key(None, "for images: first average each one down to this side")
     members: int | str = key(AUTO, "networks, each of `hidden` units and on other folds, averaged into one")
     encoding: str = key(AUTO, "of numeric columns: auto, plain or piecewise (a code, which adam learns)")
     target_scale: str = key(AUTO, "auto, linear or log: whether to learn a positive target as its logarithm")
@@ -80,10 +86,18 @@ def _check_label(name: str, label: object) -> None:
         raise SlfnError(f"{name}={label} is not valid: set {name} to one label, or to {AUTO}.")
 
 
+def _check_bits(name: str, bits: object) -> None:
+    check_choice(name, int(bits) if isinstance(bits, Integral) else bits, choices=(*BITS, None))
+
+
 _CHECKS: dict[str, Callable[[str, Any], None]] = {
     "metric": partial(check_choice, choices=(AUTO, *metrics.NAMES, MEAN_LOSS)),
     "hidden": partial(check_count, high=MAX_HIDDEN, also=(AUTO, SMALLEST)),
     "within": partial(check_number, below=1),
+    "max_bytes": partial(check_count, also=(None,)),
+    "bits": _check_bits,
+    "patch": partial(check_count, also=(None,)),
+    "image_side": partial(check_count, also=(None,)),
     "members": partial(check_count, high=MAX_MEMBERS, also=(AUTO,)),
     "encoding": partial(check_choice, choices=(AUTO, "plain", "piecewise")),
     "target_scale": partial(check_choice, choices=(AUTO, "linear", "log")),

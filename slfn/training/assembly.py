@@ -16,7 +16,10 @@ def assemble(trained: Trained) -> Model:
     """Return the model as training left it, before any calibration."""
     pipeline = trained.prepared.pipeline.with_learned_embedding(trained.point.code)
     network = trained.network
-    network = Network(network.activation, pipeline.scaling.widened(network.W), network.U, network.link)
+    W = pipeline.scaling.widened(network.W)
+    network = Network(
+        network.activation, W, network.U, network.link, patches=network.patches, bits=network.bits
+    )
     return Model(pipeline, network, _decoder(trained), online_state=trained.online_state)
 
 

@@ -43,7 +43,7 @@ def can_fold_scaling(settings: Resolved, scaling: Scaling) -> bool:
     )
     is_mostly_constant = 2 * len(scaling.used) < len(scaling.center)  # only scaling drops those columns
     is_possible = settings.dtype == "float32" and scaling.basis is None and scaling.folds_safely
-    return is_possible and not uses_scaled_rows and not is_mostly_constant
+    return is_possible and not uses_scaled_rows and not is_mostly_constant and not settings.patch
 
 
 def unscaled_block(chunk: Chunk, unscaled: BlockMaker, scaling: Scaling) -> Block:

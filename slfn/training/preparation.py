@@ -12,8 +12,8 @@ from slfn.core.protocols import Block
 from slfn.core.rows.blocks import Chunk, Source
 from slfn.core.rows.threads import use_threads
 from slfn.core.training_set import Image, TrainingSet
-from slfn.errors import SlfnError
 from slfn.model.decoders import Decoder
+from slfn.preprocessing.downsampling import Downsampling
 from slfn.preprocessing.embedding import Embedding
 from slfn.preprocessing.pipeline import Pipeline, fit_steps
 from slfn.preprocessing.step_input import BlockMaker, StepInput
@@ -109,13 +109,9 @@ def _training_set(
 
 
 def _image(shape: tuple[int, int] | None, pipeline: Pipeline) -> Image | None:
-    if shape is None:
-        return None
-    if np.shape(shape) != (2,) or np.prod(shape) != pipeline.width:
-        raise SlfnError(
-            f"image_shape={shape} must be a height and a width that make the {pipeline.width} columns."
-        )
-    return Image(shape, pipeline.scaling.used)
+    if downsampling := pipeline.find(Downsampling):
+        shape = downsampling.new_shape
+    return None if shape is None else Image(shape, pipeline.scaling.used)
 
 
 def _is_worth_keeping(settings: Resolved, rows: TrainingSet, pipeline: Pipeline) -> bool:

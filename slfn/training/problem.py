@@ -7,6 +7,7 @@ from slfn.core.loss import AppliedLoss
 from slfn.core.network import EmbeddedNetwork, Network
 from slfn.core.newton import best_constant
 from slfn.core.output_layer import OutputLayerFitter
+from slfn.core.patches import Patches
 from slfn.core.problem import Problem
 from slfn.core.protocols import Point
 from slfn.core.rows.weights import given_weights
@@ -30,10 +31,14 @@ def make_problem(settings: Resolved, rows: TrainingSet) -> Problem:
         bool(settings.output_bias),
         dtype,
         kept_units=settings.hidden if keeps_hidden else 0,
+        patches=Patches(rows.image.shape, int(settings.patch)) if settings.patch and rows.image else None,
     )
     ridge = None if settings.ridge == AUTO else float(settings.ridge)
     output_layer = OutputLayerFitter(evaluator, settings.solver, ridge)
-    return Problem(evaluator, output_layer, settings.init, int(settings.hidden), int(settings.epochs))
+    bits = settings.bits and int(settings.bits)
+    return Problem(
+        evaluator, output_layer, settings.init, int(settings.hidden), int(settings.epochs), bits=bits
+    )
 
 
 def applied_loss(settings: Resolved, rows: TrainingSet) -> AppliedLoss:
@@ -64,5 +69,5 @@ def network_at(problem: Problem, point: Point) -> Network:
     link = problem.loss.link if point.link == "identity" else point.link
     W, U = point.W.astype(problem.dtype), point.U.astype(problem.dtype)
     if point.code is None:
-        return Network(problem.activation, W, U, link)
+        return Network(problem.activation, W, U, link, patches=problem.patches, bits=problem.bits)
     return EmbeddedNetwork(problem.activation, W, U, link, point.code)

@@ -22,6 +22,7 @@ from slfn.preprocessing.scaling import is_two_valued, sharing_a_unit
 from slfn.preprocessing.step_input import BlockMaker, StepInput
 from slfn.settings import defaults
 from slfn.settings.settings import Settings
+from slfn.settings.small_networks import check_images
 from slfn.training import memory
 from slfn.training.data import TrainingData
 from slfn.training.statistics import Statistics, collect_statistics, skewness
@@ -67,6 +68,7 @@ class DataSummary:
 
     def step_input(self, settings: Settings, decoder: Decoder, training: Source) -> StepInput:
         """Return the rows for the first preprocessing step. `training` has those not held out to validate."""
+        shape = self.data.image_shape
         return StepInput(
             chunks=self.training,
             size=self.statistics.size,
@@ -75,6 +77,7 @@ class DataSummary:
             seed=settings.seed,
             draws_lazily=training.place == "memory" and trait(self.asked.algo, "single_pass"),
             training_part=None if training is self.training else (training, training.reduce(Size.of)),
+            image_shape=None if shape is None else (int(shape[0]), int(shape[1])),
             known_moments=self.statistics.inputs,
         )
 
@@ -113,6 +116,7 @@ def _summary(
     count = cache(partial(count_rows, uncut(training)))
     is_open, is_image = defaults.leaves_model_open(asked), data.image_shape is not None
     columns = encoder.indexed().width if encoder else columns
+    check_images(asked, data.image_shape, columns, is_online=data.later_labels is not None)
     asked = defaults.choose_model(asked, count, columns, training.place, is_image)
 
     learns_embedding = defaults.learns_embedding(asked)

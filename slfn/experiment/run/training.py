@@ -149,7 +149,7 @@ class Training:
         result = self.result
         self._record(fit)
         result.history = [asdict(epoch) for epoch in fit.history]
-        result.stop_reason, result.widths = fit.stop_reason, [width._asdict() for width in fit.widths]
+        result.stop_reason, result.widths = fit.stop_reason, [width.recorded() for width in fit.widths]
         if fit.val_error is not None:
             result.metrics["val_error"] = float(fit.val_error)
         self._save(fit.model)

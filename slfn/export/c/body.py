@@ -9,7 +9,7 @@ from slfn.core.expression import fold
 from slfn.export.c.tables import Table, Tables, narrowed
 from slfn.export.c.text import Names, literal, loop
 from slfn.export.plan import Program
-from slfn.operations import Dense, Distances, Interpolate, Join, Lookup, Map, Operation, Softmax
+from slfn.operations import Dense, Distances, Interpolate, Join, Lookup, Map, Operation, Softmax, Windows
 
 _FORMS = {
     "negative": "(-{})",
@@ -80,6 +80,8 @@ class Body:
                 weight = self._table("weights", step.weights).at("i", "j")
                 sums = self._sums(step.weights.shape, f"{vector.element} * {weight}")
                 return replace(sums, maps=(step.finish,))
+            case Windows():
+                return self._windows(self._as_array(vector), step)
             case Distances():
                 self._begin("distances")
                 centre = self._table("centres", step.centres).at("i", "j")
@@ -127,6 +129,25 @@ class Body:
             f"    {loop('j', shape[1])} {array}[j] += {term};",
         ]
         return Vector.of(array, shape[1])
+
+    def _windows(self, source: str, step: Windows) -> Vector:
+        """Windows of one shape share a table of offsets, and equal weights need no table."""
+        layer, firsts = step.layer, step.positions[:, 0]
+        self._begin(layer.name)
+        offsets = step.positions - firsts[:, None]
+        if (offsets == offsets[0]).all():
+            position = (
+                f"{self._table('first', firsts).at('j')} + {self._table('offsets', offsets[0]).at('i')}"
+            )
+        else:
+            position = self._table("positions", step.positions.T).at("i", "j")
+        if layer.weights.min() < layer.weights.max():
+            weight = self._table("weights", layer.weights).at("i", "j")
+        else:
+            weight = literal(layer.weights.max())
+        return replace(
+            self._sums(layer.weights.shape, f"{source}[{position}] * {weight}"), maps=(layer.finish,)
+        )
 
     def _interpolate(self, vector: Vector, step: Interpolate) -> Vector:
         self.helpers.add("min")

@@ -64,11 +64,11 @@ def loop(index: str, stop: int | str, start: int = 0) -> str:
 
 def block(opening: str, lines: Iterable[str]) -> list[str]:
     """Return the lines of a loop or a condition with its body in braces."""
-    return [f"{opening} {{", *(f"    {line}".rstrip() for line in lines), "}"]
+    return [f"{opening} {{".lstrip(), *(f"    {line}".rstrip() for line in lines), "}"]
 
 
 def function(signature: str, lines: Iterable[str]) -> str:
-    return "\n".join([signature, "{", *block("", lines)[1:]])
+    return "\n".join([signature, *block("", lines)])
 
 
 def comment(*paragraphs: str) -> str:

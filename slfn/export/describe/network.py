@@ -1,5 +1,6 @@
 """The operations of the hidden layer, with the scaling folded into its weights."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from slfn.core.expression import declared_expression
 from slfn.core.network import Network
 from slfn.model.model import Model
-from slfn.operations import Branch, Dense, Distances, Features, Join, Map, Operation
+from slfn.operations import Branch, Dense, Distances, Features, Join, Map, Operation, Windows
 
 _MAX_BLOCKS = 64
 _WORTHWHILE_SHARE = 0.75  # of a layer's weights, at most, in its blocks
@@ -19,7 +20,7 @@ def used_inputs(model: Model) -> np.ndarray:
     used = np.isfinite(scaling.scale)
     if scaling.basis is not None:
         used &= scaling.basis.any(axis=1)
-    elif not network.layer.radial:
+    elif not (network.layer.radial or network.patches):
         used &= network.W[:-1].any(axis=1)
     used[0] |= not used.any()
     return used
@@ -39,6 +40,12 @@ def hidden_layer(network: Network, features: Features) -> list[Operation]:
         scaled = Map.of("scale", "(z - center) * factor", center=center, factor=1 / scale)
         widths = Map.of("the units' widths", "z * width", width=np.exp(bias))
         operations = [scaled if basis is None else folded("subspace", basis, 0), Distances(W), widths]
+    elif network.patches:
+        layer = folded("hidden", W, bias)
+        positions = np.argsort(features.columns)[network.patches.windows(network.W)]
+        operations = [
+            Windows(positions, replace(layer, weights=np.take_along_axis(layer.weights, positions.T, 0)))
+        ]
     elif basis is None:
         operations = [_in_blocks(folded("hidden", W, bias))]
     elif basis.size + W.size < len(basis) * W.shape[1]:

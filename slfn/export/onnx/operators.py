@@ -8,7 +8,7 @@ from onnx import TensorProto
 
 from slfn.core.expression import fold
 from slfn.export.onnx.graph import Graph
-from slfn.operations import Dense, Distances, Interpolate, Join, Lookup, Map, Operation, Softmax
+from slfn.operations import Dense, Distances, Interpolate, Join, Lookup, Map, Operation, Softmax, Windows
 
 ALONG_ROW = np.array([1], np.int64)
 _TESTS = {
@@ -46,6 +46,9 @@ def apply(graph: Graph, Z: str, steps: list[Operation]) -> str:
                 Z = _map(graph, Z, step)
             case Dense():
                 Z = graph("Gemm", Z, step.weights, step.bias)
+            case Windows():
+                products = graph("Mul", graph("Gather", Z, step.positions, axis=1), step.layer.weights.T)
+                Z = graph("Add", graph("ReduceSum", products, np.array([2]), keepdims=0), step.layer.bias)
             case Distances():
                 crossed = graph("Gemm", Z, -2 * step.centres, (step.centres**2).sum(axis=0))
                 norms = graph("ReduceSum", graph("Mul", Z, Z), ALONG_ROW)

@@ -1,6 +1,7 @@
 """The validation metric against the width, and the network that it picks."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,8 +15,13 @@ class Width(NamedTuple):
     """One point of the curve."""
 
     hidden: int
-    bytes: int  # of the constants in a float32 C export
+    bytes: int  # of the constants in a C export: in integers if it has bits, and otherwise in float32
     val_score: float  # by the metric
+    bits: int | None
+
+    def recorded(self) -> dict[str, float]:
+        """Return it as `widths_` and a result list it."""
+        return {name: value for name, value in self._asdict().items() if value is not None}
 
 
 def scores_of(network: Trained) -> Scores:
@@ -30,7 +36,7 @@ class Curve:
     within: float
     least_loss: float = math.inf
     _scores: dict[int, Scores] = field(default_factory=dict)
-    _bytes: dict[int, int] = field(default_factory=dict)
+    _widths: dict[int, Width] = field(default_factory=dict)
     _candidates: dict[int, Trained] = field(default_factory=dict)
 
     def add(self, network: Trained, has_fewer_columns: bool = False) -> None:
@@ -43,7 +49,7 @@ class Curve:
             has_fewer_columns and self.admits(network) and min(self._admitted(with_it)) == hidden
         ):
             self._scores = with_it
-            self._bytes[hidden] = _exported_bytes(network)
+            self._widths[hidden] = Width(hidden, constant_bytes(network), scores.metric, network.problem.bits)
             self._candidates[hidden] = network
             self._release_losers()
 
@@ -76,14 +82,14 @@ class Curve:
 
     @property
     def widths(self) -> list[Width]:
-        by_width = sorted(self._scores.items())
-        return [Width(hidden, self._bytes[hidden], scores.metric) for hidden, scores in by_width]
+        return [self._widths[hidden] for hidden in sorted(self._widths)]
 
 
-def _exported_bytes(network: Trained) -> int:
+def constant_bytes(network: Trained) -> int:
     from slfn.export import exported_bytes  # it imports pandas, which arrays do without
 
-    try:
-        return exported_bytes(assemble(network))
-    except SlfnError:  # an activation that has no export
-        return 4 * (network.point.W.size + network.point.U.size)
+    model = assemble(network)
+    for precision in ("integer", "float32"):
+        with suppress(SlfnError):  # as for a model without bits, or an activation that has no export
+            return exported_bytes(model, precision)
+    return 4 * (network.point.W.size + network.point.U.size)

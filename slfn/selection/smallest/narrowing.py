@@ -12,8 +12,10 @@ from slfn.data.class_weights import with_class_weights
 from slfn.data.splits import weighted
 from slfn.errors import SlfnError
 from slfn.preprocessing.clipping import Clipping
+from slfn.preprocessing.downsampling import Downsampling
 from slfn.preprocessing.pipeline import Pipeline
 from slfn.preprocessing.sampling import Size, draw_examples
+from slfn.selection.smallest.pruning import MOST_INPUTS
 from slfn.training import memory
 from slfn.training.data import TrainingData
 from slfn.training.epochs import Trained
@@ -27,6 +29,12 @@ _NETWORKS_AT_ONCE = 4  # that the search holds, each with its own copy of the ro
 def input_columns(pipeline: Pipeline) -> np.ndarray:
     """For each of the network's inputs, return the position of the user's column that it comes from."""
     return pipeline.columns[-1].origins[pipeline.scaling.used]
+
+
+def can_drop_columns(prepared: Prepared) -> bool:
+    """Tell whether leaving out a column leaves out inputs, and whether they are few enough to rank."""
+    reads_all = prepared.rows.basis is not None or prepared.pipeline.find(Downsampling)
+    return not reads_all and len(prepared.pipeline.scaling.used) < MOST_INPUTS
 
 
 def without_columns(prepared: Prepared, dropped: list[int]) -> Prepared:

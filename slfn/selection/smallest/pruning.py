@@ -99,7 +99,7 @@ class InputPruner:
 
     def needless(self, can_spare: Callable[[list[int]], bool]) -> list[int]:
         """Columns that can go together, tried from the least useful on, in runs that double."""
-        waiting, dropped, run, misses = self._ranked()[:-1], list[int](), 1, 0
+        waiting, dropped, run, misses = self.ranked()[:-1], list[int](), 1, 0
         while waiting and misses < _MISSES:
             if can_spare(dropped + waiting[:run]):
                 dropped, waiting, run = dropped + waiting[:run], waiting[run:], 2 * run
@@ -109,7 +109,7 @@ class InputPruner:
                 waiting, misses = waiting[1:], misses + 1
         return dropped
 
-    def _ranked(self) -> list[int]:
+    def ranked(self) -> list[int]:
         """By how far the outputs move when a column gives way to its regression on the others."""
         network, X = network_at(self.problem, self.point), self.problem.examples.X[:_RANKING_ROWS]
         inverse = np.linalg.inv(self.regression.gram)

@@ -19,7 +19,7 @@ from slfn.selection.smallest import narrowing, pruning
 from slfn.selection.smallest.curve import Curve, Width, scores_of
 from slfn.settings.declarations import Tunable
 from slfn.settings.defaults import moves_units
-from slfn.settings.settings import MEAN_LOSS, SMALLEST
+from slfn.settings.settings import MEAN_LOSS, SMALLEST, Settings
 from slfn.training.blocks import thinned
 from slfn.training.data import TrainingData
 from slfn.training.epochs import Trained
@@ -28,7 +28,7 @@ from slfn.training.problem import make_problem, network_at
 from slfn.training.scoring import Scorer
 from slfn.training.train import rescuing, train
 
-_WIDEST = 2048
+WIDEST = 2048
 # The share of the units that goes at a time, until so many networks in a row fall short.
 _FINE_STEP, _MISSES = 1 / 6, 2
 _RETRAINING_SHARE, _FEWEST_EPOCHS = 1 / 8, 8  # of the wide network's epochs
@@ -45,13 +45,14 @@ class Pruning:
     chosen: Trained
     widths: list[Width]
     seconds: float
+    asked_hidden: int | str
 
     @property
     def trained(self) -> Trained:
         """The chosen network, with its epochs after the wide network's in one history."""
         wide, chosen = self.wide, self.chosen
         settings = chosen.prepared.settings
-        asked = settings.asked.changed({"hidden": SMALLEST})
+        asked = settings.asked.changed({"hidden": self.asked_hidden})
         prepared = replace(
             chosen.prepared, settings=replace(settings, asked=asked, epochs=wide.problem.epochs)
         )
@@ -73,20 +74,18 @@ class Pruning:
 
 
 def prune(
-    wide: Trained,
+    search: "WidthSearch",
     observers: Sequence[Observer],
-    on_trial: TrialObserver | None,
     rescue: Callable[[Pruning], None],
 ) -> Pruning:
-    """Find the narrowest network that is about as good as any, starting from a trained wide one.
+    """Run a search, and tell the observers of the chosen network's epochs.
 
     `rescue` is given the result so far, if Ctrl-C or the loss of the rows ends the search.
     """
-    search = _WidthSearch(wide, on_trial)
     with rescuing(lambda: search.result, rescue):
         search.run()
     pruning = search.result
-    for record in pruning.trained.history[len(wide.history) :]:
+    for record in pruning.trained.history[len(search.wide.history) :]:
         for observe in observers:
             observe(record)
     return pruning
@@ -97,9 +96,11 @@ def _retraining_epochs(wide: Trained) -> int:
     return max(round(_RETRAINING_SHARE * epochs), min(epochs, _FEWEST_EPOCHS))
 
 
-class _WidthSearch:
-    def __init__(self, wide: Trained, on_trial: TrialObserver | None) -> None:
-        self.wide, self.on_trial = wide, on_trial
+class WidthSearch:
+    """Finds the narrowest network that is about as good as any, starting from a trained wide one."""
+
+    def __init__(self, wide: Trained, asked: Settings, on_trial: TrialObserver | None) -> None:
+        self.wide, self.asked, self.on_trial = wide, asked, on_trial
         self.settings = wide.prepared.settings
         self.curve = Curve(self.settings.within)
         self.clock = Clock(wide.seconds)
@@ -108,20 +109,21 @@ class _WidthSearch:
     @property
     def result(self) -> Pruning:
         widths = self.curve.widths
-        return Pruning(self.wide, self.curve.chosen if widths else self.wide, widths, self.clock.seconds)
+        chosen = self.curve.chosen if widths else self.wide
+        return Pruning(self.wide, chosen, widths, self.clock.seconds, self.asked.hidden)
 
     def run(self) -> None:
-        self._record(self.wide)
+        self.record(self.wide)
         network = self._half_of_wide_enough(self.wide)
         while network.hidden > 1:
-            network = self._pruned(network, network.hidden // 2)
+            network = self.pruned(network, network.hidden // 2)
 
         network, misses = self.curve.chosen, 0
         while network.hidden > 1 and misses < _MISSES:
-            network = self._pruned(network, network.hidden - max(1, round(_FINE_STEP * network.hidden)))
+            network = self.pruned(network, network.hidden - max(1, round(_FINE_STEP * network.hidden)))
             misses = 0 if self.curve.admits(network) else misses + 1
 
-        prepared, start = self._on_needed_columns(self.curve.chosen)
+        prepared, start = self.on_needed_columns(self.curve.chosen)
         if len(start.W) < len(self.curve.chosen.point.W):
             self._retrained(prepared, start, has_fewer_columns=True)
 
@@ -129,10 +131,10 @@ class _WidthSearch:
         """Double a network until it gains little from its other half, or from twice its units."""
         rng = np.random.default_rng([self.settings.seed, 1])
         while True:
-            half = self._pruned(wide, wide.hidden // 2)
+            half = self.pruned(wide, wide.hidden // 2)
             # Of units that never move, the better half nearly always does as well as all.
             has_spare_units = self.curve.is_near(half) and moves_units(self.settings)
-            if has_spare_units or 2 * wide.hidden > min(_WIDEST, wide.problem.rows):
+            if has_spare_units or 2 * wide.hidden > min(WIDEST, wide.problem.rows):
                 return half
             prepared, start = narrowing.with_frozen_embedding(wide)
             problem = make_problem(wide.settings, prepared.rows)
@@ -141,15 +143,15 @@ class _WidthSearch:
                 return half
             wide = wider
 
-    def _pruned(self, network: Trained, units: int) -> Trained:
-        prepared, start = self._on_needed_columns(network)
+    def pruned(self, network: Trained, units: int) -> Trained:
+        prepared, start = self.on_needed_columns(network)
         problem = make_problem(network.settings, prepared.rows)
         return self._retrained(prepared, pruning.with_units(problem, start, units))
 
-    def _on_needed_columns(self, network: Trained) -> tuple[Prepared, Point]:
+    def on_needed_columns(self, network: Trained) -> tuple[Prepared, Point]:
         """Drop the columns that the network can do without."""
         prepared, point = narrowing.with_frozen_embedding(network)
-        if prepared.rows.basis is not None or len(point.W) > pruning.MOST_INPUTS:
+        if not narrowing.can_drop_columns(prepared):
             return prepared, point
         problem = make_problem(network.settings, prepared.rows)
         columns = narrowing.input_columns(prepared.pipeline)
@@ -163,7 +165,7 @@ class _WidthSearch:
             narrower = network_at(problem, pruner.without(dropped))
             return scorer.on_rows(narrower, rows, cache(partial(thinned, rows))).loss
 
-        least, now, within = self.curve.least_loss, scores_of(network).loss, self.curve.within
+        least, now, within = self.curve.least_loss, scores_of(network).loss, self.settings.within
         allowed = max(
             least + _COLUMN_ALLOWANCE * within * abs(least), now + _COLUMN_SLACK * within * abs(now)
         )
@@ -173,13 +175,19 @@ class _WidthSearch:
 
     def _retrained(self, prepared: Prepared, start: Point, has_fewer_columns: bool = False) -> Trained:
         units = start.W.shape[1]
-        changes = {"epochs": _retraining_epochs(self.wide)} | self._penalties(units) | {"hidden": units}
-        network = train(replace(prepared.with_settings(changes), seconds=self.clock.seconds), start=start)
+        changes = {"epochs": _retraining_epochs(self.wide)} | self.penalties(units) | {"hidden": units}
+        return self.trained(prepared.with_settings(changes), start, has_fewer_columns)
+
+    def trained(
+        self, prepared: Prepared, start: Point | None = None, has_fewer_columns: bool = False
+    ) -> Trained:
+        """Train a network on the search's clock, and record it."""
+        network = train(replace(prepared, seconds=self.clock.seconds), start=start)
         self.clock = Clock(network.seconds)
-        self._record(network, has_fewer_columns)
+        self.record(network, has_fewer_columns)
         return network
 
-    def _penalties(self, units: int) -> Keys:
+    def penalties(self, units: int) -> Keys:
         """Choose weaker points of an ordered grid for fewer units, which overfit less."""
         settings, weaker = self.settings, Keys()
         descent = int(max(0, math.log(settings.hidden / units, _NARROWING_PER_GRID_POINT)))
@@ -189,7 +197,7 @@ class _WidthSearch:
                 weaker |= grid[max(0, in_force[0] - descent)]
         return weaker
 
-    def _record(self, network: Trained, has_fewer_columns: bool = False) -> None:
+    def record(self, network: Trained, has_fewer_columns: bool = False) -> None:
         settings = network.prepared.settings
         if network.hidden != settings.hidden:
             raise SlfnError(
@@ -201,5 +209,6 @@ class _WidthSearch:
         self.trials += 1
         if self.on_trial:
             seconds = network.seconds - network.prepared.seconds
-            trial = Trial({"hidden": network.hidden}, scores_of(network).metric, seconds)
+            bits = {"bits": settings.bits} if settings.bits else {}
+            trial = Trial({"hidden": network.hidden, **bits}, scores_of(network).metric, seconds)
             self.on_trial(trial, self.trials, None)

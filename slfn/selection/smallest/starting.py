@@ -22,28 +22,30 @@ _TRIAL_UNITS, _TRIAL_SHARE_OF_EPOCHS = 12, 1 / 4
 
 
 def wide_settings(asked: Settings) -> Settings:
+    if asked.hidden not in (AUTO, SMALLEST):  # beside max_bytes, it is the most units
+        return asked
     return replace(asked, hidden=_TRAINED_UNITS if moves_units(asked) else _RANDOM_UNITS)
 
 
 def wide_plan(asked: Settings, data: TrainingData, on_trial: TrialObserver | None) -> Plan:
     """Return the tuned plan of the wide network, which has validation rows."""
+    search = f"max_bytes={asked.max_bytes}" if asked.max_bytes else f"hidden={SMALLEST}"
+    remedy = "Give hidden a number in its place" if asked.max_bytes else "Give hidden a number"
     if data.later_labels is not None:
         raise SlfnError(
-            f"hidden={SMALLEST} chooses on all the rows at once, so it cannot work with partial_fit. "
-            "Give hidden a number, or use fit."
+            f"{search} chooses on all the rows at once, so it cannot work with partial_fit. "
+            f"{remedy}, or use fit."
         )
     data = data.with_validation(asked.seed, _PLENTY_OF_ROWS)
     if not (data.val and count_rows(data.val)):
-        raise SlfnError(
-            f"hidden={SMALLEST} needs validation rows, and too few rows spare none. Give hidden a number."
-        )
+        raise SlfnError(f"{search} needs validation rows, and too few rows spare none. {remedy}.")
     settings = wide_settings(asked)
     if asked.subspace == AUTO and data.train.first(lambda chunk: chunk.X.shape[1]) < MOST_INPUTS:
         settings = replace(settings, subspace=None)  # principal components would read every column
     plan = tuned_plan(settings, data, on_trial)
-    return (
-        _with_best_activation(plan, on_trial) if is_auto(asked.algo) and is_auto(asked.activation) else plan
-    )
+    needs_relu = asked.bits or asked.max_bytes  # for the integer export
+    is_open = is_auto(asked.algo) and is_auto(asked.activation) and not needs_relu
+    return _with_best_activation(plan, on_trial) if is_open else plan
 
 
 def _with_best_activation(plan: Plan, on_trial: TrialObserver | None) -> Plan:
