@@ -1,4 +1,4 @@
-"""What a model file holds, as each part of a model writes it and reads it back."""
+"""The contents of a model file: a header and named arrays, which are checked as they are read."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,7 +7,10 @@ import numpy as np
 
 
 def require(condition: object, fault: str) -> None:
-    """The parts must fit each other: compiled kernels do not check bounds, and NumPy would broadcast."""
+    """Raise ValueError with the text `fault`, unless a condition on a file's contents holds.
+
+    Nothing later would notice: compiled kernels do not check bounds, and NumPy would broadcast.
+    """
     if not condition:
         raise ValueError(fault)
 
@@ -23,17 +26,20 @@ class Store:
         return name in self.arrays
 
     def put(self, **arrays: np.ndarray | None) -> None:
+        """Add the arrays that are not None."""
         self.arrays |= {name: array for name, array in arrays.items() if array is not None}
 
     def array(self, name: str, *shape: int | None) -> np.ndarray:
+        """Read an array of this shape."""
         array = self.arrays[name]
-        fits = array.ndim == len(shape) and all(
-            n in (None, m) for n, m in zip(shape, array.shape, strict=True)
+        has_shape = array.ndim == len(shape) and all(
+            expected in (None, length) for expected, length in zip(shape, array.shape, strict=True)
         )
-        require(fits, f"{name} has shape {array.shape}, not {shape}".replace("None", "any"))
+        require(has_shape, f"{name} has shape {array.shape}, not {shape}".replace("None", "any"))
         return array
 
     def floats(self, name: str, *shape: int | None, infinite: bool = False) -> np.ndarray:
+        """Read an array of floats without NaN. It may hold infinity only if `infinite` is true."""
         array = self.array(name, *shape)
         require(array.dtype in (np.float32, np.float64), f"{name} has type {array.dtype}")
         valid = ~np.isnan(array) if infinite else np.isfinite(array)
@@ -49,6 +55,7 @@ class Store:
         return low, high
 
     def positions(self, name: str, *shape: int | None, below: int) -> np.ndarray:
+        """Read an array of indices, from 0 up to but not including `below`."""
         array = self.array(name, *shape)
         require(array.dtype == np.int64, f"{name} has type {array.dtype}")
         require(((array >= 0) & (array < below)).all(), f"{name} points outside 0 to {below - 1}")

@@ -1,4 +1,4 @@
-"""One target's estimator: fitting it on the rows that have that target, and reading its answers."""
+"""Fitting a baseline's scikit-learn estimator to one target, and predicting with it."""
 
 import inspect
 import warnings
@@ -27,20 +27,22 @@ Predict = Callable[[np.ndarray], np.ndarray]  # from a matrix to values, or to r
 
 @cache
 def thread_pools(module: str) -> ThreadpoolController:
-    """Looked for once for each estimator's module, which may bring a pool of its own."""
+    """Find the native thread pools, once for each estimator's module, which may bring its own."""
     return ThreadpoolController()
 
 
-def _set(estimator: Any, **params: object) -> None:
-    """Those of the parameters that it has, in a pipeline's steps too."""
-    known = estimator.get_params() if hasattr(estimator, "get_params") else {}
-    if found := {key: params[name] for key in known if (name := key.rpartition("__")[2]) in params}:
-        estimator.set_params(**found)
+def _set_known_params(estimator: Any, **params: object) -> None:
+    """Set those of the parameters that an estimator has, in a pipeline's steps too."""
+    paths = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    names = {path: path.rpartition("__")[2] for path in paths}
+    known = {path: params[name] for path, name in names.items() if name in params}
+    if known:
+        estimator.set_params(**known)
 
 
 def _on_one_thread(estimator: object, predict: Predict) -> Predict:
-    """Predictions share the threads by chunks, as a network's do."""
-    _set(estimator, n_jobs=1)
+    """Limit a prediction to one thread. Chunks then run in parallel, as they do for a network."""
+    _set_known_params(estimator, n_jobs=1)
     pools = thread_pools(type(estimator).__module__).select(user_api="openmp")
 
     def limited(X: np.ndarray) -> np.ndarray:
@@ -51,7 +53,7 @@ def _on_one_thread(estimator: object, predict: Predict) -> Predict:
 
 
 def _scores(estimator: Any, X: np.ndarray, labels: int) -> np.ndarray:
-    """Rows × labels, from a classifier that gives no probabilities."""
+    """Return rows × labels of decision scores, from a classifier that gives no probabilities."""
     if not hasattr(estimator, "decision_function"):
         return np.eye(labels)[estimator.predict(X)]
     scores = estimator.decision_function(X)
@@ -60,18 +62,24 @@ def _scores(estimator: Any, X: np.ndarray, labels: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class TargetFitter:
+    """Fits a baseline to the rows that have one target."""
+
     settings: Settings
     matrix: Matrix
-    rows: Chunk  # with a matrix, and one target that has no gap
+    rows: Chunk  # with a matrix, and one target with no missing value
 
     def regressor(self) -> Predict:
+        """Fit a regressor. Its target is standardised unless it takes raw inputs."""
         y = self.rows.y.ravel().astype(np.float64)
         center, scale = (0, 1) if trait(self.settings.algo, "raw_inputs") else (y.mean(), y.std() or 1)
         estimator = self._fitted((y - center) / scale)
         return _on_one_thread(estimator, lambda X: center + scale * np.ravel(estimator.predict(X)))
 
     def classifier(self, labels: np.ndarray, held_out: Callable[[], Chunk | None]) -> Predict:
-        """Scores that are no probabilities are calibrated on the held-out rows, or else the training rows."""
+        """Fit a classifier, and return its function from rows to probabilities.
+
+        Decision scores get temperature scaling, on the held-out rows or else on the training rows.
+        """
         codes = labels.searchsorted(self.rows.y.ravel())
         estimator = self._fitted(codes) if len(labels) > 1 else DummyClassifier().fit(self.rows.X, codes)
         if hasattr(estimator, "predict_proba"):
@@ -88,13 +96,14 @@ class TargetFitter:
 
     def _fitted(self, y: np.ndarray) -> Any:
         baseline, threads = self.settings.algo, self.settings.threads
-        estimator, name = baseline.estimator(self.matrix), registry.name_of("algo", baseline)
+        estimator = baseline.estimator(self.matrix)
+        name = registry.name_of("algo", baseline)
         arguments = baseline.fit_arguments(self.matrix) if hasattr(baseline, "fit_arguments") else {}
         if self.rows.weights is not None:
             if "sample_weight" not in inspect.signature(estimator.fit).parameters:
                 raise SlfnError(f"algo={name} cannot weigh rows. Remove class_weight, or the file's weights.")
             arguments["sample_weight"] = self.rows.weights
-        _set(estimator, random_state=self.settings.seed % 2**32, n_jobs=threads)
+        _set_known_params(estimator, random_state=self.settings.seed % 2**32, n_jobs=threads)
         try:
             with (
                 thread_pools(type(estimator).__module__).limit(limits=threads),

@@ -1,4 +1,4 @@
-"""The two forms in which a baseline can have its inputs. Both are fitted on the training rows alone."""
+"""Preprocessing for the baselines, which is fitted on the training rows alone."""
 
 from dataclasses import dataclass, replace
 
@@ -21,9 +21,10 @@ _COPIES = 3  # of the matrix that a fit may hold
 
 @dataclass(frozen=True)
 class Inputs:
-    """Raw: values with NaN in the gaps, and a code for each category.
+    """Turns the user's rows into a baseline's matrix.
 
-    Otherwise: standardised, with the gaps filled and marked, and the categories one-hot.
+    If `raw`, missing values stay NaN and categories are ordinal codes, as trees want them. Otherwise missing
+    values are imputed with indicators, categories are one-hot, and numbers are standardised.
     """
 
     encoder: TableEncoder | None
@@ -33,8 +34,9 @@ class Inputs:
 
     @property
     def categorical(self) -> list[int]:
+        """The positions of the columns that hold ordinal codes."""
         used = self.encoder.used if self.encoder and self.raw else []
-        return [at for at, column in enumerate(used) if isinstance(column, Category)]
+        return [position for position, column in enumerate(used) if isinstance(column, Category)]
 
     def __call__(self, X: object) -> np.ndarray:
         if self.encoder is None:
@@ -51,28 +53,28 @@ class Inputs:
         numbers = encoder.numbers(table)
         codes = numbers[:, self.categorical]
         numbers[:, self.categorical] = np.where(codes < 0, np.nan, np.minimum(codes, _MAX_CODES - 1))
-        waves = np.array([isinstance(column, Date) for column in encoder.sources]) & ~encoder.measured
-        return np.hstack([numbers, encoder.transform(table)[:, waves]]) if waves.any() else numbers
+        is_cycle = np.array([isinstance(column, Date) for column in encoder.sources]) & ~encoder.measured
+        return np.hstack([numbers, encoder.transform(table)[:, is_cycle]]) if is_cycle.any() else numbers
 
     def standardising(self, matrix: np.ndarray, image: bool) -> "Inputs":
-        """Marks of 0 or 1 keep their scale, and the pixels of an image share one."""
-        is_mark = ((matrix == 0) | (matrix == 1)).all(axis=0)
+        """Fit the scaling. Indicators keep their scale, and an image's pixels share one."""
+        is_indicator = ((matrix == 0) | (matrix == 1)).all(axis=0)
         varies = np.ptp(matrix, axis=0) > 0
-        scale = np.where(varies & ~is_mark, matrix.std(axis=0), 1)
+        scale = np.where(varies & ~is_indicator, matrix.std(axis=0), 1)
         return replace(self, center=matrix.mean(axis=0), scale=(matrix.std() or 1) if image else scale)
 
 
 def _one_hot(encoder: TableEncoder, table: object) -> np.ndarray:
     matrix = encoder.transform(table)
-    marks = [
-        np.minimum(matrix[:, [at]], _MAX_CODES) == np.arange(1, min(levels, _MAX_CODES) + 1)
-        for at, levels in encoder.cardinalities.items()
+    indicators = [
+        np.minimum(matrix[:, [position]], _MAX_CODES) == np.arange(1, min(categories, _MAX_CODES) + 1)
+        for position, categories in encoder.cardinalities.items()
     ]
-    return np.hstack([np.delete(matrix, list(encoder.cardinalities), axis=1), *marks])
+    return np.hstack([np.delete(matrix, list(encoder.cardinalities), axis=1), *indicators])
 
 
 def gather(rows: Source, raw: bool, image: bool) -> tuple[Inputs, Chunk]:
-    """The form of the inputs, and all the rows in that form, as an estimator needs them at once."""
+    """Fit the preprocessing, and return it with all the rows as one preprocessed chunk."""
     rows = rows.map(weighted)
     is_frame = rows.first(lambda chunk: is_table(chunk.X))
     if is_frame is None:

@@ -14,7 +14,7 @@ _MAX_SVM_ROWS = 100_000
 
 @dataclass
 class Constant:
-    """The training rows' mean, or their shares of the classes."""
+    """Predicts the training rows' mean, or their class frequencies."""
 
     raw_inputs: ClassVar[bool] = True
 
@@ -70,9 +70,11 @@ class MLP:
 
 @dataclass
 class RandomForest:
+    """A random forest."""
+
     n_estimators: int = 100
     min_samples_leaf: int = 1
-    max_features: float | None = None  # a share; None for the root of their number, or in regression all
+    max_features: float | None = None  # a share; None for scikit-learn's default
 
     raw_inputs: ClassVar[bool] = True
 
@@ -116,7 +118,7 @@ class BoostedTrees:
 
 @dataclass
 class SVM:
-    """With a Gaussian kernel, whose gamma is `gamma_scale` over the inputs' total variance."""
+    """A support vector machine with an RBF kernel, whose gamma is `gamma_scale` / the total variance."""
 
     C: float = 1.0
     gamma_scale: float = 1.0

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from slfn.cluster.source import ClusterSource, Group, on_worker, persist, received, sent
+from slfn.cluster.source import ClusterSource, Group, as_graph_node, on_worker, persist, unpickled
 from slfn.core.rows.blocks import CHUNK_ROWS, GROUP_CHUNKS, Chunk, chunks_of, common_length
 from slfn.errors import SlfnError
 
@@ -20,32 +20,35 @@ Span = tuple[int, int]  # where some rows start and stop in a partition
 
 
 def is_dask(X: Any) -> bool:
+    """Tell whether X is a Dask collection, without importing Dask."""
     return hasattr(type(X), "__dask_graph__") and hasattr(type(X), "to_delayed")
 
 
 def dask_rows(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> ClusterSource:
-    """The rows, matched by position and cut where rows in memory are cut, whatever their partitions."""
+    """Make a source of Dask collections. Rows are matched by position, and cut as they are in memory."""
     import dask
 
     given = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
-    given = {name: data for name, data in given.items() if data is not None}
-    parts = [_partitions(data) for data in given.values()]
+    lazy = {name: _partitions(data) for name, data in given.items() if data is not None}
     # Computed once and together: a lazy shuffle need not give the same order twice.
-    kept = iter(persist([part for own in parts for part in own]))
-    parts = [[next(kept) for _ in own] for own in parts]
-    edges = [[0, *accumulate(dask.compute(*map(dask.delayed(_length), own)))] for own in parts]
-    rows = common_length({name: own[-1] for name, own in zip(given, edges, strict=True)})
+    persisted = iter(persist([partition for partitions in lazy.values() for partition in partitions]))
+    kept = {name: [next(persisted) for _ in partitions] for name, partitions in lazy.items()}
+    edges = {
+        name: [0, *accumulate(dask.compute(*map(dask.delayed(_length), partitions)))]
+        for name, partitions in kept.items()
+    }
+    rows = common_length({name: edges[name][-1] for name in kept})
     if not rows:
         raise SlfnError(_NO_ROWS)
     placed = []
     for start in range(0, rows, GROUP_ROWS):
-        pieces, spans = zip(*(_cut(*own, start) for own in zip(parts, edges, strict=True)), strict=True)
-        placed.append(Group(pieces, partial(_chunks, start, dict(zip(given, spans, strict=True)))))
+        pieces, spans = zip(*(_cut(kept[name], edges[name], start) for name in kept), strict=True)
+        placed.append(Group(pieces, partial(_chunks, start, dict(zip(kept, spans, strict=True)))))
     return ClusterSource(lambda: placed)
 
 
-def _length(part: Any) -> int:
-    return part.shape[0]
+def _length(partition: Any) -> int:
+    return partition.shape[0]
 
 
 def _is_table(data: Any) -> bool:
@@ -53,7 +56,7 @@ def _is_table(data: Any) -> bool:
 
 
 def _partitions(data: Any) -> list[Any]:
-    """Delayed runs of whole rows."""
+    """Return an array or a table as a list of delayed partitions, each of whole rows."""
     import dask
 
     if not is_dask(data):
@@ -71,25 +74,28 @@ def _partitions(data: Any) -> list[Any]:
     return list(whole_rows.to_delayed(optimize_graph=False).ravel())
 
 
-def _cut(parts: list[Any], edges: list[int], start: int) -> tuple[Any, Span]:
-    """One group's rows. If they span partitions, each is cut where it lies, so that only the share moves."""
+def _cut(partitions: list[Any], edges: list[int], start: int) -> tuple[Any, Span]:
+    """Return one group's rows. Each partition is cut on its own worker, so that only the piece moves."""
     import dask
 
     stop = min(start + GROUP_ROWS, edges[-1])
     cuts = [
-        (parts[i], (max(start - edges[i], 0), stop - edges[i]))
+        (partitions[i], (max(start - edges[i], 0), stop - edges[i]))
         for i in range(bisect_right(edges, start) - 1, bisect_right(edges, stop - 1))
         if edges[i] < edges[i + 1]
     ]
     if len(cuts) == 1:
         return cuts[0]
-    return dask.delayed(_joined)(*(dask.delayed(_rows)(part, *span) for part, span in cuts)), (0, GROUP_ROWS)
+    return dask.delayed(_joined)(*(dask.delayed(_rows)(partition, *span) for partition, span in cuts)), (
+        0,
+        GROUP_ROWS,
+    )
 
 
-def _rows(part: Any, start: int, stop: int) -> Any:
-    if hasattr(part, "iloc"):
-        return part.iloc[start:stop]
-    return (part.tocsr() if hasattr(part, "tocsr") else part)[start:stop]
+def _rows(partition: Any, start: int, stop: int) -> Any:
+    if hasattr(partition, "iloc"):
+        return partition.iloc[start:stop]
+    return (partition.tocsr() if hasattr(partition, "tocsr") else partition)[start:stop]
 
 
 def _joined(*pieces: Any) -> Any:
@@ -101,13 +107,16 @@ def _joined(*pieces: Any) -> Any:
     return scipy.sparse.vstack(pieces, "csr") if scipy.sparse.issparse(pieces[0]) else np.concatenate(pieces)
 
 
-def _chunks(start: int, spans: dict[str, Span], *parts: Any) -> list[Chunk]:
-    given = {name: _rows(part, *span) for (name, span), part in zip(spans.items(), parts, strict=True)}
-    X, weights = _aligned(given.pop("X")), given.pop("sample_weight", None)
+def _chunks(start: int, spans: dict[str, Span], *partitions: Any) -> list[Chunk]:
+    given = {
+        name: _rows(partition, *span)
+        for (name, span), partition in zip(spans.items(), partitions, strict=True)
+    }
+    X = _aligned(given.pop("X"))
+    weights = given.pop("sample_weight", None)
     weights = None if weights is None else _aligned(np.asarray(weights, np.float64))
-    chunks = chunks_of(
-        X, weights=weights, **{name: _aligned(np.asarray(own)) for name, own in given.items()}
-    ).read()
+    columns = {name: _aligned(np.asarray(values)) for name, values in given.items()}
+    chunks = chunks_of(X, weights=weights, **columns).read()
     return [replace(chunk, start=start + chunk.start, numbers=start + chunk.numbers) for chunk in chunks]
 
 
@@ -116,27 +125,31 @@ def _aligned(data: Any) -> Any:
 
 
 def dask_predict(fn: Callable[[Any], Any], X: Any) -> Any:
-    """`fn` over blocks of rows, as a lazy Dask array, or a list of them if `fn` gives a list.
+    """Map `fn` over the partitions, to a lazy Dask array or, if `fn` gives a list, to a list of them.
 
     One row is computed now: it gives the type and the shape, and a wrong column is refused at once.
     """
     import dask
 
-    parts, function = _partitions(X), sent(fn)
-    samples = (dask.delayed(_predict)(function, dask.delayed(_rows)(part, 0, 1)).compute() for part in parts)
-    sample = next((found for found in samples if found is not None), None)
+    partitions = _partitions(X)
+    function = as_graph_node(fn)
+    samples = (
+        dask.delayed(_predict)(function, dask.delayed(_rows)(partition, 0, 1)).compute()
+        for partition in partitions
+    )
+    sample = next((result for result in samples if result is not None), None)
     if sample is None:
         raise SlfnError(_NO_ROWS)
-    blocks = [dask.delayed(_predict)(function, part) for part in parts]
-    lengths = [np.nan] * len(parts) if _is_table(X) else X.chunks[0]
+    blocks = [dask.delayed(_predict)(function, partition) for partition in partitions]
+    lengths = [np.nan] * len(partitions) if _is_table(X) else X.chunks[0]
     if isinstance(sample, list):
-        return [_stacked(blocks, lengths, own[:0], index) for index, own in enumerate(sample)]
+        return [_stacked(blocks, lengths, array[:0], index) for index, array in enumerate(sample)]
     return _stacked(blocks, lengths, sample[:0], slice(None))
 
 
-def _predict(function: bytes, part: Any) -> Any:
+def _predict(function: bytes, partition: Any) -> Any:
     with on_worker():
-        return received(function)(part) if part.shape[0] else None
+        return unpickled(function)(partition) if partition.shape[0] else None
 
 
 def _stacked(blocks: list[Any], lengths: Any, empty: np.ndarray, index: int | slice) -> Any:
@@ -146,5 +159,5 @@ def _stacked(blocks: list[Any], lengths: Any, empty: np.ndarray, index: int | sl
     pick = dask.delayed(lambda block: empty if block is None else block[index])
     shapes = [(rows, *empty.shape[1:]) for rows in lengths]
     return da.concatenate(
-        [da.from_delayed(pick(b), s, meta=empty) for b, s in zip(blocks, shapes, strict=True)]
+        [da.from_delayed(pick(block), shape, meta=empty) for block, shape in zip(blocks, shapes, strict=True)]
     )

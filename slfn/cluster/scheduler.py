@@ -1,4 +1,4 @@
-"""The command line's way to a cluster: connect to a scheduler, and deal rows from here to its workers."""
+"""Connecting the command line to a Dask scheduler, and sending rows to its workers."""
 
 import math
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from slfn import credentials
-from slfn.cluster.source import ClusterSource, Group, Groups, Kept, Parcel
+from slfn.cluster.source import ClusterSource, Group, Groups, Parcel, PersistedGroups
 from slfn.core.rows.blocks import GROUP_CHUNKS, RUN_GROUPS, LocalSource, RowsLost
 from slfn.errors import SlfnError
 
@@ -17,11 +17,11 @@ WORKER_SECONDS = 15
 
 @contextmanager
 def connect(address: str) -> Iterator[None]:
-    """Run the passes inside on this scheduler's workers."""
+    """Run the block's passes over the rows on this scheduler's workers."""
     try:
         from distributed import Client
     except ImportError as error:
-        raise SlfnError("The key scheduler needs Dask: pip install 'slfn[dask]'.") from error
+        raise SlfnError("The setting scheduler needs Dask: pip install 'slfn[dask]'.") from error
     try:
         client = Client(credentials.reveal(str(address)), timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
@@ -35,6 +35,7 @@ def connect(address: str) -> Iterator[None]:
 
 
 def _workers(client: Any) -> list[str]:
+    """Wait for a worker, and return the addresses of all."""
     try:
         client.wait_for_workers(1, timeout=WORKER_SECONDS)
     except TimeoutError as error:
@@ -50,13 +51,15 @@ def distribute(source: LocalSource) -> ClusterSource:
     from distributed import get_client
 
     client = get_client()
-    return ClusterSource(Kept(lambda: _deal(source, client)))
+    return ClusterSource(PersistedGroups(lambda: _scatter(source, client)))
 
 
-def _deal(source: LocalSource, client: Any) -> Groups:
+def _scatter(source: LocalSource, client: Any) -> Groups:
+    """Send the items to the workers, in groups."""
     import dask
 
-    workers, items = _workers(client), source.results()
+    workers = _workers(client)
+    items = source.results()
     # Neighbouring groups go to one worker, because a running total moves wherever the worker changes.
     run = RUN_GROUPS
     if source.place == "memory":
@@ -64,5 +67,6 @@ def _deal(source: LocalSource, client: Any) -> Groups:
     groups: Groups = []
     while group := list(islice(items, GROUP_CHUNKS)):
         worker = workers[len(groups) // run % len(workers)]
-        groups.append(Group((dask.delayed(client.scatter(Parcel(group), workers=[worker], hash=False)),)))
+        parcel = client.scatter(Parcel(group), workers=[worker], hash=False)
+        groups.append(Group((dask.delayed(parcel),)))
     return groups

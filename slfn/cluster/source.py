@@ -1,4 +1,4 @@
-"""The source whose items stay on Dask's workers. A pass sends them a function, and one sum comes back."""
+"""A source whose items stay on Dask's workers. A pass sends them a function, and one sum comes back."""
 
 import copy
 import pickle
@@ -42,35 +42,35 @@ class Parcel:
 
     items: list[Any]
 
-    def _travelling(self) -> list[Any]:
+    def _items_to_send(self) -> list[Any]:
         return [_without_memo(item) if isinstance(item, Block) else item for item in self.items]
 
     def __sizeof__(self) -> int:
         buffers: list[pickle.PickleBuffer] = []
-        rest = cloudpickle.dumps(self._travelling(), protocol=5, buffer_callback=buffers.append)
+        rest = cloudpickle.dumps(self._items_to_send(), protocol=5, buffer_callback=buffers.append)
         return len(rest) + sum(memoryview(buffer).nbytes for buffer in buffers)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Left to Dask, arrays arrive unaligned, and NumPy then takes other paths that round differently.
-        return _opened, (_packed(self._travelling()),)
+        return _unpickled_parcel, (_pickled(self._items_to_send()),)
 
 
 def _without_memo(block: Block) -> Block:
-    """A running task may be writing to the memo. `replace` would lose what a subclass holds."""
-    bare = copy.copy(block)
+    """Copy a block without its cache, to which a running task may be writing."""
+    bare = copy.copy(block)  # `replace` would lose what a subclass holds
     vars(bare)["memo"] = {}
     return bare
 
 
-def _opened(items: bytes) -> Parcel:
-    return Parcel(received(items))
+def _unpickled_parcel(items: bytes) -> Parcel:
+    return Parcel(unpickled(items))
 
 
-def _packed(value: Any) -> bytes:
+def _pickled(value: Any) -> bytes:
     return cloudpickle.dumps(value, protocol=5)
 
 
-class Kept:
+class PersistedGroups:
     """Groups held on the workers.
 
     Dask computes a lost one again by itself, unless it descends from rows that the driver sent. Then it
@@ -101,58 +101,70 @@ class ClusterSource:
         return replace(self, steps=(*self.steps, fn))
 
     def cached(self) -> "ClusterSource":
-        return ClusterSource(_surviving(lambda: Kept(self._persist)))
+        return ClusterSource(_with_retries(lambda: PersistedGroups(self._persist)))
 
     def reduce(self, fn: Callable[[Any], Any], combine: Combine | None = None) -> Any:
-        return _surviving(lambda: self._total(fn, combine or add))
+        return _with_retries(lambda: self._total(fn, combine or add))
 
     def first(self, fn: Callable[[Any], Any]) -> Any:
-        found = replace(self, groups=lambda: self.groups()[:1]).reduce(fn, _earlier)
-        return self.reduce(fn, _earlier) if found is None else found
+        result = replace(self, groups=lambda: self.groups()[:1]).reduce(fn, _first_of)
+        return self.reduce(fn, _first_of) if result is None else result
 
     def _persist(self) -> Groups:
-        steps, groups = sent(self.steps), self.groups()
-        parcels = [_task(home, _map_group, steps, g.opener, *g.parts) for g, home in _with_homes(groups)]
+        steps = as_graph_node(self.steps)
+        parcels = [
+            _task(worker, _map_group, steps, group.opener, *group.parts)
+            for group, worker in _with_workers(self.groups())
+        ]
         return [Group((parcel,)) for parcel in persist(parcels)]
 
     def _total(self, fn: Callable[[Any], Any], combine: Combine) -> Any:
-        steps, merge = sent((*self.steps, fn)), sent(combine)
-        groups, total = _with_homes(self.groups()), list[Any]()
-        for first in range(0, len(groups), RUN_GROUPS):
-            run, (_, home) = groups[first : first + RUN_GROUPS], groups[first]
-            sums = [_task(own, _sum_group, steps, merge, group.opener, *group.parts) for group, own in run]
-            total = [_task(home, _merge, merge, *total, _task(home, _merge, merge, *sums))]
+        """Sum each group where it lies, then each run of groups, and then the runs in their order."""
+        steps = as_graph_node((*self.steps, fn))
+        merge = as_graph_node(combine)
+        groups = _with_workers(self.groups())
+        total: list[Any] = []  # the running total, once there is one
+        for start in range(0, len(groups), RUN_GROUPS):
+            run = groups[start : start + RUN_GROUPS]
+            sums = [
+                _task(worker, _sum_group, steps, merge, group.opener, *group.parts) for group, worker in run
+            ]
+            _, first_worker = run[0]
+            run_total = _task(first_worker, _merge, merge, *sums)
+            total = [_task(first_worker, _merge, merge, *total, run_total)]
         with _large_graphs():
-            return received(total[0].compute()) if total else None
+            return unpickled(total[0].compute()) if total else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # An algorithm's function may mention its problem, and with it this source. The rows stay behind.
         return ClusterSource, (_no_nested_pass,)
 
 
-def _earlier(a: Any, _: Any) -> Any:
+def _first_of(a: Any, _: Any) -> Any:
     return a
 
 
-def _with_homes(groups: Groups) -> list[tuple[Group, str | None]]:
-    """Each group, and the worker that holds its rows, if one does."""
+def _with_workers(groups: Groups) -> list[tuple[Group, str | None]]:
+    """Pair each group with the worker that holds its rows, if one does."""
     from distributed import futures_of, wait
 
-    own = [futures_of(group.parts[0])[:1] for group in groups]
-    futures = [future for found in own for future in found]
-    if not futures:
+    per_group = [futures_of(group.parts[0])[:1] for group in groups]  # one future, or none
+    all_futures = [future for futures in per_group for future in futures]
+    if not all_futures:
         return [(group, None) for group in groups]
-    wait(futures)
-    holders = futures[0].client.who_has(futures)
-    homes = (min(holders.get(found[0].key, ()), default=None) if found else None for found in own)
-    return list(zip(groups, homes, strict=True))
+    wait(all_futures)
+    holders = all_futures[0].client.who_has(all_futures)
+    workers = (
+        min(holders.get(futures[0].key, ()), default=None) if futures else None for futures in per_group
+    )
+    return list(zip(groups, workers, strict=True))
 
 
-def _task(home: str | None, function: Callable[..., Any], *arguments: Any) -> Any:
-    """Left to itself, Dask sends a task to the least busy worker, and the rows or the sums follow it."""
+def _task(worker: str | None, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Make a task that prefers this worker. Dask would pick the least busy one, and move the rows."""
     import dask
 
-    with dask.annotate(workers=[home], allow_other_workers=True) if home else nullcontext():
+    with dask.annotate(workers=[worker], allow_other_workers=True) if worker else nullcontext():
         return dask.delayed(function)(*arguments)
 
 
@@ -161,7 +173,7 @@ def _no_nested_pass() -> Groups:
 
 
 def _large_graphs() -> Any:
-    """Weights of many megabytes are expected in a graph, so Dask need not warn of them."""
+    """Silence Dask's warning about large graphs, since weights of many megabytes are expected."""
     import dask
     import distributed  # noqa: F401  Imported inside the block, its settings would be undone at the end.
 
@@ -169,14 +181,15 @@ def _large_graphs() -> Any:
 
 
 def persist(parts: list[Any]) -> list[Any]:
+    """Compute delayed objects, and keep them on the workers."""
     import dask
 
     with _large_graphs():
         return list(dask.persist(*parts))
 
 
-def _surviving(attempt: Callable[[], Any]) -> Any:
-    """Try again when rows were lost with a worker."""
+def _with_retries(attempt: Callable[[], Any]) -> Any:
+    """Call a function, and call it again if rows were lost with a worker."""
     from distributed import KilledWorker
 
     for _ in range(ATTEMPTS):
@@ -196,12 +209,12 @@ def _surviving(attempt: Callable[[], Any]) -> Any:
     ) from cause
 
 
-def sent(function: Any) -> Any:
-    """A node of its own in the graph, which each worker fetches once however many tasks use it."""
+def as_graph_node(function: Any) -> Any:
+    """Pickle a function as a node of the graph, so that each worker fetches it only once."""
     import dask
 
     try:
-        return dask.delayed(_packed(function), pure=False)
+        return dask.delayed(_pickled(function), pure=False)
     except (TypeError, pickle.PicklingError) as error:
         raise SlfnError(
             f"A plugin cannot run on a cluster: its function cannot be sent to the workers ({error}). "
@@ -209,7 +222,8 @@ def sent(function: Any) -> Any:
         ) from error
 
 
-def received(packed: bytes) -> Any:
+def unpickled(packed: bytes) -> Any:
+    """Unpickle what the driver or a worker has sent."""
     try:
         return pickle.loads(packed)
     except (ImportError, AttributeError) as error:
@@ -221,25 +235,25 @@ def received(packed: bytes) -> Any:
 
 @contextmanager
 def on_worker() -> Iterator[None]:
-    """A task gets one thread, since Dask runs as many tasks as there are cores."""
+    """Give a task one thread, since Dask runs as many tasks as there are cores."""
 
     with use_threads(1):
         yield
 
 
 def _map_group(steps: bytes, opener: Opener, *parts: Any) -> Parcel:
-    functions = received(steps)
+    functions = unpickled(steps)
     with on_worker():
         return Parcel([through(functions, item) for item in opener(*parts)])
 
 
 def _sum_group(steps: bytes, combine: bytes, opener: Opener, *parts: Any) -> bytes:
-    """Sums are kept as bytes: `combine` may add in place, and Dask may run a task twice."""
-    functions = received(steps)
+    """Return a group's sum as bytes, because `combine` may add in place and a task may run twice."""
+    functions = unpickled(steps)
     with on_worker():
-        return _packed(fold((through(functions, item) for item in opener(*parts)), received(combine)))
+        return _pickled(fold((through(functions, item) for item in opener(*parts)), unpickled(combine)))
 
 
 def _merge(combine: bytes, *sums: bytes) -> bytes:
     with on_worker():
-        return _packed(fold(map(received, sums), received(combine)))
+        return _pickled(fold(map(unpickled, sums), unpickled(combine)))

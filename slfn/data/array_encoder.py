@@ -1,4 +1,4 @@
-"""Missing values in an array, which are filled and marked as those of a table are."""
+"""Imputing an array's missing values, with indicator columns, as is done for a table."""
 
 from dataclasses import replace
 from typing import Any
@@ -22,20 +22,21 @@ class ArrayEncoder(TableEncoder):
 
     @classmethod
     def fit(cls, rows: Source) -> "ArrayEncoder":
+        """Learn each column's fill value, and which columns need an indicator."""
         columns, _ = fit_columns(rows.map(_as_table))
         # An array has no column to leave out: one that is empty so far becomes a constant.
         return cls([_as_number(column) for column in columns])
 
     @classmethod
     def filling(cls, fills: np.ndarray) -> "ArrayEncoder":
-        """An encoder that fills missing values with these, and adds no indicator."""
+        """Return an encoder that fills missing values with these, and adds no indicator."""
         names = positional_names(len(fills))
         return cls([Number(name, fill, False) for name, fill in zip(names, fills.tolist(), strict=True)])
 
     def without_indicators(self) -> "ArrayEncoder":
-        return replace(
-            self, columns=[replace(_as_number(column), add_indicator=False) for column in self.used]
-        )
+        """Return an encoder that only fills, so that an image keeps its shape."""
+        columns: list[Column] = [replace(_as_number(column), add_indicator=False) for column in self.used]
+        return replace(self, columns=columns)
 
     def read(self, table: Any) -> pd.DataFrame:
         if np.ndim(table) != 2 or np.shape(table)[1] != len(self.columns):

@@ -1,4 +1,4 @@
-"""Scoring any method by its predictions, a chunk at a time."""
+"""Scoring a network or a baseline by its predictions, a chunk at a time."""
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -15,54 +15,61 @@ from slfn.data.target_arrays import missing_targets
 
 
 class Answer(NamedTuple):
+    """A method's predictions and probabilities for some rows."""
+
     predictions: np.ndarray  # rows × targets, as the user's labels or in the user's units
-    probabilities: list[np.ndarray]  # for each target, rows × its labels; none for quantities
+    probabilities: list[np.ndarray]  # for each target, rows × its labels; empty in regression
 
 
 @dataclass(frozen=True)
 class Predictor:
-    """What a method has learnt, whatever the method."""
+    """A fitted network or baseline, as far as scoring needs it."""
 
     names: list[str]  # of the targets
-    labels: list[np.ndarray] | None  # for each target; None for quantities
+    labels: list[np.ndarray] | None  # for each target; None in regression
     answer: Callable[[Any], Answer]
     positives: tuple[int, ...] = ()  # the position of each target's positive class
 
 
 class Recorder(Protocol):
+    """Something that is shown each scored chunk with its predictions, such as a file's writer."""
+
     def __call__(self, chunk: Chunk, answer: Answer, /) -> None: ...
 
 
 def chunks(rows: Source) -> Iterator[Any]:
-    """The items of a source on this machine, one at a time."""
+    """Yield the items of a source on this machine, one at a time."""
     assert isinstance(rows, LocalSource)
     return (item for item in rows.results() if item is not None)
 
 
-def join(parts: list[Chunk]) -> Chunk:
-    """The rows of several chunks as one, with a dense matrix or a DataFrame."""
+def join(pieces: list[Chunk]) -> Chunk:
+    """Join several chunks into one, whose X is a dense matrix or a DataFrame."""
     import pandas as pd
 
-    tables = hasattr(parts[0].X, "iloc")
-    X = pd.concat([part.X for part in parts]) if tables else np.vstack([dense(part.X) for part in parts])
-    weights = [part.weights for part in parts if part.weights is not None]
-    return Chunk(0, X, np.vstack([part.y for part in parts]), np.concatenate(weights) if weights else None)
+    inputs = [chunk.X for chunk in pieces]
+    X = pd.concat(inputs) if hasattr(inputs[0], "iloc") else np.vstack([dense(matrix) for matrix in inputs])
+    y = np.vstack([chunk.y for chunk in pieces])
+    weights = [chunk.weights for chunk in pieces if chunk.weights is not None]
+    return Chunk(0, X, y, np.concatenate(weights) if weights else None)
 
 
 class Tallier:
-    """Tallies answers against the truth. A label that the predictor does not know gets a code of its own."""
+    """Adds up what the metrics need. A label that the predictor does not know gets a new code."""
 
     def __init__(self, predictor: Predictor, names: Collection[str]) -> None:
-        self._names, self._positives = names, predictor.positives
+        self._names = names
+        self._positives = predictor.positives
         self._codes = [
-            {label: at for at, label in enumerate(each.tolist())} for each in predictor.labels or ()
+            {label: code for code, label in enumerate(labels.tolist())} for labels in predictor.labels or ()
         ]
 
     def _coded(self, y: np.ndarray) -> np.ndarray:
-        coded, present = np.full(y.shape, metrics.MISSING_LABEL), ~missing_targets(y)
-        for at, (column, codes) in enumerate(zip(y.T, self._codes, strict=True)):
-            known = present[:, at]
-            coded[known, at] = [codes.setdefault(label, len(codes)) for label in column[known].tolist()]
+        coded = np.full(y.shape, metrics.MISSING_LABEL)
+        present = ~missing_targets(y)
+        for target, (column, codes) in enumerate(zip(y.T, self._codes, strict=True)):
+            known = present[:, target]
+            coded[known, target] = [codes.setdefault(label, len(codes)) for label in column[known].tolist()]
         return coded
 
     def __call__(self, chunk: Chunk, answer: Answer) -> metrics.Tally:
@@ -81,13 +88,15 @@ def evaluate(
     threads: int | str,
     recorders: Collection[Recorder] = (),
 ) -> tuple[metrics.Tally, float]:
-    """A tally for the metrics in `names`, and the seconds that predicting took, reading and scoring aside."""
+    """Return the tally for the metrics in `names`, and the seconds spent on predicting alone."""
 
     def timed(chunk: Chunk) -> tuple[Chunk, Answer, float, float] | None:
         start = now()
         return (chunk, predictor.answer(chunk.X), start, now()) if len(chunk.y) else None
 
-    tallier, total, seconds, busy_until = Tallier(predictor, names), None, 0.0, 0.0
+    tallier = Tallier(predictor, names)
+    total = None
+    seconds = busy_until = 0.0
     with use_threads(threads):
         for chunk, answer, start, end in chunks(rows.map(timed)):
             seconds += max(end - max(start, busy_until), 0)  # threads overlap

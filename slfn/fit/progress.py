@@ -1,4 +1,4 @@
-"""Lines that say how a fit is getting on."""
+"""Progress lines for a fit's epochs and trials."""
 
 import time
 from collections.abc import Callable
@@ -12,38 +12,41 @@ from slfn.settings.settings import Settings
 
 
 def figures(epoch: Epoch) -> str:
+    """Format an epoch's loss, validation error and time."""
     validation = "" if epoch.val_error is None else f", val_error {epoch.val_error:.4g}"
     return f"loss {epoch.loss:.4g}{validation}, {epoch.seconds:.1f} s"
 
 
 class ProgressLines:
-    """Observes epochs and trials, and says a line if `pause` seconds have passed since the last."""
+    """Observes epochs and trials, and reports one if `pause` seconds have passed since the last."""
 
     def __init__(self, say: Callable[[str], None], pause: float) -> None:
-        self._say, self._pause, self._last = say, pause, time.monotonic()
+        self._say = say
+        self._pause = pause
+        self._last = time.monotonic()
 
     def epoch(self, epoch: Epoch) -> None:
-        self._offer(f"epoch {_count(epoch.epoch, epoch.epochs)}: {figures(epoch)}")
+        self._say_if_due(f"epoch {_count(epoch.epoch, epoch.epochs)}: {figures(epoch)}")
 
     def trial(self, trial: Trial, number: int, total: int | None) -> None:
-        settings = " ".join(f"{key}={_short(value)}" for key, value in trial.settings.items())
+        settings = " ".join(f"{name}={_short(value)}" for name, value in trial.settings.items())
         score = "failed" if trial.score is None else _short(trial.score)
-        self._offer(f"trial {_count(number, total)}: {score} with {settings}")
+        self._say_if_due(f"trial {_count(number, total)}: {score} with {settings}")
 
-    def _offer(self, line: str) -> None:
+    def _say_if_due(self, line: str) -> None:
         if time.monotonic() - self._last >= self._pause:
             self._last = time.monotonic()
             self._say(line)
 
 
 def fit_aloud(settings: Settings, data: TrainingData, verbose: int) -> Fit:
-    """Prints a line every second at most or, above 1, all of them; and then what came of it."""
+    """Fit, and print progress: a line a second at most for `verbose=1`, and every line above that."""
     check_count("verbose", 1 if verbose is True else verbose)
     say = partial(print, flush=True)
     lines = ProgressLines(say, pause=1 if verbose == 1 else 0)
     done = fit(settings, data, [lines.epoch], lines.trial)
-    keys = ("algo", "hidden", "members", "encoding", "target_scale")
-    chosen = " ".join(f"{key}={done.params[key]}" for key in keys if key in done.params)
+    shown = ("algo", "hidden", "members", "encoding", "target_scale")
+    chosen = " ".join(f"{name}={done.params[name]}" for name in shown if name in done.params)
     say(f"{chosen}, epoch {done.kept_epoch}: {figures(done.history[done.kept_epoch])}")
     return done
 

@@ -1,4 +1,4 @@
-"""The model file: NumPy arrays and one JSON header in an `.npz`. It holds no pickle; see docs/deploy.md."""
+"""Saving and loading a model: arrays and a JSON header in an `.npz`, as in docs/model-file.md."""
 
 import json
 import os
@@ -23,14 +23,17 @@ Arrays = dict[str, np.ndarray]
 
 
 def save_model(model: Model, path: str | os.PathLike[str], sums: bool | None = None) -> None:
-    """Write the model to exactly `path`. With `sums`, a stream's default, `partial_fit` can go on."""
+    """Write a model to exactly `path`.
+
+    With `sums`, the loaded model can go on with `partial_fit`. That is the default after `partial_fit`.
+    """
     if sums and model.sums is None and model.online_state is None:
         raise SlfnError("This model keeps no sums: only algo=elm does. Save it with sums=False.")
     store = stored(model, sums)
     header = _json(store.header | {"arrays": sorted(store.arrays)})
     arrays = store.arrays | {"header": np.frombuffer(header.encode(), np.uint8)}
     _check_size(path, sum(array.nbytes for array in arrays.values()), arrays["header"].nbytes)
-    # Each member reads only its own curves, so most of W is zeros.
+    # Each ensemble member reads only its own embeddings, so most of W is zeros.
     write = np.savez if model.pipeline.find(Embedding) is None else np.savez_compressed
     with atomic_write(path) as file:
         write(file, slfn_format=FORMAT, **arrays)  # type: ignore[arg-type]
@@ -75,28 +78,31 @@ def _check_size(path: str | os.PathLike[str], total: int, header: int) -> None:
 
 
 def _read(path: str | os.PathLike[str]) -> Arrays:
-    foreign = SlfnError(f"{path} is not a slfn model. Give the model.npz of a run, or a file from save().")
+    """Read a model file's arrays, after checking its size, its format and its zip directory."""
+    not_a_model = SlfnError(
+        f"{path} is not a slfn model. Give the model.npz of a run, or a file from save()."
+    )
     try:
         file = open(path, "rb")  # noqa: SIM115  Later errors mean damage, not a wrong path.
     except OSError as error:
         raise SlfnError(f"Cannot read the model {path}: {error.strerror}. Check the path.") from error
     with file:
         if not b"PK".startswith(file.read(2)):
-            raise foreign
+            raise not_a_model
         if not zipfile.is_zipfile(file):
             raise ValueError("it is cut short")
         with zipfile.ZipFile(file) as archive:
             sizes = {entry.filename: entry.file_size for entry in archive.infolist()}
             if "slfn_format.npy" not in sizes:
-                raise foreign
+                raise not_a_model
             _check_size(path, sum(sizes.values()), sizes.get("header.npy", 0))
-            _check_format(path, _member(archive, "slfn_format.npy").item())
+            _check_format(path, _read_array(archive, "slfn_format.npy").item())
             _check_directory(archive, file)
-            return {name[:-4]: _member(archive, name) for name in sizes if name.endswith(".npy")}
+            return {name[:-4]: _read_array(archive, name) for name in sizes if name.endswith(".npy")}
 
 
 def _check_directory(archive: zipfile.ZipFile, file: BinaryIO) -> None:
-    """Refuse a zip directory whose damage hides a member, which `zipfile` would pass over in silence."""
+    """Refuse a zip directory whose damage hides an array, which `zipfile` would pass over in silence."""
     entries = archive.infolist()
     for entry in entries:
         archive.open(entry).close()  # compares its name with the one that is stored beside its data
@@ -112,7 +118,7 @@ def _check_arrays(present: set[str], listed: set[str]) -> None:
         raise ValueError(f"{name!r} is missing" if name in listed else f"{name!r} does not belong in it")
 
 
-def _member(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
     with archive.open(name) as file:
         array = np.lib.format.read_array(file, allow_pickle=False)
         require(not file.read(1), f"{name} is longer than its shape")  # reaching the end checks the CRC

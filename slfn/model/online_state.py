@@ -1,4 +1,4 @@
-"""What a model keeps so that it can go on learning, row by row."""
+"""The state of online learning: what a model keeps between calls of `partial_fit`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ _SCALARS = ("half_life", "ridge", "eps", "observations", "solved_at", "rows", "r
 
 
 class Rows(NamedTuple):
-    """A chunk without its identity, which would cost a tenth of the time that learning one row takes."""
+    """A batch of rows. Making a whole `Chunk` would add a tenth to the time of learning one row."""
 
     X: np.ndarray
     y: np.ndarray
@@ -26,25 +26,27 @@ class Rows(NamedTuple):
 
 
 def joined(chunks: Sequence[Chunk | Rows]) -> Chunk:
-    """A copy of the rows, as one chunk."""
-    parts: list[Any] = [chunk.X.toarray() if hasattr(chunk.X, "toarray") else chunk.X for chunk in chunks]
-    if isinstance(parts[0], np.ndarray):
-        X = np.concatenate(parts)
+    """Copy several batches of rows into one chunk."""
+    inputs: list[Any] = [chunk.X.toarray() if hasattr(chunk.X, "toarray") else chunk.X for chunk in chunks]
+    if isinstance(inputs[0], np.ndarray):
+        X = np.concatenate(inputs)
     else:
         import pandas as pd
 
-        X = pd.concat([part.rename(columns=str) for part in parts], ignore_index=True)
+        X = pd.concat([table.rename(columns=str) for table in inputs], ignore_index=True)
     weights = None
     if any(chunk.weights is not None for chunk in chunks):
         weights = np.concatenate(
-            [np.ones(len(own.y)) if own.weights is None else own.weights for own in chunks]
+            [np.ones(len(chunk.y)) if chunk.weights is None else chunk.weights for chunk in chunks]
         )
     return Chunk(0, X, np.concatenate([chunk.y for chunk in chunks]), weights)
 
 
 @dataclass(eq=False)
 class OnlineState:
-    half_life: float | str | None  # these two as they were asked for
+    """An output layer and its sums for each forgetting factor, and the most recent rows."""
+
+    half_life: float | str | None  # this and `ridge` are as the user gave them
     ridge: float | str
     memories: OnlineLayers
     shift: np.ndarray  # taken off the hidden outputs in the sums
@@ -53,19 +55,21 @@ class OnlineState:
     solved_at: float = 0.0  # the observations when the ridge was last chosen
     rows: int = 0
     review_at: int = 0  # the rows at which to look again at the columns and their scaling
-    leader: int = 0  # these two as `report` last found them
+    leader: int = 0  # the output layer that predicts, as it has the least recent loss
     inverse_temperature: float = 1.0
     holding: bool = False  # whether `recent` has every row so far, to start afresh from
     recent: list[Chunk | Rows] = field(default_factory=list)
 
     def write(self, store: Store, held_rows: Decoder | None) -> None:
-        """An array's held rows are written only given their targets' coding, and if none has NaN.
+        """Put the state into a model file.
 
-        A table's never are.
+        The first rows, while they are still held, are written only if `held_rows` gives the targets' decoder,
+        and only if they are arrays without NaN. A table's rows are never written.
         """
         store.header["stream"] = {name: getattr(self, name) for name in _SCALARS}
-        own = {f"stream_{name}": array for name, array in self.memories._asdict().items() if name != "bounds"}
-        store.put(stream_shift=self.shift, **own)
+        arrays = self.memories._asdict()
+        del arrays["bounds"]  # the decoder has them
+        store.put(stream_shift=self.shift, **{f"stream_{name}": array for name, array in arrays.items()})
         is_plain = all(isinstance(chunk.X, np.ndarray) and not has_missing(chunk.X) for chunk in self.recent)
         if held_rows and self.holding and is_plain:
             held = joined(self.recent)
@@ -74,7 +78,9 @@ class OnlineState:
 
     @classmethod
     def read(cls, store: Store, columns: int, units: int, targets: Decoder) -> "OnlineState":
-        count, side = len(store.floats("stream_decay", None)), 1 + units + targets.outputs
+        """Read what `write` stored, and check it against the model's size."""
+        count = len(store.floats("stream_decay", None))
+        side = 1 + units + targets.outputs
         shapes = dict.fromkeys(("decay", "ridge", "ridge_left", "losses"), (count,)) | {
             "sums": (count, side, side),
             "inverses": (count, side, side),
@@ -82,21 +88,25 @@ class OnlineState:
             "log_losses": INVERSE_TEMPERATURES.shape,
         }
         arrays = {name: store.floats(f"stream_{name}", *shape) for name, shape in shapes.items()}
-        require(count and ((arrays["decay"] > 0) & (arrays["decay"] <= 1)).all(), "its rates are not valid")
+        factors = arrays["decay"]
+        require(count and ((factors > 0) & (factors <= 1)).all(), "its forgetting factors are not valid")
         memories = OnlineLayers(
-            **{name: np.array(own, float, order="C") for name, own in arrays.items()},
+            **{name: np.array(array, float, order="C") for name, array in arrays.items()},
             bounds=bounds_of(targets),
         )
         scalars = {name: store.header["stream"][name] for name in _SCALARS}
-        stream = cls(memories=memories, shift=store.floats("stream_shift", units), **scalars)
+        state = cls(memories=memories, shift=store.floats("stream_shift", units), **scalars)
         if "held_X" in store:
             X = store.floats("held_X", None, columns)
-            y, weights = store.floats("held_y", len(X), targets.outputs), store.floats("held_weights", len(X))
+            y = store.floats("held_y", len(X), targets.outputs)
+            weights = store.floats("held_weights", len(X))
             if isinstance(targets, ClassDecoder):
                 y = ClassDecoder(targets.names, targets.labels).decode(y)
-            stream.holding, stream.recent = True, [Chunk(0, X, y, weights)]
-        return stream
+            state.holding = True
+            state.recent = [Chunk(0, X, y, weights)]
+        return state
 
 
 def bounds_of(targets: Decoder) -> np.ndarray:
+    """Return where each target's classes start and end among the outputs, as the kernels take it."""
     return np.array(targets.class_bounds, np.int64)

@@ -1,4 +1,4 @@
-"""`positive`: the class that `threshold`, `f1` and `average_precision` are about."""
+"""The positive class: the one that `threshold`, `f1` and `average_precision` are about."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -20,7 +20,8 @@ ClassTotals = tuple[Counter[object], ...]  # for each target, the weight of each
 
 def class_totals(chunk: Chunk, labels: Sequence[np.ndarray] = ()) -> ClassTotals:
     """Sum the row weights by label, for targets of at most two classes. `labels` are the chunk's own."""
-    weights, present = given_weights(chunk), ~missing_targets(chunk.y)
+    weights = given_weights(chunk)
+    present = ~missing_targets(chunk.y)
     totals: list[Counter[object]] = []
     for target, (column, rows) in enumerate(zip(chunk.y.T, present.T, strict=True)):
         values = column[rows]
@@ -40,7 +41,7 @@ def with_positive(classes: ClassDecoder, positive: object, totals: ClassTotals =
 
 
 def _rarer(labels: np.ndarray, totals: Counter[object]) -> int:
-    """The position of the rarer of two labels. A tie goes to the second."""
+    """Return the position of the rarer of two labels. A tie goes to the second."""
     if len(labels) != 2:
         return 1
     first, second = labels.tolist()
@@ -48,6 +49,7 @@ def _rarer(labels: np.ndarray, totals: Counter[object]) -> int:
 
 
 def _position(labels: np.ndarray, positive: object) -> int:
+    """Return the position of the label that the user named, in any of its spellings."""
     if len(labels) != 2:
         return 1
     for spell in str, normalised_label:
@@ -60,12 +62,16 @@ def _position(labels: np.ndarray, positive: object) -> int:
 
 
 def require_two_classes(classes: ClassDecoder) -> None:
+    """Refuse a threshold unless there is one target, with two classes."""
     if not classes.is_binary:
         raise SlfnError("threshold is for one target with two classes. Remove it, or use class_weight.")
 
 
 def with_decision(model: Model, positive: object, threshold: float | str | None) -> Model:
-    """The fitted model with another positive class or threshold. None keeps its threshold's decisions."""
+    """Return a fitted model with another positive class or threshold.
+
+    With `threshold=None`, the fitted threshold goes on predicting the same labels.
+    """
     fitted = model.decoder
     assert isinstance(fitted, ClassDecoder)
     classes = fitted if positive == AUTO else with_positive(fitted, positive)
@@ -76,5 +82,5 @@ def with_decision(model: Model, positive: object, threshold: float | str | None)
         classes = replace(classes, threshold=float(threshold))
     elif fitted.threshold is not None and classes.positive != fitted.positive:
         classes = replace(classes, threshold=1 - fitted.threshold)
-    params = {key: value for key, value in model.params.items() if key != "threshold"}
+    params = {name: value for name, value in model.params.items() if name != "threshold"}
     return replace(model, decoder=classes, params=params | classes.settings)

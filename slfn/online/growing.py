@@ -1,4 +1,4 @@
-"""The columns, categories, missing values and date cycles that come after a stream's start."""
+"""Extending the encoder in online learning, by new columns, categories, missing values and date cycles."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,6 +16,8 @@ from slfn.data.columns.statistics import EMPTY, cycles_within, fit_columns
 
 
 class Growth(NamedTuple):
+    """An extended encoder, and how its inputs relate to those of the old one."""
+
     encoder: TableEncoder
     kept: np.ndarray  # which of its inputs are the old encoder's
     earlier: np.ndarray  # for the others, the value on all the earlier rows
@@ -23,32 +25,37 @@ class Growth(NamedTuple):
 
 
 def grown(encoder: TableEncoder, recent: pd.DataFrame) -> Growth | None:
-    """None if these rows hold nothing new."""
-    typed, late = encoder.read(recent), _late_columns(encoder, recent)
-    gaps = dict(zip(encoder.readings, np.isnan(encoder.numbers(typed)).any(axis=0).tolist(), strict=True))
+    """Extend an encoder by what is new in the recent rows. Return None if nothing is."""
+    typed = encoder.read(recent)
+    late = _late_columns(encoder, recent)
+    has_missing = dict(
+        zip(encoder.readings, np.isnan(encoder.numbers(typed)).any(axis=0).tolist(), strict=True)
+    )
+    unseen = [Ignored(name, EMPTY) for name in late if name not in encoder.names]
     columns: list[Column] = []
-    kept, earlier, adds_cycle = [], [], False
-    for old in [*encoder.columns, *(Ignored(name, EMPTY) for name in late if name not in encoder.names)]:
+    kept, earlier = [], []
+    adds_cycle = False
+    for old in [*encoder.columns, *unseen]:
         new: Column = old
         if isinstance(old, Ignored):
             new = late.get(old.name, old)
         elif isinstance(old, Category):
-            new = _with_levels(old, typed[old.name], tuple(encoder.missing))
-        elif gaps[old.name] and not old.add_indicator:
+            new = _with_categories(old, typed[old.name], tuple(encoder.missing))
+        elif has_missing[old.name] and not old.add_indicator:
             new = replace(old, add_indicator=True)
         elif type(old) is Date:
             new = _with_cycles(old, old.numbers(typed[old.name], encoder.missing))
             adds_cycle |= new.width > old.width
         columns.append(new)
         kept += _kept_inputs(old, new)
-        earlier += _in_a_gap(new) if isinstance(old, Ignored) else [0.0] * (new.width - old.width)
+        earlier += _inputs_if_missing(new) if isinstance(old, Ignored) else [0.0] * (new.width - old.width)
     if not earlier:
         return None
     return Growth(replace(encoder, columns=columns), np.array(kept), np.array(earlier), adds_cycle)
 
 
 def _kept_inputs(old: Column, new: Column) -> list[bool]:
-    """Which of a column's inputs it had before. New ones come last, but ahead of an old indicator."""
+    """Mark the inputs that a column had before. New ones come last, but ahead of an old indicator."""
     indicators = int(getattr(old, "add_indicator", False))
     return [True] * (old.width - indicators) + [False] * (new.width - old.width) + [True] * indicators
 
@@ -61,32 +68,40 @@ def _with_cycles(column: Date, seconds: np.ndarray) -> Date:
 
 
 def _late_columns(encoder: TableEncoder, recent: pd.DataFrame) -> dict[str, Input]:
-    """Those that the model has not met, or that then had too little to learn from. Earlier rows are gaps."""
-    waiting = (EMPTY, categories.SELDOM_REPEATED)
-    settled = {loose_name(own.name) for own in encoder.columns if getattr(own, "reason", None) not in waiting}
-    frame = recent.loc[:, [loose_name(name) not in settled for name in names_of(recent)]]
-    found = fit_columns(chunks_of(frame, np.zeros(len(frame))))[0] if frame.shape[1] else []
-    return {
-        own.name: replace(own, indexed=False)
-        if isinstance(own, Category)
-        else replace(own, add_indicator=True)
-        for own in found
-        if not isinstance(own, Ignored)
+    """Fit the columns that are new, or that had too little to learn from. Earlier rows count as missing."""
+    reasons_to_wait = (EMPTY, categories.SELDOM_REPEATED)
+    settled = {
+        loose_name(column.name)
+        for column in encoder.columns
+        if getattr(column, "reason", None) not in reasons_to_wait
     }
+    frame = recent.loc[:, [loose_name(name) not in settled for name in names_of(recent)]]
+    if not frame.shape[1]:
+        return {}
+    late: dict[str, Input] = {}
+    for column in fit_columns(chunks_of(frame, np.zeros(len(frame))))[0]:
+        if isinstance(column, Category):
+            late[column.name] = replace(column, indexed=False)
+        elif not isinstance(column, Ignored):
+            late[column.name] = replace(column, add_indicator=True)
+    return late
 
 
-def _with_levels(column: Category, recent: pd.Series, missing: tuple[str, ...]) -> Category:
+def _with_categories(column: Category, recent: pd.Series, missing: tuple[str, ...]) -> Category:
+    """Add the new categories that occur at least twice in the recent rows."""
     counts = categories.count_spellings(recent, missing)
     for known in counts.keys() & column.spellings.keys():
         del counts[known]
-    usual, codes = categories.usual_spellings(counts, exact=False), dict(column.codes)
-    repeated = [level for level in dict.fromkeys(usual.values()) if counts[level] > 1]
+    usual = categories.usual_spellings(counts, exact=False)
+    codes = dict(column.codes)
+    repeated = [category for category in dict.fromkeys(usual.values()) if counts[category] > 1]
     code_of = dict(zip(repeated, range(column.n_categories, MAX_STREAMED_CATEGORIES), strict=False))
-    codes |= {spelling: code_of[level] for spelling, level in usual.items() if level in code_of}
+    codes |= {spelling: code_of[category] for spelling, category in usual.items() if category in code_of}
     return replace(column, codes=codes) if code_of and not column.indexed else column
 
 
-def _in_a_gap(column: Column) -> list[float]:
+def _inputs_if_missing(column: Column) -> list[float]:
+    """Return the inputs that a column gives for a missing value."""
     if isinstance(column, Ignored | Category):
         return [0.0] * column.width
     return TableEncoder([column]).transform(pd.DataFrame({column.name: [None]}))[0].tolist()

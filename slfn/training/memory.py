@@ -1,4 +1,4 @@
-"""What a fit needs of memory: what is worth keeping, and what must be refused."""
+"""Memory estimates for a fit: what is worth caching, and what must be refused."""
 
 from typing import Any
 
@@ -10,19 +10,21 @@ from slfn.errors import SlfnError
 from slfn.settings.defaults import expected_hidden
 from slfn.settings.settings import Settings, is_auto
 
-_KEPT_HIDDEN_BYTES = 2 * 2**30
+_MAX_CACHED_HIDDEN_BYTES = 2 * 2**30
 
 
-def _spelt(size: float) -> str:
+def _in_gigabytes(size: float) -> str:
     return f"{size / 1e9:,.1f} GB"
 
 
 def can_keep_rows(size: float) -> bool:
+    """Tell whether this many bytes of preprocessed rows may stay in memory."""
     return size < 2**26 or size < available_memory() / 3
 
 
 def can_keep_hidden(size: float) -> bool:
-    return size < _KEPT_HIDDEN_BYTES and can_keep_rows(size)
+    """Tell whether this many bytes of hidden outputs may stay in memory."""
+    return size < _MAX_CACHED_HIDDEN_BYTES and can_keep_rows(size)
 
 
 def _all_rows_bytes(rows: int, hidden: int) -> int:
@@ -30,11 +32,13 @@ def _all_rows_bytes(rows: int, hidden: int) -> int:
 
 
 def require_streaming(solver: Any, hidden: int, place: str) -> None:
+    """Refuse a solver that needs all rows at once, if they are on disk or on a cluster."""
     if place != "memory" and getattr(solver, "needs_all_rows", False):
         where = "streamed from disk" if place == "disk" else "on a cluster"
+        need = _in_gigabytes(_all_rows_bytes(1_000_000, hidden))
         raise SlfnError(
             f"solver={registry.name_of('solver', solver)} needs all rows in memory, about "
-            f"{_spelt(_all_rows_bytes(1_000_000, hidden))} per million rows at hidden={hidden}, but the "
+            f"{need} per million rows at hidden={hidden}, but the "
             f"data is {where}. Use solver=cholesky or solver=qr."
         )
 
@@ -42,9 +46,8 @@ def require_streaming(solver: Any, hidden: int, place: str) -> None:
 def require_for(settings: Settings, rows: int = 0, columns: int = 0) -> None:
     """Refuse settings that cannot fit in memory. Without the data's size, only what no data could allow."""
     solves = not (is_auto(settings.algo) or trait(settings.algo, "mini_batches"))
-    require(
-        settings.solver if solves else None, expected_hidden(settings), int(settings.threads), rows, columns
-    )
+    solver = settings.solver if solves else None
+    require(solver, expected_hidden(settings), int(settings.threads), rows, columns)
 
 
 def require(solver: Any | None, hidden: int, threads: int, rows: int = 0, columns: int = 0) -> None:
@@ -57,6 +60,6 @@ def require(solver: Any | None, hidden: int, threads: int, rows: int = 0, column
     if need > 2**28 and need > (total := total_memory()):
         other = ", or use solver=cholesky" if getattr(solver, "needs_all_rows", False) else ""
         raise SlfnError(
-            f"hidden={hidden} needs about {_spelt(need)} of memory, and this job may use {_spelt(total)}. "
-            f"Lower hidden or threads{other}."
+            f"hidden={hidden} needs about {_in_gigabytes(need)} of memory, and this job may use "
+            f"{_in_gigabytes(total)}. Lower hidden or threads{other}."
         )
