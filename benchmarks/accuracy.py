@@ -40,11 +40,11 @@ def peer(split, solver, seed):
 
 
 def errors(split, seed):
-    """Of slfn, Adam and L-BFGS: the percentage misclassified, or the RMSE in standard deviations."""
+    """Return the errors of slfn, Adam and L-BFGS: percent misclassified, or RMSE in standard deviations."""
     standard = split.standardised()
-    own = split.score(ours(split, hidden=UNITS, random_state=seed))
+    score = split.score(ours(split, hidden=UNITS, random_state=seed))
     theirs = [standard.score(peer(standard, solver, seed)) for solver in ("adam", "lbfgs")]
-    return 100 - np.array([own, *theirs]) if split.classify else np.array([own / split.y.std(), *theirs])
+    return 100 - np.array([score, *theirs]) if split.classify else np.array([score / split.y.std(), *theirs])
 
 
 def compare(sets, seeds):

@@ -19,7 +19,7 @@ from slfn.data.sets.download import data_folder
 
 SEEDS = 20
 ROWS, TEST_ROWS = 286, 57  # as in Ljubljana breast cancer
-LEVELS = (6, 3, 11, 7, 2, 3, 2, 5, 2)
+CATEGORIES = (6, 3, 11, 7, 2, 3, 2, 5, 2)
 
 Table = tuple[pd.DataFrame, np.ndarray]
 
@@ -32,15 +32,15 @@ def real_tables(task: str) -> Iterator[tuple[str, Table]]:
 
 
 def simulated(rng: np.random.Generator, signal: float, offset: float) -> Table:
-    """Categories, of which three tell a little about a rare class."""
-    codes = [rng.choice(count, ROWS, p=rng.dirichlet(np.full(count, 2))) for count in LEVELS]
-    logits = offset + signal * sum(rng.normal(size=LEVELS[j])[codes[j]] for j in (3, 4, 5))
-    table = pd.DataFrame({f"x{j}": [f"level {code}" for code in own] for j, own in enumerate(codes)})
+    """Simulate categorical columns, of which three tell a little about a rare class."""
+    codes = [rng.choice(count, ROWS, p=rng.dirichlet(np.full(count, 2))) for count in CATEGORIES]
+    logits = offset + signal * sum(rng.normal(size=CATEGORIES[j])[codes[j]] for j in (3, 4, 5))
+    table = pd.DataFrame({f"x{j}": [f"level {code}" for code in column] for j, column in enumerate(codes)})
     return table, rng.random(ROWS) < 1 / (1 + np.exp(-logits))
 
 
 def noisy_sample(rng: np.random.Generator, X: pd.DataFrame, y: np.ndarray) -> Table:
-    """A few rows, with half of their labels shuffled."""
+    """Draw a few rows, and shuffle half of their labels."""
     rows = rng.choice(len(y), ROWS, replace=False)
     return X.iloc[rows], np.where(rng.random(ROWS) < 0.5, rng.permutation(y[rows]), y[rows])
 
@@ -48,9 +48,11 @@ def noisy_sample(rng: np.random.Generator, X: pd.DataFrame, y: np.ndarray) -> Ta
 def against_constant(X: pd.DataFrame, y: np.ndarray, seed: int, keys: dict[str, Any]) -> float:
     model = SLFNClassifier(random_state=seed, **keys).fit(X[TEST_ROWS:], y[TEST_ROWS:])
     known = np.isin(y[:TEST_ROWS], model.classes_)
-    found, truth = model.predict_proba(X[:TEST_ROWS])[known], y[:TEST_ROWS][known]
-    constant = np.broadcast_to((y[TEST_ROWS:, None] == model.classes_).mean(axis=0), found.shape)
-    return log_loss(truth, found, labels=model.classes_) / log_loss(truth, constant, labels=model.classes_)
+    probabilities, truth = model.predict_proba(X[:TEST_ROWS])[known], y[:TEST_ROWS][known]
+    constant = np.broadcast_to((y[TEST_ROWS:, None] == model.classes_).mean(axis=0), probabilities.shape)
+    return log_loss(truth, probabilities, labels=model.classes_) / log_loss(
+        truth, constant, labels=model.classes_
+    )
 
 
 def probabilities(keys: dict[str, Any]) -> None:

@@ -63,7 +63,7 @@ def build(folder: Path, main: str, compiler: str) -> Path:
 
 
 def flash(folder: Path) -> None:
-    """Flash is all that a linked program keeps there: code, constants, start-up, and the libraries' share."""
+    """Measure all that a linked program keeps in flash: code, constants, start-up and libraries."""
     print("MNIST in int8 for a Cortex-M4; the accuracy is that of the same C, compiled for this machine")
     data = load(DataConfig(name="mnist", validation=0), SplitConfig(), seed=0)
     (X, y), (test_X, test_y) = arrays(data.train), arrays(data.test)
@@ -87,7 +87,7 @@ def flash(folder: Path) -> None:
 
 
 def row(folder: Path) -> None:
-    """Against the booster's own predict, on one thread: its scikit-learn wrapper is slower still."""
+    """Time one row against LightGBM's bare booster, on one thread. Its estimator is slower still."""
     import lightgbm
 
     print("One row of 10 inputs and 32 units: LightGBM's CPU time over that of C at -O2")

@@ -29,7 +29,7 @@ WORK = {
 
 
 def first_and_later(python, words):
-    """The seconds of a process that finds no kernels compiled, and of the one after it."""
+    """Time a process that finds no kernels compiled, and then the one after it."""
     seconds = []
     with tempfile.TemporaryDirectory() as kernels:
         environment = os.environ | {"NUMBA_CACHE_DIR": kernels}

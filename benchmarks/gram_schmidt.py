@@ -39,7 +39,7 @@ class Timed:
 
 
 def trial(asked: Request, seed: int) -> tuple[np.ndarray, float]:
-    """Each solver's seconds for the whole fit and for the solve, and the largest gap between predictions."""
+    """Time each solver's whole fit and its solve, and find the largest difference in predictions."""
     data = load(asked.data, SplitConfig(), seed)
     seconds, predictions = np.zeros((2, 2)), []
     for index in (seed % 2, 1 - seed % 2):  # whichever goes second finds the caches warm
@@ -54,13 +54,13 @@ def trial(asked: Request, seed: int) -> tuple[np.ndarray, float]:
 
 def main() -> None:
     print(f"Medians of {SEEDS} seeds, in milliseconds. Ratios are Gram-Schmidt over ELM.\n")
-    print("| data | units | fit, ELM | fit, G-S | ratio | solve, ELM | solve, G-S | ratio | largest gap |")
+    print("| data | units | fit, ELM | fit, G-S | ratio | solve, ELM | solve, G-S | ratio | differ by |")
     print("|---" * 9 + "|")
     for name, units in CASES:
         asked = Request.of(preset_settings("chen_pung_long") | {"data": name, "hidden": units})
-        seconds, gaps = zip(*(trial(asked, seed) for seed in range(SEEDS)), strict=True)
+        seconds, differences = zip(*(trial(asked, seed) for seed in range(SEEDS)), strict=True)
         parts = (f"{elm:.2f} | {gs:.2f} | {gs / elm:.2f}" for elm, gs in 1000 * np.median(seconds, axis=0).T)
-        print(f"| {name} | {units} | {' | '.join(parts)} | {max(gaps):.0e} |", flush=True)
+        print(f"| {name} | {units} | {' | '.join(parts)} | {max(differences):.0e} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ def write_parquet(path, count, columns=100, group=50_000):
 
 
 def peak_bytes(folder, *keys):
-    """The peak resident memory of one whole command: imports, training, testing and tracking."""
+    """Measure the peak resident memory of one whole command: imports, training, testing and tracking."""
     command = [sys.executable, "-m", "slfn", "data=file", "data.stream=true", "hidden=256", *keys]
     store = f"tracking.uri={folder / 'mlflow.db'}"
     with subprocess.Popen([*command, store], cwd=folder, stdout=subprocess.DEVNULL) as process:
@@ -125,7 +125,7 @@ def local_client(count):
 
 
 def seconds_on(workers, count, keys):
-    """A fit's time on a warm cluster of its own: even an idle second cluster takes a tenth of a core."""
+    """Time a fit on a warm cluster of its own: even an idle second one takes a tenth of a core."""
     model = SLFNRegressor(hidden=1024, subspace=None, threads=1, random_state=0, **keys)
     with local_client(workers) as client:
         X, y = persisted(client, count)
@@ -169,7 +169,7 @@ def epoch_bytes(source, algo, hidden):
 
 
 def traffic(folder):
-    """Counts everything on the loopback interface, so nothing else should be using it."""
+    """Count a fit's bytes on the loopback interface, which nothing else should be using."""
     print("Bytes on the network in one epoch, with two workers")
     with local_client(2):
         for count, hidden in ((2**16, 128), (2**18, 128), (2**16, 1024), (2**18, 1024)):

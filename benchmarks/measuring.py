@@ -1,4 +1,4 @@
-"""Timing in turns, and saying what was measured."""
+"""Timing several jobs in turns, and reporting their ratios."""
 
 import argparse
 import time
@@ -18,7 +18,7 @@ class Timing(NamedTuple):
 
 
 def interleaved(jobs: dict[Any, Callable[[], Any]]) -> dict[Any, Timing]:
-    """Each job's seconds in several rounds, after one round to warm up, and what it last returned."""
+    """Time the jobs in turns, after a round to warm up. Each job's last result is kept too."""
     seconds, results = {name: [] for name in jobs}, {}
     deadline = time.perf_counter() + _ENOUGH_SECONDS
     for done in range(_MOST_ROUNDS + 1):
@@ -37,7 +37,7 @@ def spread(values: np.ndarray) -> str:
 
 
 def verdict(work: str, ratios: np.ndarray, at_least: float = -np.inf, at_most: float = np.inf) -> None:
-    """A ratio in each round, beside its target."""
+    """Format the ratios of several rounds, beside their target."""
     target = f"at least {at_least:g}" if np.isfinite(at_least) else f"at most {at_most:g}"
     met = "met" if at_least <= np.median(ratios) <= at_most else "MISSED"
     print(f"  {work}: {spread(ratios)}; target {target}: {met}", flush=True)
@@ -54,13 +54,13 @@ class Floor:
     def __call__(self) -> None:
         np.matmul(*self._matrices)
 
-    def rate(self, own: Timing) -> float:
-        """Operations a second, in the fastest round: a slow one would flatter whatever is compared."""
-        return 2 * self._SIDE**3 / own.seconds.min()
+    def rate(self, timing: Timing) -> float:
+        """Return the operations a second in the fastest round. A slow one would flatter slfn."""
+        return 2 * self._SIDE**3 / timing.seconds.min()
 
 
 def chosen_parts(parts: Sequence[Callable[..., Any]], doc: str) -> list[Callable[..., Any]]:
-    """Those that the command line names; by default, all."""
+    """Return the parts of a benchmark that the command line names, or else all."""
     names = [part.__name__ for part in parts]
     parser = argparse.ArgumentParser(description=doc.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(names)} (default: all)")

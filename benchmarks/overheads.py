@@ -23,11 +23,11 @@ ROUNDS = 5
 WORK = ("tune_seconds", "train_seconds", "test_seconds")
 
 
-def sweep(folder: str, jobs: int, *keys: str) -> tuple[float, float]:
-    """The seconds of a job, by the clock and of the processor."""
+def sweep(folder: str, jobs: int, *settings: str) -> tuple[float, float]:
+    """Run a sweep, and return a job's wall-clock and CPU seconds."""
     start, used = time.perf_counter(), time.process_time()
     with contextlib.redirect_stdout(io.StringIO()):
-        if code := slfn([*keys, f"seed=range({jobs})", f"hydra.sweep.dir={folder}", "-m"]):
+        if code := slfn([*settings, f"seed=range({jobs})", f"hydra.sweep.dir={folder}", "-m"]):
             raise SystemExit(code)
     return (time.perf_counter() - start) / jobs, (time.process_time() - used) / jobs
 

@@ -31,7 +31,7 @@ class Split(NamedTuple):
 
     @classmethod
     def named(cls, name, seed=0, dtype=np.float32, **keys):
-        """A named set's training and test rows as arrays, with classes numbered from 0."""
+        """Load a named set's training and test rows as arrays, with classes numbered from 0."""
         data = load(DataConfig(name=name, **keys), SplitConfig(), seed)
         chunks = [part.reduce(lambda chunk: [chunk]) for part in (data.train, data.test)]
         X, X_test = (np.vstack([chunk.X for chunk in part]).astype(dtype) for part in chunks)
@@ -48,7 +48,7 @@ class Split(NamedTuple):
         return Split(X, y, X_test, y_test, False)
 
     def score(self, predicted):
-        """Accuracy in percent, or the RMSE."""
+        """Return the accuracy in percent, or the RMSE."""
         if self.classify:
             return 100 * np.mean(predicted == self.y_test)
         return np.sqrt(np.mean((np.ravel(predicted) - self.y_test) ** 2))
@@ -74,7 +74,7 @@ def hpelm(split, hidden):
 
 
 def hpelm_on_one_thread(split, hidden):
-    """On small tables, NumPy's and SciPy's BLAS threads can cost it more in waiting than they save."""
+    """Run hpelm on one thread: on small tables, BLAS threads can cost it more than they save."""
     with _blas().limit(limits=1):
         return hpelm(split, hidden)
 
@@ -126,7 +126,7 @@ def mlp_after_pca(split, epochs):
 
 
 def torch_mlp(split, epochs, step=0.01, batch=256):
-    """Fused Adam with a one-cycle schedule, and no data loader."""
+    """Train a PyTorch MLP by fused Adam, with a one-cycle schedule and no data loader."""
     import torch
     from torch import nn
 

@@ -34,7 +34,7 @@ def made_up(data_sets: int, methods: int, widths: int, seeds: int, folds: int = 
 
 
 def _cpu_seconds(shape: tuple[int, ...]) -> float:
-    """From the result files to the report's."""
+    """Time a report, from reading the result files to writing its own."""
     with tempfile.TemporaryDirectory() as scratch:
         for number, result in enumerate(made_up(*shape)):
             (job := Path(scratch, str(number))).mkdir()
@@ -56,7 +56,7 @@ def size() -> None:
 
 
 def _equal_errors(rng: np.random.Generator, seeds: int, folds: int) -> np.ndarray:
-    """Two equally good methods on one sample of rows, which favours one of them by chance in every split."""
+    """Simulate two equally good methods on one sample, which by chance favours one in every split."""
     wrong = rng.random((2, ROWS)) < 0.2
     tests = [test for _ in range(seeds) for test in np.array_split(rng.permutation(ROWS), FOLDS)[:folds]]
     return np.array([wrong[:, test].mean(axis=1) for test in tests]).T + rng.normal(0, 0.01, (2, len(tests)))

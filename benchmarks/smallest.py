@@ -59,15 +59,14 @@ def swept(table: Table) -> list[Outcome]:
 
 
 def picked(sweep: list[Outcome]) -> Outcome:
-    """By the same rule, and with the seconds of the whole sweep."""
-    limit = (1 + Settings.within) * min(own.val_error for own in sweep)
-    return next(own for own in sweep if own.val_error <= limit)._replace(
-        seconds=sum(own.seconds for own in sweep)
-    )
+    """Pick a sweep's width by the rule of `hidden=smallest`, and charge it the whole sweep's seconds."""
+    limit = (1 + Settings.within) * min(outcome.val_error for outcome in sweep)
+    narrowest = next(outcome for outcome in sweep if outcome.val_error <= limit)
+    return narrowest._replace(seconds=sum(outcome.seconds for outcome in sweep))
 
 
 def cut_trees(table: Table, goal: float) -> dict[str, float]:
-    """LightGBM's default, cut to the fewest rounds that reach this test error; all of them if none does."""
+    """Cut LightGBM's default to the fewest rounds that reach this test error, if any do."""
     (model, X), (train, _, test) = trees(table), parts(table)
     booster, raw = model.fit(X[train], table.y[train]).booster_, 0.0
     for rounds in range(1, booster.current_iteration() + 1):
@@ -94,18 +93,18 @@ def measured(table: Table) -> dict[str, float]:
     return ours._asdict() | figures | theirs | cut_trees(table, ours.test_error)
 
 
-def summary(found: pd.DataFrame) -> str:
-    errors, medians = found["test_error"] / found["sweep_test_error"], found.median()
-    seconds, sweep_seconds = found["seconds"], found["sweep_seconds"]
+def summary(results: pd.DataFrame) -> str:
+    errors, medians = results["test_error"] / results["sweep_test_error"], results.median()
+    seconds, sweep_seconds = results["seconds"], results["sweep_seconds"]
     return (
         f"median units {medians['hidden']:g}, the sweep's {medians['sweep_hidden']:g}; "
-        f"no more than its on {(found['hidden'] <= found['sweep_hidden']).sum()} of {len(found)}\n"
+        f"no more than its on {(results['hidden'] <= results['sweep_hidden']).sum()} of {len(results)}\n"
         f"test error ÷ the sweep's: {np.exp(np.log(errors).mean()):.3f}, worst {errors.max():.3f}\n"
         f"time ÷ the sweep's: {seconds.sum() / sweep_seconds.sum():.2f} in all, "
         f"median {(seconds / sweep_seconds).median():.2f}, worst {(seconds / sweep_seconds).max():.2f}\n"
         f"median bytes {medians['bytes']:.0f}, share of the columns {medians['columns']:.2f}\n"
-        f"bytes ÷ the trees', at the median: saved {(found['bytes'] / found['saved']).median():.3f}, "
-        f"packed {(found['bytes'] / found['packed']).median():.3f}"
+        f"bytes ÷ the trees', at the median: saved {(results['bytes'] / results['saved']).median():.3f}, "
+        f"packed {(results['bytes'] / results['packed']).median():.3f}"
     )
 
 

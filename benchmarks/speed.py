@@ -33,8 +33,8 @@ def mnist():
 
 
 def show(split, timings, notes=None):
-    """Prints and returns each job's median seconds and score."""
-    rows = {name: (np.median(own.seconds), split.score(own.result)) for name, own in timings.items()}
+    """Print and return each job's median seconds and score."""
+    rows = {name: (np.median(timing.seconds), split.score(timing.result)) for name, timing in timings.items()}
     for name, (seconds, score) in rows.items():
         reached = f"{score:.2f}%" if split.classify else f"RMSE {score:.3f}"
         print(f"    {name:<22}{seconds:9.4f} s  {reached}  {(notes or {}).get(name, '')}".rstrip())
@@ -51,7 +51,7 @@ def elm_jobs(split, hidden):
 
 
 def solve_operations(rows, columns, hidden):
-    """The hidden layer, half of HᵀH, HᵀT and the factorisation."""
+    """Count an ELM's operations: the hidden layer, half of HᵀH, HᵀT and the factorisation."""
     return rows * hidden * (2 * columns + hidden + 2 * CLASSES) + hidden**3 / 3
 
 
@@ -154,8 +154,8 @@ def predict():
                 model.predict(X)
 
         timings = interleaved({name: partial(repeat, model) for name, model in models.items()})
-        each = ", ".join(f"{n} {np.median(t.seconds) / calls * 1e6:,.0f} µs" for n, t in timings.items())
-        print(f"Predicting {len(X):,} row(s): {each}")
+        times = ", ".join(f"{n} {np.median(t.seconds) / calls * 1e6:,.0f} µs" for n, t in timings.items())
+        print(f"Predicting {len(X):,} row(s): {times}")
         verdict("MLPClassifier / slfn", timings["MLPClassifier"].seconds / timings["slfn"].seconds, target)
 
 

@@ -6,7 +6,7 @@ _OURS, _PEERS = "#0072b2", "#a6adb4"
 
 
 def draw(measured, path):
-    """`measured` maps a panel's title to each contender's seconds and accuracy."""
+    """Draw the plot. `measured` maps a panel's title to each contender's seconds and accuracy."""
     figure = Figure((10, 2.3 * -(-len(measured) // 2)), layout="constrained")
     panels = figure.subplots(-(-len(measured) // 2), 2).flat
     for axes, (title, rows) in zip(panels, measured.items(), strict=False):

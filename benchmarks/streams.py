@@ -45,14 +45,14 @@ def _river(model: Any) -> Learner:
 
 
 def _race(learners: list[Learner], X: np.ndarray, y: np.ndarray) -> tuple[list[float], np.ndarray]:
-    """Each learner's share misclassified, or RMSE, and its seconds for each stretch."""
+    """Return each learner's error rate or RMSE, and its seconds for each stretch of the stream."""
     answers, seconds = [[] for _ in learners], np.zeros((len(learners), -(-len(X) // _TURN)))
     for turn, at in enumerate(range(0, len(X), _TURN)):
         for i, learner in enumerate(learners):
             start = time.process_time()
             answers[i] += learner(X[at : at + _TURN], y[at : at + _TURN])
             seconds[i, turn] = time.process_time() - start
-    misses = np.array([own[_UNSCORED:] for own in answers], float) - y[_UNSCORED:]
+    misses = np.array([predictions[_UNSCORED:] for predictions in answers], float) - y[_UNSCORED:]
     errors = np.sqrt((misses**2).mean(axis=1)) if y.dtype.kind == "f" else (misses != 0).mean(axis=1)
     return errors.tolist(), seconds
 
@@ -70,8 +70,8 @@ def real() -> None:
         verdict("time ÷ the forest's", seconds[0, 1:] / seconds[2, 1:], at_most=0.5)
 
 
-def _made_up(rows: int, seed: int) -> Iterator[tuple[str, bool, np.ndarray, np.ndarray]]:
-    """Streams by name, and whether each drifts."""
+def _simulated(rows: int, seed: int) -> Iterator[tuple[str, bool, np.ndarray, np.ndarray]]:
+    """Simulate streams, by name, and say whether each drifts."""
     rng, (X, y) = np.random.default_rng(seed), make_friedman1(rows, noise=1, random_state=seed)
     yield "Friedman 1", False, X, y
     yield "its upper half as a class", False, X, (y > np.median(y)).astype(int)
@@ -83,7 +83,7 @@ def _made_up(rows: int, seed: int) -> Iterator[tuple[str, bool, np.ndarray, np.n
 
 
 def made_up() -> None:
-    for name, drifts, X, y in _made_up(10_000, seed=0):
+    for name, drifts, X, y in _simulated(10_000, seed=0):
         kind, peer = (
             (SLFNRegressor, forest.ARFRegressor)
             if y.dtype.kind == "f"
@@ -97,7 +97,7 @@ def made_up() -> None:
 
 
 def standstill() -> None:
-    """A million rows, five at a time. A tenth of them are one row, and the model is checked as they end."""
+    """Learn a million rows, a tenth of them one row repeated, and check the model as those end."""
     rng, rows, half_life = np.random.default_rng(0), 1_000_000, 1000
     X = rng.normal(size=(rows, 6))
     y, probes = np.sin(X[:, 0]) + X[:, 1] * X[:, 2] + 0.1 * rng.normal(size=rows), X[:200].copy()

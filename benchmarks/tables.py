@@ -47,8 +47,8 @@ def tables() -> Iterator[Table]:
         yield Table(name, task == "classification", frame.iloc[:, :-1], frame.iloc[:, -1].to_numpy())
 
 
-def slfn(table: Table, **keys: Any) -> tuple[Any, Any]:
-    return (SLFNClassifier if table.classify else SLFNRegressor)(threads=1, **keys), table.X
+def slfn(table: Table, **settings: Any) -> tuple[Any, Any]:
+    return (SLFNClassifier if table.classify else SLFNRegressor)(threads=1, **settings), table.X
 
 
 def trees(table: Table) -> tuple[Any, Any]:
@@ -73,7 +73,7 @@ def cpu_seconds(job: Callable[[], object]) -> float:
 
 
 def measured(method: Method, table: Table) -> np.ndarray:
-    """The error, and the seconds to fit."""
+    """Return a method's test error, and its seconds to fit."""
     (model, X), cut = method(table), len(table.first_part().y)
     seconds, truth = cpu_seconds(lambda: model.fit(X[:cut], table.y[:cut])), table.y[cut:, None]
     if table.classify:
@@ -84,7 +84,7 @@ def measured(method: Method, table: Table) -> np.ndarray:
 
 
 def compare(method: Method, some: list[Table], peer: np.ndarray | None = None) -> str:
-    """Without the peer's figures, each table gets a line."""
+    """Summarise a method's ratios to LightGBM. Unless `peer` has its figures, print a line a table."""
     ours, theirs = np.empty((2, len(some), 2))
     for at, table in enumerate(some):
         ours[at], theirs[at] = measured(method, table), measured(trees, table) if peer is None else peer[at]
@@ -114,7 +114,7 @@ def catboost() -> None:
 
 
 def one_row() -> None:
-    """Of the tables that are all numbers, as arrays."""
+    """Time the prediction of one row of an array, on the tables that are all numbers."""
     ratios = []
     for table in tables():
         if table.X.select_dtypes(exclude="number").empty and table.X.notna().all(axis=None):
@@ -144,7 +144,7 @@ def more_rows() -> None:
         )
 
 
-# Each changes one thing, by keys or by the package's constants. Two members keep the runs short.
+# Each changes one thing, by settings or by the package's constants. Two members keep the runs short.
 _STEPPING = "slfn.minibatch.embedding_stepper"
 VARIANTS: dict[str, dict[str, Any]] = {
     "2 members": {},
@@ -161,15 +161,15 @@ VARIANTS: dict[str, dict[str, Any]] = {
 
 
 def parts() -> None:
-    """On validation rows: the first three quarters, split again."""
+    """Measure each part's effect, on validation rows: the first three quarters, split again."""
     some = [table.first_part() for table in tables()]
     peer = np.array([measured(trees, table) for table in some])
     for name, changes in VARIANTS.items():
         with ExitStack() as stack:
-            for constant in (key for key in changes if "." in key):
+            for constant in (setting for setting in changes if "." in setting):
                 stack.enter_context(patch(constant, changes[constant]))
-            keys = {key: value for key, value in changes.items() if "." not in key}
-            method = partial(slfn, **{"members": 2} | keys)
+            settings = {setting: value for setting, value in changes.items() if "." not in setting}
+            method = partial(slfn, **{"members": 2} | settings)
             print(f"  {name}: {compare(method, some, peer)}", flush=True)
 
 

@@ -1,4 +1,4 @@
-"""Weights, groups, gaps in targets, scoring and the parameters' documentation."""
+"""Weights, groups, missing targets, scoring and the parameters' documentation."""
 
 import re
 
@@ -23,14 +23,14 @@ Y = 3 * X[:, 0] - X[:, 1]
 KINDS = np.digitize(Y, [-1, 3])
 
 
-@pytest.mark.parametrize("keys", [{"algo": "elm"}, {"algo": "wa_usa", "epochs": 3}])
-def test_rows_of_no_weight_have_no_say(keys):
+@pytest.mark.parametrize("settings", [{"algo": "elm"}, {"algo": "wa_usa", "epochs": 3}])
+def test_rows_of_no_weight_have_no_say(settings):
     kept = np.arange(400) % 4 > 0
     table = pd.DataFrame({"a": np.where(np.arange(400) % 9, X[:, 0], np.nan), "b": X[:, 1]})
     table = table.assign(
         a=table.a.where(kept, 1e6), town=np.where(kept, np.where(X[:, 2] > 0, "n", "s"), "e")
     )
-    labels, model = np.where(kept, KINDS, 7), SLFNClassifier(hidden=16, **keys)
+    labels, model = np.where(kept, KINDS, 7), SLFNClassifier(hidden=16, **settings)
     expected = model.fit(table[kept], labels[kept]).predict_proba(table[kept])
     np.testing.assert_array_equal(model.fit(table, labels, 1.0 * kept).predict_proba(table[kept]), expected)
 
@@ -46,8 +46,8 @@ def test_rows_of_no_weight_in_any_source_move_no_statistic():
 @pytest.mark.parametrize("asked", ["balanced", {0: 2.0, 2: 0.5}])
 def test_class_weights_are_scikit_learns(asked):
     expected = SLFNClassifier("elm", hidden=8).fit(X, KINDS, compute_sample_weight(asked, KINDS))
-    found = SLFNClassifier("elm", hidden=8, class_weight=asked).fit(X, KINDS)
-    np.testing.assert_allclose(found.predict_proba(X), expected.predict_proba(X), atol=1e-8)
+    actual = SLFNClassifier("elm", hidden=8, class_weight=asked).fit(X, KINDS)
+    np.testing.assert_allclose(actual.predict_proba(X), expected.predict_proba(X), atol=1e-8)
 
 
 def test_groups_govern_the_validation_rows_directly_and_through_routing():
@@ -60,26 +60,26 @@ def test_groups_govern_the_validation_rows_directly_and_through_routing():
         done = cross_validate(
             model, visits, trait, cv=GroupKFold(2), params={"groups": patient}, return_estimator=True
         )
-    assert all(each.history_[0]["val_error"] > 0.5 for each in done["estimator"])
+    assert all(fitted.history_[0]["val_error"] > 0.5 for fitted in done["estimator"])
 
 
 @pytest.mark.parametrize(
-    "keys", [{"algo": "elm", "hidden": 32}, {"algo": "adam", "hidden": 16, "epochs": 40}]
+    "settings", [{"algo": "elm", "hidden": 32}, {"algo": "adam", "hidden": 16, "epochs": 40}]
 )
-def test_a_gap_in_one_target_does_not_cost_the_other_its_row(keys):
+def test_a_missing_target_does_not_cost_the_other_its_row(settings):
     sparse = np.where(X[:, 0] > 0.5, X[:, 2], np.nan)  # known only where the first target is high
-    model = SLFNRegressor(**keys).fit(X, np.c_[Y, sparse])
+    model = SLFNRegressor(**settings).fit(X, np.c_[Y, sparse])
     assert r2_score(Y, model.predict(X)[:, 0]) > 0.97
     assert model.score(X, np.c_[Y, sparse]) > 0.9
     labels = pd.DataFrame(
         {"kind": KINDS, "side": pd.Series(np.where(sparse > 0, "up", "down")).mask(np.isnan(sparse))}
     )
-    model = SLFNClassifier(**keys).fit(X, labels)
-    assert [own.tolist() for own in model.classes_] == [[0, 1, 2], ["down", "up"]]
+    model = SLFNClassifier(**settings).fit(X, labels)
+    assert [labels.tolist() for labels in model.classes_] == [[0, 1, 2], ["down", "up"]]
     assert model.score(X, labels) > 0.85
 
 
-def test_a_target_of_gaps_alone_and_one_hot_labels_are_refused():
+def test_an_all_missing_target_and_one_hot_labels_are_refused():
     with pytest.raises(SlfnError, match="'b' is a gap in every training row"):
         SLFNRegressor("elm").fit(X, pd.DataFrame({"a": Y, "b": np.nan}))
     with pytest.raises(SlfnError, match="look like one target"):
@@ -106,9 +106,9 @@ def test_a_dask_score_computes_inputs_and_targets_together(kind):
 
 def test_transform_gives_the_hidden_layer_with_names():
     model = SLFNRegressor("elm", hidden=5, activation="tanh").set_output(transform="pandas")
-    found = model.fit_transform(X, Y)
-    assert list(found) == [f"slfnregressor{unit}" for unit in range(5)]
-    np.testing.assert_allclose(found, np.tanh(X @ model.coefs_[0] + model.intercepts_[0]), atol=1e-12)
+    actual = model.fit_transform(X, Y)
+    assert list(actual) == [f"slfnregressor{unit}" for unit in range(5)]
+    np.testing.assert_allclose(actual, np.tanh(X @ model.coefs_[0] + model.intercepts_[0]), atol=1e-12)
 
 
 @pytest.mark.parametrize("kind", [SLFNClassifier, SLFNRegressor])

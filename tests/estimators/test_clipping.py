@@ -1,4 +1,4 @@
-"""One value must not spoil the rest, in training or afterwards."""
+"""One outlier must not spoil the other values, in training or in prediction."""
 
 import warnings
 
@@ -37,7 +37,7 @@ def rmse(a, b):
         (20_000, [1e8]),
     ],
 )
-def test_wild_cells_spoil_neither_their_column_nor_the_other_rows(rng, rows, cells):
+def test_outliers_spoil_neither_their_column_nor_the_other_rows(rng, rows, cells):
     table = pd.DataFrame({"income": rng.normal(50, 10, rows), "b": rng.normal(size=rows)})
     y, count = table.income + table.b + rng.normal(size=rows), len(cells)
     table.loc[: count - 1, "income"] = cells
@@ -46,13 +46,13 @@ def test_wild_cells_spoil_neither_their_column_nor_the_other_rows(rng, rows, cel
     assert rmse(model.predict(table[count:]), y[count:]) < (1.5 if count < 10 else 3)
 
 
-def test_a_wild_pixel_or_flag_is_found_too(rng):
+def test_an_outlying_pixel_or_flag_is_found_too(rng):
     X, y = load_digits(return_X_y=True)
     X = np.c_[X, rng.random(len(X)) < 0.8]
     X[0, [20, 64]] = 1e7
     with pytest.warns(SlfnWarning, match="'column 20', 'column 64'"):
-        fences = SLFNClassifier("elm", hidden=8).fit(X, y).model_.pipeline.find(Clipping)
-    assert fences.high[[20, 64]].tolist() == [32, 2]
+        clipping = SLFNClassifier("elm", hidden=8).fit(X, y).model_.pipeline.find(Clipping)
+    assert clipping.high[[20, 64]].tolist() == [32, 2]
 
 
 CLEAN = {
@@ -74,7 +74,7 @@ def test_clean_rows_are_taken_as_they_are(rng, name):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_new_rows_are_held_at_the_fence_and_their_column_is_named(rng, tmp_path, dtype):
+def test_new_rows_are_clipped_and_their_column_is_named(rng, tmp_path, dtype):
     table = pd.DataFrame({"a": rng.random(600), "miles": np.linspace(1, 9, 600)}).astype(dtype)
     elm(dtype=dtype, ridge=1).fit(table, table.miles).save(tmp_path / "model.npz")
     model = load(tmp_path / "model.npz")
@@ -93,7 +93,7 @@ def test_each_way_of_being_unlike_the_training_rows_gets_one_warning(rng):
         assert len(caught) == 1
 
 
-def test_a_fence_does_not_hide_an_infinity(rng):
+def test_clipping_does_not_hide_an_infinity(rng):
     X = rng.normal(size=(50, 2))
     with pytest.raises(SlfnError, match="infinity in row 0, column 1"):
         elm().fit(X, X[:, 0]).predict(np.array([[1e9, np.inf]]))
@@ -109,7 +109,7 @@ def test_next_year_is_no_worse_than_the_mean(rng):
 
 
 @pytest.mark.parametrize("scaling", ["standard", "none"])
-def test_the_papers_scalings_have_no_fences(rng, scaling):
+def test_the_papers_scalings_do_not_clip(rng, scaling):
     X = np.r_[rng.normal(size=(99, 2)), [[1e4, 0]]]
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         model = elm(scaling=scaling).fit(X, X[:, 1]).model_

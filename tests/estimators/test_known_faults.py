@@ -39,9 +39,11 @@ def test_any_two_labels_come_back_and_agree_with_the_probabilities(model, labels
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
 
 
-@pytest.mark.parametrize("keys", [{}, {"algo": "wa_usa"}, {"algo": "elm"}, {"algo": "elm", "hidden": 2000}])
-def test_probabilities_are_calibrated(keys):
-    assert log_loss(NEW_Y, SLFNClassifier(**keys).fit(X, Y).predict_proba(NEW_X)) <= 0.15
+@pytest.mark.parametrize(
+    "settings", [{}, {"algo": "wa_usa"}, {"algo": "elm"}, {"algo": "elm", "hidden": 2000}]
+)
+def test_probabilities_are_calibrated(settings):
+    assert log_loss(NEW_Y, SLFNClassifier(**settings).fit(X, Y).predict_proba(NEW_X)) <= 0.15
 
 
 def test_weights_count(model):
@@ -65,13 +67,13 @@ def test_one_infinity_is_named_not_spread(model, column, dtype):
             call()
 
 
-def test_a_gap_in_a_table_touches_its_own_row_only(model):
+def test_a_missing_value_in_a_table_touches_its_own_row_only(model):
     frame = pd.DataFrame(X).add_prefix("pixel ")
     expected = model.fit(frame, Y).predict_proba(frame)
     frame.iloc[0, 20] = np.nan
-    found = model.predict_proba(frame[frame.columns[::-1]])
-    assert np.isfinite(found).all()
-    np.testing.assert_array_equal(found[1:], expected[1:])
+    probabilities = model.predict_proba(frame[frame.columns[::-1]])
+    assert np.isfinite(probabilities).all()
+    np.testing.assert_array_equal(probabilities[1:], expected[1:])
 
 
 @pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
@@ -87,8 +89,8 @@ def test_constant_and_duplicate_columns_and_sparse_rows_do_no_harm(model):
 
     expected = model.fit(padded(X), Y).predict_proba(padded(NEW_X))
     assert model.score(padded(NEW_X), NEW_Y) > 0.9
-    found = model.fit(sparse.coo_matrix(padded(X)), Y).predict_proba(sparse.csc_array(padded(NEW_X)))
-    np.testing.assert_array_equal(found, expected)
+    probabilities = model.fit(sparse.coo_matrix(padded(X)), Y).predict_proba(sparse.csc_array(padded(NEW_X)))
+    np.testing.assert_array_equal(probabilities, expected)
 
 
 @pytest.mark.parametrize("algo", ["elm", "ei_elm", "usa", "wa_usa", "lbfgs"])
@@ -118,13 +120,14 @@ def test_a_faint_column_among_pixels_keeps_its_say():
 
 
 @pytest.mark.parametrize(
-    "keys", [{"algo": "elm"}, {"algo": "elm", "subspace": 2}, {"members": 2, "epochs": 2, "algo__passes": 1}]
+    "settings",
+    [{"algo": "elm"}, {"algo": "elm", "subspace": 2}, {"members": 2, "epochs": 2, "algo__passes": 1}],
 )
-def test_a_row_alone_gets_the_answer_that_it_gets_among_others(keys):
+def test_a_row_alone_gets_the_answer_that_it_gets_among_others(settings):
     rng = np.random.default_rng(0)
     X = 5 + rng.normal(size=(400, 4))
-    model = SLFNRegressor("adam", hidden=8, encoding="piecewise" if "members" in keys else "plain")
-    model.set_params(**keys).fit(X, X[:, 0] * X[:, 1])
+    model = SLFNRegressor("adam", hidden=8, encoding="piecewise" if "members" in settings else "plain")
+    model.set_params(**settings).fit(X, X[:, 0] * X[:, 1])
     np.testing.assert_allclose([model.predict(row[None])[0] for row in X[:20]], model.predict(X)[:20], 1e-5)
     with pytest.raises(ValueError, match="row 0, column 2"):
         model.predict(np.array([[5, 5, np.inf, 5]]))

@@ -17,20 +17,20 @@ X = X / 16
 FIXED = {"algo": "elm", "init": "uniform", "scaling": "none", "subspace": None, "hidden": 40}
 
 
-def feed(model, X, y, size=1, **keys):
+def feed(model, X, y, size=1, **params):
     for at in range(0, len(y), size):
-        model.partial_fit(X[at : at + size], y[at : at + size], **keys)
+        model.partial_fit(X[at : at + size], y[at : at + size], **params)
     return model
 
 
 def forecasts(model, X, y):
-    """Each row's prediction before it is learned, from the 500th on."""
+    """Predict each row before learning it, from the 500th on."""
     model.partial_fit(X[:500], y[:500])
-    found = []
+    predictions = []
     for i in range(500, len(y)):
-        found.append(model.predict(X[i : i + 1])[0])
+        predictions.append(model.predict(X[i : i + 1])[0])
         model.partial_fit(X[i : i + 1], y[i : i + 1])
-    return np.array(found)
+    return np.array(predictions)
 
 
 def smooth(rows, seed=0):
@@ -110,15 +110,15 @@ def test_a_start_from_one_row_of_words():
 
 
 @pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
-@pytest.mark.parametrize("at_first", ["empty", "absent", "constant", "other levels", "no gaps"])
+@pytest.mark.parametrize("at_first", ["empty", "absent", "constant", "other categories", "no missing values"])
 def test_what_first_appears_late_is_learned(at_first, tmp_path):
     rng = np.random.default_rng(0)
     a, late = rng.normal(size=(2, 3000))
     early, table = np.arange(3000) < 600, pd.DataFrame({"a": a, "late": 50 + 10 * late})
-    if at_first == "other levels":
+    if at_first == "other categories":
         level = rng.integers(np.where(early, 2, 4))
         table["late"], late = np.array(["north", "south", "east", "west"])[level], level**2 / 3
-    elif at_first == "no gaps":
+    elif at_first == "no missing values":
         late = 3 * (~early & (late > 0))
         table["late"] = np.where(late, np.nan, rng.normal(size=3000))
     else:
@@ -141,7 +141,7 @@ def test_an_input_that_leaves_its_range_is_followed_and_the_past_is_kept():
 
 
 @pytest.mark.filterwarnings("ignore:A few values")
-def test_one_wild_cell_among_the_first_rows_does_not_set_the_scale():
+def test_one_outlier_among_the_first_rows_does_not_set_the_scale():
     inputs, y = smooth(1000)
     inputs[3, 0] = 1e9
     assert (
@@ -188,7 +188,7 @@ def test_a_saved_model_goes_on_where_it_stopped(kind, rows, sums, tmp_path):
     model.save(tmp_path / "model.npz", sums=sums)
     loaded = load(tmp_path / "model.npz")
     assert loaded.half_life == "auto"
-    answers = [feed(own, inputs[rows:], y[rows:]).model_.outputs(inputs) for own in (model, loaded)]
+    answers = [feed(learner, inputs[rows:], y[rows:]).model_.outputs(inputs) for learner in (model, loaded)]
     np.testing.assert_allclose(*answers, atol=1e-9)
 
 
@@ -219,7 +219,7 @@ def test_what_partial_fit_cannot_do_is_said(tmp_path):
         SLFNClassifier("adam", half_life=100).fit(X, Y)
 
 
-def test_the_command_line_fades_a_file_in_its_order(cli):
+def test_the_command_line_forgets_in_the_files_order(cli):
     inputs, y = smooth(2000)
     table = pd.DataFrame(inputs).add_prefix("x").assign(y=y * np.repeat([-1, 1], 1000))
     table.to_csv("rows.csv", index=False)

@@ -58,7 +58,7 @@ def test_grid_search_over_a_plugins_option_in_a_pipeline(algo):
         ({"image_shape": (3, 3)}, "4 columns"),
     ],
 )
-def test_a_wrong_key_gets_a_message(keys, message):
+def test_a_wrong_setting_gets_a_message(keys, message):
     with pytest.raises(SlfnError, match=message):
         SLFNClassifier().set_params(**keys).fit(*load_iris(return_X_y=True))
 

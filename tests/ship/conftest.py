@@ -40,7 +40,7 @@ def make_table():
     ids=["learned", "fixed"],
 )
 def coded(request, make_table):
-    """A model with a piecewise code and a category of many levels; and new rows, some beyond its knots."""
+    """A model with embeddings and a high-cardinality column; and new rows, some beyond its knots."""
 
     def with_shops(rows, seed):
         frame, y = make_table(rows, seed)

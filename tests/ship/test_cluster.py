@@ -151,7 +151,7 @@ def test_tasks_are_sent_to_the_worker_that_holds_their_rows(client, no_stealing)
 
 
 @pytest.mark.parametrize(
-    "keys",
+    "params",
     [
         *(
             {"algo": algo}
@@ -163,9 +163,9 @@ def test_tasks_are_sent_to_the_worker_that_holds_their_rows(client, no_stealing)
     ],
     ids=str,
 )
-def test_a_fit_on_dask_equals_the_fit_in_memory(client, keys):
-    expected = SLFNRegressor(**KEYS, **keys).fit(X, Y).predict(X)
-    fitted = SLFNRegressor(**KEYS, **keys).fit(da.from_array(X, (3000, 2)), da.from_array(Y, 7000))
+def test_a_fit_on_dask_equals_the_fit_in_memory(client, params):
+    expected = SLFNRegressor(**KEYS, **params).fit(X, Y).predict(X)
+    fitted = SLFNRegressor(**KEYS, **params).fit(da.from_array(X, (3000, 2)), da.from_array(Y, 7000))
     np.testing.assert_allclose(fitted.predict(X), expected, rtol=0, atol=1e-6)
 
 
@@ -194,7 +194,7 @@ def test_arrays_of_unknown_chunk_sizes_fit_and_predict(client):
 def test_several_targets_give_a_list_of_lazy_probabilities():
     fitted = SLFNClassifier(algo="elm", **KEYS).fit(X, X[:, :2] > 0)
     lazy = fitted.predict_proba(da.from_array(X, ((5, 0, ROWS - 5), 4)))
-    np.testing.assert_allclose([own.compute() for own in lazy], fitted.predict_proba(X), atol=1e-9)
+    np.testing.assert_allclose([array.compute() for array in lazy], fitted.predict_proba(X), atol=1e-9)
 
 
 def test_rows_stay_matched_to_their_targets_after_a_shuffle(client):
@@ -220,11 +220,11 @@ def test_a_refusal_on_a_worker_arrives_as_itself(client):
 
 def test_the_command_line_trains_on_a_scheduler(client, address, cli, tmp_path):
     np.savez(tmp_path / "rows.npz", X=X, y=Y)
-    keys = ["data=file", "data.path=rows.npz", "algo=wa_usa", "hidden=8", "epochs=2", "dtype=float64"]
+    params = ["data=file", "data.path=rows.npz", "algo=wa_usa", "hidden=8", "epochs=2", "dtype=float64"]
     tasks = client.run(lambda dask_worker: dask_worker.state.executed_count)
-    cli(*keys).ok()
+    cli(*params).ok()
     here = load(cli.latest / "model.npz").predict(X)
-    cli(*keys, f"scheduler={address}").ok()
+    cli(*params, f"scheduler={address}").ok()
     there = load(cli.latest / "model.npz").predict(X)
     assert client.run(lambda dask_worker: dask_worker.state.executed_count) != tasks
     np.testing.assert_allclose(there, here, rtol=0, atol=1e-6)
@@ -240,8 +240,8 @@ def test_a_worker_killed_during_a_fit_costs_only_time(client, origin):
             os.kill(killed[-1], signal.SIGKILL)
 
     def fit(rows, *observers):
-        keys = Settings(algo="wa_usa", hidden=8, epochs=4, patience=None, dtype="float64")
-        return fitting.fit(keys, fitting.TrainingData(rows, None, "regression"), observers).model
+        params = Settings(algo="wa_usa", hidden=8, epochs=4, patience=None, dtype="float64")
+        return fitting.fit(params, fitting.TrainingData(rows, None, "regression"), observers).model
 
     killed, local = [], chunks_of(X, Y)
     rows = cluster.dask_rows(da.from_array(X, 3000), Y) if origin == "dask" else cluster.distribute(local)

@@ -20,15 +20,15 @@ COMMAND = re.compile(r"(?:python -m )?slfn (?!ui\b)(.*)")
 
 
 def blocks(page):
-    found = BLOCK.findall((ROOT / page).read_text(encoding="utf-8"))
-    return [(language, code) for slow, language, code in found if not slow]
+    matches = BLOCK.findall((ROOT / page).read_text(encoding="utf-8"))
+    return [(language, code) for slow, language, code in matches if not slow]
 
 
 def environment(folder):
-    own = {name: value for name, value in os.environ.items() if name != "MLFLOW_TRACKING_URI"}
+    variables = {name: value for name, value in os.environ.items() if name != "MLFLOW_TRACKING_URI"}
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     # No example may depend on data that has been downloaded before.
-    return own | {"PATH": path, "no_proxy": "127.0.0.1", "SLFN_DATA": str(folder / "data")}
+    return variables | {"PATH": path, "no_proxy": "127.0.0.1", "SLFN_DATA": str(folder / "data")}
 
 
 def run(script, folder):

@@ -50,8 +50,8 @@ class Exported:
         self.folder = folder
         self.export = export_model(getattr(model, "model_", model), folder / "net.c", precision, **options)
         self.header = (folder / "net.h").read_text(encoding="utf-8")
-        found = re.findall(r"^#define NET_(\w+) \(?([-+\de.]+)", self.header, re.MULTILINE)
-        self.constants = {name: float(value) for name, value in found}
+        actual = re.findall(r"^#define NET_(\w+) \(?([-+\de.]+)", self.header, re.MULTILINE)
+        self.constants = {name: float(value) for name, value in actual}
 
     def printed(self, rows, statement):
         (self.folder / "main.c").write_text(MAIN % statement)
@@ -80,9 +80,14 @@ class Exported:
             if column.dtype.kind == "M":
                 column = (column - pd.Timestamp(0)).dt.total_seconds()
             elif column.dtype.kind not in "biuf":
-                levels = {own: f"{key}_IS_{text.identifier(own).upper()}" for own in column.dropna().unique()}
+                macros = {
+                    category: f"{key}_IS_{text.identifier(category).upper()}"
+                    for category in column.dropna().unique()
+                }
                 unseen = self.constants["UNSEEN"]
-                column = column.map({own: self.constants.get(level, unseen) for own, level in levels.items()})
+                column = column.map(
+                    {category: self.constants.get(macro, unseen) for category, macro in macros.items()}
+                )
             if f"IN_{key}" in self.constants:
                 origin = self.constants.get(f"ORIGIN_{key}", 0)
                 rows[:, int(self.constants[f"IN_{key}"])] = column.to_numpy(float) - origin
@@ -112,7 +117,7 @@ def test_several_targets_have_their_own_probabilities_and_labels(tmp_path):
     assert net.labels(X, target=1) == list(map(str, fitted.predict(X)[:, 1]))
 
 
-def test_a_table_has_gaps_levels_and_dates(tmp_path, make_table):
+def test_a_table_has_missing_values_categories_and_dates(tmp_path, make_table):
     frame, y = make_table(500)
     new, _ = make_table(100, seed=1)
     new.loc[0, "colour"] = "unseen"
@@ -122,7 +127,7 @@ def test_a_table_has_gaps_levels_and_dates(tmp_path, make_table):
     np.testing.assert_allclose(net(net.numbers(new))[:, 0], fitted.predict(new), rtol=0, atol=1e-4 * y.std())
 
 
-def test_a_number_that_stands_for_a_gap_is_a_gap(tmp_path, make_table):
+def test_a_number_that_stands_for_missing_is_missing(tmp_path, make_table):
     frame, y = make_table(300)
     model = elm(SLFNRegressor).fit(frame, y).model_
     net = Exported(tmp_path, replace(model, encoder=replace(model.encoder, missing=["-999"])))
@@ -134,8 +139,8 @@ def test_a_unix_time_in_an_array_is_given_from_its_origin(tmp_path):
     times = np.column_stack([PLAIN[:, 1], 1.7e9 + 100 * PLAIN[:, 0]])
     fitted = elm(SLFNRegressor).fit(times, times[:, 1] - 1.7e9)
     net = Exported(tmp_path, fitted)
-    found = net(times - [0, net.constants["ORIGIN_1"]])
-    np.testing.assert_allclose(found[:, 0], fitted.predict(times), atol=1e-2)
+    actual = net(times - [0, net.constants["ORIGIN_1"]])
+    np.testing.assert_allclose(actual[:, 0], fitted.predict(times), atol=1e-2)
 
 
 def test_a_row_that_is_not_finite_gets_no_answer(tmp_path):
@@ -155,11 +160,13 @@ def test_a_flag_that_hides_nan_stops_the_compiler(tmp_path, flag):
     subprocess.run(["cc", flag, "-fno-fast-math", "-c", "net.c"], cwd=tmp_path, check=True)
 
 
-def test_wild_values_stop_at_the_fences(tmp_path):
+def test_outliers_are_clipped(tmp_path):
     fitted = elm(SLFNRegressor, activation="relu").fit(X, Y)
-    wild = np.vstack([X[:20] * [1e6, 1, 1, -1, 1], X[:20] - [0, 50, 1e9, 0, 3]]).astype(np.float32)
-    assert np.abs(fitted.predict(wild)).max() < 1e3
-    np.testing.assert_allclose(Exported(tmp_path, fitted)(wild)[:, 0], fitted.predict(wild), atol=1e-3)
+    outliers = np.vstack([X[:20] * [1e6, 1, 1, -1, 1], X[:20] - [0, 50, 1e9, 0, 3]]).astype(np.float32)
+    assert np.abs(fitted.predict(outliers)).max() < 1e3
+    np.testing.assert_allclose(
+        Exported(tmp_path, fitted)(outliers)[:, 0], fitted.predict(outliers), atol=1e-3
+    )
 
 
 def test_the_threshold_chooses_the_class(tmp_path):
@@ -179,24 +186,24 @@ def test_intervals_agree(tmp_path, make_table, precision, share):
     statement = (
         "float b[2][NET_OUTPUTS]; net_predict_interval(x, y, b[0], b[1]); fwrite(b, sizeof b, 1, stdout);"
     )
-    found = np.frombuffer(net.printed(net.numbers(frame), statement), np.float32).reshape(-1, 4)
+    actual = np.frombuffer(net.printed(net.numbers(frame), statement), np.float32).reshape(-1, 4)
     expected = np.hstack(fitted.predict_interval(frame, 0.9))
     assert np.ptp(expected[:, 2] - expected[:, 0]) > 0.5
-    np.testing.assert_allclose(found, expected, rtol=0, atol=2 * share * y.std())
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=2 * share * y.std())
 
 
 @pytest.mark.parametrize(("precision", "share"), [("float32", 1e-4), ("int8", 0.1)])
-def test_a_piecewise_code_agrees(tmp_path, coded, precision, share):
+def test_an_embedding_agrees(tmp_path, coded, precision, share):
     fitted, new = coded
     net, expected = Exported(tmp_path, fitted, precision), fitted.predict(new)
     rows = net.numbers(new)
     np.testing.assert_allclose(net(rows)[:, 0], expected, rtol=0, atol=share * expected.mean())
-    # No number, however unlike a level, reads outside a table.
+    # No number, however unlike a macro, reads outside a table.
     rows[:6, int(net.constants["IN_SHOP"])] = [-7, 1e9, 119.99999, 0.5, 120, np.nan]
     assert np.isfinite(net(rows)).all()
 
 
-def test_members_store_no_zeros_for_each_others_curves(coded):
+def test_members_store_no_zeros_for_each_others_embeddings(coded):
     model = coded[0].model_
     zeros = 4 * np.count_nonzero(model.network.W == 0)
     dense = replace(model, network=replace(model.network, W=model.network.W + 1e-9))
@@ -242,11 +249,11 @@ def test_names_and_labels_stay_text(tmp_path):
     names = [*AWKWARD, "inputs", "1", "x" * 300, "x" * 301]
     frame = pd.DataFrame(RNG.normal(size=(600, len(names))), columns=names)
     chosen = RNG.integers(len(AWKWARD), size=600)
-    frame["level"] = np.array(AWKWARD, object)[chosen]
+    frame["macro"] = np.array(AWKWARD, object)[chosen]
     fitted = elm(SLFNClassifier, hidden=64).fit(frame, np.array(AWKWARD, object)[chosen])
     net = Exported(tmp_path, fitted)
-    levels = [value for name, value in net.constants.items() if name.startswith("LEVEL_IS_")]
-    rows = np.column_stack([np.zeros((len(levels), len(names))), levels])
+    macros = [value for name, value in net.constants.items() if name.startswith("LEVEL_IS_")]
+    rows = np.column_stack([np.zeros((len(macros), len(names))), macros])
     assert sorted(net.labels(rows)) == sorted(AWKWARD)
     assert sum(name.startswith("IN_") for name in net.constants) == frame.shape[1]
 

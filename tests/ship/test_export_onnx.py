@@ -101,7 +101,7 @@ def test_an_array_beyond_the_range_of_float32_comes_in_float64(exported, unit):
 @pytest.mark.parametrize(
     "towns", [[" Oslo", " Lima"], ["New York  ", "  NEW DELHI"], ["CM7", "Cm7"], ["01", "x"]]
 )
-def test_a_level_means_what_it_does_in_python_however_it_is_spelt(exported, towns):
+def test_a_category_means_what_it_does_in_python_however_it_is_spelled(exported, towns):
     table = pd.DataFrame({"town": RNG.choice(towns, 300), "size": PLAIN[:300, 0]})
     fitted = elm(SLFNRegressor).fit(table, 100.0 * (table.town == towns[0]) + table["size"])
     session = exported(fitted)
@@ -151,7 +151,7 @@ def test_a_table_model_takes_its_columns_by_name(exported, make_table, precision
 
 
 @pytest.mark.parametrize("precision", ["float64", "float32"])
-def test_intervals_follow_the_prediction_and_wild_values_stop_at_the_fences(exported, make_table, precision):
+def test_intervals_follow_the_prediction_and_outliers_are_clipped(exported, make_table, precision):
     frame, y = make_table(2000)
     noise = np.random.default_rng(1).normal(size=2000) * np.exp(frame["size (m²)"].fillna(0) / 2)
     fitted = SLFNRegressor("adam", hidden=8, epochs=5, patience=20, random_state=0).fit(frame, y + noise)
@@ -163,7 +163,7 @@ def test_intervals_follow_the_prediction_and_wild_values_stop_at_the_fences(expo
 
 
 @pytest.mark.parametrize("precision", ["float64", "float32"])
-def test_a_piecewise_code_agrees(exported, coded, precision):
+def test_an_embedding_agrees(exported, coded, precision):
     fitted, new = coded
     session, expected = exported(fitted, precision), fitted.predict(new)
     (values,) = session.run(None, feed(session, new))
@@ -177,7 +177,7 @@ def test_the_threshold_chooses_the_class(exported):
     np.testing.assert_array_equal(chosen, fitted.predict(X), strict=True)
 
 
-def test_a_number_that_stands_for_a_gap_is_a_gap(tmp_path, make_table):
+def test_a_number_that_stands_for_missing_is_missing(tmp_path, make_table):
     frame, y = make_table(300)
     model = elm(SLFNRegressor).fit(frame, y).model_
     export_model(replace(model, encoder=replace(model.encoder, missing=["-999"])), tmp_path / "model.onnx")

@@ -17,11 +17,11 @@ def opened(name):
     return load(FIXTURES / f"{name}.npz"), stored.drop(columns=expected.columns), expected
 
 
-def test_a_learned_code_with_fences_a_logarithm_and_intervals():
+def test_a_learned_embedding_with_clipping_a_logarithm_and_intervals():
     model, rows, stored = opened("table")
     with pytest.warns(SlfnWarning, match="'size' lies far outside"):
-        found = [model.predict(rows), *model.predict_interval(rows, coverage=0.9)]
-    np.testing.assert_allclose(found, stored[["expected", "expected_low", "expected_high"]].T, rtol=1e-4)
+        actual = [model.predict(rows), *model.predict_interval(rows, coverage=0.9)]
+    np.testing.assert_allclose(actual, stored[["expected", "expected_low", "expected_high"]].T, rtol=1e-4)
 
 
 def test_radial_units_in_a_subspace_with_a_threshold():

@@ -1,4 +1,4 @@
-"""Members, and the network that is chosen when nothing is named."""
+"""Ensembles, and the model that is chosen when the user names none."""
 
 import numpy as np
 import pytest
@@ -19,13 +19,15 @@ X, Y = make_friedman1(1600, 6, noise=1, random_state=0)
 QUICK = {"members": 2, "epochs": 8}
 
 
-def ensemble(rows, **keys):
-    return Plan.of(prepare(check(Settings(**keys)), TrainingData(rows, None, "regression")))
+def ensemble(rows, **settings):
+    return Plan.of(prepare(check(Settings(**settings)), TrainingData(rows, None, "regression")))
 
 
-@pytest.mark.parametrize("keys", [{"algo": "elm"}, {"algo": "adam", "encoding": "piecewise", "epochs": 2}])
-def test_the_joined_network_is_the_mean_of_its_members(keys):
-    plan = ensemble(chunks_of(X, Y), members=3, hidden=7, dtype="float64", **keys)
+@pytest.mark.parametrize(
+    "settings", [{"algo": "elm"}, {"algo": "adam", "encoding": "piecewise", "epochs": 2}]
+)
+def test_the_joined_network_is_the_mean_of_its_members(settings):
+    plan = ensemble(chunks_of(X, Y), members=3, hidden=7, dtype="float64", **settings)
     joined, members = train(plan.prepared, plan.member_folds), cross_predict(plan.member_folds)
     rows = plan.prepared.rows.examples.all
     outputs = [network.outputs(rows.X) for network in (joined.network, *members.networks)]
@@ -44,9 +46,9 @@ def sides(plan):
 
 def test_members_hold_out_different_groups():
     groups = np.arange(len(Y)) % 40
-    found = sides(ensemble(chunks_of(X, Y, groups=groups), algo="elm", members=8))
-    assert sorted(np.concatenate([held for _, held in found])) == list(range(len(Y)))
-    assert not any(set(groups[training]) & set(groups[held]) for training, held in found)
+    splits = sides(ensemble(chunks_of(X, Y, groups=groups), algo="elm", members=8))
+    assert sorted(np.concatenate([held for _, held in splits])) == list(range(len(Y)))
+    assert not any(set(groups[training]) & set(groups[held]) for training, held in splits)
 
 
 def test_members_train_on_most_of_the_past_and_never_on_the_future():
@@ -54,7 +56,7 @@ def test_members_train_on_most_of_the_past_and_never_on_the_future():
         assert 0.7 * len(Y) < training.max() < held.min()
 
 
-def test_the_default_has_a_code_and_members_and_naming_a_part_has_neither(tmp_path):
+def test_the_default_is_an_ensemble_on_embeddings_unless_a_network_is_named(tmp_path):
     model = SLFNRegressor().fit(X[:1000], Y[:1000])
     assert (model.params_["encoding"], model.params_["members"]) == ("piecewise", 8)
     assert model.score(X[1000:], Y[1000:]) > 0.92  # the noise allows 0.96
@@ -65,8 +67,8 @@ def test_the_default_has_a_code_and_members_and_naming_a_part_has_neither(tmp_pa
     model.save(tmp_path / "model.npz")
     again = clone(load(tmp_path / "model.npz")).set_params(epochs=1).fit(X, Y)
     assert again.params_["hidden"] == model.params_["hidden"]
-    for keys in {"algo": "adam"}, {"hidden": 8}:
-        params = SLFNRegressor(epochs=2, **keys).fit(X, Y).params_
+    for settings in {"algo": "adam"}, {"hidden": 8}:
+        params = SLFNRegressor(epochs=2, **settings).fit(X, Y).params_
         assert (params["encoding"], params["members"], params["target_scale"]) == ("plain", 1, "linear")
 
 
@@ -95,7 +97,7 @@ def test_labels_that_are_noise_get_probabilities_near_their_share():
     assert np.abs(model.predict_proba(X[500:])[:, 1] - labels.mean()).mean() < 0.03
 
 
-def test_the_code_competes_with_the_ordinary_network_on_pixels():
+def test_the_embedding_competes_with_the_ordinary_network_on_pixels():
     pixels, digits = load_digits(return_X_y=True)
     model = SLFNClassifier(members=2, epochs=10).fit(pixels[:600], digits[:600])
     assert [trial["settings"]["encoding"] for trial in model.search_["trials"][:2]] == ["piecewise", "plain"]
@@ -109,7 +111,7 @@ def test_weights_count():
 
 
 @pytest.mark.parametrize("loss", ["huber", "poisson"])
-def test_other_losses_learn_the_code_too(loss):
+def test_other_losses_learn_the_embedding_too(loss):
     model = SLFNRegressor(loss=loss, **QUICK).fit(X, Y.clip(0))
     assert model.params_["encoding"] == "piecewise"
     assert model.score(X, Y) > 0.8
@@ -120,7 +122,7 @@ def test_a_quantile_holds_its_level():
     assert np.mean(Y[1000:] < model.predict(X[1000:])) == pytest.approx(0.9, abs=0.05)
 
 
-def test_several_targets_may_have_gaps():
+def test_several_targets_may_have_missing_values():
     both = np.c_[Y, np.where(np.arange(len(Y)) % 3, 100 * X[:, 5], np.nan)]
     predicted = SLFNRegressor(encoding="piecewise", **QUICK).fit(X, both).predict(X)
     assert (np.std(predicted - np.c_[Y, 100 * X[:, 5]], axis=0) < [2.5, 10]).all()

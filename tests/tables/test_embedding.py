@@ -1,4 +1,4 @@
-"""The piecewise code: its arithmetic, its knots, and the gradients of the kernel that learns it."""
+"""The piecewise-linear embedding: its arithmetic, its knots, and the gradients of its kernel."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,9 @@ from slfn.training.problem import make_problem
 
 def interpolated(code, X):
     curves = [
-        np.interp(X[:, own.column], own.knots, values) for own in code.curves for values in own.values.T
+        np.interp(X[:, curve.column], curve.knots, values)
+        for curve in code.curves
+        for values in curve.values.T
     ]
     return np.column_stack([X[:, code.passed], *curves])
 
@@ -43,7 +45,7 @@ def mixed_table(rows, seed=0):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_a_code_is_numpys_interpolation(seed):
+def test_an_embedding_is_numpys_interpolation(seed):
     rng = np.random.default_rng(seed)
     curves = []
     for column in rng.integers(4, size=5):
@@ -51,7 +53,7 @@ def test_a_code_is_numpys_interpolation(seed):
         knots = np.arange(count, dtype=float) if rng.random() < 0.3 else np.sort(rng.normal(2, 3, count))
         curves.append(Curves(column, knots, rng.normal(size=(count, rng.integers(1, 6)))))
     code = Code(4, tuple(curves), rng.permutation(4)[: rng.integers(3)])
-    X = np.vstack([rng.normal(2, 5, (50, 4)), *(np.tile(own.knots[:, None], 4) for own in curves)])
+    X = np.vstack([rng.normal(2, 5, (50, 4)), *(np.tile(curve.knots[:, None], 4) for curve in curves)])
     np.testing.assert_allclose(code(X), interpolated(code, X), atol=1e-12)
 
 
@@ -112,7 +114,7 @@ def test_steps_without_a_kernel_follow_the_fused_ones():
 
 
 @pytest.mark.parametrize("algo", ["elm", "lbfgs", "a_usa", "adam"])
-def test_the_code_lets_any_algorithm_follow_a_sharp_step(algo, tmp_path):
+def test_the_embedding_lets_any_algorithm_follow_a_sharp_step(algo, tmp_path):
     rng = np.random.default_rng(0)
     X = rng.uniform(0, 1, (2000, 2))
     y = (X[:, 0] > 0.37) ^ (X[:, 0] > 0.4) ^ (X[:, 0] > 0.8)
@@ -124,7 +126,7 @@ def test_the_code_lets_any_algorithm_follow_a_sharp_step(algo, tmp_path):
         model.predict(np.array([[np.inf, 0.0]]))
 
 
-def test_an_elm_on_the_fixed_code_takes_more_rows():
+def test_an_elm_on_the_fixed_embedding_takes_more_rows():
     table, y = mixed_table(3000)
     model = SLFNRegressor("elm", encoding="piecewise").fit(table[:100], y[:100])
     before = model.score(table[2000:], y[2000:])
@@ -141,7 +143,7 @@ def test_an_elm_on_the_fixed_code_takes_more_rows():
         ("target_low", lambda low: low + 1e9),
     ],
 )
-def test_a_file_whose_code_is_damaged_is_refused(name, spoil, tmp_path):
+def test_a_file_whose_embedding_is_damaged_is_refused(name, spoil, tmp_path):
     SLFNRegressor(encoding="piecewise", members=1, epochs=1).fit(*mixed_table(100)).save(
         tmp_path / "model.npz"
     )

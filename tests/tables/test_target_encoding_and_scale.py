@@ -1,4 +1,4 @@
-"""Categories of many levels, and targets that are learned as logarithms."""
+"""Target encoding of high-cardinality columns, and targets that are learned as logarithms."""
 
 import numpy as np
 import pandas as pd
@@ -20,11 +20,11 @@ def shops(rows, count):
 
 
 @pytest.mark.parametrize(
-    "keys", [{"algo": "elm"}, {"algo": "elm", "encoding": "piecewise"}, {"encoding": "piecewise"}]
+    "settings", [{"algo": "elm"}, {"algo": "elm", "encoding": "piecewise"}, {"encoding": "piecewise"}]
 )
-def test_a_thousand_shops_count_and_add_few_inputs(keys, tmp_path):
+def test_a_thousand_shops_count_and_add_few_inputs(settings, tmp_path):
     table, y = shops(12_000, 1000)
-    SLFNRegressor(**keys).fit(table[:10_000], y[:10_000]).save(tmp_path / "model.npz")
+    SLFNRegressor(**settings).fit(table[:10_000], y[:10_000]).save(tmp_path / "model.npz")
     model = load(tmp_path / "model.npz")
     assert rmse(model, table[10_000:], y[10_000:]) < 1.6  # the noise is 1, and the shops' effects 10
     assert len(model.model_.network.W) < 100
@@ -32,7 +32,7 @@ def test_a_thousand_shops_count_and_add_few_inputs(keys, tmp_path):
         assert abs(model.predict(pd.DataFrame({"shop": ["new"], "x": [0.0]}))[0]) < 2
 
 
-def test_a_row_does_not_see_its_own_target_in_its_levels_effect():
+def test_a_row_does_not_see_its_own_target_in_its_target_encoding():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(
         {"shop": [f"S{i}" for i in rng.integers(700, size=3000)], "x": rng.normal(size=3000)}
