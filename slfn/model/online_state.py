@@ -48,7 +48,7 @@ class OnlineState:
 
     half_life: float | str | None  # this and `ridge` are as the user gave them
     ridge: float | str
-    memories: OnlineLayers
+    online_layers: OnlineLayers
     shift: np.ndarray  # taken off the hidden outputs in the sums
     eps: float  # the rounding unit of the coarsest product in them
     observations: float
@@ -67,7 +67,7 @@ class OnlineState:
         and only if they are arrays without NaN. A table's rows are never written.
         """
         store.header["stream"] = {name: getattr(self, name) for name in _SCALARS}
-        arrays = self.memories._asdict()
+        arrays = self.online_layers._asdict()
         del arrays["bounds"]  # the decoder has them
         store.put(stream_shift=self.shift, **{f"stream_{name}": array for name, array in arrays.items()})
         is_plain = all(isinstance(chunk.X, np.ndarray) and not has_missing(chunk.X) for chunk in self.recent)
@@ -90,12 +90,12 @@ class OnlineState:
         arrays = {name: store.floats(f"stream_{name}", *shape) for name, shape in shapes.items()}
         factors = arrays["decay"]
         require(count and ((factors > 0) & (factors <= 1)).all(), "its forgetting factors are not valid")
-        memories = OnlineLayers(
+        online_layers = OnlineLayers(
             **{name: np.array(array, float, order="C") for name, array in arrays.items()},
             bounds=bounds_of(targets),
         )
         scalars = {name: store.header["stream"][name] for name in _SCALARS}
-        state = cls(memories=memories, shift=store.floats("stream_shift", units), **scalars)
+        state = cls(online_layers=online_layers, shift=store.floats("stream_shift", units), **scalars)
         if "held_X" in store:
             X = store.floats("held_X", None, columns)
             y = store.floats("held_y", len(X), targets.outputs)

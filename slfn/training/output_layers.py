@@ -52,7 +52,7 @@ def begin(
         log_losses = (
             _CURVATURE / 2 * weight * np.log(online.INVERSE_TEMPERATURES / targets.inverse_temperature) ** 2
         )
-    memories = online.OnlineLayers(
+    online_layers = online.OnlineLayers(
         decay=0.5 ** (1 / half_lives),
         ridge=ridges,
         sums=np.tile(sums.symmetric(so_far.gram.astype(np.float64)), (count, 1, 1)),
@@ -63,20 +63,22 @@ def begin(
         log_losses=log_losses,
         bounds=bounds_of(targets),
     )
-    state = OnlineState(half_life, ridge, memories, so_far.shift.astype(np.float64), so_far.eps, so_far.rows)
+    state = OnlineState(
+        half_life, ridge, online_layers, so_far.shift.astype(np.float64), so_far.eps, so_far.rows
+    )
     solve(state)
     return state
 
 
 def leading_sums(state: OnlineState) -> sums.Sums:
     """Return the sums of the output layer with the least recent loss."""
-    gram = state.memories.sums[state.memories.losses.argmin()]
+    gram = state.online_layers.sums[state.online_layers.losses.argmin()]
     return sums.Sums(np.triu(gram), state.shift, state.observations, state.eps)
 
 
 def report(state: OnlineState, U: np.ndarray) -> None:
     """Copy the leader's output layer into U, and note the leader and its inverse temperature."""
-    state.leader, state.inverse_temperature = online.report(state.memories, state.shift, U)
+    state.leader, state.inverse_temperature = online.report(state.online_layers, state.shift, U)
 
 
 def leading_settings(state: OnlineState) -> dict[str, float | None]:
@@ -84,22 +86,22 @@ def leading_settings(state: OnlineState) -> dict[str, float | None]:
     leader, half_life = state.leader, state.half_life
     if half_life == AUTO:
         half_life = _AUTO_CANDIDATES[leader - 1][0] if leader else None
-    return {"ridge": state.memories.ridge.item(leader), "half_life": half_life and float(half_life)}
+    return {"ridge": state.online_layers.ridge.item(leader), "half_life": half_life and float(half_life)}
 
 
 def solve(state: OnlineState) -> None:
     """Solve every output layer afresh from its sums."""
-    memories, units = state.memories, len(state.shift)
-    for position, layer in enumerate(memories.layers):
-        if memories.decay[position] < 1:
-            gram = sums.Gram(memories.sums[position], sums.FLOAT64_EPS)
-            solution, _ = _solution(gram, units, memories.ridge[position])
+    online_layers, units = state.online_layers, len(state.shift)
+    for position, layer in enumerate(online_layers.layers):
+        if online_layers.decay[position] < 1:
+            gram = sums.Gram(online_layers.sums[position], sums.FLOAT64_EPS)
+            solution, _ = _solution(gram, units, online_layers.ridge[position])
         else:
-            gram = sums.Gram(np.triu(memories.sums[position]), state.eps)
-            memories.ridge[position], solution = _solution_without_forgetting(state, gram)
+            gram = sums.Gram(np.triu(online_layers.sums[position]), state.eps)
+            online_layers.ridge[position], solution = _solution_without_forgetting(state, gram)
         layer[:, : 1 + units] = solution.T
         layer[:, 1 + units :] = -np.eye(len(layer))
-    memories.ridge_left[:] = 0
+    online_layers.ridge_left[:] = 0
     state.solved_at = state.observations
 
 
@@ -130,7 +132,7 @@ def _observations(weights: np.ndarray) -> float:
 def _run(state: OnlineState, rows: Block, effort: int) -> None:
     U = np.empty((1 + len(state.shift), rows.T.shape[1]))
     weights = given_weights(rows).astype(np.float64)
-    online.step(state.memories, state.shift, rows.X, rows.T, weights, effort, U)
+    online.step(state.online_layers, state.shift, rows.X, rows.T, weights, effort, U)
 
 
 def step(state: OnlineState, H: np.ndarray, T: np.ndarray, weights: np.ndarray | None, U: np.ndarray) -> None:
@@ -139,7 +141,7 @@ def step(state: OnlineState, H: np.ndarray, T: np.ndarray, weights: np.ndarray |
     weights = _NO_WEIGHTS if weights is None else np.ascontiguousarray(weights, np.float64)
     effort = online.UPDATE if state.half_life == AUTO else online.SOLVE
     state.leader, state.inverse_temperature = online.step(
-        state.memories, state.shift, H, T, weights, effort, U
+        state.online_layers, state.shift, H, T, weights, effort, U
     )
     alone = state.half_life is None and state.ridge == AUTO
     if state.observations >= state.solved_at * (_GROWTH_ALONE if alone else _GROWTH_BESIDE):
@@ -183,41 +185,45 @@ def _batch_sums(block: Block, shift: np.ndarray, decay: np.ndarray) -> _BatchSum
 
 
 def _summed(state: OnlineState, blocks: Source) -> _BatchSums | None:
-    return blocks.reduce(partial(_batch_sums, shift=state.shift, decay=state.memories.decay), _BatchSums.then)
+    return blocks.reduce(
+        partial(_batch_sums, shift=state.shift, decay=state.online_layers.decay), _BatchSums.then
+    )
 
 
 def add(state: OnlineState, blocks: Source) -> None:
     """Learn many rows at once. The output layers are scored on the whole batch, as it was predicted."""
-    memories, batch = state.memories, _summed(state, blocks)
+    online_layers, batch = state.online_layers, _summed(state, blocks)
     if batch is None:
         return
     last = batch.last
     if state.half_life is not None:
         _run(state, last, online.SCORE)
-    memories.sums[:] = batch.after(memories.sums)
+    online_layers.sums[:] = batch.after(online_layers.sums)
     state.observations += batch.observations
     solve(state)
-    if state.half_life is None and len(memories.bounds):
+    if state.half_life is None and len(online_layers.bounds):
         U = np.empty((1 + len(state.shift), last.T.shape[1]))
         report(state, U)
-        penalty = sums.penalties(memories.ridge[0], len(state.shift), True)
+        penalty = sums.penalties(online_layers.ridge[0], len(state.shift), True)
         Y = leave_one_out_outputs(last.X, U, last, leading_sums(state), penalty)
-        online.calibrate(memories.log_losses, memories.bounds, Y, last.T, given_weights(last).astype(float))
+        online.calibrate(
+            online_layers.log_losses, online_layers.bounds, Y, last.T, given_weights(last).astype(float)
+        )
 
 
 def replay(state: OnlineState, blocks: Source) -> None:
     """Learn the fit's rows again, in their order, and the last of them one by one."""
     single_rows = max(int(_REPLAYED_WORK / len(state.shift) ** 2), 50)
     last = batches.take(blocks.reduce(_in_time_order, _last_in_time_order), slice(-single_rows, None))
-    memories = state.memories
-    memories.sums[:] = 0
-    memories.log_losses[:] = 0
+    online_layers = state.online_layers
+    online_layers.sums[:] = 0
+    online_layers.log_losses[:] = 0
     state.eps = sums.FLOAT64_EPS
     if earlier := _summed(state, blocks.map(partial(_without, numbers=last.numbers))):
-        memories.sums[:] = earlier.sums
+        online_layers.sums[:] = earlier.sums
         solve(state)
     else:
-        memories.layers[:, :, : 1 + len(state.shift)] = 0
+        online_layers.layers[:, :, : 1 + len(state.shift)] = 0
     _run(state, last, online.UPDATE)
     solve(state)
 
@@ -244,19 +250,20 @@ def add_classes(state: OnlineState, old: ClassDecoder, new: ClassDecoder) -> Non
 
     Every earlier row is −1 for a new class, so its column is minus the constant column.
     """
-    k, memories = 1 + len(state.shift), state.memories
+    k, online_layers = 1 + len(state.shift), state.online_layers
     origin = np.r_[np.arange(k), np.zeros(new.outputs, int)]
     for i, (known, labels) in enumerate(zip(old.labels, new.labels, strict=True)):
         origin[k + new.class_bounds[i] + np.searchsorted(labels, known)] = (
             k + old.class_bounds[i] + np.arange(len(known))
         )
     signs = np.where((origin == 0) & (np.arange(len(origin)) > 0), -1.0, 1.0)
-    wider = np.ascontiguousarray(memories.sums[:, origin[:, None], origin] * signs * signs[:, None])
-    state.memories = memories._replace(
+    wider = np.ascontiguousarray(online_layers.sums[:, origin[:, None], origin] * signs * signs[:, None])
+    state.online_layers = online_layers._replace(
         sums=wider,
         layers=np.zeros((len(wider), new.outputs, len(origin))),
         inverses=np.zeros_like(wider),
-        log_losses=memories.log_losses * (old.outputs > len(old.labels)),  # one class says nothing of doubt
+        log_losses=online_layers.log_losses
+        * (old.outputs > len(old.labels)),  # one class says nothing of doubt
         bounds=bounds_of(new),
     )
     solve(state)
@@ -264,7 +271,7 @@ def add_classes(state: OnlineState, old: ClassDecoder, new: ClassDecoder) -> Non
 
 def discount(state: OnlineState, weight: float) -> None:
     """Multiply the weight of every row so far."""
-    state.memories.sums[:] *= weight
+    state.online_layers.sums[:] *= weight
     solve(state)
 
 
@@ -278,10 +285,10 @@ def carry_over(state: OnlineState, old: np.ndarray, new: np.ndarray) -> None:
     after = np.column_stack([np.ones(len(new)), new - shift])
     k = before.shape[1]
     gram = sums.Gram.of(before, after)
-    linear = np.eye(state.memories.sums.shape[1])
+    linear = np.eye(state.online_layers.sums.shape[1])
     linear[:k, :k] = _solution(gram, k - 1, sums.smallest_ridge(gram, k - 1, True))[0]
     noise = after - before @ linear[:k, :k]
-    for layer_sums in state.memories.sums:
+    for layer_sums in state.online_layers.sums:
         layer_sums[:] = linear.T @ layer_sums @ linear
         layer_sums[:k, :k] += layer_sums[0, 0] * (noise.T @ noise) / len(noise)
         layer_sums[:] = (layer_sums + layer_sums.T) / 2
