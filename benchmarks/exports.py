@@ -28,7 +28,7 @@ FIRMWARE = """
 float x[NET_INPUTS], y[NET_OUTPUTS];
 int main(void) { net_predict(x, y); return net_choose(y, 0); }
 """
-# The most kilobytes of flash, the least accuracy, and the keys.
+# The most kilobytes of flash, the least accuracy, and the settings.
 MNIST = [
     (16, 0.955, {"hidden": 16, "epochs": 100, "algo__noise": 0.2, "algo__decay": 0.1}),
     (80, 0.98, {"hidden": 96, "epochs": 50, "algo__noise": 0.5, "algo__decay": 0.3}),
@@ -67,8 +67,8 @@ def flash(folder: Path) -> None:
     print("MNIST in int8 for a Cortex-M4; the accuracy is that of the same C, compiled for this machine")
     data = load(DataConfig(name="mnist", validation=0), SplitConfig(), seed=0)
     (X, y), (test_X, test_y) = arrays(data.train), arrays(data.test)
-    for kilobytes, least, keys in MNIST:
-        fitted = SLFNClassifier("adam", random_state=0).set_params(**keys).fit(X, y)
+    for kilobytes, least, settings in MNIST:
+        fitted = SLFNClassifier("adam", random_state=0).set_params(**settings).fit(X, y)
         files = {
             path: path.read_bytes() for path in export_model(fitted.model_, folder / "net.c", "int8").paths
         }
@@ -81,7 +81,7 @@ def flash(folder: Path) -> None:
         size = int(text) + int(initialised)
         met = "met" if size <= 1000 * kilobytes and accuracy >= least else "MISSED"
         print(
-            f"  {keys['hidden']} units: {accuracy:.2%} (in Python {fitted.score(test_X, test_y):.2%}) in "
+            f"  {settings['hidden']} units: {accuracy:.2%} (in Python {fitted.score(test_X, test_y):.2%}) in "
             f"{size:,} bytes; target {least:.1%} in {kilobytes} KB: {met}"
         )
 
@@ -100,14 +100,14 @@ def row(folder: Path) -> None:
             booster.predict(one, num_threads=1)
         return (time.process_time() - start) / 1000
 
-    for keys in ({}, {"activation": "relu"}, {"algo": "elm"}, {"algo": "adam", "encoding": "piecewise"}):
-        export_model(SLFNRegressor(hidden=32, random_state=0, **keys).fit(X, y).model_, folder / "net.c")
+    for settings in ({}, {"activation": "relu"}, {"algo": "elm"}, {"algo": "adam", "encoding": "piecewise"}):
+        export_model(SLFNRegressor(hidden=32, random_state=0, **settings).fit(X, y).model_, folder / "net.c")
         program, rows = build(folder, TIMER, "cc -O2"), np.float32(X[:1000]).tobytes()
         ours, peer = np.array(
             [(float(subprocess.check_output(program, input=rows)), theirs()) for _ in range(ROUNDS)]
         ).T
         times = f"{1e9 * np.median(ours):.0f} ns against {1e6 * np.median(peer):.0f} µs"
-        verdict(f"{keys or 'the defaults'}, {times}", peer / ours, at_least=50)
+        verdict(f"{settings or 'the defaults'}, {times}", peer / ours, at_least=50)
 
 
 def tables(folder: Path) -> None:

@@ -1,7 +1,7 @@
-"""Tiny networks in integer C: `python -m benchmarks.microcontroller [mnist] [large] [magic] [pytorch]`.
+"""Tiny networks in integer C: `python -m benchmarks.microcontroller [mnist] [large] [magic]`.
 
-`mnist` needs the tools that benchmarks/emulators.py lists, and `pytorch` needs PyTorch. Each figure is the
-mean of three seeds, on one thread.
+`mnist` needs the tools that benchmarks/emulators.py lists. Each figure is the mean of three seeds, on
+one thread.
 """
 
 import tempfile
@@ -22,12 +22,12 @@ from slfn.export.c.compiler import compiled_outputs
 
 SEEDS = range(3)
 EMULATED_IMAGES = 500
-TINY = {"image_side": 14, "patch": 6, "bits": 4, "epochs": 40}
+TINY = {"image_side": 14, "patch": 6, "bits": 4, "epochs": 80}
 # The most kilobytes of flash, the least accuracy, and the settings.
 BUDGETS = [
-    (14, 0.992, TINY | {"hidden": 490, "algo__distort": 1.0}),
-    (4, 0.983, TINY | {"hidden": 120, "algo__distort": 0.7}),
-    (2, 0.970, TINY | {"hidden": 50, "algo__distort": 0.5}),
+    (14, 0.992, TINY | {"hidden": 495, "algo__distort": 1.0}),
+    (4, 0.983, TINY | {"hidden": 127, "epochs": 40, "algo__distort": 0.7}),
+    (2, 0.970, TINY | {"hidden": 53, "epochs": 40, "algo__distort": 0.5}),
 ]
 LARGE = {"image_side": 14, "patch": 6, "hidden": 2048, "epochs": 60, "algo__distort": 1.0}
 

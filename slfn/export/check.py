@@ -23,7 +23,7 @@ _ONE_SIGMA = 0.68  # the coverage of one standard deviation each way
 
 @dataclass(frozen=True)
 class Difference:
-    """`typical` is the root mean square over the rows, of each one's largest."""
+    """How an export's answers differ from the model's. `typical` is the RMS of the rows' largest errors."""
 
     largest: float
     typical: float
@@ -37,53 +37,59 @@ class Difference:
         return f"the largest difference is {self.largest:.2g} in a probability, and {changed}"
 
 
-def _regret(expected: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """For each row, how much less likely the model thinks the export's class than its own."""
-    return expected.max(axis=1) - expected[np.arange(len(found)), found.argmax(axis=1)]
+def _regret(expected: np.ndarray, exported: np.ndarray) -> np.ndarray:
+    """Return for each row how much less likely the model thinks the export's class than its own."""
+    return expected.max(axis=1) - expected[np.arange(len(exported)), exported.argmax(axis=1)]
 
 
-def _merits(classes: ClassDecoder, probabilities: np.ndarray) -> list[np.ndarray]:
-    """Each target's probabilities, adjusted so that the largest is that of the class to predict."""
-    merits = probabilities.astype(np.float64)
+def _decision_scores(classes: ClassDecoder, probabilities: np.ndarray) -> list[np.ndarray]:
+    """Return each target's probabilities, adjusted so that the largest is that of the class to predict."""
+    scores = probabilities.astype(np.float64)
     if classes.threshold is not None:
-        merits[:, 1 - classes.positive] += 2 * classes.threshold - 1
+        scores[:, 1 - classes.positive] += 2 * classes.threshold - 1
     elif classes.decision_weights is not None:
-        merits *= classes.decision_weights / classes.decision_weights.max()
-    return classes.split(merits)
+        scores *= classes.decision_weights / classes.decision_weights.max()
+    return classes.split(scores)
 
 
 class Runnable(Protocol):
+    """An export that can be run on rows."""
+
     def received(self, numbers: np.ndarray) -> np.ndarray:
-        """The inputs as the export receives them, rounded to its type, in the user's units."""
+        """Return the inputs as the export receives them, rounded to its type, in the user's units."""
 
     def spacing(self, numbers: np.ndarray) -> np.ndarray:
-        """Between the values that its inputs can hold, near these."""
+        """Return the distance from each of these inputs to the next value that the export's type holds."""
 
     def run(self, rows: Rows) -> np.ndarray:
-        """Its answers, laid out as a plan's."""
+        """Return the probabilities or the predictions, followed by any lower and upper bounds."""
 
 
 @dataclass(frozen=True)
 class Check:
+    """The comparison of an export with its model, by the limits of its precision."""
+
     inputs: Inputs
     precision: str
     coverage: float | None
 
     @np.errstate(all="ignore")  # an overflow shows as a difference
     def __call__(self, rows: Rows, export: Runnable) -> Difference:
-        """Refuses an export that is too far off."""
-        expected, found = self._answers(self.inputs.model, rows), export.run(rows)
-        difference = self._difference(expected, found)
-        if self._fault(difference):  # unless the rounding of the inputs explains it
-            nearest = np.clip(found, *self._range(rows.numbers, export))
-            if fault := self._fault(self._difference(nearest, found)):
-                cure = self._cure(expected)
-                raise SlfnError(f"In {self.precision} the answers would be spoilt: {fault}. {cure}")
+        """Run the export on these rows, and refuse it if it is too far off."""
+        expected = self._answers(self.inputs.model, rows)
+        exported = export.run(rows)
+        difference = self._difference(expected, exported)
+        if self._excess(difference):  # unless the rounding of the inputs explains it
+            nearest = np.clip(exported, *self._range(rows.numbers, export))
+            if excess := self._excess(self._difference(nearest, exported)):
+                remedy = self._remedy(expected)
+                raise SlfnError(f"In {self.precision} the answers would be spoilt: {excess}. {remedy}")
         return difference
 
     def _range(self, numbers: np.ndarray, export: Runnable) -> tuple[np.ndarray, np.ndarray]:
-        """The least and the greatest of the model's answers to rows that the export cannot tell apart."""
-        model, spacing = self.inputs.model, np.where(np.isnan(numbers), 0, export.spacing(numbers))
+        """Return the model's least and greatest answers to rows that the export cannot tell apart."""
+        model = self.inputs.model
+        spacing = np.where(np.isnan(numbers), 0, export.spacing(numbers))
         if not np.isfinite(spacing).all():
             raise SlfnError("Some inputs are too large for a float32. Train on them in a larger unit.")
         if self.precision == "float64":  # which is not to be blamed for the model's own rounding in float32
@@ -113,29 +119,35 @@ class Check:
         sizes = np.sqrt(np.mean(model.answer(self.inputs.probes.table).predictions ** 2, axis=0))
         return np.where(model.decoder.log | (model.network.link == "exp"), sizes, model.decoder.scale)
 
-    def _difference(self, expected: np.ndarray, found: np.ndarray) -> Difference:
-        scales = np.resize(self._spread, found.shape)
+    def _difference(self, expected: np.ndarray, exported: np.ndarray) -> Difference:
+        scales = np.resize(self._spread, exported.shape)
         if self.coverage is not None:  # a bound far from its prediction is only as precise as that distance
             predictions = np.tile(expected[:, : len(self._spread)], 3)
             scales = np.maximum(scales, np.abs(expected - predictions))
-        gaps = np.abs(found - expected) / scales
-        gaps = np.where(np.isnan(gaps), np.inf, gaps).max(axis=1)
-        largest, typical = float(gaps.max()), float(np.sqrt(np.mean(gaps**2)))
-        targets = self.inputs.model.decoder
-        if not isinstance(targets, ClassDecoder):
+        errors = np.abs(exported - expected) / scales
+        errors = np.where(np.isnan(errors), np.inf, errors).max(axis=1)
+        largest, typical = float(errors.max()), float(np.sqrt(np.mean(errors**2)))
+        decoder = self.inputs.model.decoder
+        if not isinstance(decoder, ClassDecoder):
             return Difference(largest, typical)
-        regrets = np.array(list(map(_regret, _merits(targets, expected), _merits(targets, found))))
+        regrets = np.array(
+            list(map(_regret, _decision_scores(decoder, expected), _decision_scores(decoder, exported)))
+        )
         return Difference(largest, typical, int(np.count_nonzero(regrets)), float(regrets.mean(axis=1).max()))
 
-    def _fault(self, found: Difference) -> str | None:
-        """The limit that it passes, if any."""
+    def _excess(self, difference: Difference) -> str | None:
+        """Say which limit the difference exceeds, if any."""
         if self.precision.startswith("float"):
-            return f"{found}, where the limit is {MAX_LARGEST:g}" if found.largest > MAX_LARGEST else None
-        if found.typical > (limit := self._typical_limit()):
-            unit = "of the target's spread" if found.labels_changed is None else "in a probability"
-            return f"a typical difference is {found.typical:.2g} {unit}, where the limit is {limit:.2g}"
-        if found.accuracy_lost > MAX_INT8_ACCURACY_LOST:
-            lost, limit = 100 * found.accuracy_lost, 100 * MAX_INT8_ACCURACY_LOST
+            return (
+                f"{difference}, where the limit is {MAX_LARGEST:g}"
+                if difference.largest > MAX_LARGEST
+                else None
+            )
+        if difference.typical > (limit := self._typical_limit()):
+            unit = "of the target's spread" if difference.labels_changed is None else "in a probability"
+            return f"a typical difference is {difference.typical:.2g} {unit}, where the limit is {limit:.2g}"
+        if difference.accuracy_lost > MAX_INT8_ACCURACY_LOST:
+            lost, limit = 100 * difference.accuracy_lost, 100 * MAX_INT8_ACCURACY_LOST
             return f"it would lose about {lost:.2g} points of accuracy, where the limit is {limit:g}"
         return None
 
@@ -147,7 +159,7 @@ class Check:
         error = np.min(np.median(upper - lower, axis=0) / 2 / self._spread)
         return float(np.clip(_SHARE_OF_ERROR * error, MIN_INT8_LIMIT, MAX_INT8_TYPICAL))
 
-    def _cure(self, expected: np.ndarray) -> str:
+    def _remedy(self, expected: np.ndarray) -> str:
         stored = self._difference(expected, expected.astype(np.float32))
         if self.precision != "float64" and stored.largest > MAX_LARGEST / 2:
             return (

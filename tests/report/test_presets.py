@@ -9,7 +9,6 @@ import pytest
 from slfn.data.config import PAPER_REGRESSION_SETS
 from slfn.data.loading import load
 from slfn.data.splits import SplitConfig
-from slfn.experiment.config import keys
 from slfn.experiment.config.command import Command
 from slfn.experiment.config.plan import planned
 from slfn.experiment.config.request import Request
@@ -26,7 +25,7 @@ def swept_values(preset):
         return {name: list(map(str, axis.values)) for name, axis in plan.grid.axes.items()}
 
 
-@pytest.mark.parametrize("preset", keys.presets())
+@pytest.mark.parametrize("preset", sorted(papers()))
 def test_a_preset_leaves_nothing_at_auto_and_covers_the_published_rows(preset):
     swept = swept_values(preset)
     paper = papers()[preset]

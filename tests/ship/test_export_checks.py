@@ -61,13 +61,13 @@ def test_any_plain_file_name_gives_an_identifier(tmp_path, model):
     assert "void model_2nd_try_e_predict(" in (tmp_path / "2nd try-é.h").read_text()
 
 
-@pytest.mark.parametrize(("name", "own"), [("a.c", "a.h"), ("a.c", "a.c"), ("a.onnx", "a.onnx")])
-def test_only_an_earlier_export_is_replaced(tmp_path, model, name, own):
-    (tmp_path / own).write_text("/* mine */")
-    with pytest.raises(SlfnError, match=own):
+@pytest.mark.parametrize(("name", "users_file"), [("a.c", "a.h"), ("a.c", "a.c"), ("a.onnx", "a.onnx")])
+def test_only_an_earlier_export_is_replaced(tmp_path, model, name, users_file):
+    (tmp_path / users_file).write_text("/* mine */")
+    with pytest.raises(SlfnError, match=users_file):
         export_model(model, tmp_path / name)
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {own: "/* mine */"}
-    (tmp_path / own).unlink()
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {users_file: "/* mine */"}
+    (tmp_path / users_file).unlink()
     assert export_model(model, tmp_path / name) == export_model(model, tmp_path / name)
 
 

@@ -199,13 +199,14 @@ def _widths_tried(variants: _Variants) -> Drawing:
     if not first_jobs:
         return None
     metric = variants.data_set.metric
-    tried = {variant: pd.DataFrame(job.widths).sort_values("hidden") for variant, job in first_jobs.items()}
+    tried = {variant: pd.DataFrame(job.widths) for variant, job in first_jobs.items()}
     all_tried = pd.concat(tried.values())
     legend = {variant: variants.styles[variant] for variant in tried}
     figure, panels = variants.canvas(legend | {"chosen": LEGEND_RING}, panels=2, height=1.5)
     ylabel = f"validation {metric.axis_label.replace(', % misclassified', ', %')}"
     for axes, size, xlabel in zip(panels, ("hidden", "bytes"), ("hidden units", "bytes"), strict=True):
-        for variant, widths in tried.items():
+        for variant, unsorted in tried.items():
+            widths = unsorted.sort_values(size)
             scores = widths["val_score"].astype(float) * metric.factor
             is_chosen = widths["hidden"] == first_jobs[variant].width
             axes.plot(widths[size], scores, **legend[variant])
@@ -213,7 +214,7 @@ def _widths_tried(variants: _Variants) -> Drawing:
         scale(axes, "x", all_tried[size])
         scale(axes, "y", all_tried["val_score"].astype(float) * metric.factor)
         axes.set(xlabel=xlabel, ylabel=ylabel)
-    return figure, "The widths that hidden=smallest tried, in the first job of each method."
+    return figure, "The widths that hidden=smallest or max_bytes tried, in the first job of each method."
 
 
 def _curves(variants: _Variants, name: str) -> dict[str, list[np.ndarray]]:

@@ -21,7 +21,10 @@ def tensor_type(dtype: DTypeLike) -> int:
 
 
 class Graph:
-    """Tensors are named by strings. An operator's other arguments become constants; floats take `dtype`."""
+    """An ONNX graph that is being built. Calling it adds an operator, and returns the name of the result.
+
+    A string names a tensor. Any other argument becomes a constant, in `dtype` if it is a float.
+    """
 
     def __init__(self, reserved: Iterable[str], dtype: type[np.floating]) -> None:
         self.dtype = dtype
@@ -31,7 +34,7 @@ class Graph:
         self._graph = helper.make_graph([], PRODUCER, [], [])
 
     def free_name(self, name: str) -> str:
-        """Users' columns may be called anything, and keep their names."""
+        """Reserve a name that no tensor has yet. The user's columns keep theirs, whatever those are."""
         while name in self._taken:
             name += "_"
         self._taken.add(name)
@@ -44,7 +47,7 @@ class Graph:
         return name
 
     def output(self, name: str, tensor: str, dtype: DTypeLike, shape: list[int]) -> str:
-        """Gives the tensor this name, under which later nodes must ask for it."""
+        """Make a tensor an output. Later nodes must ask for it by the name that is returned."""
         name = self.free_name(name)
         for node in self._graph.node:
             for tensors in (node.input, node.output):
@@ -53,7 +56,8 @@ class Graph:
         return name
 
     def constant(self, value: ArrayLike) -> str:
-        array, name = np.asarray(value), self.free_name(f"constant_{next(self._numbers)}")
+        array = np.asarray(value)
+        name = self.free_name(f"constant_{next(self._numbers)}")
         self._bytes += array.nbytes
         if self._bytes > MAX_BYTES:
             raise SlfnError("This model is too large for an ONNX file, which ends at 2 GiB. Use fewer units.")
@@ -87,7 +91,7 @@ class Graph:
         return self("Concat", *tensors, axis=1) if len(tensors) > 1 else tensors[0]
 
     def model(self) -> onnx.ModelProto:
-        """In the oldest opset that will do: only categories need the text operators of 20."""
+        """Finish the graph in the oldest opset that will do. Only categories need the operators of 20."""
         has_text = any(node.domain == _ML for node in self._graph.node)
         opsets = {"": 20, _ML: 2} if has_text else {"": 17}
         return helper.make_model(

@@ -1,4 +1,4 @@
-"""A plan's steps in ONNX operators."""
+"""A plan's operations as ONNX operators."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -23,7 +23,7 @@ _OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "**": "Pow", "nega
 
 
 def joined(graph: Graph, Z: str, join: Join, places: np.ndarray | None = None) -> str:
-    """`places` says where in Z each of the elements is, if it is known."""
+    """Add a join to the graph. `places` says where in Z each of its elements is, if that is known."""
     results = []
     for branch in join.branches:
         positions = branch.positions if places is None else places[branch.positions]
@@ -59,7 +59,7 @@ def apply(graph: Graph, Z: str, steps: list[Operation]) -> str:
 
 
 def _interpolate(graph: Graph, Z: str, step: Interpolate) -> str:
-    """A curve is its first value, plus each rise times the share of that piece which z has passed."""
+    """Compute each curve as its first value, plus each rise times the share of its piece below z."""
     elements, pieces, curves = len(step.knots), max(map(len, step.knots)) - 1, step.values[0].shape[1]
     starts, spans = np.zeros((elements, pieces)), np.ones((elements, pieces))
     rises = np.zeros((elements, pieces, curves))
@@ -81,13 +81,13 @@ def split(graph: Graph, Z: str, bounds: tuple[int, ...]) -> list[str]:
     ]
 
 
-class _Truth(NamedTuple):
+class _Booleans(NamedTuple):
     """A tensor of booleans, which ONNX does not take for numbers."""
 
     tensor: str
 
 
-_Value = str | float | _Truth
+_Value = str | float | _Booleans
 
 
 def _map(graph: Graph, Z: str, step: Map) -> str:
@@ -95,16 +95,18 @@ def _map(graph: Graph, Z: str, step: Map) -> str:
         return value if isinstance(value, float) else Z if value == "z" else graph.floats(step.tables[value])
 
     def number(value: _Value) -> str | float:
-        return graph.cast(value.tensor) if isinstance(value, _Truth) else value
+        return graph.cast(value.tensor) if isinstance(value, _Booleans) else value
 
     def call(function: str, values: list[_Value]) -> _Value:
         if function == "if":
             test = values[0]
-            truth = test.tensor if isinstance(test, _Truth) else graph("Cast", test, to=TensorProto.BOOL)
-            return graph("Where", truth, *map(number, values[1:]))
+            condition = (
+                test.tensor if isinstance(test, _Booleans) else graph("Cast", test, to=TensorProto.BOOL)
+            )
+            return graph("Where", condition, *map(number, values[1:]))
         arguments = list(map(number, values))
         if function in _TESTS:
-            return _Truth(graph(_TESTS[function], *arguments))
+            return _Booleans(graph(_TESTS[function], *arguments))
         return _function(graph, function, arguments)
 
     return str(number(fold(step.expression, leaf, call)))
