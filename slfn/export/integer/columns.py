@@ -183,7 +183,9 @@ class ColumnInputs:
             "a SCALE of 100, 21.5 is 2150. A date's value is its seconds since 1970. A number far outside "
             "training's range is clipped."
         )
-        yield header.define("MISSING", "INT32_MIN", "for any missing value, however the data marked it")
+        yield header.define(
+            "MISSING", "(-2147483647L - 1)", "for any missing value, however the data marked it"
+        )
         for position in np.setdiff1d(np.arange(len(self._inputs)), self._inputs.of_kind(Category)).tolist():
             yield from self.units.constants(header, position, "{}_" + header.column_name(position))
 
