@@ -59,9 +59,12 @@ def _calibrated_classifier(
         factor = temperature.shrinkage_factor(held_out.decoder, held_out.outputs, rows)
         if settings.members != 1:  # each row met one member, and their mean is less rash than that
             factor *= 2 - factor
+        if settings.offset is not None:  # which must count in full
+            factor = 1.0
         U = factor * network.U
         U[-1] += (1 - factor) * temperature.log_priors(decoder, examples.all)
         network = replace(network, U=U)
+        model = replace(model, linear_term=model.linear_term and model.linear_term.scaled(factor))
         priors = temperature.log_priors(held_out.decoder, rows)
         held_out = replace(held_out, outputs=factor * held_out.outputs + (1 - factor) * priors)
     else:  # computed when probabilities are first asked for

@@ -76,6 +76,10 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
     __metadata_request__fit: ClassVar = {"groups": True}
 
     tune__trials: int = key(Tune.trials, help_text(fields(Tune)[0]))
+    split__time: str | int | None = key(
+        AUTO,
+        "the column that orders the rows in time, so that later rows are held out; null for random splits",
+    )
     random_state: Any = key(Settings.seed, "fixes the held-out rows and the weights; null draws a seed")
     image_shape: tuple[int, int] | None = key(None, "a height and a width, if each row is an image")
     verbose: int = key(0, "1 prints the progress of a long fit, and 2 every trial and epoch")
@@ -100,6 +104,7 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
     def set_params(self, **params: Any) -> Self:
         """Set parameters, or the options of a part that is named."""
         self.tune__trials = params.pop("tune__trials", self.tune__trials)
+        self.split__time = params.pop("split__time", self.split__time)
         changes: dict[str, dict[str, Any]] = {}
         for name in list(params):
             kind, _, option = name.partition("__")
@@ -123,9 +128,22 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
         Rows with the same value in `groups` stay on one side wherever the fit holds rows out.
         """
         self._forget()
-        rows = self._rows(arguments.training_inputs(self, X), y, sample_weight=sample_weight, groups=groups)
+        X = arguments.training_inputs(self, X)
+        rows = self._in_time_order(X, self._rows(X, y, sample_weight=sample_weight, groups=groups))
         settings, data = self._settings(), self._data(rows, y)
         return self._record(fit_aloud(settings, data, self.verbose) if self.verbose else fit(settings, data))
+
+    def _in_time_order(self, X: Any, rows: Source) -> Source:
+        """Give the rows the times that `split__time` finds or names. `auto` looks only at a local table."""
+        if self.split__time is None or (self.split__time == AUTO and (cluster.is_dask(X) or not is_table(X))):
+            return rows
+        from slfn.data.time_order import SplitNeeds, order_in_time  # it imports pandas
+
+        needs = SplitNeeds(self._task == "classification", ascending=self.half_life is not None)
+        order = order_in_time(rows, self.split__time, needs)
+        if self.verbose and order.note:
+            print(order.note.replace("split.time", "split__time"), flush=True)
+        return order.rows
 
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:

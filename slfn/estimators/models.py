@@ -1,5 +1,6 @@
 """The classifier, the regressor, and loading either from a model file."""
 
+import ast
 import os
 from dataclasses import dataclass
 from functools import partial
@@ -147,6 +148,8 @@ def load(path: str | os.PathLike[str]) -> SLFNClassifier | SLFNRegressor:
     if keys.get("class_weight", BALANCED) != BALANCED:  # listed weights are recorded as text
         del keys["class_weight"]
     keys |= model.decoder.settings  # formats 1 and 2 do not name the positive class
+    if "monotone" in keys:  # which is recorded as text too
+        keys["monotone"] = ast.literal_eval(keys["monotone"])
     for kind in registry.GROUPS:
         keys[kind] = _part(kind, params)
     return kind_of(**keys, random_state=params.get("seed", Settings.seed))._adopt(model)

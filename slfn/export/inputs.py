@@ -93,7 +93,11 @@ def _statistics(model: Model) -> tuple[np.ndarray, np.ndarray]:
     for step in reversed(model.pipeline.steps):
         center, scale = step.input_spread(center, scale)
     fills = [getattr(column, "fill", 0) for column in model.encoder.sources] if model.encoder else 0
-    return np.where(np.isnan(center), fills, center), scale
+    center = np.where(np.isnan(center), fills, center)
+    if term := model.linear_term:  # an exposure is known only to be positive
+        center, scale = center.copy(), scale.copy()
+        center[term.columns[term.is_exposure]], scale[term.columns[term.is_exposure]] = 1.0, 0.1
+    return center, scale
 
 
 def cells_of(column: Input, numbers: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """From a trained network to the finished model: gathering held-out outputs, calibrating, and checking."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -9,6 +10,7 @@ import numpy as np
 from slfn.calibration.calibrate import calibrate
 from slfn.calibration.held_out import HeldOut
 from slfn.calibration.leave_one_out import is_optimistic, leave_one_out_outputs
+from slfn.calibration.rates import with_observed_total
 from slfn.calibration.temperature import log_priors
 from slfn.core.linalg import sums
 from slfn.core.network import Network
@@ -39,7 +41,7 @@ def held_out_outputs(trained: Trained, from_search: HeldOut | None) -> HeldOut |
     if prepared.validation is None:
         return from_search or _leave_one_out(trained)
     rows = thinned(prepared.validation)
-    held_out = HeldOut.of(network.linked(network.outputs(rows.X)), rows, prepared.decoder).in_periods([rows])
+    held_out = Scorer.of(prepared).held_out(network, network.outputs(rows.X), rows).in_periods([rows])
     if held_out.count < _ENOUGH_VALIDATION_ROWS and (more := from_search or _leave_one_out(trained)):
         return held_out + more
     return held_out
@@ -52,10 +54,12 @@ def finished_model(trained: Trained, held_out: HeldOut | None, can_read_rows: bo
         held_out = None
     elif prepared.rows.class_bounds and held_out is None:  # the rows are too many to mislead, or too few
         rows = _copied(prepared.rows.examples.few)
-        held_out = HeldOut.of(partial(trained.network.outputs, rows.X), rows, prepared.decoder)
+        held_out = _lazily(trained, partial(trained.network.outputs, rows.X), rows)
     if can_read_rows and _can_learn_online(trained):
         model = replace(model, sums=trained.problem.output_layer.sums_at(trained.point))
     sources = prepared.summary.data.sources if can_read_rows else ()
+    if can_read_rows and model.network.link == "exp" and prepared.settings.output_bias:
+        model, held_out = with_observed_total(model, held_out, prepared.summary.data.train)
     model = calibrate(
         model,
         prepared.settings,
@@ -74,7 +78,7 @@ def finished_model(trained: Trained, held_out: HeldOut | None, can_read_rows: bo
 
 def warn_of_trouble(trained: Trained) -> None:
     """Warn if the network learned nothing, or had to leave the precision that the user asked for."""
-    if len(trained.history) > 1 and not _beats_a_constant(trained):
+    if len(trained.history) > 1 and not trained.prepared.settings.direct and not _beats_a_constant(trained):
         warnings.warn(
             "The model does no better on its training rows than a constant. Either the inputs say "
             "little about the target, or the learning rate (algo.step) or a penalty is too large.",
@@ -112,11 +116,18 @@ def _leave_one_out(trained: Trained) -> HeldOut | None:
     rows = _copied(prepared.rows.examples.few)
     penalty = sums.penalties(problem.ridge, len(network.U) - 1, problem.output_bias)
     outputs = partial(_left_out, network, rows, problem.output_layer.sums_at(trained.point), penalty)
-    return HeldOut.of(outputs, rows, prepared.decoder)
+    return _lazily(trained, outputs, rows)
+
+
+def _lazily(trained: Trained, outputs: Callable[[], np.ndarray], rows: Block) -> HeldOut:
+    """Leave the outputs to be computed when they are needed, which for most ELMs is never."""
+    if rows.offsets is None:
+        return HeldOut.of(outputs, rows, trained.prepared.decoder)
+    return Scorer.of(trained.prepared).held_out(trained.network, outputs(), rows)
 
 
 def _left_out(network: Network, rows: Block, total: sums.Sums, penalty: np.ndarray) -> np.ndarray:
-    return leave_one_out_outputs(network.layer.forward(rows.X).H, network.U, rows, total, penalty)
+    return leave_one_out_outputs(network.features(rows.X), network.U, rows, total, penalty)
 
 
 def _copied(rows: Block) -> Block:
@@ -128,5 +139,8 @@ def _can_learn_online(trained: Trained) -> bool:
     """Tell whether the output layer follows from sums over the rows alone, to which more rows can add."""
     settings = trained.prepared.settings
     is_solved = trained.problem.output_layer.used_solver and not trait(settings.solver, "own_penalty")
+    has_linear_term = settings.direct or trained.prepared.linear_term
     is_one_elm = trait(settings.algo, "single_pass") and settings.members == 1
-    return is_solved and is_one_elm and settings.output_bias and not trained.online_state
+    return (
+        is_solved and is_one_elm and settings.output_bias and not trained.online_state and not has_linear_term
+    )

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import Any
 
 from slfn.calibration.held_out import HeldOut
+from slfn.core.facts import Keys
 from slfn.core.rows.blocks import RowsLost
 from slfn.core.rows.threads import resolve_threads, use_threads
 from slfn.core.training import Epoch, Observer
@@ -33,6 +35,7 @@ from slfn.training.train import train
 __all__ = ["Fit", "Interrupted", "TrainingData", "Unfinished", "check", "fit", "refit"]
 
 _INTERRUPTED = "interrupted"  # as the reason why training stopped
+_TRIAL_MEMBERS = 2  # of an ensemble that only serves to choose and to calibrate
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,8 @@ class Fit:
     settings: Resolved
     history: list[Epoch]
     stop_reason: str
-    kept_epoch: int
+    kept_epoch: int  # in the history
+    best_epoch: int  # the same, but for an ensemble: the mean of those that its members kept
     train_seconds: float
     tune_seconds: float
     search: Search | None
@@ -100,6 +104,29 @@ def fit(
 ) -> Fit:
     """Fit a model. `observers` are told of each epoch, and `on_trial` of each candidate that is scored."""
     settings = check(settings)
+    if data.val is not None or settings.half_life is not None or not data.is_in_time_order:
+        return _fit(settings, data, observers, on_trial)
+    # Whatever is chosen or calibrated must be so on later rows, and yet the model must have seen the latest.
+    earlier = data.with_validation(settings.seed)
+    if earlier.val is None:
+        return _fit(settings, data, observers, on_trial)
+    trial = _fit(settings, earlier, observers, on_trial, most_members=_TRIAL_MEMBERS)
+    try:
+        final = refit(trial, data)
+    except Unfinished as unfinished:
+        unfinished.fit = trial
+        raise
+    seconds = trial.train_seconds + final.train_seconds
+    return replace(trial, model=final.model, settings=final.settings, train_seconds=seconds)
+
+
+def _fit(
+    settings: Settings,
+    data: TrainingData,
+    observers: Sequence[Observer],
+    on_trial: TrialObserver | None,
+    most_members: int | None = None,
+) -> Fit:
     with _session(settings) as rescued:
         prunes = _prunes(settings)
         plan = wide_plan(settings, data, on_trial) if prunes else best_plan(settings, data, on_trial)
@@ -109,7 +136,7 @@ def fit(
 
         if settings.max_bytes:
             require_room(plan.prepared)
-        trained = train(plan.prepared, plan.member_folds, observers, rescue)
+        trained = train(plan.prepared, plan.member_folds[:most_members], observers, rescue)
         if not prunes:
             return _fit_of(plan, trained)
         search = (BudgetSearch if settings.max_bytes else WidthSearch)(trained, settings, on_trial)
@@ -122,18 +149,19 @@ def _prunes(settings: Settings) -> bool:
 
 
 def refit(done: Fit, data: TrainingData, observers: Sequence[Observer] = ()) -> Fit:
-    """Train the same model on other rows, with no search. Only an ensemble's members hold rows out."""
+    """Train the same model on other rows, without search. Only members with folds hold rows out."""
     settings = done.settings
     with _session(settings):
         if done.pruning:
             trained = done.pruning.trained_on(data, observers)
             plan = Plan(trained.prepared, held_out=done.held_out)
         else:
-            is_one_network = settings.members == 1
-            stopped_early = is_one_network and settings.patience is not None and done.val_score is not None
-            asked = settings.changed({"patience": None} if is_one_network else {})
-            plan = Plan.of(prepare(asked, replace(data, val=None)), done.held_out)
-            last_epoch = done.kept_epoch if stopped_early else None
+            changes: Keys = {"direct": settings.asked.direct, "members": settings.asked.members}
+            has_folds = settings.asked.members != 1 and not data.is_in_time_order
+            stopped_early = not has_folds and settings.patience is not None and done.val_score is not None
+            asked = settings.changed(changes if has_folds else changes | {"patience": None})
+            plan = Plan.of(prepare(asked, replace(data, val=None, members_stop_on_val=False)), done.held_out)
+            last_epoch = done.best_epoch if stopped_early else None
             trained = train(plan.prepared, plan.member_folds, observers, last_epoch=last_epoch)
         return _fit_of(plan, _repeating(done, trained))
 
@@ -166,6 +194,7 @@ def _fit_of(plan: Plan, trained: Trained, pruning: Pruning | None = None) -> Fit
         history=list(trained.history),
         stop_reason=str(trained.stop_reason),
         kept_epoch=trained.kept_epoch,
+        best_epoch=round(fmean(trained.member_epochs or [trained.kept_epoch])),
         train_seconds=trained.seconds,
         tune_seconds=plan.tune_seconds,
         search=plan.search,

@@ -14,6 +14,7 @@ from slfn.core.rounding import BITS
 from slfn.errors import SlfnError
 from slfn.model.decoders import read_decoder, write_decoder
 from slfn.model.intervals import Intervals
+from slfn.model.linear_term import LinearTerm
 from slfn.model.model import Model
 from slfn.model.online_state import OnlineState
 from slfn.preprocessing.downsampling import Downsampling
@@ -30,8 +31,9 @@ def stored(model: Model, sums: bool | None) -> Store:
     model.pipeline.write(store)
     _write_network(model.network, store)
     write_decoder(model.decoder, store)
-    if model.intervals is not None:
-        model.intervals.write(store)
+    for part in model.linear_term, model.intervals:
+        if part is not None:
+            part.write(store)
     if sums and model.sums is not None:
         store.header["sums"] = {"rows": model.sums.rows, "eps": model.sums.eps}
         store.put(sums_gram=model.sums.gram, sums_shift=model.sums.shift)
@@ -55,6 +57,7 @@ def restored(store: Store) -> Model:
         intervals=Intervals.read(store, pipeline.width, decoder.outputs),
         sums=_read_sums(store, network) if "sums" in store.header else None,
         online_state=online_state,
+        linear_term=LinearTerm.read(store, pipeline.width, decoder.outputs),
     )
 
 

@@ -18,6 +18,7 @@ from slfn.model.answer import Answer
 from slfn.model.decoders import Decoder
 from slfn.model.forward import THREADED_ROWS, FewRows, HiddenLayer, in_blocks, unscaled_weights
 from slfn.model.intervals import Intervals
+from slfn.model.linear_term import LinearTerm
 from slfn.model.online_state import OnlineState
 from slfn.model.regression import RegressionDecoder
 from slfn.preprocessing.clipping import Clipping
@@ -39,6 +40,7 @@ class Model:
     intervals: Lazy[Intervals | None] = Lazy()  # noqa: RUF009  A descriptor.
     sums: Sums | None = None  # of an ELM's least squares, from which online learning can start
     online_state: OnlineState | None = None  # once it has started
+    linear_term: LinearTerm | None = None  # from the encoded columns straight to the outputs
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle no caches; and the intervals themselves, never the held-out rows that they come from."""
@@ -65,12 +67,13 @@ class Model:
     def answer(self, X: Any, threads: int | str = "auto") -> Answer:
         """Compute the outputs once, for all that may be asked about these rows. It warns of nothing."""
         if self._few_rows and (layers := self._few_rows(X)):
-            return Answer(self, X, layers[1], None, threads)
+            Y = layers[1] + self.linear_term(X) if self.linear_term else layers[1]
+            return Answer(self, X, Y, None, threads)
         return self._answer(X, threads, self._outputs)
 
     def hidden_outputs(self, X: Any, threads: int | str = "auto") -> np.ndarray:
         """Return rows × hidden units."""
-        return self._answer(X, threads, lambda H: H).warned().outputs
+        return self._answer(X, threads, lambda H, _: H).warned().outputs
 
     def hidden_block(self, X: Any) -> np.ndarray:
         """Return the hidden outputs of one block of rows, on this thread and with no warning."""
@@ -108,6 +111,11 @@ class Model:
                 "This model has an embedding before its hidden layer, or learned a logarithm, so two "
                 "matrices cannot describe it. Name algo or hidden for the ordinary network."
             )
+        if self.linear_term:
+            raise AttributeError(
+                "This model has direct links, an offset or an exposure, so two matrices cannot describe it. "
+                "Set direct=False for the ordinary network."
+            )
         if self.network.layer.radial:
             raise AttributeError("Radial units have centres and widths, not weights that scaling folds into.")
         if isinstance(decoder, RegressionDecoder):
@@ -117,12 +125,13 @@ class Model:
         downsampling = self.pipeline.find(Downsampling)
         return downsampling.folded(W) if downsampling else W, U
 
-    def _answer(self, X: Any, threads: int | str, from_hidden: Callable[[np.ndarray], np.ndarray]) -> Answer:
+    def _answer(self, X: Any, threads: int | str, from_hidden: Callable[..., np.ndarray]) -> Answer:
         pipeline, X = self.pipeline, self.pipeline.read_table(X)
 
         def one_block(block: Any, rows: slice) -> tuple[np.ndarray, DriftCounts]:
             drift = DriftCounts()
-            return from_hidden(self._hidden_layer(pipeline.encode(block), rows.start, drift)), drift
+            encoded = pipeline.encode(block)
+            return from_hidden(self._hidden_layer(encoded, rows.start, drift), encoded), drift
 
         try:
             results, drifts = zip(*in_blocks(one_block, X, self.network.W.size, threads), strict=True)
@@ -131,11 +140,16 @@ class Model:
                 raise
             return self.imputing()._answer(X, threads, from_hidden)
         joined = results[0] if len(results) == 1 else np.vstack(results)
-        return Answer(self, X, joined, sum(drifts[1:], drifts[0]), threads)
+        drift = sum(drifts[1:], drifts[0])
+        if drift and self.linear_term:
+            drift = self.linear_term.reworded(drift, pipeline.columns[0])
+        return Answer(self, X, joined, drift, threads)
 
     @np.errstate(all="ignore")
-    def _outputs(self, H: np.ndarray) -> np.ndarray:
+    def _outputs(self, H: np.ndarray, encoded: np.ndarray) -> np.ndarray:
         Y = outputs(H, self.network.U)
+        if self.linear_term:
+            Y = Y + self.linear_term(encoded)
         if not np.isfinite(self.network.linked(Y)).all():
             raise SlfnError(
                 "Some inputs are so far beyond the training range that the outputs overflow. Check the units."

@@ -164,7 +164,7 @@ def _online(model: Model, settings: Settings) -> Model:
     if sums is None:
         raise SlfnError(
             "partial_fit needs the sums of one ELM with an output bias and loss=squared, and this model has "
-            "none. Fit it with algo='elm', and save it with sums=True."
+            "none. Fit it with algo='elm', without direct, offset or exposure, and save it with sums=True."
         )
     return with_online_state(
         model, output_layers.begin(settings.half_life, settings.ridge, sums, model.decoder)

@@ -64,7 +64,7 @@ class Embedding(Step):
         sample = replace(sample, X=sample.X.astype(np.float64, copy=False))
         builder = _CurveBuilder(sample, settings.learns_embedding)
 
-        numbers = np.flatnonzero(counts == 0)
+        numbers = np.flatnonzero((counts == 0) & ~rows.columns.is_offset)
         for column in numbers.tolist() if is_piecewise else ():
             builder.add_number(column, np.array([rows.moments.low[column], rows.moments.high[column]]))
         for column in np.flatnonzero(counts).tolist():

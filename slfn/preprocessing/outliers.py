@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from slfn.core.protocols import Block
 from slfn.core.rows.moments import Moments
 from slfn.preprocessing.scaling import is_two_valued, sharing_a_unit
 from slfn.preprocessing.step_input import StepInput
@@ -14,6 +15,7 @@ _FEWEST_TO_JUDGE = 10  # rows, apart from those with the usual value
 # That ratio is 4 for a Cauchy distribution, and under 6 for a log-normal one with sigma = 2.
 _TAIL_RATIO = 10
 _SHORTEST_TAIL, _LONGEST_TAIL = 12, 0.3  # rows, and a share of those beyond the median
+_FEWEST_FAR_VALUES, _FOLLOWING_SHARE = 2, 0.75  # one far value that repeats is a code, such as −999
 
 
 def range_without_outliers(rows: StepInput, is_checked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -27,12 +29,29 @@ def range_without_outliers(rows: StepInput, is_checked: np.ndarray) -> tuple[np.
     doubtful = np.flatnonzero(is_checked & ~shares_unit & ~is_two_valued(moments))
     # A quick look at a few rows spares most columns the closer one.
     if len(doubtful) and (suspects := _suspect_columns(rows.examples.few.X, doubtful, moments)):
-        for column, values in _suspect_columns(
-            rows.examples.all.X, np.array(list(suspects)), moments
-        ).items():
-            low[column] = -_highest_ordinary(-values[::-1], -low[column])
-            high[column] = _highest_ordinary(values, high[column])
+        sample = rows.examples.all
+        for column, values in _suspect_columns(sample.X, np.array(list(suspects)), moments).items():
+            lowest = -_highest_ordinary(-values[::-1], -low[column])
+            highest = _highest_ordinary(values, high[column])
+            x, T = sample.X[:, column], _targets(sample)
+            is_ordinary = (lowest <= x) & (x <= highest)
+            low[column] = low[column] if _target_follows(x, T, x < lowest, is_ordinary) else lowest
+            high[column] = high[column] if _target_follows(x, T, x > highest, is_ordinary) else highest
     return low, high
+
+
+def _targets(sample: Block) -> np.ndarray:
+    """Return the coded targets with any offsets, which shows a far value under any loss."""
+    return sample.T if sample.offsets is None else np.hstack([sample.T, sample.T + sample.offsets])
+
+
+def _target_follows(x: np.ndarray, T: np.ndarray, is_far: np.ndarray, is_ordinary: np.ndarray) -> bool:
+    """Tell whether a column's far values are real: they vary, and their targets lie far out too."""
+    if len(np.unique(x[is_far])) < _FEWEST_FAR_VALUES or not is_ordinary.any():
+        return False
+    low, high = np.quantile(np.nan_to_num(T[is_ordinary]), [_RARE, 1 - _RARE], axis=0)
+    shares_beyond = np.maximum((T[is_far] < low).mean(axis=0), (T[is_far] > high).mean(axis=0))
+    return bool(shares_beyond.max() > _FOLLOWING_SHARE)
 
 
 def _suspect_columns(X: np.ndarray, positions: np.ndarray, moments: Moments) -> dict[int, np.ndarray]:

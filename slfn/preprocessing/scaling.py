@@ -44,6 +44,8 @@ class Scaling(Step):
             moments = rows.moments
             scale = moments.deviation if settings.scaling == "standard" else automatic_scale(moments)
             scaling = cls(moments.mean, np.where(scale > 0, scale, np.inf))
+        if rows.columns.is_offset.any():
+            scaling = replace(scaling, scale=np.where(rows.columns.is_offset, np.inf, scaling.scale))
         return scaling._with_components(rows.without_validation, settings)
 
     @classmethod

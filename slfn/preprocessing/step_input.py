@@ -27,21 +27,20 @@ class BlockMaker:
 
     encoder: "TableEncoder | None"
     steps: tuple[Step, ...]
-    encode_targets: Callable[[np.ndarray, np.dtype], np.ndarray]
+    # From a chunk's targets and encoded inputs to the block's T, in the type given, and its offsets.
+    code_targets: Callable[[np.ndarray, np.ndarray, np.dtype], tuple[np.ndarray, np.ndarray | None]]
     dtype: np.dtype = field(default=np.dtype(np.float64))  # of the targets
 
-    def inputs(self, chunk: Chunk) -> np.ndarray:
-        X = encoded(chunk.X, self.encoder)
+    def __call__(self, chunk: Chunk, scale: Callable[[np.ndarray], np.ndarray] | None = None) -> Block:
+        X = numbers = encoded(chunk.X, self.encoder)
         for step in self.steps:
             X = step.transform_training_rows(X, chunk)
-        return X
+        return self.block(chunk, numbers, scale(X) if scale else X)
 
-    def block(self, chunk: Chunk, X: np.ndarray) -> Block:
-        T = self.encode_targets(chunk.y, self.dtype)
-        return Block(chunk.start, X, T, chunk.weights, **chunk.identity())
-
-    def __call__(self, chunk: Chunk) -> Block:
-        return self.block(chunk, self.inputs(chunk))
+    def block(self, chunk: Chunk, numbers: np.ndarray, X: np.ndarray) -> Block:
+        """Make the block of a chunk, from its encoded `numbers` and the inputs X that they became."""
+        T, offsets = self.code_targets(chunk.y, numbers, self.dtype)
+        return Block(chunk.start, X, T, chunk.weights, offsets=offsets, **chunk.identity())
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +109,7 @@ class StepInput:
 
 
 def _moments_of(chunk: Chunk, to_block: BlockMaker) -> Moments:
-    return Moments.of(to_block.inputs(chunk), given_weights(chunk))
+    return Moments.of(to_block(chunk).X, given_weights(chunk))
 
 
 def _transformed(block: Block, step: Step) -> Block:

@@ -28,10 +28,9 @@ from slfn.training.cross_predict import cross_predict
 from slfn.training.data import TrainingData
 from slfn.training.folds import ENOUGH_HELD_OUT_ROWS
 from slfn.training.preparation import prepare
-from slfn.training.summary import SKEWED
 from slfn.training.train import train
 
-_VERY_SKEWED = 2  # under squared error, logarithms help only a target with a very long tail
+_SKEWED, _VERY_SKEWED = 1, 2  # under squared error, logarithms help only a target with a very long tail
 _VERY_FEW_ROWS, _FEWEST_PIXELS = 500, 48
 # Held-out errors, as a share of the targets' deviation. Between the two, a trial fit on a sample decides.
 _NO_NOISE, _LITTLE_NOISE = 0.1, 0.3
@@ -114,7 +113,8 @@ def _log_target(asked: Settings, best: Candidate) -> Keys | None:
     """Propose to learn the logarithm of a target that is positive and skewed."""
     summary = best.plan.prepared.summary
     is_free = asked.target_scale == AUTO and (is_auto(asked.loss) or coding_of(asked.loss) != "raw")
-    may_help = summary.skewness > (SKEWED if asked.metric == "mae" else _VERY_SKEWED)
+    is_free &= asked.offset is None  # which is in the units of the target
+    may_help = summary.skewness > (_SKEWED if asked.metric == "mae" else _VERY_SKEWED)
     return {"target_scale": "log"} if is_free and may_help and summary.lowest_target > 0 else None
 
 

@@ -9,7 +9,7 @@ from slfn.core.facts import Facts
 from slfn.core.loss import is_squared, task_of
 from slfn.core.traits import trait
 from slfn.errors import SlfnError
-from slfn.settings.settings import SMALLEST, Settings, is_auto
+from slfn.settings.settings import SMALLEST, TESTED, Settings, is_auto
 
 AnySettings = TypeVar("AnySettings", bound=Settings)
 
@@ -40,6 +40,10 @@ def with_plugins(settings: AnySettings) -> AnySettings:
         )
     if not is_auto(settings.loss) and not is_squared(settings.loss):
         _refuse_least_squares(settings, _named(settings, "loss"), "Use loss=squared")
+    if settings.monotone:
+        _check_monotone(settings)
+    if settings.direct in (True, TESTED) and (settings.hidden == SMALLEST or settings.max_bytes):
+        raise SlfnError("direct links cannot be pruned. Remove direct, or give hidden a number.")
     if settings.half_life is not None:
         _check_half_life(settings)
     if settings.hidden == SMALLEST and settings.members not in (AUTO, 1):
@@ -50,6 +54,20 @@ def with_plugins(settings: AnySettings) -> AnySettings:
     return settings
 
 
+def _check_monotone(settings: Settings) -> None:
+    for kind, needed in ("algo", "keeps_monotone"), ("activation", "increasing"):
+        if not (is_auto(getattr(settings, kind)) or trait(getattr(settings, kind), needed)):
+            raise SlfnError(
+                f"{_named(settings, kind)} cannot keep monotone constraints. Leave {kind} at auto."
+            )
+    if settings.hidden == SMALLEST or settings.max_bytes:
+        raise SlfnError("Pruning cannot keep monotone constraints. Remove monotone, or give hidden a number.")
+    if settings.subspace not in (AUTO, None):
+        raise SlfnError(
+            "subspace mixes the columns, so it cannot keep monotone constraints. Remove one of them."
+        )
+
+
 def _check_half_life(settings: Settings) -> None:
     obstacles = {
         "algo": not trait(settings.algo, "single_pass"),
@@ -57,6 +75,9 @@ def _check_half_life(settings: Settings) -> None:
         "solver": trait(settings.solver, "own_penalty"),
         "members": settings.members not in (AUTO, 1),
         "hidden": settings.hidden == SMALLEST,
+        "direct": settings.direct in (True, TESTED),
+        "offset": settings.offset is not None,
+        "exposure": settings.exposure is not None,
         "output_bias": not settings.output_bias,
     }
     for name in filter(obstacles.get, obstacles):

@@ -22,7 +22,7 @@ from slfn.core.traits import trait
 from slfn.minibatch.embedding_stepper import FEW_COLUMNS
 from slfn.settings.compatibility import with_plugins
 from slfn.settings.declarations import declared_defaults, with_settings
-from slfn.settings.settings import MEAN_LOSS, SMALLEST, Settings, is_auto
+from slfn.settings.settings import MEAN_LOSS, SMALLEST, TESTED, Settings, is_auto
 
 USUAL_HIDDEN = 128
 # A learned embedding needs rows, and suits neither a great many columns nor pixels.
@@ -84,12 +84,17 @@ class Resolved(Settings):
             "patience": moves_units(self),
             "class_weight": self.class_weight is not None,
             "half_life": self.half_life is not None,
+            "offset": self.offset is not None,
+            "exposure": self.exposure is not None,
+            "monotone": bool(self.monotone),
             **{
                 name: getattr(self, name) is not None for name in ("max_bytes", "bits", "patch", "image_side")
             },
             "target_scale": self.facts.task != "classification",
         }
         values = self.flat() | {"hidden": hidden, "auto_ridge": is_auto(self.asked.ridge)}
+        if self.monotone:
+            values["monotone"] = {str(column): int(sign) for column, sign in self.monotone.items()}
         if self.asked.hidden == SMALLEST:
             values["within"] = float(self.within)
         return {
@@ -110,11 +115,20 @@ def choose_model(
 ) -> Settings:
     """Choose between an ensemble on learned embeddings and one plain network. A category is one column."""
     chosen: Keys = {"encoding": "plain", "members": 1, "target_scale": "linear"}
+    chosen["direct"] = TESTED if leaves_model_open(asked) and asked.output_bias and not is_image else False
+    if asked.exposure is not None and asked.target_scale != "log":
+        chosen["loss"] = registry.create("loss", "poisson")
+    if asked.monotone:
+        chosen |= {"algo": registry.create("algo", "adam"), "subspace": None}
     if asked.bits or asked.patch or asked.max_bytes or getattr(asked.algo, "distort", 0):
         chosen["subspace"] = None
     if leaves_model_open(asked) and asked.encoding != "plain" and not _needs_full_batches(asked, place):
         rows = count_rows()
-        if asked.encoding == "piecewise" or _suits_embedding(asked, rows, columns, is_image):
+        if (
+            asked.encoding == "piecewise"
+            or asked.monotone
+            or _suits_embedding(asked, rows, columns, is_image)
+        ):
             chosen["algo"] = registry.create("algo", "adam")
             chosen["encoding"] = "piecewise"
             chosen["members"], chosen["hidden"] = _members_and_units(rows, columns)

@@ -18,6 +18,7 @@ MAX_HIDDEN = 1_000_000
 MAX_MEMBERS = 64
 MAX_TRIALS = 10_000
 SMALLEST = "smallest"
+TESTED = "tested"  # as `direct`: only where the rows at a column's edges continue its line
 MEAN_LOSS = "loss"  # as a metric: the mean of the loss in force
 
 
@@ -49,6 +50,12 @@ class SharedKeys:
     members: int | str = key(AUTO, "networks, each of `hidden` units and on other folds, averaged into one")
     encoding: str = key(AUTO, "of numeric columns: auto, plain or piecewise (a code, which adam learns)")
     target_scale: str = key(AUTO, "auto, linear or log: whether to learn a positive target as its logarithm")
+    direct: bool | str = key(
+        AUTO, f"links from the inputs straight to the outputs; {TESTED} for those columns whose trend holds"
+    )
+    offset: str | int | None = key(None, "a column that is added to the output before the link")
+    exposure: str | int | None = key(None, "a column that multiplies the prediction, such as years insured")
+    monotone: Any = key(None, "columns that the output must rise or fall with, as {COLUMN:1,OTHER:-1}")
     ridge: float | str = key(AUTO, "the penalty on the output weights")
     epochs: int | str = key(AUTO, "the most epochs to train for")
     patience: int | str | None = key(AUTO, "stop after this many epochs without a gain; null for never")
@@ -90,6 +97,23 @@ def _check_bits(name: str, bits: object) -> None:
     check_choice(name, int(bits) if isinstance(bits, Integral) else bits, choices=(*BITS, None))
 
 
+def _check_column(name: str, column: object) -> None:
+    if isinstance(column, bool) or not isinstance(column, str | Integral | None):
+        raise SlfnError(
+            f"{name}={column} is not valid: set {name} to one column's name or position, or null."
+        )
+
+
+def _check_monotone(name: str, signs: object) -> None:
+    if signs is not None and not (
+        isinstance(signs, Mapping) and all(s in (-1, 0, 1) for s in signs.values())
+    ):
+        raise SlfnError(
+            f"{name}={signs} is not valid: give each column 1 if the output must rise with it, or -1 if it "
+            'must fall, as in "monotone={age:1,discount:-1}".'
+        )
+
+
 _CHECKS: dict[str, Callable[[str, Any], None]] = {
     "metric": partial(check_choice, choices=(AUTO, *metrics.NAMES, MEAN_LOSS)),
     "hidden": partial(check_count, high=MAX_HIDDEN, also=(AUTO, SMALLEST)),
@@ -101,6 +125,10 @@ _CHECKS: dict[str, Callable[[str, Any], None]] = {
     "members": partial(check_count, high=MAX_MEMBERS, also=(AUTO,)),
     "encoding": partial(check_choice, choices=(AUTO, "plain", "piecewise")),
     "target_scale": partial(check_choice, choices=(AUTO, "linear", "log")),
+    "direct": partial(check_choice, choices=(AUTO, TESTED, True, False)),
+    "offset": _check_column,
+    "exposure": _check_column,
+    "monotone": _check_monotone,
     "ridge": partial(check_number, also=(AUTO,)),
     "epochs": partial(check_count, also=(AUTO,)),
     "patience": partial(check_count, also=(AUTO, None)),

@@ -24,11 +24,7 @@ _THINNED_ROWS = 8192
 
 def scaled_blocks(unscaled: BlockMaker, scaling: Scaling) -> Callable[[Chunk], Block]:
     """Return the function that takes training rows through every step."""
-    return partial(_scaled_block, unscaled=unscaled, scale=scaling.times(scaling.basis, unscaled.dtype))
-
-
-def _scaled_block(chunk: Chunk, unscaled: BlockMaker, scale: ScaledProduct) -> Block:
-    return unscaled.block(chunk, scale(unscaled.inputs(chunk)))
+    return partial(unscaled, scale=scaling.times(scaling.basis, unscaled.dtype))
 
 
 def scaled_examples(unscaled: Examples, scaling: Scaling, dtype: np.dtype) -> Examples:
@@ -48,7 +44,7 @@ def can_fold_scaling(settings: Resolved, scaling: Scaling) -> bool:
 
 def unscaled_block(chunk: Chunk, unscaled: BlockMaker, scaling: Scaling) -> Block:
     """Make a block that leaves the scaling to the hidden layer."""
-    block = unscaled.block(chunk, unscaled.inputs(chunk).astype(unscaled.dtype, copy=False))
+    block = unscaled(chunk, lambda X: X.astype(unscaled.dtype, copy=False))
     return UnscaledBlock.of(block.start, block.X, block.T, block.weights, scaling, **block.identity())
 
 
@@ -61,7 +57,7 @@ def validation_blocks(pipeline: Pipeline, unscaled: BlockMaker) -> Callable[[Chu
 def _validation_block(chunk: Chunk, pipeline: Pipeline, unscaled: BlockMaker, scale: ScaledProduct) -> Block:
     X = pipeline.encode(chunk.X)
     refuse_non_finite(X)
-    return unscaled.block(chunk, scale(pipeline.unscaled(X)))
+    return unscaled.block(chunk, X, scale(pipeline.unscaled(X)))
 
 
 def thinned(blocks: Source) -> Block:

@@ -18,6 +18,7 @@ from slfn.core.rows import batches
 from slfn.core.rows.threads import ordered_map
 from slfn.training.epochs import Trained, train_epochs
 from slfn.training.folds import Fold
+from slfn.training.scoring import Scorer
 
 
 @dataclass(frozen=True)
@@ -39,15 +40,13 @@ class OutOfFold:
 
     @cached_property
     def outputs(self) -> np.ndarray:
-        """The outputs for `rows`, before the link."""
+        """The outputs for `rows`, before the link and without their offsets."""
         pairs = zip(self.networks, self.folds, strict=True)
         return np.vstack([network.outputs(fold.held_out.X) for network, fold in pairs])
 
     @property
     def held_out(self) -> HeldOut:
-        held_out = HeldOut.of(
-            self.networks[0].linked(self.outputs), self.rows, self.folds[0].prepared.decoder
-        )
+        held_out = Scorer.of(self.folds[0].prepared).held_out(self.networks[0], self.outputs, self.rows)
         return held_out.in_periods([fold.held_out for fold in self.folds])
 
 

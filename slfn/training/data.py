@@ -1,6 +1,7 @@
 """The rows that a fit is given, and how it holds out validation rows if none came with them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -21,6 +22,11 @@ class TrainingData:
     target_names: list[str] | None = None
     image_shape: tuple[int, int] | None = None
     later_labels: list[np.ndarray] | None = None  # set, if only to [], when more rows will follow
+    members_stop_on_val: bool = False  # and not on folds of `train`; in time order they always do
+
+    @cached_property
+    def is_in_time_order(self) -> bool:
+        return bool(self.train.first(lambda chunk: chunk.times is not None))
 
     @property
     def classify(self) -> bool:
@@ -42,7 +48,9 @@ class TrainingData:
 def validation_split(
     rows: Source, count: int, seed: int, classify: bool, plenty: int = 1000
 ) -> tuple[Source, Source | None]:
-    """Hold out a fifth of `count` rows, or a tenth of `plenty` and more."""
+    """Hold out a fifth of `count` rows, or a tenth of `plenty` and more that have no time order."""
     if count < FEWEST_TO_HOLD_OUT:
         return rows, None
-    return hold_out(rows, 0.2 if count < plenty else 0.1, seed, classify)
+    # A short stretch of time says little about the future.
+    needs_more = count < plenty or rows.first(lambda chunk: chunk.times is not None)
+    return hold_out(rows, 0.2 if needs_more else 0.1, seed, classify)

@@ -13,6 +13,7 @@ from slfn.core.training import Epoch
 from slfn.core.traits import trait
 from slfn.training.cross_predict import OutOfFold
 from slfn.training.epochs import Trained
+from slfn.training.folds import members_hold_out_rows
 from slfn.training.preparation import Prepared
 from slfn.training.scoring import Scorer
 
@@ -22,7 +23,9 @@ def ensemble_of(prepared: Prepared, members: OutOfFold, history: Sequence[Epoch]
     results = [fold.trained for fold in members.folds if fold.trained]
     problem = max((result.problem for result in results), key=lambda problem: problem.dtype.itemsize)
     point = mean_of([result.point for result in results])
-    if trait(prepared.settings.loss, "recentres") and problem.output_bias:
+    has_own_folds = members_hold_out_rows(prepared)
+    is_held_out = has_own_folds or prepared.validation is not None
+    if trait(prepared.settings.loss, "recentres") and problem.output_bias and is_held_out:
         point.U[-1] += best_constant(problem.loss, members.rows, members.outputs)
 
     scorer, network = Scorer.of(prepared), members.networks[0]
@@ -33,19 +36,21 @@ def ensemble_of(prepared: Prepared, members: OutOfFold, history: Sequence[Epoch]
         problem,
         point,
         kept_epoch=len(history) - 1,
-        scores=scorer.on_outputs(network, members.outputs, members.rows),
+        scores=scorer.on_outputs(network, members.outputs, members.rows) if is_held_out else None,
         history=tuple(history),
         stop_reason=max(results, key=lambda result: len(result.history)).stop_reason,
         seconds=history[-1].seconds,
-        out_of_fold=members.held_out,
+        out_of_fold=members.held_out if has_own_folds else None,
+        member_epochs=tuple(result.kept_epoch for result in results),
     )
 
 
 def mean_epoch(members: Sequence[Trained], epoch: int, seconds: float) -> Epoch:
     """Record the members' mean loss, and their mean error on their own folds, at this epoch or their last."""
     loss = np.mean([member.history[: epoch + 1][-1].loss for member in members])
-    error = np.mean([member.kept_errors[: epoch + 1][-1] for member in members])
-    return Epoch(epoch, members[0].history[0].epochs, seconds, float(loss), float(error), None)
+    errors = [member.kept_errors[: epoch + 1][-1] for member in members if member.kept_errors]
+    error = float(np.mean(errors)) if errors else None
+    return Epoch(epoch, members[0].history[0].epochs, seconds, float(loss), error, None)
 
 
 def mean_of(points: Sequence[Point]) -> Point:

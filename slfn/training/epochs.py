@@ -36,6 +36,7 @@ class Trained:
     seconds: float  # of training time, preparing the rows included
     kept_errors: tuple[float, ...] = ()  # after each epoch, the validation error of the weights then kept
     out_of_fold: HeldOut | None = None  # for an ensemble: each member's outputs on the rows that it held out
+    member_epochs: tuple[int, ...] = ()  # for an ensemble: the epoch that each member kept
     online_state: OnlineState | None = None  # with `half_life`
 
     @cached_property

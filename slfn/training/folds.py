@@ -30,7 +30,7 @@ class Fold:
     """Rows to train one network on, and the rows that are held out of them."""
 
     prepared: Prepared
-    held_out: Block
+    held_out: Block  # the validation rows or, failing those, some training rows, if it holds none out itself
     seed: tuple[int, ...] | None = None  # in place of the settings' own
     tolerance: float = 0.0  # of early stopping
     trained: Trained | None = None  # set once its network is trained
@@ -44,15 +44,26 @@ def member_folds(prepared: Prepared) -> tuple[Fold, ...]:
     settings, rows = prepared.settings, prepared.rows
     if settings.members == 1:
         return ()
-    count = max(settings.members, _FEWEST_MEMBER_FOLDS)
-    sides = splits.member_folds(rows.blocks, settings.members, count, settings.seed, bool(rows.class_bounds))
-    # A fold has too few misclassified rows to show the best epoch.
+    # A few held-out rows have too few mistakes to show the best epoch.
     metric = "brier" if rows.class_bounds and settings.metric == "error" else settings.metric
     member = replace(prepared, settings=settings.changed({"metric": metric, "members": 1}))
+    if not members_hold_out_rows(prepared):
+        scored = thinned(prepared.validation) if prepared.validation else rows.examples.few
+        member = replace(member, validation=prepared.validation and LocalSource(lambda: [scored]))
+        seeds = ((settings.seed, number) for number in range(settings.members))
+        return tuple(Fold(member, scored, seed, _MEMBER_TOLERANCE) for seed in seeds)
+    count = max(settings.members, _FEWEST_MEMBER_FOLDS)
+    sides = splits.member_folds(rows.blocks, settings.members, count, settings.seed, bool(rows.class_bounds))
     return tuple(
         _member_fold(member, training, thinned(held_out), number, len(sides))
         for number, (training, held_out) in enumerate(sides)
     )
+
+
+def members_hold_out_rows(prepared: Prepared) -> bool:
+    """Tell whether each member has its own fold. If not, all of them train on all the training rows."""
+    data = prepared.summary.data
+    return not (data.members_stop_on_val or data.is_in_time_order)
 
 
 def _member_fold(member: Prepared, training: Source, held_out: Block, number: int, members: int) -> Fold:

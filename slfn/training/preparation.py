@@ -8,11 +8,13 @@ import numpy as np
 
 from slfn.core.clock import Clock
 from slfn.core.facts import Keys
+from slfn.core.loss import AppliedLoss
 from slfn.core.protocols import Block
 from slfn.core.rows.blocks import Chunk, Source
 from slfn.core.rows.threads import use_threads
 from slfn.core.training_set import Image, TrainingSet
 from slfn.model.decoders import Decoder
+from slfn.model.linear_term import LinearTerm
 from slfn.preprocessing.downsampling import Downsampling
 from slfn.preprocessing.embedding import Embedding
 from slfn.preprocessing.pipeline import Pipeline, fit_steps
@@ -22,6 +24,8 @@ from slfn.settings.defaults import Resolved, resolve, resolve_options
 from slfn.settings.settings import Settings
 from slfn.training import blocks, memory
 from slfn.training.data import TrainingData, validation_split
+from slfn.training.linear_terms import TargetCoding, solves_links_jointly, with_linear_terms
+from slfn.training.monotone import input_signs, monotone_signs
 from slfn.training.problem import penalty_unit, revisits_rows
 from slfn.training.summary import DataSummary, summarise
 from slfn.training.targets import rescaled_decoder
@@ -34,6 +38,7 @@ class Prepared:
     settings: Resolved
     summary: DataSummary
     pipeline: Pipeline
+    linear_term: LinearTerm | None  # whose outputs are the offsets of the rows
     decoder: Decoder
     rows: TrainingSet
     validation: Source | None  # of blocks
@@ -50,7 +55,8 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
     clock = Clock()
     summary = summarise(asked, data)
     settings = resolve(summary.asked, summary.facts)
-    check_against_data(settings, summary.facts, summary.statistics.has_missing_targets)
+    has_missing_targets = summary.statistics.has_missing_targets
+    check_against_data(settings, summary.facts, has_missing_targets)
     memory.require_for(settings, summary.facts.rows, summary.facts.inputs)
 
     training, validation = summary.training, summary.validation
@@ -59,25 +65,43 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
 
     with use_threads(summary.threads):
         decoder = rescaled_decoder(summary.decoder, summary.statistics, settings, training)
-        steps, unscaled = fit_steps(summary.step_input(settings, decoder, training), settings)
+        coding = TargetCoding(decoder, AppliedLoss(settings.loss, decoder.class_bounds, has_missing_targets))
+        coding, encoded = with_linear_terms(coding, summary.step_input(settings, coding, training), settings)
+        steps, unscaled = fit_steps(encoded, settings)
         pipeline = Pipeline(summary.encoder, summary.facts.inputs, steps, summary.fills)
         rows = _training_set(settings, summary, pipeline, decoder, unscaled.without_validation)
+        rows = replace(
+            rows,
+            direct=solves_links_jointly(settings, encoded),
+            monotone=input_signs(monotone_signs(settings, encoded.columns), pipeline),
+        )
     if _is_worth_keeping(settings, rows, pipeline):
         rows = replace(rows, blocks=rows.blocks.cached())
 
     inputs = rows.examples.few.X.shape[1]
     facts = replace(summary.facts, rows=rows.count, inputs=inputs, penalty_unit=penalty_unit(settings, rows))
-    settings = settings.changed({"subspace": None if rows.basis is None else inputs})
+    has_links = rows.direct or coding.direct_links is not None
+    settings = settings.changed({"subspace": None if rows.basis is None else inputs, "direct": has_links})
     settings = resolve_options(settings, facts)
 
-    to_block = BlockMaker(summary.encoder, steps[:-1], decoder.encode, np.dtype(settings.dtype))
+    to_block = BlockMaker(summary.encoder, steps[:-1], coding, np.dtype(settings.dtype))
     if validation:
         is_encoded = summary.is_encoded and summary.validation is None  # as it was cut from encoded rows
         as_new_rows = replace(pipeline, encoder=None) if is_encoded else pipeline
         with clock.paused():
             validation = _kept(validation.map(blocks.validation_blocks(as_new_rows, to_block)))
     preprocess = blocks.scaled_blocks(to_block, pipeline.scaling)
-    return Prepared(settings, summary, pipeline, decoder, rows, validation, preprocess, clock.seconds)
+    return Prepared(
+        settings,
+        summary,
+        pipeline,
+        coding.linear_term,
+        coding.decoder,
+        rows,
+        validation,
+        preprocess,
+        clock.seconds,
+    )
 
 
 def _training_set(

@@ -13,6 +13,7 @@ from slfn.core.protocols import Point
 from slfn.core.rows.weights import given_weights
 from slfn.core.training_set import Evaluator, TrainingSet
 from slfn.core.traits import fused, trait
+from slfn.errors import SlfnError
 from slfn.settings.defaults import Resolved
 from slfn.training import memory
 
@@ -59,7 +60,8 @@ def penalty_unit(settings: Resolved, rows: TrainingSet) -> float:
     if fused(settings.loss) in ("squared", "cross_entropy"):
         return mean_weight
     loss, sample = applied_loss(settings, rows), rows.examples.all
-    slopes = loss.slope(np.broadcast_to(best_constant(loss, sample), sample.T.shape), sample.T)
+    constant = np.broadcast_to(best_constant(loss, sample), sample.T.shape)
+    slopes = loss.slope(loss.with_offsets(constant, sample), sample.T)
     typical_slope = np.sqrt(np.average((slopes**2).mean(axis=1), weights=given_weights(sample))) / 2
     return mean_weight * (float(f"{typical_slope:.2g}") or 1.0)
 
@@ -68,6 +70,11 @@ def network_at(problem: Problem, point: Point) -> Network:
     """Return the network of a point. A plugin that builds its own points need not know the loss's link."""
     link = problem.loss.link if point.link == "identity" else point.link
     W, U = point.W.astype(problem.dtype), point.U.astype(problem.dtype)
+    is_direct = len(U) > W.shape[1] + 1
+    if problem.direct and not is_direct:
+        raise SlfnError("This algorithm solves its own output layer, without direct links. Remove direct.")
     if point.code is None:
-        return Network(problem.activation, W, U, link, patches=problem.patches, bits=problem.bits)
+        return Network(
+            problem.activation, W, U, link, patches=problem.patches, bits=problem.bits, direct=is_direct
+        )
     return EmbeddedNetwork(problem.activation, W, U, link, point.code)

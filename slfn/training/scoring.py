@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from slfn.calibration.held_out import HeldOut
 from slfn.calibration.temperature import with_temperature
 from slfn.core import metrics
 from slfn.core.loss import AppliedLoss
@@ -53,7 +54,13 @@ class Scorer:
 
     def calibrated(self, Y: np.ndarray, rows: Block) -> "Scorer":
         """Return the scorer whose probabilities have the temperature that suits these outputs."""
-        return replace(self, decoder=with_temperature(self.decoder, Y, rows))
+        whole, truth = self.loss.scored(Y, rows)
+        return replace(self, decoder=with_temperature(self.decoder, whole, replace(rows, T=truth)))
+
+    def held_out(self, network: Network, Y: np.ndarray, rows: Block) -> HeldOut:
+        """Return a network's outputs on rows that it did not train on, with any offsets added."""
+        whole, truth = self.loss.scored(Y, rows)
+        return HeldOut.of(network.linked(whole), replace(rows, T=truth), self.decoder)
 
     def _totals_of_block(self, network: Network, block: Block) -> Totals:
         return self._totals(network, network.outputs(block.X), block)
@@ -64,8 +71,9 @@ class Scorer:
         if not loss.has_missing_targets and np.isnan(rows.T).any():
             loss = replace(loss, has_missing_targets=True)
         names = (self.metric,) if network.link == loss.link else (self.metric, "log_loss")
-        tally = self.decoder.tally(network.linked(Y), rows.T, weights, names)
-        return tally, float(weights @ loss.value(Y, rows.T)), float(weights.sum())
+        whole, truth = loss.scored(Y, rows)
+        tally = self.decoder.tally(network.linked(whole), truth, weights, names)
+        return tally, float(weights @ loss.value(loss.with_offsets(Y, rows), rows.T)), float(weights.sum())
 
     def _scores(self, totals: Totals, link: str) -> Scores:
         tally, summed_loss, weight = totals

@@ -25,13 +25,14 @@ from slfn.settings.settings import Settings
 from slfn.settings.small_networks import check_images
 from slfn.training import memory
 from slfn.training.data import TrainingData
+from slfn.training.linear_terms import TargetCoding
+from slfn.training.offsets import with_offset_columns, without_offset_inputs
 from slfn.training.statistics import Statistics, collect_statistics, skewness
 from slfn.training.targets import standard_decoder
 
 if TYPE_CHECKING:
     from slfn.data.columns.encoding import TableEncoder
 
-SKEWED = 1
 _NARROW_COLUMNS = 128  # one look at a chunk of fewer takes less time than handing it to a thread
 
 
@@ -49,6 +50,7 @@ class DataSummary:
     statistics: Statistics
     decoder: Decoder  # before the loss has had its say
     facts: Facts
+    is_model_open: bool  # whether slfn chooses the whole model
     skewness: float  # the least of the targets'; 0 if one can be negative, or if the user chose the model
 
     @property
@@ -66,14 +68,15 @@ class DataSummary:
         moments = self.statistics.inputs
         return int((sharing_a_unit(moments)[0] & ~is_two_valued(moments)).sum())
 
-    def step_input(self, settings: Settings, decoder: Decoder, training: Source) -> StepInput:
+    def step_input(self, settings: Settings, coding: TargetCoding, training: Source) -> StepInput:
         """Return the rows for the first preprocessing step. `training` has those not held out to validate."""
         shape = self.data.image_shape
+        columns = Columns.of_table(self.encoder) if self.encoder else Columns.of_array(self.facts.inputs)
         return StepInput(
             chunks=self.training,
             size=self.statistics.size,
-            columns=Columns.of_table(self.encoder) if self.encoder else Columns.of_array(self.facts.inputs),
-            to_block=BlockMaker(None if self.is_encoded else self.encoder, (), decoder.encode),
+            columns=without_offset_inputs(columns, settings),
+            to_block=BlockMaker(None if self.is_encoded else self.encoder, (), coding),
             seed=settings.seed,
             draws_lazily=training.place == "memory" and trait(self.asked.algo, "single_pass"),
             training_part=None if training is self.training else (training, training.reduce(Size.of)),
@@ -111,6 +114,8 @@ def _summary(
     columns: int,
     encoder: "TableEncoder | None",
 ) -> DataSummary:
+    if encoder and (asked.offset is not None or asked.exposure is not None):
+        encoder = with_offset_columns(encoder, asked)
     is_narrow = encoder is None and training.place == "memory" and columns < _NARROW_COLUMNS
     threads = 1 if is_narrow else asked.threads
     count = cache(partial(count_rows, uncut(training)))
@@ -153,6 +158,7 @@ def _summary(
         statistics,
         decoder,
         facts,
+        is_open,
         least_skewness,
     )
 

@@ -11,6 +11,7 @@ from slfn.core.protocols import Block
 from slfn.core.rows.blocks import Chunk, Source
 from slfn.core.rows.moments import Moments
 from slfn.core.rows.weights import given_weights
+from slfn.core.traits import trait
 from slfn.data.target_arrays import as_values, union_of_labels
 from slfn.errors import SlfnError, quoted
 from slfn.model.classification import ClassDecoder
@@ -23,7 +24,7 @@ from slfn.settings.settings import Settings
 from slfn.training.data import FEWEST_TO_HOLD_OUT, TrainingData
 from slfn.training.statistics import Statistics
 
-_NORMAL_QUARTILE_RANGE = 1.349
+NORMAL_QUARTILE_RANGE = 1.349
 
 
 def standard_decoder(statistics: Statistics, asked: Settings, data: TrainingData) -> Decoder:
@@ -94,6 +95,10 @@ def rescaled_decoder(decoder: Decoder, statistics: Statistics, settings: Resolve
         decoder = replace(decoder, log=np.array(True))
     if link_of(settings.loss) == "exp" and (moments.low < 0).any():
         raise SlfnError(f"loss={loss} needs targets of at least 0, but {lowest}. Use another loss.")
+    if trait(settings.loss, "positive_targets") and (moments.low <= 0).any():
+        raise SlfnError(
+            f"loss={loss} needs targets above 0, but {lowest}. Use loss=tweedie, which takes zeros."
+        )
     if coding == "raw":
         return _unscaled(decoder)
     if coding == "standard" or settings.scaling == "none":
@@ -119,5 +124,5 @@ def _robust(decoder: RegressionDecoder, rows: Source, columns: int) -> Regressio
 
     sample = draw_sample(rows, targets_alone, rows.reduce(Size.of), columns, seed=0)
     low, median, high = np.nan_to_num(np.nanpercentile(sample.T, [25, 50, 75], axis=0))
-    spread = np.where(high > low, (high - low) / _NORMAL_QUARTILE_RANGE, decoder.scale)
+    spread = np.where(high > low, (high - low) / NORMAL_QUARTILE_RANGE, decoder.scale)
     return replace(decoder, center=median, scale=spread)

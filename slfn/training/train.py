@@ -39,10 +39,10 @@ def train(
 ) -> Trained:
     """Train an ensemble with a member for each fold or, without folds, one network.
 
-    `start` and `last_epoch` are for one network, as in `train_epochs`.
+    `start`, which is for one network, and `last_epoch` are as in `train_epochs`.
     """
     if member_folds:
-        return _train_ensemble(prepared, member_folds, observers, rescue)
+        return _train_ensemble(prepared, member_folds, observers, rescue, last_epoch)
     settings, clock = prepared.settings, Clock(prepared.seconds)
     prepared = replace(prepared, settings=settings.changed({"members": 1}))
     epochs = train_epochs(
@@ -64,7 +64,11 @@ def train(
 
 
 def _train_ensemble(
-    prepared: Prepared, folds: Sequence[Fold], observers: Sequence[Observer], rescue: Rescue | None
+    prepared: Prepared,
+    folds: Sequence[Fold],
+    observers: Sequence[Observer],
+    rescue: Rescue | None,
+    last_epoch: int | None,
 ) -> Trained:
     clock = Clock(prepared.seconds)
     history: list[Epoch] = []
@@ -80,9 +84,8 @@ def _train_ensemble(
         return ensemble_of(prepared, OutOfFold.of(folds, latest), history) if history else None
 
     with rescuing(so_far, rescue):
-        ensemble = ensemble_of(prepared, cross_predict(folds, on_epoch=on_epoch), history)
-        assert ensemble.scores is not None
-        record = replace(history[-1], val_error=ensemble.scores.error)
+        ensemble = ensemble_of(prepared, cross_predict(folds, last_epoch, on_epoch), history)
+        record = replace(history[-1], val_error=ensemble.scores.error if ensemble.scores else None)
         if observers:
             sample = prepared.rows.examples.few
             record = replace(

@@ -27,9 +27,12 @@ def test_conforms():
 def test_activations_conform_and_have_matlabs_values(activation, values):
     check_activation(activation)
     np.testing.assert_allclose(activation.value(np.array([-2, -0.5, 0, 1])), values)
-    assert SLFNClassifier("elm", activation=activation).fit(*load_iris(return_X_y=True)).score(
-        *load_iris(return_X_y=True)
-    ) > 0.9
+    assert (
+        SLFNClassifier("elm", activation=activation)
+        .fit(*load_iris(return_X_y=True))
+        .score(*load_iris(return_X_y=True))
+        > 0.9
+    )
 
 
 def test_each_unit_meets_the_inequality_and_the_output_weights_are_least_squares():

@@ -100,15 +100,14 @@ def member_folds(
 ) -> list[tuple[Source, Source]]:
     """Return each ensemble member's training rows and held-out rows: the last `count` of `folds` folds.
 
-    There are fewer if the groups are few. In time order there are twice the folds, so that even the first
-    member trains on most of the past.
+    There are fewer if the groups are few.
     """
     grouped_rows, _ = with_copies_grouped(rows)
     whole = Subset.of(grouped_rows)
     grouping = Grouping.of(whole.keyed_rows, seed, "members", classify)
     if grouping is None:
         return []
-    folds = min(folds if grouping.times is None else 2 * folds, len(grouping.keys))
+    folds = min(folds, len(grouping.keys))
     pairs = [
         whole.fold_sides(grouping, fold, folds, (train, held_out))
         for fold, (train, held_out) in enumerate(grouping.folds(folds))

@@ -19,6 +19,7 @@ from slfn.settings.settings import Settings
 _PACKAGE = Path(__file__).resolve().parents[2]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # wheel, checkout
 
+MAPPINGS = ("class_weight", "monotone")  # settings whose value is a dictionary
 PATHS = ("data.path", "data.test_path", "split.given")
 NAMING_DATA = ("data", *PATHS)
 
@@ -123,10 +124,10 @@ def build(section: type[T], flat: Flat, prefix: str | None = None) -> T:
 
 
 def flatten(tree: Mapping[Any, Any], prefix: str = "") -> Flat:
-    """Flatten nested dictionaries into dotted keys. The class weights stay one value."""
+    """Flatten nested dictionaries into dotted keys. Those of `MAPPINGS` stay one value."""
     flat = {}
     for name, value in tree.items():
-        nested = isinstance(value, dict) and not str(name).endswith("class_weight")
+        nested = isinstance(value, dict) and not str(name).endswith(MAPPINGS)
         flat.update(flatten(value, f"{prefix}{name}.") if nested else {f"{prefix}{name}": value})
     return flat
 

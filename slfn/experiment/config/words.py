@@ -24,6 +24,8 @@ _COLUMNS = (
     "data.weight",
     "split.group",
     "split.time",
+    "offset",
+    "exposure",
 )
 _DATA_NAMES = (*_COLUMNS, "data.missing", "data.sheet")
 _ALREADY_HYDRA = re.compile(r"null|'.*'|\".*\"|choice\(.*\)", re.DOTALL)
@@ -153,7 +155,7 @@ def _values(override: Override, word: str) -> list[Any]:
 
 def read(key: str, text: str, sweeping: bool) -> Axis:
     """Parse the text after `KEY=`."""
-    if key.endswith("class_weight") and text.startswith("{") and (weights := _weights(text)):
+    if key.endswith(keys.MAPPINGS) and text.startswith("{") and (weights := _weights(text)):
         return Axis(key, [weights], f"{key}={text}")
     plain_key = keys.without_per_algo(key)
     spelt = spell(plain_key, text, sweeping)

@@ -4,6 +4,7 @@ import numpy as np
 
 from slfn.export.describe.encoding import Encoding
 from slfn.export.describe.interval import interval
+from slfn.export.describe.linear_term import with_linear_term
 from slfn.export.describe.network import hidden_layer, used_inputs
 from slfn.export.inputs import Inputs
 from slfn.export.plan import Plan, Program
@@ -16,9 +17,13 @@ def describe(inputs: Inputs, coverage: float | None, from_origins: bool) -> Plan
     model = inputs.model
     encoding = Encoding(inputs, inputs.origins if from_origins else np.zeros(len(inputs)))
     features = preprocessing(model.pipeline, encoding, np.flatnonzero(used_inputs(model)))
-    output_layer = model.decoder.export(model.network.U.astype(np.float64), model.network.link)
     first, *later = features.joins
-    predict = Program(first, [*later, *hidden_layer(model.network, features), *output_layer])
+    hidden = Program(first, [*later, *hidden_layer(model.network, features)])
+    if model.linear_term:
+        predict = with_linear_term(model, encoding, hidden)
+    else:
+        output_layer = model.decoder.export(model.network.U.astype(np.float64), model.network.link)
+        predict = Program(first, [*hidden.layers, *output_layer])
     return Plan(inputs, predict, model.decoder, None if coverage is None else interval(encoding, coverage))
 
 

@@ -42,7 +42,11 @@ def without_columns(prepared: Prepared, dropped: list[int]) -> Prepared:
     kept = ~np.isin(input_columns(prepared.pipeline), dropped)
     image = prepared.rows.image
     rows = replace(prepared.rows, image=image and image._replace(pixels=image.pixels[kept]))
-    prepared = replace(prepared, pipeline=_pipeline_without(prepared.pipeline, dropped), rows=rows)
+    pipeline, term = _pipeline_without(prepared.pipeline, dropped), prepared.linear_term
+    if term and pipeline.table_encoder:  # the offset's column has moved up
+        is_read = ~np.isin(prepared.pipeline.columns[0].origins, dropped)
+        term = replace(term, columns=is_read.cumsum()[term.columns] - 1)
+    prepared = replace(prepared, pipeline=pipeline, linear_term=term, rows=rows)
     return _with_changed_inputs(prepared, partial(np.compress, kept, axis=1))
 
 
