@@ -103,8 +103,11 @@ def _retransformation_shift(held_out: HeldOut, settings: Resolved) -> np.ndarray
     needs_mean = is_squared(settings.loss) and settings.metric != "mae"
     if not (isinstance(decoder, RegressionDecoder) and decoder.has_logs and needs_mean):
         return np.zeros(decoder.outputs)
-    truth = held_out.truth
+    truth, predictions = held_out.truth, held_out.predictions
     weights = given_weights(held_out.rows)[:, None] * ~np.isnan(truth)
     with np.errstate(all="ignore"):
-        log_factor = np.log(np.nansum(weights * truth, axis=0) / (weights * held_out.predictions).sum(axis=0))
+        log_factor = np.log(np.nansum(weights * truth, axis=0) / (weights * predictions).sum(axis=0))
+        if held_out.rows.times is not None:  # the level has drifted since training, which a refit will see
+            drift = np.nan_to_num(np.log(truth / predictions), posinf=0, neginf=0)
+            log_factor -= np.average(drift, axis=0, weights=weights * predictions)
     return np.where(np.isfinite(log_factor), log_factor, 0) / decoder.scale

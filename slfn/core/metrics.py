@@ -27,6 +27,11 @@ MISSING_LABEL = -1  # the code of a missing label
 _EPS = float(np.finfo(np.float64).eps)
 
 
+def tweedie_power(loss: object) -> float:
+    """Return the power at which to measure the Tweedie deviance of a model with this loss."""
+    return getattr(loss, "power", TWEEDIE_POWER)
+
+
 def applicable(classification: bool) -> tuple[str, ...]:
     """Return the metrics that every model of a task has."""
     return FOR_CLASSES if classification else FOR_VALUES

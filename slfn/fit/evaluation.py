@@ -29,6 +29,7 @@ class Predictor:
     labels: list[np.ndarray] | None  # for each target; None in regression
     answer: Callable[[Any], Answer]
     positives: tuple[int, ...] = ()  # the position of each target's positive class
+    tweedie_power: float = metrics.TWEEDIE_POWER
 
 
 class Recorder(Protocol):
@@ -60,6 +61,7 @@ class Tallier:
     def __init__(self, predictor: Predictor, names: Collection[str]) -> None:
         self._names = names
         self._positives = predictor.positives
+        self._power = predictor.tweedie_power
         self._codes = [
             {label: code for code, label in enumerate(labels.tolist())} for labels in predictor.labels or ()
         ]
@@ -74,7 +76,7 @@ class Tallier:
 
     def __call__(self, chunk: Chunk, answer: Answer) -> metrics.Tally:
         if not self._codes:
-            return metrics.tally_values(chunk.y, answer.predictions, chunk.weights, self._names)
+            return metrics.tally_values(chunk.y, answer.predictions, chunk.weights, self._names, self._power)
         truth, predicted = self._coded(chunk.y), self._coded(answer.predictions)
         return metrics.tally_classes(
             truth, answer.probabilities, chunk.weights, self._names, predicted, self._positives

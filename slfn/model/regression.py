@@ -31,6 +31,7 @@ class RegressionDecoder:
     log: np.ndarray = field(default_factory=lambda: np.array(False))
     low: np.ndarray = field(default_factory=lambda: np.array(-np.inf))
     high: np.ndarray = field(default_factory=lambda: np.array(np.inf))
+    tweedie_power: float = metrics.TWEEDIE_POWER  # of the deviance that `tally` counts
 
     def __post_init__(self) -> None:
         for name in ("log", "low", "high"):
@@ -72,7 +73,7 @@ class RegressionDecoder:
         self, Y: np.ndarray, T: np.ndarray, weights: np.ndarray | None, names: Collection[str]
     ) -> metrics.Tally:
         """Count what these metrics need, from outputs after the link and coded targets."""
-        return metrics.tally_values(self.decode(T), self.decode(Y), weights, names)
+        return metrics.tally_values(self.decode(T), self.decode(Y), weights, names, self.tweedie_power)
 
     def export(self, U: np.ndarray, link: str) -> list[Operation]:
         """Return the operations from the hidden outputs to the predictions, given the output layer."""

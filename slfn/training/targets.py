@@ -7,6 +7,7 @@ import numpy as np
 from slfn import registry
 from slfn.core.checks import AUTO
 from slfn.core.loss import coding_of, link_of
+from slfn.core.metrics import tweedie_power
 from slfn.core.protocols import Block
 from slfn.core.rows.blocks import Chunk, Source
 from slfn.core.rows.moments import Moments
@@ -100,7 +101,7 @@ def rescaled_decoder(decoder: Decoder, statistics: Statistics, settings: Resolve
             f"loss={loss} needs targets above 0, but {lowest}. Use loss=tweedie, which takes zeros."
         )
     if coding == "raw":
-        return _unscaled(decoder)
+        return replace(_unscaled(decoder), tweedie_power=tweedie_power(settings.loss))
     if coding == "standard" or settings.scaling == "none":
         return decoder
     return _robust(decoder, rows, len(statistics.inputs.mean))

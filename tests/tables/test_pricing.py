@@ -57,7 +57,9 @@ def test_an_offset_counts_in_full_and_is_no_input():
     rng = np.random.default_rng(0)
     table = np.column_stack([rng.normal(size=1000), rng.normal(500, 100, 1000)])
     regressor = SLFNRegressor(offset=1, **QUICK).fit(table, np.sin(table[:, 0]) + table[:, 1])
-    np.testing.assert_allclose(regressor.predict([[1.0, 3000], [1.0, 7]]), np.sin(1) + [3000, 7], atol=0.1)
+    np.testing.assert_allclose(
+        regressor.predict([[1.0, 3000], [1.0, 7]]), np.add([3000, 7], np.sin(1)), atol=0.1
+    )
 
     table[:, 1] = rng.normal(size=1000)
     classifier = SLFNClassifier(offset=1, **QUICK).fit(table, table.sum(axis=1) > rng.logistic(size=1000))

@@ -161,6 +161,9 @@ class Training:
     def _score(self, predictor: Predictor, dataset: Dataset) -> None:
         figures, settings = self.result.metrics, self.request.settings
         names, threads = metrics.applicable(dataset.task == CLASSIFICATION), settings.threads
+        of_loss = f"{self.result.params.get('loss')}_deviance"
+        names += tuple(name for name in metrics.DEVIANCES if name in (settings.metric, of_loss))
+        predictor = replace(predictor, tweedie_power=metrics.tweedie_power(settings.loss))
         # The test rows come last, so that the timed pass runs warm.
         figures["train_error"] = evaluate(predictor, dataset.train, ["error"], threads)[0].value("error")
         if dataset.val:
