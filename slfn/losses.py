@@ -98,6 +98,10 @@ class Quantile:
             )
         check_number("loss.smoothing", self.smoothing, positive=True)
 
+    @property
+    def quantile_levels(self) -> tuple[float, ...]:
+        return tuple(np.atleast_1d(self.level).tolist())
+
     def kernel(self) -> tuple[str, tuple[np.ndarray, float]]:
         return "quantile", (np.asarray(self.level), self.smoothing)
 

@@ -93,6 +93,16 @@ class Softmax:
 
 
 @dataclass(frozen=True, eq=False)
+class Sort:
+    """The elements, of which there are `width`, in rising order."""
+
+    width: int
+
+    def __call__(self, Z: np.ndarray) -> np.ndarray:
+        return np.sort(Z, axis=1)
+
+
+@dataclass(frozen=True, eq=False)
 class Interpolate:
     """Each element gives a row of its `values`: straight between its `knots`, and flat beyond them.
 
@@ -147,7 +157,7 @@ class Join:
         return np.hstack([run(branch.steps, Z[:, branch.positions]) for branch in self.branches])
 
 
-Operation = Map | Dense | Windows | Distances | Softmax | Interpolate | Lookup | Join
+Operation = Map | Dense | Windows | Distances | Softmax | Sort | Interpolate | Lookup | Join
 
 
 def run(steps: Iterable[Operation], Z: np.ndarray) -> np.ndarray:

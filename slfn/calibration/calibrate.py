@@ -91,7 +91,10 @@ def _calibrated_regressor(
         U[-1] += shift
         model = replace(model, network=replace(model.network, U=U))
         held_out = replace(held_out, outputs=held_out.outputs + shift)
-    return replace(model, intervals=lazy_intervals(model, held_out, sources, inputs)) if sources else model
+    assert isinstance(model.decoder, RegressionDecoder)
+    if not sources or model.decoder.has_several_levels:
+        return model
+    return replace(model, intervals=lazy_intervals(model, held_out, sources, inputs))
 
 
 def _retransformation_shift(held_out: HeldOut, settings: Resolved) -> np.ndarray:

@@ -261,7 +261,7 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
             truth, predicted, weights = map(np.concatenate, zip(*parts, strict=True))
             return truth, predicted, weights
         y, sample_weight = (part.compute() if cluster.is_dask(part) else part for part in (y, sample_weight))
-        predicted, truth = np.asarray(self.predict(X)), arguments.targets(y)
+        predicted, truth = np.asarray(self._ask(_point_predictions, X)), arguments.targets(y)
         given = {} if sample_weight is None else {"sample_weight": len(sample_weight)}
         rows = common_length({"X": len(predicted), "y": len(truth)} | given)
         truth, predicted = truth.reshape(rows, -1), predicted.reshape(rows, -1)
@@ -278,6 +278,10 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
 def as_given(per_target: np.ndarray) -> np.ndarray:
     """One target is a vector, as in scikit-learn."""
     return per_target[:, 0] if per_target.shape[1] == 1 else per_target
+
+
+def _point_predictions(model: Model, X: Any, threads: int | str) -> np.ndarray:
+    return model.decoder.point_predictions(model.predict(X, threads))
 
 
 def _predictions(model: Model, X: Any, threads: int | str) -> np.ndarray:

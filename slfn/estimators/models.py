@@ -2,6 +2,8 @@
 
 import ast
 import os
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -155,10 +157,20 @@ def load(path: str | os.PathLike[str]) -> SLFNClassifier | SLFNRegressor:
     return kind_of(**keys, random_state=params.get("seed", Settings.seed))._adopt(model)
 
 
+def _as_set(value: Any) -> Any:
+    """Undo the text in which a list of numbers is recorded."""
+    if isinstance(value, str) and re.fullmatch(r"\[[-+.,e\d ]+\]", value):
+        with suppress(SyntaxError, ValueError):
+            return ast.literal_eval(value)
+    return value
+
+
 def _part(kind: str, params: dict[str, Any]) -> Any:
     """The plugin as it was set; only its name if it is at its defaults, or not installed here."""
     name = registry.without_module(params.get(kind, getattr(Settings, kind)))
-    options = {key.partition(".")[2]: value for key, value in params.items() if key.startswith(f"{kind}.")}
+    options = {
+        key.partition(".")[2]: _as_set(value) for key, value in params.items() if key.startswith(f"{kind}.")
+    }
     try:
         part = registry.create(kind, name, options)
         return name if part == registry.create(kind, name) else part

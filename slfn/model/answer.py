@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False, slots=True)
 class Answer:
-    """The outputs for the rows X, before the link."""
+    """A model's outputs for the rows X, before the link."""
 
     model: "Model"
     X: Any
@@ -24,13 +24,13 @@ class Answer:
 
     @property
     def predictions(self) -> np.ndarray:
-        """Rows × targets, in the user's labels or units."""
+        """The predictions in the user's labels or units, as rows × targets or rows × quantile levels."""
         network, Y = self.model.network, self.outputs
         return self.model.decoder.decode(network.linked(Y) if network.link == "exp" else Y)
 
     @property
     def probabilities(self) -> list[np.ndarray]:
-        """Each target's rows × labels. Regression has none."""
+        """Each target's probabilities, as rows × labels. Regression has none."""
         return self.model.decoder.probabilities(self.outputs)
 
     def interval(self, coverage: float) -> tuple[np.ndarray, np.ndarray]:
@@ -48,14 +48,14 @@ class Answer:
 
     @property
     def drift(self) -> DriftCounts:
-        """How the rows differ from the training rows."""
+        """The number of rows that deserve each drift warning."""
         encoder = self.model.encoder
         drift = DriftCounts() if encoder is None else encoder.drift(self.X)
         # What is amiss in every row, such as a lost time zone, explains the column's range too.
         explained = {name for (name, _), rows in drift.items() if rows == len(self.outputs)}
-        for (name, matter), rows in (self.step_drift or {}).items():
+        for (name, message), rows in (self.step_drift or {}).items():
             if name not in explained:
-                drift[name, matter] += rows
+                drift[name, message] += rows
         return drift
 
     def warned(self) -> "Answer":

@@ -11,7 +11,7 @@ from slfn.model.model import Model
 
 @dataclass(frozen=True)
 class AnswerTable:
-    """The predictions; then, if asked for, each class's probability or an interval's bounds."""
+    """A table of the predictions and, if asked for, each class's probability or an interval's bounds."""
 
     model: Model
     probabilities: bool = False
@@ -19,17 +19,22 @@ class AnswerTable:
 
     @property
     def header(self) -> list[str]:
-        targets = self.model.decoder
-        suffixes = [f"_{name}" for name in targets.names] if len(targets.names) > 1 else [""]
+        decoder = self.model.decoder
+        names = decoder.names if isinstance(decoder, ClassDecoder) else decoder.output_names
+        suffixes = [f"_{name}" for name in names] if len(names) > 1 else [""]
         header = [f"prediction{suffix}" for suffix in suffixes]
-        if self.probabilities and isinstance(targets, ClassDecoder):
-            pairs = zip(suffixes, targets.labels, strict=True)
-            header += [f"probability{suffix}_{label}" for suffix, labels in pairs for label in labels]
+        if self.probabilities and isinstance(decoder, ClassDecoder):
+            for suffix, labels in zip(suffixes, decoder.labels, strict=True):
+                header += [f"probability{suffix}_{label}" for label in labels]
         if self.interval is not None:
             header += [f"{bound}{suffix}" for bound in ("lower", "upper") for suffix in suffixes]
         return header
 
     def columns(self, answer: Answer) -> list[np.ndarray]:
-        parts = [answer.predictions, *(answer.probabilities if self.probabilities else ())]
-        parts += () if self.interval is None else answer.interval(self.interval)
-        return [column for part in parts for column in part.T]
+        """Return the columns that `header` names."""
+        matrices = [answer.predictions]
+        if self.probabilities:
+            matrices += answer.probabilities
+        if self.interval is not None:
+            matrices += answer.interval(self.interval)
+        return [column for matrix in matrices for column in matrix.T]

@@ -107,6 +107,10 @@ class ClassDecoder:
             columns.append(np.where(largest > 0, position, unknown_or_missing))
         return np.column_stack(columns)
 
+    def point_predictions(self, predictions: np.ndarray) -> np.ndarray:
+        """Return rows × targets, for metrics. A classifier's predictions are that already."""
+        return predictions
+
     def probabilities(self, Y: np.ndarray) -> list[np.ndarray]:
         """Return each target's rows × labels of probabilities."""
         return [

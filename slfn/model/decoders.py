@@ -1,7 +1,7 @@
 """A decoder turns the user's targets into what the network learns, and its outputs into predictions.
 
 There is one for each task. Both have `names`, `labels`, `outputs`, `class_bounds`, `encode`, `decode`,
-`probabilities`, `tally`, `export`, `write` and `read`.
+`point_predictions`, `probabilities`, `tally`, `export`, `write` and `read`.
 """
 
 from slfn.model.classification import ClassDecoder

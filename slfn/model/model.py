@@ -95,6 +95,8 @@ class Model:
     def require_intervals(self) -> Intervals:
         if self.decoder.class_bounds:
             raise SlfnError("A classifier has no intervals. Ask for its probabilities.")
+        if isinstance(self.decoder, RegressionDecoder) and self.decoder.has_several_levels:
+            raise SlfnError("This model predicts several quantiles. Take two of its levels as the interval.")
         if self.intervals is None:
             raise SlfnError(
                 "This model has no intervals, which come from rows that were held out of its training. "

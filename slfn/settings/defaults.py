@@ -225,5 +225,5 @@ def moves_units(settings: Settings) -> bool:
 
 
 def _storable(value: object) -> object:
-    value = value.item() if isinstance(value, np.generic) else value
+    value = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
     return value if isinstance(value, str | int | float | None) else repr(value)

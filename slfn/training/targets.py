@@ -75,6 +75,23 @@ def _standardising(names: list[str], moments: Moments) -> RegressionDecoder:
 
 def rescaled_decoder(decoder: Decoder, statistics: Statistics, settings: Resolved, rows: Source) -> Decoder:
     """Return the decoder on the scale that `target_scale` and the loss call for."""
+    return _with_levels(_on_scale(decoder, statistics, settings, rows), settings)
+
+
+def _with_levels(decoder: Decoder, settings: Resolved) -> Decoder:
+    """Give the decoder an output for each of the loss's quantile levels, if it has any."""
+    levels = tuple(getattr(settings.loss, "quantile_levels", ()))
+    if not (levels and isinstance(decoder, RegressionDecoder)):
+        return decoder
+    if len(levels) > 1 and len(decoder.names) > 1:
+        raise SlfnError(
+            f"Several quantile levels need one target, but there are {len(decoder.names)}. "
+            "Fit each target by itself, or give one level."
+        )
+    return replace(decoder, levels=levels)
+
+
+def _on_scale(decoder: Decoder, statistics: Statistics, settings: Resolved, rows: Source) -> Decoder:
     moments = statistics.targets
     if moments is None or not isinstance(decoder, RegressionDecoder):
         return decoder

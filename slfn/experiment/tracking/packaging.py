@@ -80,7 +80,7 @@ def _output_types(file: Path) -> dict[str, str]:
 
     targets = load_model(file).decoder
     if not isinstance(targets, ClassDecoder):
-        return dict.fromkeys(targets.names, "double")
+        return dict.fromkeys(targets.output_names, "double")
     types = (_MLFLOW_TYPES.get(type(labels.tolist()[0]), "string") for labels in targets.labels)
     return dict(zip(targets.names, types, strict=True))
 

@@ -9,7 +9,18 @@ from slfn.core.expression import fold
 from slfn.export.c.tables import Table, Tables, narrowed
 from slfn.export.c.text import Names, literal, loop
 from slfn.export.plan import Program
-from slfn.operations import Dense, Distances, Interpolate, Join, Lookup, Map, Operation, Softmax, Windows
+from slfn.operations import (
+    Dense,
+    Distances,
+    Interpolate,
+    Join,
+    Lookup,
+    Map,
+    Operation,
+    Softmax,
+    Sort,
+    Windows,
+)
 
 _FORMS = {
     "negative": "(-{})",
@@ -95,6 +106,8 @@ class Body:
                 return Vector(vector.width, values.at(f"{start.at('i')} + (int){vector.element}"))
             case Interpolate():
                 return self._interpolate(vector, step)
+            case Sort():
+                return self._sort(Vector.of(self._as_array(vector), vector.width))
             case Softmax():
                 return self._softmax(self._as_array(vector), step)
 
@@ -171,6 +184,19 @@ class Body:
             "}",
         ]
         return Vector.of(array, vector.width * curves)
+
+    def _sort(self, vector: Vector) -> Vector:
+        self._begin("sort")
+        array = vector.array
+        self.lines += [
+            loop("i", vector.width, 1),
+            f"    for (long j = i; j > 0 && {array}[j] < {array}[j - 1]; j--) {{",
+            f"        float z = {array}[j];",
+            f"        {array}[j] = {array}[j - 1];",
+            f"        {array}[j - 1] = z;",
+            "    }",
+        ]
+        return vector
 
     def _softmax(self, scores: str, step: Softmax) -> Vector:
         self.helpers.add("max")

@@ -72,8 +72,8 @@ class Header:
         """Define each target's or each class's position in y, which holds `of_a_class` for a classifier."""
         decoder = self._inputs.model.decoder
         if not isinstance(decoder, ClassDecoder):
-            yield comment("Where each target's value is in y.")
-            for position, name in enumerate(decoder.names):
+            yield comment("Where each target's value, or each quantile, is in y.")
+            for position, name in enumerate(decoder.output_names):
                 yield self.define(f"OUT_{identifier(name) or position}", position, quoted(name))
             return
         yield comment(f"Where each class's {of_a_class} is in y.")

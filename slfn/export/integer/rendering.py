@@ -114,6 +114,8 @@ def _require_integers(model: Model, coverage: float | None) -> int:
         obstacles["its loss has a log link"] = "loss=squared"
     if isinstance(decoder, RegressionDecoder) and decoder.has_logs:
         obstacles["it learned the logarithm of a target"] = "target_scale=linear"
+    if isinstance(decoder, RegressionDecoder) and decoder.has_several_levels:
+        obstacles["it sorts several quantiles"] = "loss.level=0.5 (or another single level)"
     if obstacles or network.bits is None:
         raise SlfnError(
             f"Integers cannot compute this model: {', and '.join(obstacles)}. "

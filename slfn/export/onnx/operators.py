@@ -8,7 +8,18 @@ from onnx import TensorProto
 
 from slfn.core.expression import fold
 from slfn.export.onnx.graph import Graph
-from slfn.operations import Dense, Distances, Interpolate, Join, Lookup, Map, Operation, Softmax, Windows
+from slfn.operations import (
+    Dense,
+    Distances,
+    Interpolate,
+    Join,
+    Lookup,
+    Map,
+    Operation,
+    Softmax,
+    Sort,
+    Windows,
+)
 
 ALONG_ROW = np.array([1], np.int64)
 _TESTS = {
@@ -53,6 +64,8 @@ def apply(graph: Graph, Z: str, steps: list[Operation]) -> str:
                 crossed = graph("Gemm", Z, -2 * step.centres, (step.centres**2).sum(axis=0))
                 norms = graph("ReduceSum", graph("Mul", Z, Z), ALONG_ROW)
                 Z = graph("Relu", graph("Add", crossed, norms))  # rounding can make a distance negative
+            case Sort():
+                Z = graph.several(2, "TopK", Z, np.array([step.width]), axis=1, largest=0)[0]
             case Softmax():
                 Z = graph.join([graph("Softmax", part, axis=1) for part in split(graph, Z, step.bounds)])
     return Z

@@ -69,7 +69,7 @@ class OnnxRendering:
         if isinstance(plan.decoder, ClassDecoder):
             self._outputs = _classes(graph, outputs, flaw, plan.decoder)
             return graph
-        count, values = len(plan.decoder.names), {"prediction": outputs}
+        count, values = plan.decoder.outputs, {"prediction": outputs}
         if plan.interval:
             graph.dtype = self._working
             both = graph.join([X, self._converted(graph, outputs)])
