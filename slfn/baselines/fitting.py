@@ -88,7 +88,7 @@ class _Rows:
         with use_threads(settings.threads):
             weighted, validation = with_class_weights(settings.class_weight, data.train, data.val)
             inputs, training = gather(
-                weighted, trait(settings.algo, "raw_inputs"), data.image_shape is not None
+                weighted, data.task, trait(settings.algo, "raw_inputs"), data.image_shape is not None
             )
         X, y = training.X, training.y
         variance = sum(column[~np.isnan(column)].var() for column in X.T if not np.isnan(column).all())

@@ -8,12 +8,14 @@ from slfn.core.machine import available_memory
 from slfn.core.rows.blocks import Chunk, Source
 from slfn.data.array_encoder import ArrayEncoder
 from slfn.data.columns.encoding import TableEncoder
-from slfn.data.columns.kinds import Category, Date
+from slfn.data.columns.kinds import Category, Date, Text
 from slfn.data.frames import is_table
 from slfn.data.matrices import dense, has_missing
 from slfn.data.splits import count_rows, weighted
 from slfn.errors import SlfnError
 from slfn.fit.evaluation import chunks, join
+from slfn.training.data import TrainingData
+from slfn.training.text_scores import with_fitted_encoder
 
 _MAX_CODES = 255  # as many as histogram boosting takes; the rarer ones share the last code
 _COPIES = 3  # of the matrix that a fit may hold
@@ -36,7 +38,7 @@ class Inputs:
     def categorical(self) -> list[int]:
         """The positions of the columns that hold ordinal codes."""
         used = self.encoder.used if self.encoder and self.raw else []
-        return [position for position, column in enumerate(used) if isinstance(column, Category)]
+        return [position for position, column in enumerate(used) if isinstance(column, Category | Text)]
 
     def __call__(self, X: object) -> np.ndarray:
         if self.encoder is None:
@@ -53,8 +55,13 @@ class Inputs:
         numbers = encoder.numbers(table)
         codes = numbers[:, self.categorical]
         numbers[:, self.categorical] = np.where(codes < 0, np.nan, np.minimum(codes, _MAX_CODES - 1))
-        is_cycle = np.array([isinstance(column, Date) for column in encoder.sources]) & ~encoder.measured
-        return np.hstack([numbers, encoder.transform(table)[:, is_cycle]]) if is_cycle.any() else numbers
+        numbers[:, [isinstance(column, Text) and not column.category for column in encoder.used]] = 0
+        # A date's cycles and a text's scores are more than one number can hold.
+        derived = (
+            np.array([isinstance(column, Date | Text) for column in encoder.sources]) & ~encoder.measured
+        )
+        derived[list(encoder.cardinalities)] = False
+        return np.hstack([numbers, encoder.transform(table)[:, derived]]) if derived.any() else numbers
 
     def standardising(self, matrix: np.ndarray, image: bool) -> "Inputs":
         """Fit the scaling. Indicators keep their scale, and an image's pixels share one."""
@@ -73,7 +80,7 @@ def _one_hot(encoder: TableEncoder, table: object) -> np.ndarray:
     return np.hstack([np.delete(matrix, list(encoder.cardinalities), axis=1), *indicators])
 
 
-def gather(rows: Source, raw: bool, image: bool) -> tuple[Inputs, Chunk]:
+def gather(rows: Source, task: str, raw: bool, image: bool) -> tuple[Inputs, Chunk]:
     """Fit the preprocessing, and return it with all the rows as one preprocessed chunk."""
     rows = rows.map(weighted)
     is_frame = rows.first(lambda chunk: is_table(chunk.X))
@@ -81,7 +88,9 @@ def gather(rows: Source, raw: bool, image: bool) -> tuple[Inputs, Chunk]:
         raise SlfnError("Every training row has the weight 0. Give some a weight above it.")
     encoder = None
     if is_frame:
-        encoder = TableEncoder.fit_keeping_rare(rows).indexed()
+        scored = with_fitted_encoder(TrainingData(rows, None, task), rows, keep_rare=True)
+        assert scored.encoder is not None
+        rows, encoder = scored.train, scored.encoder.indexed()
     elif rows.reduce(lambda chunk: has_missing(chunk.X)):
         encoder = ArrayEncoder.fit(rows)
     inputs = Inputs(encoder, raw)

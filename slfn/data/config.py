@@ -87,6 +87,7 @@ class DataConfig(ReadingOptions):
     target: Columns = key(None, "a column's name, or position from 0, or [A,B]; null for the last")
     task: str = key(AUTO, "auto, classification or regression")
     categorical: Columns = key(None, "columns to read as categories, every spelling as it is")
+    text: Columns = key(None, "columns to read as free text, where that is not found by itself")
     ignore: Columns = key(None, "columns to leave out")
     keep: Columns = key(
         None, "columns to use as numbers, though they look like identifiers or are typed as text"

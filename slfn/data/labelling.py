@@ -16,6 +16,7 @@ from slfn.data.columns.parsing import numbers_of, parsed, values_of
 from slfn.data.columns.profile import Profile
 from slfn.data.columns.readings import choose_readings, reading_of, reading_of_target, with_typos_counted_once
 from slfn.data.columns.statistics import EMPTY
+from slfn.data.columns.text import is_free_text
 from slfn.data.readers.arrays import check_finite
 from slfn.data.readers.data_file import DataFile, Matrix, ReadPlan, kept_on_disk, records_of
 from slfn.data.roles import Roles
@@ -93,7 +94,7 @@ class Scan:
         inputs = [index for index in range(len(self.file.names)) if index not in self.roles.targets]
         readings = choose_readings(self.profile, inputs) | self.roles.readings(self.file.names)
         readings = {name: readings[name] for index in inputs if (name := self.file.names[index]) in readings}
-        # Names and notes are left out here, so that they do not hide which rows are copies.
+        # Identifiers are left out here, so that they do not hide which rows are copies.
         category_names = [name for name, reading in readings.items() if reading.kind == "category"]
         count = partial(_count_spellings, names=category_names, missing=self.profile.origin.missing)
         for name, counts in (
@@ -101,6 +102,8 @@ class Scan:
         ).items():
             if len(counts) == 1:
                 readings[name] = Reading("ignored", reason=EMPTY if "" in counts else "the same in every row")
+            elif is_free_text(name, counts, self.profile.origin.with_readings(readings)):
+                continue
             elif not categories.category_codes(counts, self.profile.rows, readings[name].exact):
                 readings[name] = Reading("ignored", reason=categories.SELDOM_REPEATED)
         return readings

@@ -19,6 +19,7 @@ class Roles:
     target_names: list[str]
     targets: tuple[int, ...] = ()
     categorical: tuple[int, ...] = ()
+    text: tuple[int, ...] = ()
     ignored: tuple[int, ...] = ()
     kept: tuple[int, ...] = ()
     group: int | None = None
@@ -28,11 +29,12 @@ class Roles:
     @property
     def as_spelt(self) -> frozenset[int]:
         """The columns whose text must not be turned into numbers as it is read."""
-        return frozenset({*self.targets, *self.categorical, *as_list(self.group)})
+        return frozenset({*self.targets, *self.categorical, *self.text, *as_list(self.group)})
 
     def readings(self, names: list[str]) -> dict[str, Reading]:
         """Return the readings that the settings declare, by column name."""
-        readings = {names[index]: DECLARED_CATEGORY for index in self.categorical}
+        readings = {names[index]: Reading("category") for index in self.text}
+        readings |= {names[index]: DECLARED_CATEGORY for index in self.categorical}
         no_inputs = {"split.group": self.group, "data.weight": self.weight, "data.ignore": self.ignored}
         for key, columns in no_inputs.items():
             for index in as_list(columns):
@@ -42,7 +44,8 @@ class Roles:
 
 def assign_roles(file: DataFile, config: DataConfig, split: SplitConfig) -> Roles:
     """Look up in a file the columns that the settings name, and refuse roles that clash."""
-    named = {f"data.{key}": getattr(config, key) for key in ("categorical", "ignore", "keep", "weight")}
+    keys = "categorical", "text", "ignore", "keep", "weight"
+    named = {f"data.{key}": getattr(config, key) for key in keys}
     named |= {"split.group": split.group, "split.time": split.time_column}
     for key, value in (named | {"data.missing": config.missing}).items():
         if file.matrix and value is not None:
@@ -63,6 +66,7 @@ def assign_roles(file: DataFile, config: DataConfig, split: SplitConfig) -> Role
         target_names=[file.names[index] for index in targets],
         targets=targets,
         categorical=positions["data.categorical"],
+        text=positions["data.text"],
         ignored=positions["data.ignore"],
         kept=positions["data.keep"],
         group=single["split.group"],
@@ -83,7 +87,7 @@ def _target_positions(file: DataFile, config: DataConfig) -> tuple[int, ...]:
 
 
 def _check_roles(file: DataFile, targets: tuple[int, ...], positions: dict[str, tuple[int, ...]]) -> None:
-    for key in ("data.ignore", *_ONE_COLUMN):
+    for key in ("data.ignore", "data.text", *_ONE_COLUMN):
         if clashing := [file.names[index] for index in targets if index in positions[key]]:
             raise SlfnError(f"{listed(clashing)} is the target. Take it out of {key}, or set data.target.")
         if key in _ONE_COLUMN and len(positions[key]) > 1:

@@ -110,6 +110,7 @@ def _scan(config: DataConfig, split: SplitConfig) -> Scan:
     kept = tuple(file.names[index] for index in roles.kept)
     numeric = frozenset([*kept, *(file.names[index] for index in as_list(roles.time))])
     origin = replace(file.origin(config), readings=readings, kept=kept, numeric=numeric, text=file.text)
+    origin = replace(origin, free_text=frozenset(file.names[index] for index in roles.text))
     return Scan.of(file, roles, origin, ReadPlan(roles.as_spelt, _should_stream(file, config)))
 
 

@@ -8,7 +8,9 @@ import pandas as pd
 
 from slfn.data.columns.dates import DAY
 from slfn.data.columns.kinds import Category, Date, Input, Time
+from slfn.data.columns.names import listed
 from slfn.data.matrices import dense
+from slfn.errors import SlfnError
 from slfn.model.model import Model
 from slfn.preprocessing.downsampling import Downsampling
 
@@ -35,6 +37,12 @@ class Inputs:
 
     def __init__(self, model: Model) -> None:
         self.model, encoder = model, model.encoder
+        if encoder and encoder.texts:
+            names = listed([text.name for text in encoder.texts])
+            raise SlfnError(
+                f"An export cannot read text, as this model does in {names}. Predict from Python, or train "
+                "it again with that left out (data.ignore) or read as a category (data.categorical)."
+            )
         self.columns: list[Input] = encoder.used if encoder else []
         self.gap_numbers = encoder.missing_numbers if encoder else np.zeros(0)
         self.named_columns = [] if model.pipeline.takes_arrays else self.columns

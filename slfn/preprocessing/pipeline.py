@@ -137,14 +137,14 @@ class Pipeline:
         store.header["encoder"] = self.encoder and self.encoder.to_json()
         store.header["columns"] = self.width
         store.header["steps"] = [step.name for step in self.steps]
-        store.put(input_fills=self.fills)
+        store.put(input_fills=self.fills, **self.encoder.arrays() if self.encoder else {})
         for step in self.steps:
             step.write(store)
 
     @classmethod
     def read(cls, store: Store) -> "Pipeline":
         header = store.header
-        encoder = None if header["encoder"] is None else _read_encoder(header["encoder"])
+        encoder = None if header["encoder"] is None else _read_encoder(header["encoder"], store)
         width = header["columns"]
         require(type(width) is int and width > 0, "it has no columns")
         require(encoder is None or encoder.width == width, f"its encoder does not give {width} columns")
@@ -159,8 +159,8 @@ class Pipeline:
         return cls(encoder, width, tuple(steps), fills)
 
 
-def _read_encoder(stored: dict[str, Any]) -> "TableEncoder":
+def _read_encoder(stored: dict[str, Any], store: Store) -> "TableEncoder":
     from slfn.data.array_encoder import ArrayEncoder  # these import pandas, which arrays do without
     from slfn.data.columns.encoding import TableEncoder
 
-    return (ArrayEncoder if "array" in stored else TableEncoder).from_json(stored)
+    return (ArrayEncoder if "array" in stored else TableEncoder).from_json(stored, store.arrays)

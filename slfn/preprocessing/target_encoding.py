@@ -54,7 +54,7 @@ def target_encodings(
     a linear model of the columns `numbers`, and the earlier encodings, leave over.
     """
     directions = TargetDirections.of(sample)
-    linear_model = _ridge_regression(sample.X[:, numbers], directions(sample.T), given_weights(sample))
+    linear_model = ridge_regression(sample.X[:, numbers], directions(sample.T), given_weights(sample))
     encodings: dict[int, np.ndarray] = {}
 
     def residuals(block: Block) -> np.ndarray:
@@ -68,9 +68,8 @@ def target_encodings(
     return encodings
 
 
-def _ridge_regression(
-    X: np.ndarray, T: np.ndarray, weights: np.ndarray
-) -> Callable[[np.ndarray], np.ndarray]:
+def ridge_regression(X: np.ndarray, T: np.ndarray, weights: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Fit standardised columns to centred targets, and return the function that predicts them."""
     weights = weights / weights.mean()
     center = weights @ X / len(X)
     scale = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)

@@ -70,7 +70,7 @@ def best_plan(asked: Settings, data: TrainingData, on_trial: TrialObserver | Non
     """Return the plan to train. Unless the user named a network, other kinds of model may take its place."""
     clock = Clock()
     plan = tuned_plan(asked, data, on_trial)
-    settings = plan.prepared.settings
+    settings, data = plan.prepared.settings, plan.prepared.summary.data  # which has its encoder by now
     # A loss's mean says nothing across target scales, and random search replaces every other search.
     if not leaves_model_open(asked) or settings.metric == MEAN_LOSS or asked.tune.trials:
         return plan
@@ -150,6 +150,7 @@ def _error_on_a_sample(asked: Settings, changes: Keys, plan: Plan) -> float:
     sample = data.train.map(lambda chunk: taken(chunk, draws(chunk.numbers, asked.seed, "quick") < rate))
     with warnings.catch_warnings(action="ignore", category=SlfnWarning), suppress(SlfnError):
         settings = with_plugins(asked.changed(changes))
-        scores = train(prepare(settings, TrainingData(sample.cached(), None, data.task))).scores
+        trial_data = TrainingData(sample.cached(), None, data.task, encoder=data.encoder)
+        scores = train(prepare(settings, trial_data)).scores
         return scores.error if scores else np.nan
     return np.nan

@@ -40,6 +40,7 @@ class Plan:
 def tuned_plan(asked: Settings, data: TrainingData, on_trial: TrialObserver | None) -> Plan:
     """Prepare the rows for these settings, and tune what the user left open."""
     prepared = prepare(asked, data)
+    data = prepared.summary.data  # so that no trial fits the encoder again
     clock = Clock()
     if asked.tune.trials:
         search, held_out = _search_at_random(prepared, data, on_trial), None

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from slfn.core.rows.blocks import Source
 from slfn.data.splits import count_rows, hold_out
+
+if TYPE_CHECKING:
+    from slfn.data.columns.encoding import TableEncoder
 
 FEWEST_TO_HOLD_OUT = 40
 
@@ -23,6 +26,7 @@ class TrainingData:
     image_shape: tuple[int, int] | None = None
     later_labels: list[np.ndarray] | None = None  # set, if only to [], when more rows will follow
     members_stop_on_val: bool = False  # and not on folds of `train`; in time order they always do
+    encoder: "TableEncoder | None" = None  # once it is fitted; `train` then has any out-of-fold scores
 
     @cached_property
     def is_in_time_order(self) -> bool:

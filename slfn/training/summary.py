@@ -40,7 +40,7 @@ _NARROW_COLUMNS = 128  # one look at a chunk of fewer takes less time than handi
 class DataSummary:
     """The rows with their weights, the table's encoder, and their statistics."""
 
-    data: TrainingData  # as it was given
+    data: TrainingData  # as it was given, with the encoder and any out-of-fold scores
     asked: Settings  # with the kind of model chosen
     training: Source  # the rows that have weight, class weights included
     validation: Source | None
@@ -97,9 +97,11 @@ def summarise(asked: Settings, data: TrainingData) -> DataSummary:
     if form is None:
         raise SlfnError("No training row has a weight above zero. Give at least two.")
     is_table, columns = form
+    if is_table and data.encoder is None:
+        return summarise(asked, _with_table_encoder(data, training))
     summary_with = partial(_summary, asked, data, training, validation, columns)
     if is_table:
-        return summary_with(_table_encoder(training, is_online=data.later_labels is not None))
+        return summary_with(data.encoder)
     if data.val is None or not data.val.reduce(lambda chunk: has_missing(chunk.X)):
         with suppress(MissingValues):  # which the first pass finds, so that complete arrays pay nothing
             return summary_with(None)
@@ -169,10 +171,12 @@ def _with_weight(rows: Source) -> Source:
     return rows if is_unweighted else rows.map(weighted)
 
 
-def _table_encoder(rows: Source, is_online: bool) -> "TableEncoder":
+def _with_table_encoder(data: TrainingData, rows: Source) -> TrainingData:
     from slfn.data.columns.encoding import TableEncoder  # pandas is slow to import, and arrays do without it
+    from slfn.training.text_scores import with_fitted_encoder
 
-    return TableEncoder.begin(rows) if is_online else TableEncoder.fit(rows)
+    is_online = data.later_labels is not None
+    return replace(data, encoder=TableEncoder.begin(rows)) if is_online else with_fitted_encoder(data, rows)
 
 
 def _array_encoder(rows: Source, is_image: bool) -> "TableEncoder":

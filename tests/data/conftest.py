@@ -60,7 +60,9 @@ def read():
         ]
         chunks = [chunk for part in parts for chunk in part]
         encoder = (
-            TableEncoder.fit_keeping_rare(dataset.train) if isinstance(chunks[0].X, pd.DataFrame) else None
+            TableEncoder.draft(dataset.train, keep_rare=True)[0]
+            if isinstance(chunks[0].X, pd.DataFrame)
+            else None
         )
         X = [
             encoder.transform(c.X) if encoder else c.X.toarray() if sp.issparse(c.X) else c.X for c in chunks

@@ -45,7 +45,7 @@ def test_common_values_stay_beside_rare_ones_that_go():
     cells = ["late"] * 100 + ["early"] * 10 + [None] * 2 + names(np.arange(200) // 2)
     y = rng.normal(size=312) + 5 * (np.arange(312) < 100)
     assert stored({"a": cells}, y) == {"late", "early", ""}
-    assert len(stored({"a": cells}, y, TableEncoder.fit_keeping_rare)) == 103
+    assert len(stored({"a": cells}, y, lambda rows: TableEncoder.draft(rows, keep_rare=True)[0])) == 103
 
 
 @pytest.mark.parametrize("labels", [False, True])

@@ -7,5 +7,7 @@ Start with `encoding.TableEncoder`. It is fitted in four steps:
 3. `parsing` converts the text to that type, and names any cell that does not fit.
 4. `statistics` learns means, cycles and categories; `rare_categories` drops those not worth storing.
 
+`text` finds the columns of free text, whose `text_scorer` is fitted by `slfn.training.text_scores`.
+
 The result is one object of `kinds` for each column, which the model file stores.
 """

@@ -11,7 +11,7 @@ import pandas as pd
 from slfn.data.columns.cells import FEW_VALUES, Cells
 
 MAX_CATEGORIES = 100_000
-SELDOM_REPEATED = "an identifier or free text: its values seldom repeat"  # a reason for ignoring a column
+SELDOM_REPEATED = "an identifier: its values seldom repeat"  # a reason for ignoring a column
 _LEAST_COVERAGE = 0.1  # the share of rows that must have a value that repeats
 _CASES = (str.lower, str.upper, str.title, str.capitalize, string.capwords)
 # Three letters or more, unless all come in runs, as in the genotype AABB or the rating Aaa.

@@ -2,6 +2,7 @@
 
 import warnings
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,15 +12,15 @@ import pandas as pd
 
 from slfn.core.rows.blocks import Source
 from slfn.data.columns import cells
-from slfn.data.columns.kinds import NEWLY_MISSING, Category, Column, Date, Ignored, Input, Number
+from slfn.data.columns.kinds import NEWLY_MISSING, Category, Column, Date, Ignored, Input, Number, Text
 from slfn.data.columns.names import find_columns, listed, names_of
 from slfn.data.columns.origin import Origin, Reading
 from slfn.data.columns.parsing import columns_at, is_typed, numbers_of, parsed
 from slfn.data.columns.profile import Profile
 from slfn.data.columns.rare_categories import drop_rare_categories
 from slfn.data.columns.readings import readings_for
-from slfn.data.columns.statistics import fit_columns
-from slfn.data.columns.stored import column_from_json, column_to_json
+from slfn.data.columns.statistics import Statistics, fit_columns
+from slfn.data.columns.stored import arrays_of, column_from_json, column_to_json
 from slfn.data.drift import DriftCounts
 from slfn.data.frames import as_frame
 from slfn.errors import SlfnError, SlfnWarning
@@ -49,16 +50,20 @@ class TableEncoder:
     @classmethod
     def fit(cls, rows: Source) -> "TableEncoder":
         """Fit to the training rows. Rare categories that show no effect on the target are dropped."""
-        fitted = fit_columns(rows)
-        origin = fitted.statistics.origin
-        encoder = cls._of(fitted.columns, origin)
-        return cls._of(drop_rare_categories(fitted, rows, encoder.numbers), origin)._checked(origin)
+        encoder, statistics = cls.draft(rows)
+        return encoder.checked(statistics.origin)
 
     @classmethod
-    def fit_keeping_rare(cls, rows: Source) -> "TableEncoder":
-        """Fit to the training rows, with every category that repeats, for a model that is never stored."""
-        columns, statistics = fit_columns(rows)
-        return cls._of(columns, statistics.origin)._checked(statistics.origin)
+    def draft(cls, rows: Source, keep_rare: bool = False) -> tuple["TableEncoder", Statistics]:
+        """Fit without the final check, so that text columns can be added first.
+
+        `keep_rare` keeps every category that repeats, for a model that is never stored.
+        """
+        fitted = fit_columns(rows)
+        encoder = cls._of(fitted.columns, fitted.statistics.origin)
+        if not keep_rare:
+            encoder = replace(encoder, columns=drop_rare_categories(fitted, rows, encoder.numbers))
+        return encoder, fitted.statistics
 
     @classmethod
     def begin(cls, rows: Source) -> "TableEncoder":
@@ -69,13 +74,13 @@ class TableEncoder:
                 columns[position] = replace(column, indexed=False)
         if columns and not any(column.width for column in columns):
             columns[0] = Category(columns[0].name, {"": 0})
-        return cls._of(columns, statistics.origin)._checked(statistics.origin)
+        return cls._of(columns, statistics.origin).checked(statistics.origin)
 
     @classmethod
     def _of(cls, columns: list[Column], origin: Origin) -> "TableEncoder":
         return cls(columns, list(origin.missing), origin.decimal_commas)
 
-    def _checked(self, origin: Origin) -> "TableEncoder":
+    def checked(self, origin: Origin) -> "TableEncoder":
         """Refuse a table without inputs, and warn of the columns that are left out."""
         if not self.width:
             reasons = "; ".join(self.describe()[:5]) or "there are no input columns"
@@ -93,6 +98,10 @@ class TableEncoder:
     def used(self) -> list[Input]:
         """The columns that are not ignored."""
         return [column for column in self.columns if not isinstance(column, Ignored)]
+
+    @cached_property
+    def texts(self) -> list[Text]:
+        return [column for column in self.used if isinstance(column, Text)]
 
     @cached_property
     def readings(self) -> dict[str, Reading]:
@@ -123,9 +132,10 @@ class TableEncoder:
     @cached_property
     def cardinalities(self) -> dict[int, int]:
         """The number of categories behind each encoded input that is a category's index."""
+        categories = (column.category if isinstance(column, Text) else column for column in self.used)
         return {
-            position: column.n_categories
-            for position, column in enumerate(self.sources)
+            start: column.n_categories
+            for start, column in zip(self._starts.tolist(), categories, strict=False)
             if isinstance(column, Category) and column.indexed
         }
 
@@ -136,11 +146,7 @@ class TableEncoder:
 
     def indexed(self) -> "TableEncoder":
         """Return an encoder that gives each category's index in place of its one-hot encoding."""
-        columns = [
-            replace(column, indexed=True) if isinstance(column, Category) else column
-            for column in self.columns
-        ]
-        return replace(self, columns=columns)
+        return replace(self, columns=list(map(_indexed, self.columns)))
 
     def ignoring(self, positions: list[int], reason: str) -> "TableEncoder":
         """Return an encoder that leaves out the columns at these positions."""
@@ -190,8 +196,10 @@ class TableEncoder:
         matrix[:, self._starts[positions]] = values
         matrix[:, self._starts[positions[has_indicator]] + 1] = is_missing[:, has_indicator]
         for position, column in self._other_columns.items():
-            numbers = column.numbers(frame.iloc[:, position], self.missing)
-            matrix[:, self._starts[position] : self._starts[position + 1]] = column.encode(numbers)
+            inputs = column.encode(column.numbers(frame.iloc[:, position], self.missing))
+            if isinstance(column, Text):
+                inputs = np.hstack([inputs, self._scores(column, frame.iloc[:, position], table)])
+            matrix[:, self._starts[position] : self._starts[position + 1]] = inputs
         return matrix
 
     def numbers(self, table: object) -> np.ndarray:
@@ -222,11 +230,22 @@ class TableEncoder:
         columns = list(map(column_to_json, self.columns))
         return {"columns": columns, "missing": self.missing, "decimal_commas": self.decimal_commas}
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Return what a model file holds beside `to_json`: the weights of the text columns."""
+        return arrays_of(self.columns)
+
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "TableEncoder":
-        return cls(
-            list(map(column_from_json, stored["columns"])), stored["missing"], stored["decimal_commas"]
-        )
+    def from_json(
+        cls, stored: dict[str, Any], arrays: Mapping[str, np.ndarray] | None = None
+    ) -> "TableEncoder":
+        columns = [column_from_json(column, at, arrays or {}) for at, column in enumerate(stored["columns"])]
+        return cls(columns, stored["missing"], stored["decimal_commas"])
+
+    def _scores(self, text: Text, cells: pd.Series, table: object) -> np.ndarray:
+        """Score a text column, unless these are training rows, which bring their out-of-fold scores."""
+        if isinstance(table, pd.DataFrame) and text.score_names[0] in table.columns:
+            return table[text.score_names].to_numpy()
+        return text.scores(cells, self.missing)
 
     @cached_property
     def _starts(self) -> np.ndarray:
@@ -243,12 +262,18 @@ class TableEncoder:
         )
 
     @cached_property
-    def _other_columns(self) -> dict[int, Category | Date]:
+    def _other_columns(self) -> dict[int, Category | Text | Date]:
         return {at: column for at, column in enumerate(self.used) if not isinstance(column, Number)}
 
     def _number_values(self, frame: pd.DataFrame) -> np.ndarray:
         origin = replace(Origin.of(frame), missing=tuple(self.missing))
         return numbers_of(columns_at(frame, self._number_columns.positions), origin)
+
+
+def _indexed(column: Column) -> Column:
+    if isinstance(column, Text) and column.category:
+        return replace(column, category=replace(column.category, indexed=True))
+    return replace(column, indexed=True) if isinstance(column, Category) else column
 
 
 def _warn_of_ignored(columns: list[Column]) -> None:

@@ -10,6 +10,7 @@ from slfn.data.columns import categories, cells, dates
 from slfn.data.columns.cells import Cells
 from slfn.data.columns.dates import DAY
 from slfn.data.columns.origin import Reading
+from slfn.data.columns.text_scorer import TextScorer
 
 CYCLES = {"day": DAY, "week": 7 * DAY, "year": 365.2425 * DAY}
 
@@ -131,6 +132,45 @@ class Category:
 
 
 @dataclass(frozen=True)
+class Text:
+    """A column of free text, encoded as its `category`, if values repeat, and then as its scores."""
+
+    name: str
+    scorer: TextScorer
+    category: Category | None = None
+
+    reading = Reading("category")
+
+    @property
+    def width(self) -> int:
+        return (self.category.width if self.category else 0) + self.scorer.width
+
+    @property
+    def score_names(self) -> list[str]:
+        """The names of the further columns in which training rows bring their out-of-fold scores."""
+        return [f"{self.name}\0score {position}" for position in range(self.scorer.width)]
+
+    def describe(self) -> str:
+        return f"text, and a category with {self.category.n_categories:,} values" if self.category else "text"
+
+    def numbers(self, column: pd.Series, missing: list[str]) -> np.ndarray:
+        """Return each row's code as a category, or -1."""
+        return self.category.numbers(column, missing) if self.category else np.full(len(column), -1)
+
+    def scores(self, column: pd.Series, missing: list[str]) -> np.ndarray:
+        distinct = Cells.of(column, missing)
+        return self.scorer(distinct.spellings.to_pylist())[distinct.index]
+
+    def encode(self, codes: np.ndarray) -> np.ndarray:
+        """Return the inputs that come before the scores."""
+        return self.category.encode(codes) if self.category else np.empty((len(codes), 0))
+
+    def drift(self, column: pd.Series, missing: list[str]) -> dict[str, int]:
+        """Warn of nothing: new texts are to be expected."""
+        return {}
+
+
+@dataclass(frozen=True)
 class Date:
     """A column of dates, encoded as t, the seconds since 1970, with `fill` for a missing value.
 
@@ -209,5 +249,5 @@ class Ignored:
         return f"ignored ({self.reason})"
 
 
-Input = Number | Category | Date
+Input = Number | Category | Text | Date
 Column = Input | Ignored

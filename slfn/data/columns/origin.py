@@ -45,6 +45,7 @@ class Origin:
     kept: tuple[str, ...] = ()  # columns that are inputs, though they look like identifiers
     numeric: frozenset[str] = frozenset()  # columns whose numbers the settings say are no codes
     text: frozenset[str] = frozenset()  # columns that the file's schema types as text
+    free_text: frozenset[str] = frozenset()  # columns that `data.text` names
     readings: dict[str, Reading] = field(default_factory=dict)
     settled: bool = False  # the frame is typed by `readings`, and every other column is a number
     advice: str = ""  # what else may cure a cell that is not of its column's type

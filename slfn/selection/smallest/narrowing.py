@@ -79,6 +79,10 @@ def with_frozen_embedding(trained: Trained) -> tuple[Prepared, Point]:
 def on_other_rows(prepared: Prepared, data: TrainingData) -> Prepared:
     """Preprocess other training rows as these were, with none to validate on."""
     settings, class_bounds = prepared.settings, prepared.rows.class_bounds
+    if (encoder := prepared.summary.encoder) and encoder.texts:
+        from slfn.training.text_scores import with_new_scores  # it imports pandas, which arrays do without
+
+        data = with_new_scores(data, encoder)
     chunks = with_class_weights(settings.class_weight, data.train, None)[0].map(weighted)
     size, blocks = chunks.reduce(Size.of), chunks.map(prepared.to_block)
     if class_bounds and blocks.reduce(partial(_count_unknown_labels, bounds=class_bounds)):
