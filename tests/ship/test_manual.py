@@ -1,8 +1,19 @@
+"""The manual is whole and up to date, and its examples run."""
+
+import doctest
 import re
 import runpy
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import slfn
+from slfn.core.keys import key
+from slfn.estimators.documentation import parameters_of
+from slfn.export.exporting import export
+from slfn.preprocessing import pipeline
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("plugins/*/*.md")])
@@ -12,9 +23,14 @@ def prose(page):
     return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.DOTALL | re.MULTILINE)
 
 
-def test_the_api_reference_is_that_of_the_docstrings():
-    script = runpy.run_path(str(ROOT / "docs/make_api.py"))
-    assert script["PAGE"].read_text("utf-8") == script["page"](), "Run: python docs/make_api.py"
+def python_blocks(name):
+    text = (ROOT / "docs" / name).read_text("utf-8")
+    return re.findall(r"^```python\n(.*?)^```", text, flags=re.DOTALL | re.MULTILINE)
+
+
+def test_the_reference_pages_are_those_of_the_docstrings():
+    for path, make_page in runpy.run_path(str(ROOT / "docs/make_api.py"))["PAGES"].items():
+        assert path.read_text("utf-8") == make_page(), "Run: python docs/make_api.py"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -24,9 +40,63 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             titles = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", own.lower()).replace(" ", "-") for own in titles], path
+            anchors = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+            assert anchor in anchors, path
 
 
 def test_the_readme_lists_every_page():
     listed = set(re.findall(r"docs/([\w-]+\.md)", (ROOT / "README.md").read_text("utf-8")))
     assert listed == {page.name for page in ROOT.glob("docs/*.md")}
+
+
+def test_the_architecture_names_files_that_exist():
+    paths = re.findall(r"`([\w/]+(?:/|\.py))`", prose(ROOT / "docs/architecture.md"))
+    assert len(paths) > 40
+    assert [path for path in paths if not any(ROOT.glob(f"slfn/**/{path}")) and path != "slfn/"] == []
+
+
+@pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
+@pytest.mark.parametrize("page", ["migrating.md", "reliability.md", "model-file.md"])
+def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(python_blocks(page)), {})
+    assert capsys.readouterr().out
+
+
+@pytest.mark.parametrize("documented", [slfn.SLFNClassifier, slfn.SLFNRegressor, slfn.load])
+def test_the_examples_in_help_run(documented, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    examples = doctest.DocTestParser().get_doctest(documented.__doc__, {}, documented.__name__, None, None)
+    failed, attempted = doctest.DocTestRunner(verbose=False).run(examples)
+    assert attempted
+    assert not failed
+
+
+def test_a_new_setting_documents_itself():
+    @dataclass
+    class Extended:
+        warm_up: int | None = key(3, "epochs at a lower learning rate; null for none")
+
+    assert parameters_of(Extended) == [
+        ("Other", "warm_up", "int or None", "3", "Epochs at a lower learning rate; None for none.")
+    ]
+
+
+def test_the_example_step_is_trained_saved_and_exported(tmp_path, monkeypatch):
+    module = {}
+    exec(python_blocks("architecture.md")[0], module)
+    *earlier, embedding, scaling = pipeline.STEPS
+    monkeypatch.setattr(pipeline, "STEPS", (*earlier, module["Logarithm"], embedding, scaling))
+    exponents = np.random.default_rng(0).uniform(0, 4, (300, 2))
+    X = np.column_stack([10 ** exponents[:, 0], exponents[:, 1] - 2])
+    y = exponents.sum(axis=1)
+
+    model = slfn.SLFNRegressor("elm", hidden=16).fit(X, y)
+    assert model.model_.pipeline.find(module["Logarithm"]).chosen.tolist() == [1, 0]
+    assert model.score(X, y) > 0.999
+    model.save(tmp_path / "model.npz")
+    loaded = slfn.load(tmp_path / "model.npz")
+    np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
+    for name in "model.c", "model.onnx":
+        export(loaded.model_, tmp_path / name)  # which refuses an export that predicts otherwise
+        assert (tmp_path / name).exists()
