@@ -88,7 +88,7 @@ def _option_rows() -> list[str]:
     """Return a row for each built-in plugin that has options."""
     rows = []
     for kind in registry.GROUPS:
-        for name in sorted(plugin.name for plugin in registry.plugins(kind) if plugin.origin == "slfn"):
+        for name in sorted(plugin.name for plugin in registry.plugins(kind) if plugin.origin.startswith("slfn ")):
             plugin = registry.create(kind, name)
             if is_dataclass(plugin) and fields(plugin) and not is_baseline(plugin):
                 options = ", ".join(f"`{option}={value}`" for option, value in registry.options(plugin).items())

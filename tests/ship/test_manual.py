@@ -12,7 +12,7 @@ import pytest
 import slfn
 from slfn.core.keys import key
 from slfn.estimators.documentation import parameters_of
-from slfn.export.exporting import export
+from slfn.export.exporting import export_model
 from slfn.preprocessing import pipeline
 
 ROOT = Path(__file__).parents[2]
@@ -98,5 +98,5 @@ def test_the_example_step_is_trained_saved_and_exported(tmp_path, monkeypatch):
     loaded = slfn.load(tmp_path / "model.npz")
     np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
     for name in "model.c", "model.onnx":
-        export(loaded.model_, tmp_path / name)  # which refuses an export that predicts otherwise
+        export_model(loaded.model_, tmp_path / name)  # which refuses an export that predicts otherwise
         assert (tmp_path / name).exists()
