@@ -16,22 +16,24 @@ from slfn.estimators.documentation import parameters_of
 FOLDER = Path(__file__).parent
 _API_TOP = """# API reference
 
-`python docs/make_api.py` writes this page from the docstrings. `help()` shows them whole, with their arguments.
-[Parameters](parameters.md) has a page of its own, and [Python](python.md) has examples. [Plugins](plugins.md) lists the
-members of `slfn.Problem` and `slfn.Point`, and all of `slfn.toolkit`.
+`python docs/make_api.py` writes this page from the docstrings. `help()` shows them whole, with their
+arguments. [Parameters](parameters.md) has a page of its own, and [Python](python.md) has examples.
+[Plugins](plugins.md) lists the members of `slfn.Problem` and `slfn.Point`, and all of `slfn.toolkit`.
 """
 _PARAMETERS_TOP = """# Parameters
 
-These are the parameters of `SLFNClassifier` and `SLFNRegressor`, as `help()` shows them. `python docs/make_api.py` writes
-this page. [Coming from LightGBM](migrating.md) says what to tune for which aim.
+These are the parameters of `SLFNClassifier` and `SLFNRegressor`, as `help()` shows them. `python
+docs/make_api.py` writes this page. [Coming from LightGBM](migrating.md) says what to tune for which aim.
 
 On the command line, write `algo.step=0.01` for `algo__step`, `null` for `None` and `seed` for `random_state`.
-`image_shape` and `verbose` are for Python alone. `slfn --help` also lists the settings that only the command line has.
+`image_shape` and `verbose` are for Python alone. `slfn --help` also lists the settings that only the command
+line has.
 """
 _OPTIONS_TOP = """## Options of the plugins
 
-Name the plugin, and then set its option: `SLFNRegressor("adam").set_params(algo__step=0.01)`. Here `step` is the learning
-rate, `decay` the weight decay and `batch` the batch size. [Algorithms](algorithms.md) has the formulas, and the rules of `auto`.
+Name the plugin, and then set its option: `SLFNRegressor("adam").set_params(algo__step=0.01)`. Here `step` is
+the learning rate, `decay` the weight decay and `batch` the batch size. [Algorithms](algorithms.md) has the
+formulas, and the rules of `auto`.
 """
 _NUMPYDOC_HEADING = re.compile(r"\n\w[\w ]*\n-{3,}\n")
 
@@ -52,7 +54,9 @@ def _table(heading: str, columns: list[str], rows: list[str]) -> str:
 def _api_row(name: str, member: object) -> str:
     if inspect.isfunction(member):
         arguments = inspect.signature(member).parameters.values()
-        bare = [argument.replace(annotation=argument.empty) for argument in arguments if argument.name != "self"]
+        bare = [
+            argument.replace(annotation=argument.empty) for argument in arguments if argument.name != "self"
+        ]
         name += str(inspect.Signature(bare))
     return _row(f"`{name}`", _summary(member))
 
@@ -88,10 +92,14 @@ def _option_rows() -> list[str]:
     """Return a row for each built-in plugin that has options."""
     rows = []
     for kind in registry.GROUPS:
-        for name in sorted(plugin.name for plugin in registry.plugins(kind) if plugin.origin.startswith("slfn ")):
+        for name in sorted(
+            plugin.name for plugin in registry.plugins(kind) if plugin.origin.startswith("slfn ")
+        ):
             plugin = registry.create(kind, name)
             if is_dataclass(plugin) and fields(plugin) and not is_baseline(plugin):
-                options = ", ".join(f"`{option}={value}`" for option, value in registry.options(plugin).items())
+                options = ", ".join(
+                    f"`{option}={value}`" for option, value in registry.options(plugin).items()
+                )
                 rows.append(_row(f"`{kind}={name}`", options, _summary(plugin)))
     return rows
 

@@ -52,7 +52,9 @@ def parameters_of(estimator: type) -> list[Parameter]:
     for topic, entries in BY_TOPIC.items():
         for name, values, description in _ENTRY.findall(entries):
             if field := declared.pop(name, None):
-                parameters.append(Parameter(topic, name, values, _default(field), cleandoc(f"\n{description}")))
+                parameters.append(
+                    Parameter(topic, name, values, _default(field), cleandoc(f"\n{description}"))
+                )
     return parameters + [_from_help_text(field) for field in declared.values()]
 
 
