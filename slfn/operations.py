@@ -5,7 +5,7 @@ An operation takes a vector for each row to another. Calling it on rows × width
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -25,9 +25,13 @@ class Map:
 
     @classmethod
     def of(cls, meaning: str, text: str, **constants: np.ndarray | float) -> "Map":
-        """A constant that is the same for every element takes no table."""
-        shared = {name: float(np.ravel(c)[0]) for name, c in constants.items() if len(np.unique(c)) == 1}
-        tables = {name: np.asarray(c) for name, c in constants.items() if name not in shared}
+        """Parse a formula. A constant that is the same for every element becomes a number, not a table."""
+        shared = {
+            name: float(np.ravel(values)[0])
+            for name, values in constants.items()
+            if len(np.unique(values)) == 1
+        }
+        tables = {name: np.asarray(values) for name, values in constants.items() if name not in shared}
         return cls(meaning, parse(text, {name: shared.get(name, name) for name in ("z", *constants)}), tables)
 
     def __call__(self, Z: np.ndarray) -> np.ndarray:
@@ -36,7 +40,7 @@ class Map:
 
 @dataclass(frozen=True, eq=False)
 class Dense:
-    """z @ weights + bias. With int8 weights, each column is in multiples of its `scale`."""
+    """A dense layer, z @ weights + bias. With int8 weights, each column is in multiples of its `scale`."""
 
     name: str
     weights: np.ndarray
@@ -84,7 +88,7 @@ class Distances:
 
 @dataclass(frozen=True, eq=False)
 class Softmax:
-    """Within each run of elements between two `bounds`."""
+    """A softmax over each run of elements between two `bounds`, which is one target's classes."""
 
     bounds: tuple[int, ...]
 
@@ -104,9 +108,10 @@ class Sort:
 
 @dataclass(frozen=True, eq=False)
 class Interpolate:
-    """Each element gives a row of its `values`: straight between its `knots`, and flat beyond them.
+    """A piecewise-linear embedding: each element becomes a row of its `values`.
 
-    Every element has two knots or more, and as many values at each as the others have.
+    It is linear between the element's `knots`, and flat beyond them. Every element has two knots or more, and
+    as many values at each as the others have.
     """
 
     knots: list[np.ndarray]
@@ -120,7 +125,7 @@ class Interpolate:
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
-    """Each element is a position in its own one of the `tables`."""
+    """A table lookup: each element is an index into its own one of the `tables`."""
 
     tables: list[np.ndarray]
 
@@ -135,15 +140,15 @@ class Lookup:
 
 @dataclass(frozen=True, eq=False)
 class Branch:
-    """Some of a vector's elements, and the steps that they go through."""
+    """Some of a vector's elements, and the operations that they go through."""
 
     name: str
     positions: np.ndarray
-    steps: list["Operation"]
+    operations: list["Operation"]
 
     @property
     def width(self) -> int:
-        return run(self.steps, np.zeros((0, len(self.positions)))).shape[1]
+        return run(self.operations, np.zeros((0, len(self.positions)))).shape[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,17 +159,21 @@ class Join:
     branches: list[Branch]
 
     def __call__(self, Z: np.ndarray) -> np.ndarray:
-        return np.hstack([run(branch.steps, Z[:, branch.positions]) for branch in self.branches])
+        return np.hstack([run(branch.operations, Z[:, branch.positions]) for branch in self.branches])
 
 
 Operation = Map | Dense | Windows | Distances | Softmax | Sort | Interpolate | Lookup | Join
 
 
-def run(steps: Iterable[Operation], Z: np.ndarray) -> np.ndarray:
-    return reduce(lambda Z, step: step(Z), steps, Z)
+def run(operations: Iterable[Operation], Z: np.ndarray) -> np.ndarray:
+    """Apply operations in turn to rows × width."""
+    for operation in operations:
+        Z = operation(Z)
+    return Z
 
 
 def clip(meaning: str, low: np.ndarray, high: np.ndarray) -> list[Operation]:
+    """Return the operation that clips each element, or none if every bound is infinite."""
     if np.isinf(low).all() and np.isinf(high).all():
         return []
     return [Map.of(meaning, "min(max(z, low), high)", low=low, high=high)]
@@ -220,10 +229,12 @@ class Features:
 
     def extended(self, operations: Callable[[np.ndarray, np.ndarray], list[Operation]]) -> "Features":
         """Add elementwise operations. `operations` is given the columns and the shifts of each branch."""
-        last, branches, start = self.joins[-1], [], 0
+        last = self.joins[-1]
+        branches = []
+        start = 0
         for branch in last.branches:
             elements = slice(start, start + branch.width)
             added = operations(self.columns[elements], self.shifts[elements])
-            branches.append(replace(branch, steps=[*branch.steps, *added]))
+            branches.append(replace(branch, operations=[*branch.operations, *added]))
             start = elements.stop
         return replace(self, joins=[*self.joins[:-1], replace(last, branches=branches)])

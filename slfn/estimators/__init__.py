@@ -1,5 +1,6 @@
 """The scikit-learn estimators."""
 
-from slfn.estimators.models import SLFNClassifier, SLFNRegressor, load
+from slfn.estimators.loading import load
+from slfn.estimators.models import SLFNClassifier, SLFNRegressor
 
 __all__ = ["SLFNClassifier", "SLFNRegressor", "load"]

@@ -31,7 +31,7 @@ from slfn.fit.fitting import Fit, TrainingData, fit
 from slfn.fit.progress import fit_aloud
 from slfn.model.model import Model
 from slfn.online import learning, starting
-from slfn.settings.settings import Settings, SharedKeys, Tune
+from slfn.settings.settings import Settings, SharedSettings, Tune
 
 Estimator = TypeVar("Estimator", bound="type[SLFN]")
 Ask = Callable[[Model, Any, int | str], Any]  # of a model, rows and threads
@@ -68,8 +68,8 @@ def _is_elm(estimator: "SLFN") -> bool:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, SharedKeys):
-    """Its parameters are its fields, so a key that joins `SharedKeys` is one here too."""
+class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, SharedSettings):
+    """Its parameters are its fields, so a key that joins `SharedSettings` is one here too."""
 
     _task: ClassVar[str]
     # Groups that a search or a pipeline routes to its splitter must govern the rows held out here too.

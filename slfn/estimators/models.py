@@ -1,9 +1,5 @@
-"""The classifier, the regressor, and loading either from a model file."""
+"""The classifier and the regressor."""
 
-import ast
-import os
-import re
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -14,18 +10,19 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from slfn import cluster, registry
+from slfn import cluster
 from slfn.core.checks import AUTO
 from slfn.core.rows.blocks import Source
 from slfn.data.class_weights import BALANCED
 from slfn.data.target_arrays import as_values, missing_targets, sorted_labels
 from slfn.errors import SlfnError
 from slfn.estimators import arguments
-from slfn.estimators.base import SLFN, _is_elm, as_given, documented
+from slfn.estimators.base import SLFN, _is_elm, as_given
+from slfn.estimators.documentation import documented
 from slfn.model.classification import ClassDecoder
 from slfn.model.model import Model
 from slfn.model.positive import with_decision
-from slfn.settings.settings import ClassKeys, Settings
+from slfn.settings.settings import ClassifierSettings, Settings
 
 _MOST_FRACTIONAL_LABELS = 20
 
@@ -33,28 +30,102 @@ _MOST_FRACTIONAL_LABELS = 20
 @documented
 @dataclass(eq=False, repr=False)
 class SLFNRegressor(RegressorMixin, SLFN):
-    """A single-hidden-layer network for one or several numeric targets. Its keys are the command line's."""
+    """A single-hidden-layer network for regression, with one target or several.
+
+    It takes tables as they are, with missing values, categories and dates. With no parameters it chooses the
+    whole model: for most tables, an ensemble on learned embeddings, with early stopping.
+
+    Attributes
+    ----------
+
+    See Also
+    --------
+    SLFNClassifier : The same, for classes.
+    load : Read a saved model.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from slfn import SLFNRegressor
+    >>> X, y = make_friedman1(600, noise=1, random_state=0)
+    >>> model = SLFNRegressor().fit(X[:500], y[:500])
+    >>> model.score(X[500:], y[500:]) > 0.8
+    True
+    >>> lower, upper = model.predict_interval(X[500:], coverage=0.9)
+    """
 
     _task = "regression"
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Any, Any]:
-        """Lower and upper bounds that hold the truth for this share of rows like the training rows."""
+        """Predict conformal intervals, which hold the target for a share of new rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The inputs, as for `predict`.
+        coverage : float above 0 and below 1
+            The share of rows, like the training rows, whose target should lie within the bounds.
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The bounds.
+        """
         lower, upper = self._ask(partial(_interval, coverage=coverage), X)
         return lower, upper
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R²; for several targets, the mean of each one's on the rows that have it."""
+        """Return R²; for several targets, the mean of each one's R² on the rows that have it.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            The rows to score, as for `fit`.
+
+        Returns
+        -------
+        score : float
+            The coefficient of determination.
+        """
         truth, predicted, weights = self._scored(X, y, sample_weight)
         columns = zip(as_values(truth).T, predicted.T, ~missing_targets(truth).T, strict=True)
-        return float(
-            np.mean([r2_score(a[at], b[at], sample_weight=weights[at]) for a, b, at in columns if at.any()])
-        )
+        scores = [
+            r2_score(true[present], prediction[present], sample_weight=weights[present])
+            for true, prediction, present in columns
+            if present.any()
+        ]
+        return float(np.mean(scores))
 
 
 @documented
 @dataclass(eq=False, repr=False)
-class SLFNClassifier(ClassifierMixin, ClassKeys, SLFN):
-    """A single-hidden-layer network for one or several columns of labels. Its keys are the command line's."""
+class SLFNClassifier(ClassifierMixin, ClassifierSettings, SLFN):
+    """A single-hidden-layer network for classification, with one column of labels or several.
+
+    It takes tables as they are, with missing values, categories and dates. With no parameters it chooses the
+    whole model: for most tables, an ensemble on learned embeddings, with early stopping and calibration.
+
+    Attributes
+    ----------
+    classes_ : ndarray, or a list of them for several targets
+        The sorted labels, in the order of the columns of `predict_proba`.
+
+    See Also
+    --------
+    SLFNRegressor : The same, for numeric targets.
+    load : Read a saved model.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from slfn import SLFNClassifier
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = SLFNClassifier().fit(X[:500], y[:500])
+    >>> model.score(X[500:], y[500:]) > 0.9
+    True
+    >>> model.predict_proba(X[500:]).shape
+    (69, 2)
+    """
 
     _task = "classification"
 
@@ -86,23 +157,62 @@ class SLFNClassifier(ClassifierMixin, ClassKeys, SLFN):
 
     @available_if(_is_elm)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
-        """Learn more rows, in an ELM. Any batch will do, down to one row.
+        """Learn more rows online. It needs algo="elm", and a class may first appear in any call.
 
-        `classes` is optional: a class may first appear in any call.
+        Parameters
+        ----------
+        X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
+            A batch of any size, down to one row.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The labels.
+        classes : array-like, or a list of them for several targets, default=None
+            Labels to expect, even if this batch lacks them.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The rows' weights.
+
+        Returns
+        -------
+        self : object
+            The updated estimator.
         """
         if self.class_weight == BALANCED:
             raise SlfnError(
                 "class_weight='balanced' needs all rows at once. Give partial_fit a dict of weights."
             )
-        per_target = [] if classes is None else classes if np.ndim(classes[0]) else [classes]
-        return self._partial_fit(X, y, sample_weight, [sorted_labels(np.asarray(own)) for own in per_target])
+        expected = []
+        if classes is not None:
+            per_target = classes if np.ndim(classes[0]) else [classes]
+            expected = [sorted_labels(np.asarray(labels)) for labels in per_target]
+        return self._partial_fit(X, y, sample_weight, expected)
 
     def predict_proba(self, X: Any) -> Any:
-        """Rows × `classes_`; for several targets, a list of those."""
+        """Predict calibrated class probabilities.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The inputs, as for `predict`.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes), or a list of them for several targets
+            The columns are in the order of `classes_`.
+        """
         return self._ask(_probabilities, X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows with every label right that is not a gap."""
+        """Return the accuracy. With several targets, a row must have all its known labels right.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            The rows to score, as for `fit`.
+
+        Returns
+        -------
+        score : float
+            The weighted share of rows that are right.
+        """
         truth, predicted, weights = self._scored(X, y, sample_weight)
         right = np.where(missing_targets(truth), predicted, truth) == predicted
         return float(np.average(right.all(axis=1), weights=weights))
@@ -118,7 +228,7 @@ class SLFNClassifier(ClassifierMixin, ClassKeys, SLFN):
             y = arguments.targets(y)
             fractional = y.dtype.kind == "f" and (y % 1 > 0).any()
             if fractional and len(np.unique(y)) > min(_MOST_FRACTIONAL_LABELS, len(y) / 2):
-                raise SlfnError("Unknown label type: continuous. For quantities, use SLFNRegressor.")
+                raise SlfnError("Unknown label type: continuous. For a numeric target, use SLFNRegressor.")
         return super()._rows(X, y, **columns)
 
 
@@ -129,50 +239,3 @@ def _probabilities(model: Model, X: Any, threads: int | str) -> Any:
 
 def _interval(model: Model, X: Any, threads: int | str, coverage: float) -> list[np.ndarray]:
     return [as_given(bounds) for bounds in model.answer(X, threads).warned().interval(coverage)]
-
-
-def load(path: str | os.PathLike[str]) -> SLFNClassifier | SLFNRegressor:
-    """The fitted estimator in a model file. Loading runs no code from the file."""
-    from slfn.model.file import load_model
-
-    model = load_model(path)
-    params, kind_of = (
-        model.params,
-        SLFNClassifier if isinstance(model.decoder, ClassDecoder) else SLFNRegressor,
-    )
-    keys = {key: params[key] for key in kind_of._keys() if key in params and key != "threads"}
-    if "hidden" in keys:  # the file has the width of all the members together
-        keys["hidden"] //= params.get("members", 1)
-    if params.get("auto_ridge"):
-        keys["ridge"] = AUTO
-    if model.online_state is not None:  # the parameters have those that lead
-        keys |= {"half_life": model.online_state.half_life, "ridge": model.online_state.ridge}
-    if keys.get("class_weight", BALANCED) != BALANCED:  # listed weights are recorded as text
-        del keys["class_weight"]
-    keys |= model.decoder.settings  # formats 1 and 2 do not name the positive class
-    if "monotone" in keys:  # which is recorded as text too
-        keys["monotone"] = ast.literal_eval(keys["monotone"])
-    for kind in registry.GROUPS:
-        keys[kind] = _part(kind, params)
-    return kind_of(**keys, random_state=params.get("seed", Settings.seed))._adopt(model)
-
-
-def _as_set(value: Any) -> Any:
-    """Undo the text in which a list of numbers is recorded."""
-    if isinstance(value, str) and re.fullmatch(r"\[[-+.,e\d ]+\]", value):
-        with suppress(SyntaxError, ValueError):
-            return ast.literal_eval(value)
-    return value
-
-
-def _part(kind: str, params: dict[str, Any]) -> Any:
-    """The plugin as it was set; only its name if it is at its defaults, or not installed here."""
-    name = registry.without_module(params.get(kind, getattr(Settings, kind)))
-    options = {
-        key.partition(".")[2]: _as_set(value) for key, value in params.items() if key.startswith(f"{kind}.")
-    }
-    try:
-        part = registry.create(kind, name, options)
-        return name if part == registry.create(kind, name) else part
-    except (ValueError, TypeError):
-        return name

@@ -30,7 +30,10 @@ def _steps(steps: list[Operation], Z: np.ndarray) -> list[Operation]:
 def _step(step: Operation, Z: np.ndarray) -> list[Operation]:
     match step:
         case Join():
-            branches = [replace(b, steps=_steps(b.steps, Z[:, b.positions])) for b in step.branches]
+            branches = [
+                replace(branch, operations=_steps(branch.operations, Z[:, branch.positions]))
+                for branch in step.branches
+            ]
             return [replace(step, branches=branches)]
         case Dense() if step.weights.shape[1] > 1:  # a single output's weights are few, and count the most
             return _dense(step, Z)

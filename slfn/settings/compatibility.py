@@ -1,4 +1,4 @@
-"""Making the parts, and refusing those that do not fit each other or the data. A refusal names both."""
+"""Creating the plugins, and refusing those that do not fit each other or the data."""
 
 from typing import TypeVar
 
@@ -19,14 +19,14 @@ def _named(settings: Settings, kind: str) -> str:
 
 
 def with_plugins(settings: AnySettings) -> AnySettings:
-    """With objects for the plugins' names. `auto` stays."""
+    """Create the plugins that are given by name, and refuse settings that conflict. `auto` stays."""
     given = {kind: getattr(settings, kind) for kind in registry.GROUPS}
-    made = {
-        kind: registry.create(kind, part)
-        for kind, part in given.items()
-        if not (kind in registry.AUTOMATIC and is_auto(part))
+    plugins = {
+        kind: registry.create(kind, plugin)
+        for kind, plugin in given.items()
+        if not (kind in registry.AUTOMATIC and is_auto(plugin))
     }
-    settings = settings.changed(made)
+    settings = settings.changed(plugins)
     for kind in ("algo", "init") if trait(settings.activation, "radial") else ():
         if trait(getattr(settings, kind), "additive_only"):
             raise SlfnError(
@@ -69,6 +69,7 @@ def _check_monotone(settings: Settings) -> None:
 
 
 def _check_half_life(settings: Settings) -> None:
+    """Refuse `half_life` unless the output layer comes from the sums of one least-squares solve."""
     obstacles = {
         "algo": not trait(settings.algo, "single_pass"),
         "loss": not (is_auto(settings.loss) or is_squared(settings.loss)),
@@ -82,12 +83,13 @@ def _check_half_life(settings: Settings) -> None:
     }
     for name in filter(obstacles.get, obstacles):
         raise SlfnError(
-            f"half_life fades the sums of one least-squares solve, and {name}={settings.flat()[name]} keeps "
+            f"half_life needs the sums of one least-squares solve, and {name}={settings.flat()[name]} keeps "
             "none. Use algo=elm with its other defaults, or remove half_life."
         )
 
 
 def _refuse_least_squares(settings: Settings, cause: str, remedy: str) -> None:
+    """Refuse an algorithm or a solver that works only by least squares, which `cause` rules out."""
     for kind, name in ("algo", "least_squares_only"), ("solver", "own_penalty"):
         if trait(getattr(settings, kind), name):
             raise SlfnError(
@@ -96,16 +98,17 @@ def _refuse_least_squares(settings: Settings, cause: str, remedy: str) -> None:
             )
 
 
-def check_against_data(settings: Settings, facts: Facts, gaps: bool) -> None:
+def check_against_data(settings: Settings, facts: Facts, has_missing_targets: bool) -> None:
+    """Refuse settings that do not suit the task, the targets, or the place where the rows are."""
     if (task := task_of(settings.loss)) not in (None, facts.task):
         raise SlfnError(
             f"{_named(settings, 'loss')} is for {task}, but the task is {facts.task}. "
             "Leave loss at auto, or change the task."
         )
-    if gaps:
-        _refuse_least_squares(settings, "gaps in some of the targets", "Fit one target at a time")
-    if gaps and settings.half_life is not None:
-        raise SlfnError("half_life needs every target of a row. Drop the rows with gaps in their targets.")
+    if has_missing_targets:
+        _refuse_least_squares(settings, "missing values in some of the targets", "Fit one target at a time")
+    if has_missing_targets and settings.half_life is not None:
+        raise SlfnError("half_life needs every target of a row. Drop the rows with a missing target.")
     if facts.place == "cluster" and trait(settings.algo, "mini_batches"):
         raise SlfnError(
             f"{_named(settings, 'algo')} cannot run on a Dask cluster, because each mini-batch needs the "

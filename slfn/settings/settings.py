@@ -1,4 +1,4 @@
-"""The keys that the command line and the estimators share, with their defaults."""
+"""The settings that the command line and the estimators share, with their defaults and their checks."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
@@ -17,6 +17,7 @@ from slfn.errors import SlfnError
 MAX_HIDDEN = 1_000_000
 MAX_MEMBERS = 64
 MAX_TRIALS = 10_000
+MAX_THREADS = 1024
 SMALLEST = "smallest"
 TESTED = "tested"  # as `direct`: only where the rows at a column's edges continue its line
 MEAN_LOSS = "loss"  # as a metric: the mean of the loss in force
@@ -24,31 +25,35 @@ MEAN_LOSS = "loss"  # as a metric: the mean of the loss in force
 
 @dataclass(frozen=True)
 class Tune:
-    trials: int = key(0, "settings to try on validation rows, in place of a method's own tuning")
+    """The settings of the random search."""
+
+    trials: int = key(0, "the trials of a random search, in place of a method's own tuning")
 
     def __post_init__(self) -> None:
         check_count("tune.trials", self.trials, low=0, high=MAX_TRIALS)
 
 
 @dataclass(eq=False, repr=False)
-class SharedKeys:
-    """Keys of the command line that are parameters of both estimators too, and explained by their `help`."""
+class SharedSettings:
+    """The settings that are also parameters of both estimators. Their text is for `slfn --help`."""
 
-    algo: Any = key(AUTO, "how the hidden layer is trained; its options are algo.OPTION")
+    algo: Any = key(AUTO, "the training algorithm; its options are algo.OPTION, such as algo.step")
     _: KW_ONLY
-    activation: Any = key(AUTO, "the hidden units' function")
-    solver: Any = key("cholesky", "how the output weights are solved for")
-    init: Any = key("scaled", "the hidden layer's starting point")
-    loss: Any = key(AUTO, "what training minimises")
-    metric: str = key(AUTO, f"what stops, tunes and ranks: {', '.join(metrics.NAMES)} or {MEAN_LOSS}")
+    activation: Any = key(AUTO, "the hidden units' activation function")
+    solver: Any = key("cholesky", "the least-squares solver for the output weights")
+    init: Any = key("scaled", "how the hidden layer is initialised")
+    loss: Any = key(AUTO, "the objective that training minimises")
+    metric: str = key(
+        AUTO, f"for early stopping, tuning and ranking: {', '.join(metrics.NAMES)} or {MEAN_LOSS}"
+    )
     hidden: int | str = key(AUTO, f"the number of hidden units, or {SMALLEST} for the fewest that will do")
     within: float = key(0.02, f"for hidden={SMALLEST}: the share by which the metric may miss the best")
     max_bytes: int | None = key(None, "find the most accurate network whose exported constants fit in this")
     bits: int | None = key(None, "for adam: train with weights rounded to 2, 3, 4 or 8 bits; null for floats")
     patch: int | None = key(None, "for images: each hidden unit reads one square of this side")
     image_side: int | None = key(None, "for images: first average each one down to this side")
-    members: int | str = key(AUTO, "networks, each of `hidden` units and on other folds, averaged into one")
-    encoding: str = key(AUTO, "of numeric columns: auto, plain or piecewise (a code, which adam learns)")
+    members: int | str = key(AUTO, "the size of the ensemble: networks of `hidden` units, averaged into one")
+    encoding: str = key(AUTO, "of numeric columns: auto, plain or piecewise (an embedding)")
     target_scale: str = key(AUTO, "auto, linear or log: whether to learn a positive target as its logarithm")
     direct: bool | str = key(
         AUTO, f"links from the inputs straight to the outputs; {TESTED} for those columns whose trend holds"
@@ -56,7 +61,7 @@ class SharedKeys:
     offset: str | int | None = key(None, "a column that is added to the output before the link")
     exposure: str | int | None = key(None, "a column that multiplies the prediction, such as years insured")
     monotone: Any = key(None, "columns that the output must rise or fall with, as {COLUMN:1,OTHER:-1}")
-    ridge: float | str = key(AUTO, "the penalty on the output weights")
+    ridge: float | str = key(AUTO, "the L2 penalty on the output weights")
     epochs: int | str = key(AUTO, "the most epochs to train for")
     patience: int | str | None = key(AUTO, "stop after this many epochs without a gain; null for never")
     subspace: int | str | None = key(AUTO, "train in this many principal directions; null for all inputs")
@@ -70,8 +75,8 @@ class SharedKeys:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ClassKeys:
-    """Those of the classifier alone."""
+class ClassifierSettings:
+    """The settings that are also parameters of the classifier alone."""
 
     class_weight: Any = key(None, "how much each class counts in training: balanced, or {LABEL:WEIGHT,...}")
     positive: Any = key(
@@ -137,7 +142,7 @@ _CHECKS: dict[str, Callable[[str, Any], None]] = {
     "output_bias": partial(check_choice, choices=(True, False)),
     "half_life": partial(check_number, positive=True, also=(AUTO, None)),
     "dtype": partial(check_choice, choices=(AUTO, "float32", "float64")),
-    "threads": partial(check_count, high=1024, also=(AUTO,)),
+    "threads": partial(check_count, high=MAX_THREADS, also=(AUTO,)),
     "class_weight": lambda _, asked: check_class_weight(asked),
     "positive": _check_label,
     "threshold": partial(check_number, positive=True, below=1, also=(AUTO,)),
@@ -146,8 +151,8 @@ _CHECKS: dict[str, Callable[[str, Any], None]] = {
 
 
 @dataclass(kw_only=True)
-class Settings(ClassKeys, SharedKeys):
-    """What to train. A part is a plugin's name or an object; `slfn.settings.defaults` resolves `auto`."""
+class Settings(ClassifierSettings, SharedSettings):
+    """What to train. A plugin is a name or an object, and `slfn.settings.defaults` resolves `auto`."""
 
     seed: int = key(0, "fixes the split and the weights")
     tune: Tune = field(default=Tune())
@@ -162,13 +167,13 @@ class Settings(ClassKeys, SharedKeys):
     def check_task(self, classify: bool) -> None:
         if classify and self.target_scale == "log":
             raise SlfnError(
-                "target_scale=log is for quantities, but the target holds classes. "
+                "target_scale=log is for regression, but the target holds classes. "
                 "Remove it, or set data.task=regression."
             )
-        for option in () if classify else fields(ClassKeys):
+        for option in () if classify else fields(ClassifierSettings):
             if getattr(self, option.name) != option.default:
                 raise SlfnError(
-                    f"{option.name} is for classes, but the target holds quantities. "
+                    f"{option.name} is for classes, but the task is regression. "
                     "Remove it, or set data.task=classification."
                 )
 
@@ -177,33 +182,38 @@ class Settings(ClassKeys, SharedKeys):
         return {name: getattr(self, name) for name in _NAMES}
 
     def flat(self) -> dict[str, Any]:
-        """Every key as the command line spells it, with the parts by name."""
-        keys = {}
+        """Return every setting as the command line spells it, with the plugins by name."""
+        settings = {}
         for name, value in self.values().items():
-            if name in registry.GROUPS and not isinstance(value, str):
-                keys[name] = registry.name_of(name, value)
-            elif not isinstance(value, Tune):
-                keys[name] = value
-                continue
-            keys |= {f"{name}.{option}": own for option, own in registry.options(value).items()}
+            is_plugin = name in registry.GROUPS and not isinstance(value, str)
+            if is_plugin:
+                settings[name] = registry.name_of(name, value)
+            if is_plugin or isinstance(value, Tune):
+                options = registry.options(value)
+                settings |= {f"{name}.{option}": options[option] for option in options}
+            else:
+                settings[name] = value
         if self.hidden != SMALLEST:
-            del keys["within"]
-        return keys
+            del settings["within"]
+        return settings
 
-    def changed(self, keys: Mapping[str, Any]) -> Self:
-        """With other values for some keys, such as `hidden`, `algo.step` or `tune.trials`."""
-        values = {name: value for name, value in keys.items() if "." not in name}
-        options: dict[str, dict[str, Any]] = {}
-        for name in keys.keys() - values.keys():
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """Return a copy with other values for some settings, such as `hidden` or `algo.step`."""
+        values = {name: value for name, value in changes.items() if "." not in name}
+        options_of: dict[str, dict[str, Any]] = {}
+        for name in changes.keys() - values.keys():
             owner, _, option = name.partition(".")
-            options.setdefault(owner, {})[option] = keys[name]
-        for owner, own in options.items():
-            held = values.get(owner, getattr(self, owner))
-            values[owner] = replace(held, **own) if owner == "tune" else registry.create(owner, held, own)
-        made = object.__new__(type(self))  # a fit changes keys a dozen times, and only those need a check
-        vars(made).update(vars(self), **values)
-        made._check(values)
-        return made
+            options_of.setdefault(owner, {})[option] = changes[name]
+        for owner, options in options_of.items():
+            current = values.get(owner, getattr(self, owner))
+            if owner == "tune":
+                values[owner] = replace(current, **options)
+            else:
+                values[owner] = registry.create(owner, current, options)
+        copy = object.__new__(type(self))  # a fit makes a dozen copies, so only what changes is checked
+        vars(copy).update(vars(self), **values)
+        copy._check(values)
+        return copy
 
 
 _NAMES = tuple(setting.name for setting in fields(Settings))

@@ -1,5 +1,6 @@
 """Weights, groups, missing targets, scoring and the parameters' documentation."""
 
+import ast
 import re
 
 import numpy as np
@@ -113,5 +114,5 @@ def test_transform_gives_the_hidden_layer_with_names():
 
 @pytest.mark.parametrize("kind", [SLFNClassifier, SLFNRegressor])
 def test_help_explains_every_parameter_with_its_default(kind):
-    documented = dict(re.findall(r"^(\w+) : default=(.*)\n    \w", kind.__doc__, re.MULTILINE))
-    assert documented == {name: repr(value) for name, value in kind().get_params(deep=False).items()}
+    entries = re.findall(r"^(\w+) : \S.*, default=(.*)\n    \S", kind.__doc__, re.MULTILINE)
+    assert {name: ast.literal_eval(default) for name, default in entries} == kind().get_params(deep=False)

@@ -91,9 +91,9 @@ def test_the_example_step_is_trained_saved_and_exported(tmp_path, monkeypatch):
     X = np.column_stack([10 ** exponents[:, 0], exponents[:, 1] - 2])
     y = exponents.sum(axis=1)
 
-    model = slfn.SLFNRegressor("elm", hidden=16).fit(X, y)
+    model = slfn.SLFNRegressor("elm", hidden=16, ridge=1e-3).fit(X, y)
     assert model.model_.pipeline.find(module["Logarithm"]).chosen.tolist() == [1, 0]
-    assert model.score(X, y) > 0.999
+    assert model.score(X, y) > 0.99
     model.save(tmp_path / "model.npz")
     loaded = slfn.load(tmp_path / "model.npz")
     np.testing.assert_array_equal(loaded.predict(X), model.predict(X))

@@ -117,7 +117,7 @@ class Body:
         start = 0
         for branch in join.branches:
             self._begin(branch.name)
-            vector = self._steps(self._take(source, branch.positions), branch.steps)
+            vector = self._steps(self._take(source, branch.positions), branch.operations)
             self._store(vector, f"{array}[{_index_from(start)}]")
             start += vector.width
         return Vector.of(array, width)

@@ -39,7 +39,7 @@ def joined(graph: Graph, Z: str, join: Join, places: np.ndarray | None = None) -
     for branch in join.branches:
         positions = branch.positions if places is None else places[branch.positions]
         whole = places is not None and np.array_equal(positions, np.arange(len(places)))
-        results.append(apply(graph, Z if whole else graph("Gather", Z, positions, axis=1), branch.steps))
+        results.append(apply(graph, Z if whole else graph("Gather", Z, positions, axis=1), branch.operations))
     return graph.join(results)
 
 
