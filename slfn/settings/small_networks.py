@@ -15,10 +15,11 @@ _ONE_NETWORK = "members", (AUTO, 1), "an ensemble's members would each round to 
 _PLAIN_INPUTS = "encoding", (AUTO, "plain"), "the units would read an embedding, and not the columns"
 _ALL_INPUTS = "subspace", (AUTO, None), "the units would read principal components, and not the columns"
 _NO_FORGETTING = "half_life", (None,), "online learning rescales each column by itself"
+_NO_MONOTONE = "monotone", (None, {}), "the weights cannot keep to both"
 _CONFLICTS = {
-    "bits": (_ONE_NETWORK, _PLAIN_INPUTS, _ALL_INPUTS),
-    "patch": (_PLAIN_INPUTS, _ALL_INPUTS, _NO_FORGETTING),
-    "image_side": (_NO_FORGETTING,),
+    "bits": (_ONE_NETWORK, _PLAIN_INPUTS, _ALL_INPUTS, _NO_MONOTONE),
+    "patch": (_PLAIN_INPUTS, _ALL_INPUTS, _NO_FORGETTING, _NO_MONOTONE),
+    "image_side": (_NO_FORGETTING, _NO_MONOTONE),
     "algo.distort": (_PLAIN_INPUTS, _ALL_INPUTS),
     "max_bytes": (
         ("members", (AUTO, 1), "the budget is for one network"),

@@ -92,7 +92,8 @@ def test_max_bytes_takes_the_best_that_fits_and_exports_it_so(tmp_path):
     assert 270 < tried["bytes"].max() <= 300
     best = tried.loc[tried["val_score"].idxmin()]
     assert (best["hidden"], best["bits"]) == (fitted.params_["hidden"], fitted.params_["bits"])
-    export = export_model(fitted.model_, tmp_path / "a.c")
+    fitted.save(tmp_path / "model.npz")  # with intervals, on the columns that are left
+    export = export_model(tmp_path / "model.npz", tmp_path / "a.c")
     assert export.precision == "integer"
     assert exported_bytes(fitted.model_) == best["bytes"]
     assert fitted.score(frame[1000:], VALUES[1000:]) > 0.85

@@ -240,6 +240,8 @@ def test_an_avr_reads_a_float_exports_tables_from_flash(tmp_path, precision):
         ({"activation": "tanh"}, {}, "algo=adam bits=4 .* activation=relu"),
         ({"bits": 4, "loss": "poisson"}, {}, "loss=squared"),
         ({"bits": 4, "target_scale": "log"}, {}, "target_scale=linear"),
+        ({"bits": 4, "scaling": "none"}, {}, "scaling=auto"),
+        ({"bits": 4, "direct": True}, {}, "direct=false"),
         ({"bits": 4, "patience": 5}, {"interval": 0.9}, "no intervals"),
     ],
 )

@@ -47,6 +47,11 @@ class Moments:
         columns = (cls.of(np.nan_to_num(X[:, [j]]), weights * ~missing[:, j]) for j in range(X.shape[1]))
         return cls(*map(np.hstack, zip(*map(astuple, columns), strict=True)))
 
+    def of_columns(self, kept: np.ndarray) -> "Moments":
+        """Return the moments of the columns where `kept` is true."""
+        weight = self.weight[kept] if isinstance(self.weight, np.ndarray) else self.weight
+        return Moments(weight, self.mean[kept], self.squares[kept], self.low[kept], self.high[kept])
+
     def __add__(self, other: "Moments") -> "Moments":
         weight = self.weight + other.weight
         difference = other.mean - self.mean

@@ -24,7 +24,7 @@ MISSING = -(2**31)
 _INT16 = 2**15 - 1
 _FACTOR_SHIFT = 15
 _STEPS_PER_DEVIATION = 1024  # of an input, at most
-_MAX_DEVIATIONS = 64  # from 0, at which an input is clipped even if the model does not clip it
+_MAX_DEVIATIONS = 64  # from 0, at which an input is clipped if the model does not clip it
 _FAR = 1000  # deviations, well beyond those
 
 
@@ -132,7 +132,8 @@ class ColumnInputs:
         expected = _network_inputs(inputs, probes)
         response = _Response(inputs)
         deviation = float(np.sqrt(np.mean(expected**2, axis=0)).max()) or 1.0
-        reach = np.minimum(response.reach, np.where(response.is_line, _MAX_DEVIATIONS * deviation, np.inf))
+        is_unclipped = response.reach > _FAR / 2
+        reach = np.where(is_unclipped, _MAX_DEVIATIONS * deviation, response.reach)
         reach = np.maximum(reach, deviation / _STEPS_PER_DEVIATION)
         finest = max(reach.max() / _INT16, reach.sum() * largest_level(bits) / LIMIT)
         resolution = max(1.01 * finest, deviation / _STEPS_PER_DEVIATION)  # 1% is room for rounding

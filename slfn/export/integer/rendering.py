@@ -24,6 +24,7 @@ from slfn.model.classification import ClassDecoder
 from slfn.model.model import Model
 from slfn.model.regression import RegressionDecoder
 from slfn.preprocessing.downsampling import Downsampling
+from slfn.preprocessing.pipeline import Pipeline
 
 
 class IntegerRendering(CFiles):
@@ -116,6 +117,10 @@ def _require_integers(model: Model, coverage: float | None) -> int:
         obstacles["it learned the logarithm of a target"] = "target_scale=linear"
     if isinstance(decoder, RegressionDecoder) and decoder.has_several_levels:
         obstacles["it sorts several quantiles"] = "loss.level=0.5 (or another single level)"
+    if model.linear_term:
+        obstacles["it has direct links, an offset or an exposure"] = "direct=false offset=null exposure=null"
+    if _knows_no_ranges(model.pipeline):
+        obstacles["it does not know its columns' ranges"] = "scaling=auto"
     if obstacles or network.bits is None:
         raise SlfnError(
             f"Integers cannot compute this model: {', and '.join(obstacles)}. "
@@ -124,6 +129,13 @@ def _require_integers(model: Model, coverage: float | None) -> int:
     if coverage is not None:
         raise SlfnError("An integer export has no intervals. Remove --interval, or use --precision int8.")
     return network.bits
+
+
+def _knows_no_ranges(pipeline: Pipeline) -> bool:
+    """Tell whether the columns of a table reach the network unscaled, as with `scaling=none`."""
+    scaling = pipeline.scaling
+    is_identity = not scaling.center.any() and (scaling.scale[scaling.used] == 1).all()
+    return bool(is_identity) and len(pipeline.steps) == 1
 
 
 def _input_encoder(inputs: Inputs, bits: int) -> PixelInputs | ColumnInputs:

@@ -135,7 +135,8 @@ def bytes_for(prepared: Prepared, units: int) -> int:
     pipeline = prepared.pipeline.with_learned_embedding(None)
     network = replace(network_at(problem, Point(W, U, math.nan)), W=pipeline.scaling.widened(W))
     return exported_bytes(
-        Model(pipeline, network, prepared.decoder), "integer" if problem.bits else "float32"
+        Model(pipeline, network, prepared.decoder, linear_term=prepared.linear_term),
+        "integer" if problem.bits else "float32",
     )
 
 

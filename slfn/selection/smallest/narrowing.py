@@ -43,10 +43,13 @@ def without_columns(prepared: Prepared, dropped: list[int]) -> Prepared:
     image = prepared.rows.image
     rows = replace(prepared.rows, image=image and image._replace(pixels=image.pixels[kept]))
     pipeline, term = _pipeline_without(prepared.pipeline, dropped), prepared.linear_term
-    if term and pipeline.table_encoder:  # the offset's column has moved up
+    summary = prepared.summary
+    if pipeline.table_encoder:  # the later columns move up, an offset's among them
         is_read = ~np.isin(prepared.pipeline.columns[0].origins, dropped)
-        term = replace(term, columns=is_read.cumsum()[term.columns] - 1)
-    prepared = replace(prepared, pipeline=pipeline, linear_term=term, rows=rows)
+        term = term and replace(term, columns=is_read.cumsum()[term.columns] - 1)
+        moments = summary.statistics.inputs.of_columns(is_read)
+        summary = replace(summary, statistics=replace(summary.statistics, inputs=moments))
+    prepared = replace(prepared, summary=summary, pipeline=pipeline, linear_term=term, rows=rows)
     return _with_changed_inputs(prepared, partial(np.compress, kept, axis=1))
 
 
