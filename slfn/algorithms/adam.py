@@ -29,7 +29,7 @@ _PENALTIES = ((0.003, 0.0), (0.03, 0.05), (0.1, 0.15), (0.2, 0.3), (0.3, 0.5), (
 _CAUTIOUS_GRID_POINT = 3
 _DISTORTED_DECAY = 0.1
 _FEWEST_EPOCHS = 10  # a shorter run has no time to overfit
-# With a learned code, and relative to the square root of the rows: all passes, and the square of the batch.
+# With a learned embedding, and relative to √rows: all passes, and the square of the batch.
 _CODED_PASSES, _CODED_BATCH = 2150, 180
 _CODED_EPOCHS = 24  # at most
 

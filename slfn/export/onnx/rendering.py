@@ -62,19 +62,19 @@ class OnnxRendering:
         names = [column.name for column in plan.inputs.named_columns] or ["X"]
         graph = Graph(names, self._working)
         X, places = matrix(graph, plan.inputs, self._given)
-        flaw = _flaw(graph, X, gaps_allowed=bool(plan.inputs.columns))
+        nan_if_invalid = _nan_if_invalid(graph, X, allows_missing=bool(plan.inputs.columns))
         outputs = self._pipeline(graph, X, places, plan.predict)
-        flaw = self._converted(graph, flaw)
-        outputs = graph("Add", outputs, flaw)
+        nan_if_invalid = self._converted(graph, nan_if_invalid)
+        outputs = graph("Add", outputs, nan_if_invalid)
         if isinstance(plan.decoder, ClassDecoder):
-            self._outputs = _classes(graph, outputs, flaw, plan.decoder)
+            self._outputs = _classes(graph, outputs, nan_if_invalid, plan.decoder)
             return graph
         count, values = plan.decoder.outputs, {"prediction": outputs}
         if plan.interval:
             graph.dtype = self._working
             both = graph.join([X, self._converted(graph, outputs)])
             places = np.r_[places, len(places) + np.arange(count)]
-            bounds = graph("Add", self._pipeline(graph, both, places, plan.interval.bounds), flaw)
+            bounds = graph("Add", self._pipeline(graph, both, places, plan.interval.bounds), nan_if_invalid)
             values["lower"], values["upper"] = split(graph, bounds, (0, count, 2 * count))
         self._outputs = [_by_target(graph, name, Y, self._dtype, count) for name, Y in values.items()]
         return graph
@@ -85,46 +85,50 @@ class OnnxRendering:
         return apply(graph, self._converted(graph, encoded), pipeline.layers)
 
     def _converted(self, graph: Graph, tensor: str) -> str:
-        """Between the encoding's type and the layers', to the one that the graph is in now."""
+        """Cast a tensor to the graph's current type, if the encoding's and the layers' types differ."""
         return tensor if self._working == self._dtype else graph.cast(tensor)
 
 
 def _text(cells: pd.Series, column: Category, codes: np.ndarray) -> np.ndarray:
-    """The cells as they are spelt. One that is not text is given as its level."""
+    """Return a category's cells as they are spelled. One that is not text is given by its category's name."""
     is_text = [isinstance(cell, str) for cell in cells]
     return np.where(is_text, cells.to_numpy(object), cells_of(column, codes))
 
 
-def _flaw(graph: Graph, X: str, gaps_allowed: bool) -> str:
-    """0 for a sound row and NaN for one that is not finite, which a fence or a saturated unit would hide."""
-    finite = graph("Where", graph("IsNaN", X), 0.0, X) if gaps_allowed else X
+def _nan_if_invalid(graph: Graph, X: str, allows_missing: bool) -> str:
+    """Add a tensor that is NaN for a row that is not finite, and else 0. Clipping would hide such a row."""
+    finite = graph("Where", graph("IsNaN", X), 0.0, X) if allows_missing else X
     return graph("ReduceSum", graph("Sub", finite, finite), ALONG_ROW)
 
 
-def _classes(graph: Graph, outputs: str, flaw: str, targets: ClassDecoder) -> list[str]:
-    """Adds the labels and the probabilities to the graph's outputs, and returns the names of the latter."""
-    labels, shares = _storable(targets.labels), split(graph, outputs, targets.class_bounds)
+def _classes(graph: Graph, outputs: str, nan_if_invalid: str, targets: ClassDecoder) -> list[str]:
+    """Add the labels and the probabilities to the graph's outputs, and return the names of the latter."""
+    labels, probabilities = _storable(targets.labels), split(graph, outputs, targets.class_bounds)
     if targets.threshold is None:
-        merits = shares
+        scores = probabilities
         if targets.decision_weights is not None:
-            merits = split(graph, graph("Mul", outputs, targets.decision_weights), targets.class_bounds)
-        best = graph.join([graph("ArgMax", part, axis=1) for part in merits])
+            scores = split(graph, graph("Mul", outputs, targets.decision_weights), targets.class_bounds)
+        best = graph.join([graph("ArgMax", score, axis=1) for score in scores])
     else:
         positive = graph("Gather", outputs, np.array([targets.positive]), axis=1)
         is_second = graph(
             "GreaterOrEqual" if targets.positive else "Less", positive, float(targets.threshold)
         )
         best = graph("Cast", is_second, to=tensor_type(np.int64))
-    if len(shares) > 1:
+    if len(probabilities) > 1:
         best = graph("Add", best, np.array(targets.class_bounds[:-1]))
-    # A label cannot be NaN, so a flawed row stops the run, at a node whose name says why.
-    indices = graph("Where", graph("IsNaN", flaw), np.array(len(labels)), best)
+    # A label cannot be NaN, so an invalid row stops the run, at a node whose name says why.
+    indices = graph("Where", graph("IsNaN", nan_if_invalid), np.array(len(labels)), best)
     chosen = graph("Gather", graph.constant(labels), indices, name="an input is NaN or infinite")
-    _by_target(graph, "prediction", chosen, labels.dtype, len(shares))
-    names = [f"probabilities_{i}" for i in range(len(shares))] if len(shares) > 1 else ["probabilities"]
+    _by_target(graph, "prediction", chosen, labels.dtype, len(probabilities))
+    names = (
+        [f"probabilities_{i}" for i in range(len(probabilities))]
+        if len(probabilities) > 1
+        else ["probabilities"]
+    )
     return [
-        graph.output(name, part, graph.dtype, [len(classes)])
-        for name, part, classes in zip(names, shares, targets.labels, strict=True)
+        graph.output(name, tensor, graph.dtype, [len(classes)])
+        for name, tensor, classes in zip(names, probabilities, targets.labels, strict=True)
     ]
 
 
