@@ -15,6 +15,7 @@ from slfn.data.readers.opening import existing, files_in
 from slfn.data.writing import check_output, table_writer
 from slfn.errors import SlfnError
 from slfn.experiment import terminal
+from slfn.explanation.table import ContributionTable
 from slfn.model.answer_table import AnswerTable
 from slfn.model.classification import ClassDecoder
 from slfn.model.file import load_model
@@ -30,6 +31,9 @@ def main(argv: list[str]) -> int:
         "-o", "--output", metavar="OUT", type=Path, required=True, help="a .csv, .tsv or .parquet file"
     )
     parser.add_argument("--probabilities", action="store_true", help="add a column for each class")
+    parser.add_argument(
+        "--explain", action="store_true", help="add each input column's contribution, as a Shapley value"
+    )
     args = parser.parse_args(argv)
     check_output(args.output, [args.model, *files_in(existing(args.input))])
     with naming_flags(), use_threads(AUTO):
@@ -46,10 +50,12 @@ def _predict(model: Model, args: argparse.Namespace) -> int:
         check_number("--interval", args.interval, positive=True, below=1)
         model.require_intervals().multipliers(args.interval)  # refuses a coverage that it cannot give
     table = AnswerTable(model, args.probabilities, args.interval)
-    answers = model_inputs(model, args.input, args).map(partial(_answer, table))
+    contributions = ContributionTable(model) if args.explain else None
+    header = table.header + (contributions.header if contributions else [])
+    answers = model_inputs(model, args.input, args).map(partial(_answer, table, contributions))
     rows = 0
     drift = DriftCounts()
-    with table_writer(args.output, table.header) as write:
+    with table_writer(args.output, header) as write:
         for columns, chunk_drift in answers.results():
             write(columns)
             rows += len(columns[0])
@@ -58,6 +64,9 @@ def _predict(model: Model, args: argparse.Namespace) -> int:
     return rows
 
 
-def _answer(table: AnswerTable, X: pd.DataFrame | np.ndarray) -> tuple[list[np.ndarray], DriftCounts]:
+def _answer(
+    table: AnswerTable, contributions: ContributionTable | None, X: pd.DataFrame | np.ndarray
+) -> tuple[list[np.ndarray], DriftCounts]:
     answer = table.model.answer(X, threads=1)  # the chunks are what runs in parallel
-    return table.columns(answer), answer.drift
+    explained = contributions.columns(answer) if contributions else []
+    return table.columns(answer) + explained, answer.drift

@@ -54,6 +54,13 @@ def later_inputs(estimator: BaseEstimator, model: Model, X: Any) -> Any:
     return pd.DataFrame(X.toarray() if hasattr(X, "toarray") else X, columns=names).infer_objects()
 
 
+def rows_to_explain(estimator: BaseEstimator, model: Model, X: Any) -> Any:
+    """Return rows, if any are given, as `later_inputs` does, and in memory."""
+    if X is None:
+        return None
+    return later_inputs(estimator, model, X.compute() if cluster.is_dask(X) else X)
+
+
 def target_names(y: Any) -> list[str] | None:
     columns = getattr(as_frame(y) if not cluster.is_dask(y) and is_table(y) else y, "columns", None)
     return None if columns is None else [str(name) for name in columns]

@@ -27,6 +27,8 @@ from slfn.core.traits import trait
 from slfn.data.frames import as_frame, is_table
 from slfn.errors import SlfnError
 from slfn.estimators import arguments
+from slfn.explanation.explanation import Explanation, explain
+from slfn.explanation.shapley import feature_importances
 from slfn.fit.fitting import Fit, TrainingData, fit
 from slfn.fit.progress import fit_aloud
 from slfn.model.model import Model
@@ -191,6 +193,16 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
         """The hidden layer's outputs, rows × units, as features for another model."""
         return self._ask(Model.hidden_outputs, X)
 
+    def explain(self, X: Any, background: Any = None) -> Explanation:
+        """Compute what each of the user's columns adds to each row's output, as Shapley values.
+
+        They compare a row with the `background` rows, which by default are drawn from each column's
+        quantiles in training. The result has the fields of `shap.Explanation`.
+        """
+        check_is_fitted(self)
+        X, background = (arguments.rows_to_explain(self, self.model_, rows) for rows in (X, background))
+        return explain(self.model_, X, background, self.threads)
+
     def save(self, path: str | os.PathLike[str], sums: bool | None = None) -> None:
         """Write a model file. With `sums`, the default after `partial_fit`, a loaded ELM goes on learning."""
         from slfn.model.file import save_model
@@ -205,6 +217,12 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
     def params_(self) -> dict[str, Any]:
         """Every key as it was resolved."""
         return dict(self.model_.params)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each of the user's columns' share of the mean absolute Shapley value. They add up to 1."""
+        check_is_fitted(self)
+        return feature_importances(self.model_, self.threads)
 
     @property
     def coefs_(self) -> list[np.ndarray]:

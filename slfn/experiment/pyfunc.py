@@ -11,6 +11,7 @@ import pandas as pd
 from mlflow.exceptions import BAD_REQUEST, MlflowException
 
 from slfn.errors import SlfnError
+from slfn.explanation.table import ContributionTable
 from slfn.model.answer_table import AnswerTable
 from slfn.model.classification import ClassDecoder
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from slfn.estimators import SLFNClassifier, SLFNRegressor
 
 # What a request may ask for, as `slfn predict` may, with the defaults.
-PARAMS: dict[str, Any] = {"probabilities": False, "interval": 0.0}
+PARAMS: dict[str, Any] = {"probabilities": False, "interval": 0.0, "explain": False}
 
 
 class RequestError(MlflowException, SlfnError):
@@ -69,7 +70,11 @@ class ServedModel:
             raise SlfnError("A regression model has no probabilities. Ask for an interval.")
         table = AnswerTable(model, params["probabilities"], params["interval"] or None)
         answer = model.answer(rows).warned()
-        return pd.DataFrame(dict(zip(table.header, table.columns(answer), strict=True)))
+        header, columns = table.header, table.columns(answer)
+        if params["explain"]:
+            contributions = ContributionTable(model)
+            header, columns = header + contributions.header, columns + contributions.columns(answer)
+        return pd.DataFrame(dict(zip(header, columns, strict=True)))
 
 
 def _as_matrix(rows: Any) -> Any:

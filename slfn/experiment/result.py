@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from slfn.core.metrics import NAMES
 from slfn.files import atomic_write
@@ -14,6 +14,28 @@ MODEL = "model.npz"
 PREDICTIONS = "predictions.parquet"
 TRACEBACK = "traceback.txt"
 JOB_FILES = (MODEL, PREDICTIONS, TRACEBACK)  # what a job may leave beside its result
+
+
+class Effect(TypedDict):
+    """The mean prediction at some values of one column."""
+
+    kind: str  # of the values: number, hours, date or category
+    values: list[float] | list[str]
+    curves: dict[str, list[float]]  # by target, or by class
+    base: int | None  # for relativities: the position of the value at which they are 1
+
+
+class Diagnostics(TypedDict, total=False):
+    """What a single job measures beyond its metrics."""
+
+    targets: list[str]
+    positive: str  # of one target with two classes
+    positive_share: float  # of the training rows
+    constant: list[str | float]  # each target's mean, or commonest class, in training
+    constant_scores: dict[str, float]  # on the test rows, by metric
+    intervals: dict[str, list[float]]  # of 95% around the test scores, by metric
+    importance_margins: dict[str, float]  # half the width of a 95% interval, by column
+    effects: dict[str, Effect]  # by column
 
 
 @dataclass
@@ -46,6 +68,7 @@ class Result:
         default_factory=dict
     )  # by column: how much worse it makes the metric
     importance_metric: str = "error"
+    diagnostics: Diagnostics = field(default_factory=Diagnostics)
     widths: list[dict[str, float]] = field(default_factory=list)  # for hidden=smallest
     files: dict[str, str] = field(default_factory=dict)  # the SHA-256 of each file that the job wrote
     earlier_files: dict[str, str] = field(

@@ -49,7 +49,8 @@ def held_out_outputs(trained: Trained, from_search: HeldOut | None) -> HeldOut |
 
 def finished_model(trained: Trained, held_out: HeldOut | None, can_read_rows: bool = True) -> Model:
     """Assemble and calibrate the model. After an interruption the rows may be gone, and cannot be read."""
-    prepared, model = trained.prepared, assemble(trained)
+    prepared = trained.prepared
+    model = replace(assemble(trained), quantiles=prepared.quantiles)
     if prepared.rows.class_bounds and trained.online_state:  # rows from all its past would misjudge it
         held_out = None
     elif prepared.rows.class_bounds and held_out is None:  # the rows are too many to mislead, or too few

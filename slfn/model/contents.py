@@ -17,6 +17,7 @@ from slfn.model.intervals import Intervals
 from slfn.model.linear_term import LinearTerm
 from slfn.model.model import Model
 from slfn.model.online_state import OnlineState
+from slfn.model.quantiles import ColumnQuantiles
 from slfn.preprocessing.downsampling import Downsampling
 from slfn.preprocessing.pipeline import Pipeline
 from slfn.store import Store, require
@@ -31,7 +32,7 @@ def stored(model: Model, sums: bool | None) -> Store:
     model.pipeline.write(store)
     _write_network(model.network, store)
     write_decoder(model.decoder, store)
-    for part in model.linear_term, model.intervals:
+    for part in model.linear_term, model.intervals, model.quantiles:
         if part is not None:
             part.write(store)
     if sums and model.sums is not None:
@@ -55,6 +56,7 @@ def restored(store: Store) -> Model:
         decoder,
         params=dict(store.header["params"]),
         intervals=Intervals.read(store, pipeline.width, decoder.outputs),
+        quantiles=ColumnQuantiles.read(store, pipeline),
         sums=_read_sums(store, network) if "sums" in store.header else None,
         online_state=online_state,
         linear_term=LinearTerm.read(store, pipeline.width, decoder.outputs),

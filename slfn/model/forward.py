@@ -29,6 +29,13 @@ def unscaled_weights(scaling: Scaling, network: Network) -> np.ndarray:
     return W if scaling.basis is None else scaling.basis @ W
 
 
+def unit_spans(weights: np.ndarray) -> np.ndarray:
+    """Return, for each input, the start and the stop of the run of units that read it."""
+    is_read = weights != 0
+    stops = weights.shape[1] - is_read[:, ::-1].argmax(axis=1)
+    return np.column_stack([is_read.argmax(axis=1), stops]).astype(np.int64)
+
+
 class HiddenLayer:
     """Takes encoded rows through the steps and the hidden layer, with the scaling folded in if that pays."""
 
@@ -73,10 +80,8 @@ class FewRows:
             return None
         W = np.vstack([unscaled_weights(scaling, network), network.W[-1]])
         W = np.ascontiguousarray(W, network.W.dtype)
-        is_read = W[:-1] != 0
-        spans = np.column_stack([is_read.argmax(axis=1), W.shape[1] - is_read[:, ::-1].argmax(axis=1)])
         factors = np.array([scaling.center, 1 / scaling.scale], np.float64)
-        return cls(pipeline, network, factors, W, spans.astype(np.int64))
+        return cls(pipeline, network, factors, W, unit_spans(W[:-1]))
 
     def __call__(self, X: Any) -> tuple[np.ndarray, np.ndarray] | None:
         """Return the hidden outputs and the outputs; or None for rows that are many, or need any message."""

@@ -20,6 +20,7 @@ from slfn.model.forward import THREADED_ROWS, FewRows, HiddenLayer, in_blocks, u
 from slfn.model.intervals import Intervals
 from slfn.model.linear_term import LinearTerm
 from slfn.model.online_state import OnlineState
+from slfn.model.quantiles import ColumnQuantiles
 from slfn.model.regression import RegressionDecoder
 from slfn.preprocessing.clipping import Clipping
 from slfn.preprocessing.downsampling import Downsampling
@@ -38,6 +39,7 @@ class Model:
     decoder: Decoder
     params: dict[str, Any] = field(default_factory=dict)  # the settings that had an effect
     intervals: Lazy[Intervals | None] = Lazy()  # noqa: RUF009  A descriptor.
+    quantiles: ColumnQuantiles | None = None  # of the training rows, for the background of explanations
     sums: Sums | None = None  # of an ELM's least squares, from which online learning can start
     online_state: OnlineState | None = None  # once it has started
     linear_term: LinearTerm | None = None  # from the encoded columns straight to the outputs

@@ -15,6 +15,7 @@ from slfn.core.rows.threads import use_threads
 from slfn.core.training_set import Image, TrainingSet
 from slfn.model.decoders import Decoder
 from slfn.model.linear_term import LinearTerm
+from slfn.model.quantiles import ColumnQuantiles
 from slfn.preprocessing.downsampling import Downsampling
 from slfn.preprocessing.embedding import Embedding
 from slfn.preprocessing.pipeline import Pipeline, fit_steps
@@ -44,6 +45,7 @@ class Prepared:
     validation: Source | None  # of blocks
     to_block: Callable[[Chunk], Block]  # preprocesses more training rows
     seconds: float  # of training time so far
+    quantiles: ColumnQuantiles | None
 
     def with_settings(self, changes: Keys) -> "Prepared":
         """Change settings that have no say in the preprocessing."""
@@ -69,6 +71,7 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
         coding, encoded = with_linear_terms(coding, summary.step_input(settings, coding, training), settings)
         steps, unscaled = fit_steps(encoded, settings)
         pipeline = Pipeline(summary.encoder, summary.facts.inputs, steps, summary.fills)
+        quantiles = ColumnQuantiles.of(encoded.without_validation, pipeline)
         rows = _training_set(settings, summary, pipeline, decoder, unscaled.without_validation)
         rows = replace(
             rows,
@@ -101,6 +104,7 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
         validation,
         preprocess,
         clock.seconds,
+        quantiles,
     )
 
 

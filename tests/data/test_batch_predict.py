@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
+from slfn import load
 from slfn.commands.predict import main
 from slfn.core.rows.blocks import CHUNK_ROWS
 from slfn.errors import SlfnError, SlfnWarning
@@ -44,6 +45,16 @@ def test_predictions_are_the_models_however_the_input_is_laid_out(train, predict
         one = save(shuffled[row : row + 1].to_csv(index=False, date_format="%d/%m/%Y"), "one.csv")
         np.testing.assert_allclose(predict(one)["prediction"], expected[row : row + 1])
     assert predict(save(shuffled[:0].to_csv(), "none.csv")).empty
+
+
+def test_explanations_are_those_of_python(train, predict, save, orders, tmp_path):
+    path = save(orders.to_csv(index=False))
+    train(path, target="price [€]")
+    explained, expected = predict(path, "--explain"), load(tmp_path / "model.npz").explain(orders)
+    names = [f"contribution_{name}" for name in expected.feature_names]
+    assert list(explained) == ["prediction", "base_value", *names]
+    np.testing.assert_allclose(explained[names], expected.values, atol=1e-9)
+    np.testing.assert_allclose(explained.iloc[:, 1:].sum(axis=1), explained["prediction"])
 
 
 def test_probabilities_over_many_chunks(train, predict, save, orders):

@@ -66,6 +66,11 @@ def test_a_model_of_a_matrix(logged):
         assert ask(model, body) == list(labels[:9])
         answer = ask(model, body | {"params": {"probabilities": True}})
         assert [row["prediction"] for row in answer] == list(labels[:9])
+    explained = pd.DataFrame(ask(model, {"inputs": X[:9].tolist(), "params": {"explain": True}}))
+    logits = [
+        explained.filter(regex=f"^(base_value|contribution)_{digit}").sum(axis=1) for digit in range(10)
+    ]
+    assert list(np.argmax(logits, axis=0)) == list(explained["prediction"]) == list(labels[:9])
     assert model.metadata.get_output_schema().input_types() == [mlflow.types.DataType.long]
     assert ask(model, pd.DataFrame(X[:9]).to_csv(index=False), "text/csv") == list(labels[:9])
 

@@ -83,6 +83,22 @@ def test_the_tutorial_goes_from_a_csv_to_a_served_model(tmp_path):
     assert json.loads((tmp_path / "outputs/wine/result.json").read_text())["metrics"]["test_accuracy"] > 0.9
 
 
+def test_the_guide_explains_churn(cli, monkeypatch):
+    """The Python blocks make one session, with the commands between them."""
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    session = {}
+    for language, code in blocks("docs/explaining.md"):
+        if language == "python":
+            exec(code, session)
+        for command in filter(None, map(COMMAND.fullmatch, code.splitlines())):
+            cli(*shlex.split(command[1])).ok()
+    explanation = session["explanation"]
+    assert explanation.feature_names[session["model"].feature_importances_.argmin()] == "region"
+    assert (explanation.values[session["riskiest"], :2] > 0.5).all()
+    assert "contribution_tenure" in Path("explained.csv").read_text()
+    assert "The effect of contract" in Path("outputs/churn/report/report.html").read_text("utf-8")
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_the_examples_run(cli, tmp_path, monkeypatch, page):
     """The Python blocks make one session. It runs first, because commands may use the files it saves."""

@@ -11,6 +11,7 @@ from slfn import registry
 from slfn.errors import SlfnError
 from slfn.experiment.report import (
     answer,
+    columns,
     diagnostics,
     method_tables,
     plots,
@@ -19,12 +20,14 @@ from slfn.experiment.report import (
     rank_tables,
     sources,
     tables,
+    thresholds,
 )
 from slfn.experiment.report.canvas import Plot, report_style
 from slfn.experiment.report.data_sets import DEFAULT_TEST_RATIO, DataSet, data_sets_of
 from slfn.experiment.report.documents import Document, Section
 from slfn.experiment.report.folder import write_files
 from slfn.experiment.report.formats import Table, as_csv
+from slfn.experiment.report.headline import headline
 from slfn.experiment.report.jobs import label_jobs
 from slfn.experiment.report.latex import as_latex
 from slfn.experiment.report.ranking import Ranking
@@ -107,7 +110,7 @@ class Report:
     @property
     def answer(self) -> str:
         """The opening sentences, which say which method is best."""
-        return "\n".join(answer.answer(self._data_sets, self._ranking))
+        return "\n".join(self._opening)
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -163,6 +166,19 @@ class Report:
     def _plots(self) -> list[Plot]:
         return [plot for section in self._document.sections for plot in section.plots]
 
+    @property
+    def _single_job(self) -> pd.Series | None:
+        """The only job, if there is just one and it finished."""
+        job = self._data_sets[0].jobs.iloc[0]
+        return job if len(self._jobs) == 1 and job["finished"] else None
+
+    @property
+    def _opening(self) -> list[str]:
+        job = self._single_job
+        if job is not None and (paragraphs := headline(job.dropna().to_dict())):
+            return [f"On {job['data_set']}, {paragraphs[0]}", *paragraphs[1:]]
+        return answer.answer(self._data_sets, self._ranking)
+
     @cached_property
     def _document(self) -> Document:
         sections = []
@@ -173,11 +189,14 @@ class Report:
                 sections.append(Section("The published figures", tables=published))
             for number, data_set in enumerate(self._data_sets, start=1):
                 sections.append(self._data_set_section(data_set, number))
+            if (job := self._single_job) is not None:
+                of_job = columns.columns_section(self._data_sets[0], job), thresholds.thresholds_section(job)
+                sections += filter(None, of_job)
         resolved = method_tables.resolved_settings_table(self._data_sets)
         tuning = method_tables.tuning_table(self._data_sets)
         sections.append(Section("Methods", self._method_notes(), _with_rows(resolved, tuning)))
         sections.append(self._provenance_section())
-        opening = [*answer.answer(self._data_sets, self._ranking), *method_tables.tuning_summary(tuning)]
+        opening = [*self._opening, *method_tables.tuning_summary(tuning)]
         return Document(self._title, opening, provenance.overview(self._jobs, self._n_attempts), sections)
 
     def _ranking_section(self, ranking: Ranking) -> Section:
@@ -204,8 +223,7 @@ class Report:
             tables.matches_table(data_set, f"{number}-matches"),
             tables.pairs_table(data_set, f"{number}-pairs"),
         )
-        job = data_set.jobs.iloc[0]
-        if len(self._jobs) == 1 and job["finished"]:
+        if (job := self._single_job) is not None:
             job_tables, job_plots, notes = diagnostics.diagnostics(data_set, job)
             section.tables += _with_rows(diagnostics.metrics_table(data_set, job), *job_tables)
             section.plots += job_plots

@@ -29,6 +29,7 @@ MAX_LINES = 10  # that a plot can tell apart
 
 # In inches.
 WIDTH = 4.0
+LETTER_WIDTH = 0.085
 _RIGHT_MARGIN = 0.2
 _TOP_MARGIN = 0.12
 _TITLE_HEIGHT = 0.2

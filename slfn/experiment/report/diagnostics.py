@@ -10,23 +10,24 @@ import pyarrow.parquet as pq
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from slfn.experiment.report.canvas import WIDTH, Plot, canvas, scale, shortened, style
+from slfn.experiment.report.canvas import LETTER_WIDTH, WIDTH, Plot, canvas, scale, shortened, style
 from slfn.experiment.report.data_sets import DataSet
 from slfn.experiment.report.formats import Table
+from slfn.experiment.report.headline import diagnostics_of
 from slfn.experiment.report.wording import Metric
 from slfn.experiment.result import PREDICTIONS
 
-_PROBABILITY = "probability_"
+PROBABILITY = "probability_"
 _MAX_CLASSES = 12  # whose counts fit into a matrix
-_MAX_BARS = 15
+_MAX_MISTAKES = 15
 _MAX_DOTS = 1500
 _MAX_TARGETS = 4
 _BINS = 10
-_LETTER = 0.085  # inches
 _COLOR = style(0)["color"]
 
 
 def metrics_table(data_set: DataSet, job: pd.Series) -> Table:
+    """Tabulate every metric on each set of rows, beside a constant prediction's on the test rows."""
     rows: dict[str, dict[str, str]] = {}
     for column in data_set.measured:
         part, _, named = column.partition("_")
@@ -36,6 +37,10 @@ def metrics_table(data_set: DataSet, job: pd.Series) -> Table:
             label = f"{metric.heading} of {target}" if target else metric.heading
             if cell := metric.cell(job[column]):
                 rows.setdefault(label, {"metric": label, "test": "", "val": "", "train": ""})[part] = cell
+    for name, score in diagnostics_of(job.to_dict()).get("constant_scores", {}).items():
+        metric = Metric(name, data_set.metric.classifies)
+        if metric.heading in rows:
+            rows[metric.heading]["test, of a\nconstant"] = metric.cell(score)
     size = job.get("model_bytes")
     notes = [] if pd.isna(size) else [f"The model takes {size:,.0f} bytes."]
     if pd.notna(job["refit"]) and job["refit"]:
@@ -43,10 +48,11 @@ def metrics_table(data_set: DataSet, job: pd.Series) -> Table:
     return Table("metrics", "Every metric", list(rows.values()), notes)
 
 
-def _predictions(job: pd.Series) -> pd.DataFrame | None:
+def read_predictions(job: pd.Series) -> pd.DataFrame | None:
+    """Read a job's predictions for the test rows that have weight, if the file is at hand."""
     if not isinstance(job["folder"], str):
         return None
-    try:  # a gap must not turn whole-number labels into floats
+    try:  # a missing label must not turn whole-number labels into floats
         rows = pq.read_table(Path(job["folder"], PREDICTIONS)).to_pandas(integer_object_nulls=True)
     except (OSError, ValueError):
         return None
@@ -54,22 +60,22 @@ def _predictions(job: pd.Series) -> pd.DataFrame | None:
 
 
 def _targets(predictions: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Each target's name, if there are several, and its rows under the columns of a lone target."""
+    """Yield each target's name, if there are several, and its rows under the columns of a lone target."""
     for column in predictions:
         if column.partition("/")[0] == "target":
             suffix = column.removeprefix("target")
-            own = predictions[[name for name in predictions if name.endswith(suffix)]]
-            yield suffix[1:], own.rename(columns=lambda name, end=suffix: name.removesuffix(end))
+            columns = predictions[[name for name in predictions if name.endswith(suffix)]]
+            yield suffix[1:], columns.rename(columns=lambda name, end=suffix: name.removesuffix(end))
 
 
 def _confusion(rows: pd.DataFrame) -> tuple[Table, Plot]:
     truth, guess = rows["target"].map(str), rows["prediction"].map(str)
-    declared = [name.removeprefix(_PROBABILITY) for name in rows if name.startswith(_PROBABILITY)]
+    declared = [name.removeprefix(PROBABILITY) for name in rows if name.startswith(PROBABILITY)]
     seen = {*truth.unique(), *guess.unique()}
     labels = [label for label in dict.fromkeys([*declared, *sorted(seen)]) if label in seen]
     pairs = pd.DataFrame({"actual": truth, "predicted": guess}).value_counts()
     wrong = [(pair, count) for pair, count in pairs.items() if pair[0] != pair[1]]
-    cells = [{"actual": a, "predicted": p, "rows": f"{count:,}"} for (a, p), count in wrong[:_MAX_BARS]]
+    cells = [{"actual": a, "predicted": p, "rows": f"{count:,}"} for (a, p), count in wrong[:_MAX_MISTAKES]]
     table = Table("mistakes", "The commonest mistakes", cells, minor=len(labels) <= _MAX_CLASSES)
     shown, caption = labels, "Counts of test rows, shaded by their share of the actual class."
     if len(labels) > _MAX_CLASSES:
@@ -82,7 +88,7 @@ def _confusion(rows: pd.DataFrame) -> tuple[Table, Plot]:
 
 def _matrix(labels: list[str], counts: np.ndarray, shares: np.ndarray) -> Figure:
     names = [shortened(label, 14) for label in labels]
-    margin = _LETTER * max(map(len, names))
+    margin = LETTER_WIDTH * max(map(len, names))
     upright = margin * len(names) <= WIDTH - margin - 0.8  # the names fit side by side
     side = min(WIDTH - margin - 0.65, 0.9 * len(names))
     figure, (axes,) = canvas(height=side, left=margin + 0.45, below=0.45 + (0 if upright else margin))
@@ -118,15 +124,15 @@ def _calibration(expected: pd.Series, observed: pd.Series, xlabel: str, ylabel: 
     return Plot("calibration", "Calibration", caption, figure)
 
 
-def _class_calibration(rows: pd.DataFrame) -> list[Plot]:
-    columns = [name for name in rows if name.startswith(_PROBABILITY)]
+def _class_calibration(rows: pd.DataFrame, positive: str | None) -> list[Plot]:
+    columns = [name for name in rows if name.startswith(PROBABILITY)]
     rows = rows.dropna(subset=columns)
     if not columns or rows.empty:
         return []
     truth = rows["target"].map(str)
     if len(columns) == 2:
-        label = columns[1].removeprefix(_PROBABILITY)
-        given, happened = rows[columns[1]], truth == label
+        label = columns[1].removeprefix(PROBABILITY) if positive is None else positive
+        given, happened = rows[PROBABILITY + label], truth == label
         labels = f"predicted probability of {shortened(label, 20)}", "observed share"
     else:
         given, happened = rows[columns].max(axis=1), truth == rows["prediction"].map(str)
@@ -145,52 +151,30 @@ def _residuals(rows: pd.DataFrame) -> Plot:
     return Plot("residuals", "Residuals", caption, figure)
 
 
-def _of_target(rows: pd.DataFrame, classifies: bool) -> tuple[list[Table], list[Plot]]:
+def _of_target(rows: pd.DataFrame, classifies: bool, positive: str | None) -> tuple[list[Table], list[Plot]]:
     if classifies:
         table, matrix = _confusion(rows)
-        return [table], [matrix, *_class_calibration(rows)]
+        return [table], [matrix, *_class_calibration(rows, positive)]
     labels = "mean prediction", "mean of the actual values"
     return [], [_residuals(rows), _calibration(rows["prediction"], rows["target"], *labels)]
 
 
-def _importances(error: Metric, importances: dict[str, float]) -> tuple[Table, Plot]:
-    rises = pd.Series(importances, dtype=float).sort_values(ascending=False, kind="stable") * error.factor
-    change = "rise" if error.sign > 0 else "fall"
-    label = f"{change} in the test " + ("error, points" if error.in_percent else error.noun)
-    decimals = max(0, 3 - int(np.floor(np.log10(rises.abs().max() or 1))))  # four digits of the largest
-    rows = [{"column": str(column), label: f"{rise:z.{decimals}f}"} for column, rise in rises.items()]
-    top = rises[:_MAX_BARS]
-    names = [shortened(str(column), 20) for column in top.index]
-    figure, (axes,) = canvas(height=0.2 * len(top) + 0.2, left=0.3 + _LETTER * max(map(len, names)))
-    axes.barh(range(len(top)), top, color=_COLOR)
-    axes.set_yticks(range(len(top)), names)
-    axes.set(xlabel=label, ylim=(len(top) - 0.4, -0.6))
-    axes.grid(False, axis="y")
-    scale(axes, "x")
-    caption = "When one column is shuffled among the test rows."
-    if len(top) < len(rises):
-        caption += f" The first {len(top)} of {len(rises)} columns."
-    title = "Permutation importances"
-    return Table("importances", title, rows, minor=True), Plot("importances", title, caption, figure)
-
-
 def diagnostics(data_set: DataSet, job: pd.Series) -> tuple[list[Table], list[Plot], list[str]]:
-    """Tables, plots, and notes on what is missing."""
+    """Return the tables and plots of a job's test predictions, and notes on what is missing."""
     tables, plots, notes = [], [], []
-    if (predictions := _predictions(job)) is None:
+    positive = diagnostics_of(job.to_dict()).get("positive")
+    if (predictions := read_predictions(job)) is None:
         notes.append(f"There is no {PREDICTIONS} at hand, from which to draw mistakes and calibration.")
     targets = [] if predictions is None else list(_targets(predictions))
     if len(targets) > _MAX_TARGETS:
         notes.append(f"The first {_MAX_TARGETS} of {len(targets)} targets are drawn.")
-    for number, (target, every) in enumerate(targets[:_MAX_TARGETS], start=1):
-        if (rows := every.dropna(subset=["target", "prediction"])).empty:
+    for number, (target, all_rows) in enumerate(targets[:_MAX_TARGETS], start=1):
+        if (rows := all_rows.dropna(subset=["target", "prediction"])).empty:
             continue
-        found, drawn = _of_target(rows, data_set.metric.classifies)
+        target_tables, target_plots = _of_target(rows, data_set.metric.classifies, positive)
         prefix, of = (f"target-{number}-", f" of {target}") if target else ("", "")
-        tables += [replace(table, name=prefix + table.name, title=table.title + of) for table in found]
-        plots += [replace(plot, name=prefix + plot.name, title=plot.title + of) for plot in drawn]
-    if isinstance(job["importances"], dict) and job["importances"]:
-        table, plot = _importances(replace(data_set.error, name=job["importance_metric"]), job["importances"])
-        tables.append(table)
-        plots.append(plot)
+        tables += [
+            replace(table, name=prefix + table.name, title=table.title + of) for table in target_tables
+        ]
+        plots += [replace(plot, name=prefix + plot.name, title=plot.title + of) for plot in target_plots]
     return tables, plots, notes

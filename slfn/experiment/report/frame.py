@@ -14,7 +14,16 @@ FINGERPRINT = "data.fingerprint"
 # The fields of result.json that become columns unchanged.
 _RESULT_FIELDS = (
     *("name", "status", "error", "stop_reason", "resumed", "refit", "run_id", "sweep", "preset", "started"),
-    *("command", "versions", "history", "search", "importances", "importance_metric", "widths"),
+    *(
+        "command",
+        "versions",
+        "history",
+        "search",
+        "importances",
+        "importance_metric",
+        "diagnostics",
+        "widths",
+    ),
 )
 # The columns that follow the parameters and the metrics.
 DETAIL_COLUMNS = (*_RESULT_FIELDS, "requested", "params", "folder")

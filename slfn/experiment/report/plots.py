@@ -221,8 +221,12 @@ def _curves(variants: _Variants, name: str) -> dict[str, list[np.ndarray]]:
     """Return each variant's first learning curves, as rows of (epoch, value). Empty if none has two rows."""
     curves: dict[str, list[np.ndarray]] = {}
     for variant, jobs in variants.best_jobs():
-        for history in jobs["history"][:_MAX_CURVES_PER_VARIANT]:
+        for history, params in jobs[["history", "resolved"]].to_numpy()[:_MAX_CURVES_PER_VARIANT]:
             epochs = history if isinstance(history, list) else []
+            if params.get("members", 1) != 1 and len(epochs) > 1:
+                epochs = epochs[
+                    :-1
+                ]  # the last is the joined network's, on other rows than the members' folds
             if points := [(epoch["epoch"], epoch[name]) for epoch in epochs if epoch.get(name) is not None]:
                 curves.setdefault(variant, []).append(np.array(points))
     any_has_epochs = any(len(curve) > 1 for runs in curves.values() for curve in runs)
@@ -251,10 +255,21 @@ def _learning_curves(variants: _Variants) -> Drawing:
     scale(axes, "y", all_errors * error.factor)
     axes.locator_params("x", nbins=5, integer=True)
     axes.set(xlabel="epoch", ylabel=f"{'validation' if validation_curves else 'training'} {error.axis_label}")
-    return figure, (
-        f"Each method's first run, with a marker at its end, and up to {_MAX_CURVES_PER_VARIANT - 1} more in "
-        "pale lines. A horizontal line is a run of a single step."
-    )
+    return figure, _curves_caption(variants, [curve for runs in curves.values() for curve in runs])
+
+
+def _curves_caption(variants: _Variants, curves: list[np.ndarray]) -> str:
+    caption = "The error after each epoch, always on the same rows."
+    if len(curves) > 1:
+        caption += (
+            f" Each method's first run has a marker at its end, and up to {_MAX_CURVES_PER_VARIANT - 1} more "
+            "are pale lines."
+        )
+    if any(len(curve) == 1 for curve in curves):
+        caption += " A horizontal line is a run of a single step."
+    if any(params.get("members", 1) != 1 for params in variants.data_set.jobs["resolved"]):
+        caption += " An ensemble's is the mean of its members' best so far, each on its own fold."
+    return caption
 
 
 # In order of importance, by the name of their files.

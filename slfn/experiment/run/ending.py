@@ -6,6 +6,8 @@ from omegaconf import OmegaConf
 
 from slfn.core import metrics
 from slfn.experiment import terminal
+from slfn.experiment.report.formats import as_paragraph
+from slfn.experiment.report.headline import headline
 from slfn.experiment.report.summary import print_summary
 from slfn.experiment.result import RESULT, Result
 from slfn.experiment.run.launch import Launch
@@ -42,6 +44,15 @@ def _print_best_trial(launch: Launch, results: list[Result]) -> None:
         )
 
 
+def _print_headline(result: Result) -> None:
+    """Print what the report on a single job opens with."""
+    if result.status == "finished" and (
+        paragraphs := headline(vars(result) | result.params | result.metrics)
+    ):
+        first, *others = paragraphs
+        terminal.say("\n".join(["", *map(as_paragraph, [first[0].upper() + first[1:], *others])]))
+
+
 def summarise(launch: Launch) -> bool:
     """Print the summary, and return whether every job finished or was skipped."""
     results = _results(launch)
@@ -54,6 +65,8 @@ def summarise(launch: Launch) -> bool:
         advice = " rerun=true runs the skipped ones again." if counts["skipped"] else ""
         terminal.say(f"\nJobs: {', '.join(f'{n} {status}' for status, n in counts.items() if n)}.{advice}")
         _print_best_trial(launch, results)
+    elif results:
+        _print_headline(results[0])
     if any(result.status != "failed" for result in results):
         terminal.say(f"Results are in {terminal.short_path(launch.folder)}; `slfn ui` shows the runs.")
     return bool(results) and counts["finished"] + counts["skipped"] == counts.total()

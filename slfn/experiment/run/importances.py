@@ -1,85 +1,113 @@
 """Permutation importances: how much worse the test rows score when one of the user's columns is shuffled."""
 
-from typing import Any
+from functools import reduce
+from operator import add
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from slfn.core import metrics
 from slfn.core.rows.blocks import Chunk
 from slfn.core.rows.threads import ordered_map, use_threads
-from slfn.fit.evaluation import Answer, Predictor, Tallier, join
+from slfn.experiment.run.samples import answer_at, without_inputs
+from slfn.fit.evaluation import Answer, Predictor, Tallier
 
-MAX_COLUMNS = 400
-MAX_ROWS = 2000
-PREDICTED_ROWS = 40_000  # over all the shuffles, which bounds the cost
-MAX_SHUFFLES = 5
-_ROWS_AT_ONCE = 4096
-
-
-class Sample:
-    """Collects evenly spaced test rows, as many as the bound allows for the number of columns."""
-
-    def __init__(self, test_rows: int) -> None:
-        self._rows, self._seen = test_rows, 0
-        self._parts: list[Chunk] = []
-
-    def __call__(self, chunk: Chunk, _answer: Answer) -> None:
-        if (columns := chunk.X.shape[1]) <= MAX_COLUMNS:
-            share = min(MAX_ROWS, PREDICTED_ROWS // columns) / self._rows
-            due = (np.arange(self._seen, self._seen + len(chunk.y) + 1) * share).astype(int)
-            self._seen += len(chunk.y)
-            if len(kept := np.flatnonzero(np.diff(due))):
-                self._parts.append(chunk.take(kept))
-
-    def joined(self) -> Chunk | None:
-        return join(self._parts) if self._parts else None
+_MAX_COLUMNS = 400
+_MAX_ROWS = 2000
+_PREDICTED_ROWS = 100_000  # over all the shuffles, which bounds the cost
+_FEWEST_SHUFFLES, _MOST_SHUFFLES = 3, 5
+_GROUPS, _FEWEST_GROUP_ROWS = 10, 5  # which the jackknife leaves out in turn
 
 
-def _shuffled(X: Any, shuffles: list[tuple[int, np.ndarray]]) -> Any:
-    """One copy of the rows for each shuffle, with that column in that order."""
-    rows = np.tile(np.arange(len(X)), (len(shuffles), 1))
-    copies = X.iloc[rows.ravel()].copy() if hasattr(X, "iloc") else X[rows.ravel()]
-    for column in {column for column, _ in shuffles}:
-        order = np.concatenate([each if at == column else rows[0] for at, each in shuffles])
-        if hasattr(X, "iloc"):
-            copies.isetitem(column, X.iloc[order, column].array)
-        else:
-            copies[:, column] = X[order, column]
+class Importances(NamedTuple):
+    """By column, the most important first."""
+
+    rises: dict[str, float]  # in the metric's cost
+    margins: dict[str, float]  # half the width of each one's 95% interval, where the rows define one
+
+
+def sample_size(columns: int) -> int:
+    """Return how many test rows to shuffle; none for a very wide table."""
+    return min(_MAX_ROWS, _PREDICTED_ROWS // (_FEWEST_SHUFFLES * columns)) if columns <= _MAX_COLUMNS else 0
+
+
+def input_columns(X: Any) -> dict[str, int]:
+    """Return each input's position, by name. A file's columns that are no input come empty."""
+    if hasattr(X, "iloc"):
+        return {str(X.columns[column]): column for column in np.flatnonzero(X.notna().any()).tolist()}
+    return {f"x{column}": column for column in range(X.shape[1])}
+
+
+def with_column_from(X: Any, rows: np.ndarray, column: int, donors: np.ndarray) -> Any:
+    """Copy these rows of X, and give each the cell that its donor row has in one column."""
+    if hasattr(X, "iloc"):
+        copies = X.iloc[rows].copy()
+        copies.isetitem(column, X.iloc[donors, column].array)
+    else:
+        copies = X[rows]
+        copies[:, column] = X[donors, column]
     return copies
 
 
 def metric_for(predictor: Predictor, sample: Chunk, chosen: str) -> str:
-    """The job's metric, if the sample defines it. The error rate misses rare classes, so it gives way."""
-    classifies = predictor.labels is not None
-    if chosen in metrics.applicable(classifies) and chosen != "error":
+    """Return the job's metric, if the sample defines it. The error rate misses rare classes, so gives way."""
+    if chosen in metrics.NAMES and chosen != "error":
         tally = Tallier(predictor, [chosen])(sample, predictor.answer(sample.X))
         if np.isfinite(tally.value(chosen)):
             return chosen
-    return "log_loss" if classifies else "rmse"
+    return "rmse" if predictor.labels is None else "log_loss"
 
 
 def importances(
     predictor: Predictor, sample: Chunk, metric: str, seed: int, threads: int | str
-) -> dict[str, float]:
-    """By column, the largest first. A file's columns that are no input come empty, and are left out."""
-    X, rows, rng = sample.X, len(sample.y), np.random.default_rng(seed)
-    table = hasattr(X, "iloc")
-    columns = np.flatnonzero(X.notna().any()) if table else np.arange(X.shape[1])
-    repeats = int(np.clip(PREDICTED_ROWS // (rows * max(len(columns), 1)), 1, MAX_SHUFFLES))
-    shuffles = [(int(column), rng.permutation(rows)) for column in columns for _ in range(repeats)]
-    step, tallier = max(1, _ROWS_AT_ONCE // rows), Tallier(predictor, [metric])
-    batches = (shuffles[first : first + step] for first in range(0, len(shuffles), step))
+) -> Importances:
+    """Shuffle each column a few times. The margins allow for the luck of the rows and of the shuffles."""
+    X, count, rng = sample.X, len(sample.y), np.random.default_rng(seed)
+    columns = input_columns(X)
+    affordable = _PREDICTED_ROWS // (count * max(len(columns), 1))
+    shuffles = int(np.clip(affordable, _FEWEST_SHUFFLES, _MOST_SHUFFLES))
+    rows = np.tile(np.arange(count), shuffles)
+    group_count = int(np.clip(count // _FEWEST_GROUP_ROWS, 1, _GROUPS))
+    donors = {
+        column: np.concatenate([_shuffle(count, group_count, rng) for _ in range(shuffles)])
+        for column in columns.values()
+    }
+    groups = [np.flatnonzero(rows % group_count == group) for group in range(group_count)]
+    truths = [without_inputs(sample).take(rows[group]) for group in groups]
+    tallier = Tallier(predictor, [metric])
 
-    def errors(answer: Answer) -> list[float]:
-        cuts = [slice(first, first + rows) for first in range(0, len(answer.predictions), rows)]
-        each = (Answer(answer.predictions[cut], [P[cut] for P in answer.probabilities]) for cut in cuts)
-        return [metrics.cost(metric, tallier(sample, one).value(metric)) for one in each]
+    def costs(answer: Answer) -> np.ndarray:
+        """The cost on all the rows, and then without each group."""
+        pairs = zip(truths, groups, strict=True)
+        tallies = [tallier(truth, answer_at(answer, group)) for truth, group in pairs]
+        subsets = [tallies, *(tallies[:left] + tallies[left + 1 :] for left in range(len(tallies)))]
+        return np.array([metrics.cost(metric, reduce(add, kept).value(metric)) for kept in subsets if kept])
 
-    with use_threads(threads):
-        (unshuffled,) = errors(predictor.answer(X))
-        answers = ordered_map(lambda batch: predictor.answer(_shuffled(X, batch)), batches)
-        rises = np.reshape(
-            [error - unshuffled for answer in answers for error in errors(answer)], (-1, repeats)
-        )
-    names = [str(X.columns[column]) if table else f"x{column}" for column in columns]
-    return dict(sorted(zip(names, rises.mean(axis=1).tolist(), strict=True), key=lambda item: -item[1]))
+    def shuffled(column: int) -> Answer:
+        return predictor.answer(with_column_from(X, rows, column, donors[column]))
+
+    with use_threads(threads), np.errstate(invalid="ignore"):  # a metric may be undefined without a group
+        unshuffled = costs(answer_at(predictor.answer(X), rows))
+        answers = ordered_map(shuffled, columns.values())
+        rises = {name: costs(answer) - unshuffled for name, answer in zip(columns, answers, strict=True)}
+    ranked = sorted((name for name in rises if np.isfinite(rises[name][0])), key=lambda name: -rises[name][0])
+    has_margin = [name for name in ranked if len(groups) > 1 and np.isfinite(rises[name]).all()]
+    return Importances(
+        {name: float(rises[name][0]) for name in ranked},
+        {name: _jackknife_margin(rises[name][1:]) for name in has_margin},
+    )
+
+
+def _shuffle(count: int, groups: int, rng: np.random.Generator) -> np.ndarray:
+    """Give each row another of its own group as its donor, so that the groups stay independent."""
+    donors = np.empty(count, int)
+    for group in range(groups):
+        members = rng.permutation(np.arange(group, count, groups))
+        donors[members] = np.roll(members, 1)
+    return donors
+
+
+def _jackknife_margin(estimates: np.ndarray) -> float:
+    freedom = len(estimates) - 1
+    return float(stdtrit(freedom, 0.975) * np.sqrt(freedom * estimates.var()))

@@ -18,8 +18,10 @@ from slfn.errors import SlfnError, SlfnWarning
 from slfn.experiment.config.keys import Flat
 from slfn.experiment.config.request import Request
 from slfn.experiment.result import MODEL, PREDICTIONS, Result
-from slfn.experiment.run import importances, predictions
+from slfn.experiment.run import predictions
+from slfn.experiment.run.inspection import Inspection
 from slfn.experiment.run.launch import Launch
+from slfn.explanation.scale import log_outputs
 from slfn.fit import fitting
 from slfn.fit.evaluation import Answer, Predictor, evaluate
 from slfn.model.classification import ClassDecoder
@@ -101,7 +103,7 @@ class Training:
             self._score(self._fit_baseline(data), dataset)
             return
         fit = self._fit_network(data)
-        self._score(_predictor(fit.model), dataset)
+        self._score(_predictor(fit.model), dataset, bool(log_outputs(fit.model)[0]))
         if request.refits(self.launch.jobs == 1):
             self._refit(fit, replace(data, train=dataset.all, val=None))
         result.params["refit"] = result.refit
@@ -158,27 +160,28 @@ class Training:
         save_model(model, self.folder / MODEL)
         self.result.metrics["model_bytes"] = (self.folder / MODEL).stat().st_size
 
-    def _score(self, predictor: Predictor, dataset: Dataset) -> None:
+    def _score(self, predictor: Predictor, dataset: Dataset, is_log: bool = False) -> None:
         figures, settings = self.result.metrics, self.request.settings
         names, threads = metrics.applicable(dataset.task == CLASSIFICATION), settings.threads
         of_loss = f"{self.result.params.get('loss')}_deviance"
         names += tuple(name for name in metrics.DEVIANCES if name in (settings.metric, of_loss))
         predictor = replace(predictor, tweedie_power=metrics.tweedie_power(settings.loss))
         # The test rows come last, so that the timed pass runs warm.
-        figures["train_error"] = evaluate(predictor, dataset.train, ["error"], threads)[0].value("error")
+        inspection = Inspection(predictor, dataset, names) if self.launch.jobs == 1 else None
+        recorders = inspection.training_recorders if inspection else []
+        tally, _ = evaluate(predictor, dataset.train, ["error"], threads, recorders)
+        figures["train_error"] = tally.value("error")
         if dataset.val:
             tally, _ = evaluate(predictor, dataset.val, names, threads)
             figures |= _figures("val", tally, names, predictor.names)
-        sample = importances.Sample(dataset.test_rows)
         with predictions.writing(self.folder / PREDICTIONS, predictor) as write:
-            recorders = [write, sample] if self.launch.jobs == 1 else [write]
+            recorders = [write, *inspection.test_recorders] if inspection else [write]
             tally, figures["test_seconds"] = evaluate(predictor, dataset.test, names, threads, recorders)
         figures |= _figures("test", tally, names, predictor.names)
         if dataset.task == CLASSIFICATION:
             figures["test_accuracy"] = 1 - figures["test_error"]
-        if rows := sample.joined():
-            metric = self.result.importance_metric = importances.metric_for(predictor, rows, settings.metric)
-            self.result.importances = importances.importances(predictor, rows, metric, settings.seed, threads)
+        if inspection:
+            inspection.record(self.result, settings, is_log)
 
     def _refit(self, fit: fitting.Fit, data: fitting.TrainingData) -> None:
         """Replace the saved model. Should that fail, the scored one is still good."""

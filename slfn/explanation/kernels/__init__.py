@@ -1,0 +1,1 @@
+"""The compiled loop behind the Shapley values."""
