@@ -23,13 +23,13 @@ def draw_rows(model: Model, count: int, seed: int) -> np.ndarray:
 
 def _estimated_quantiles(model: Model, levels: np.ndarray) -> np.ndarray:
     """Estimate quantiles from the preprocessing, for a model that stores none. Numbers count as normal."""
-    from slfn.data.columns.kinds import Category  # these import pandas, which most arrays do without
-    from slfn.export.inputs import Inputs
-
-    pipeline, inputs = model.pipeline, Inputs(model)
-    center, scale = inputs.center, np.where(np.isfinite(inputs.scale), inputs.scale, 0)
+    pipeline = model.pipeline
+    center, scale = model.input_spread()
+    scale = np.where(np.isfinite(scale), scale, 0)
     if pipeline.encoder is None:
         return center + scale * ndtri(levels)
+    from slfn.data.columns.kinds import Category  # it imports pandas, which arrays do without
+
     numbers = []
     for (column, place), column_levels in zip(simple_columns(pipeline.encoder), levels.T, strict=True):
         if isinstance(column, Category):

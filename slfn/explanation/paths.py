@@ -96,6 +96,7 @@ class AdditivePaths:
         self.background_terms, self.starts = np.stack(terms), np.stack(starts)
         read_columns, self.first_inputs = np.unique(pipeline.columns[0].origins, return_index=True)
         self.is_player = np.isin(read_columns, paths.players)
+        self.linear = LinearPaths(model, paths, projection) if model.linear_term else None
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         paths, players = self.orders.shape
@@ -104,7 +105,7 @@ class AdditivePaths:
         for features, changes, outputs in zip(self._features(X), self._changes(X), Y, strict=True):
             outputs_along_paths(*fixed, *self._terms(features), changes, outputs)
         Y += self.output_bias
-        return Y
+        return Y + self.linear(X) if self.linear else Y
 
     def _changes(self, X: np.ndarray) -> np.ndarray:
         """Tell, for rows × paths × players, where a row differs from the path's background row."""
@@ -122,3 +123,30 @@ class AdditivePaths:
         terms = np.zeros((self.orders.shape[1], self.layer.units), self.dtype)
         player_terms(features, self.feature_players, self.weights, self.spans, terms)
         return terms, terms.sum(axis=0) + self.layer.bias
+
+
+class LinearPaths:
+    """The part of the outputs that a model's linear term adds."""
+
+    def __init__(self, model: Model, paths: Paths, projection: np.ndarray) -> None:
+        assert model.linear_term is not None
+        self.term, self.orders = model.linear_term, paths.orders
+        self.weights = self.term.weights @ projection
+        origins = model.pipeline.columns[0].origins[self.term.columns]
+        self.feature_players = np.searchsorted(paths.players, origins)
+        terms = self._terms(paths.background)
+        self.starts = terms.sum(axis=1, keepdims=True)
+        self.background_terms = np.take_along_axis(terms, self.orders[:, :, None], axis=1)
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        steps = self._terms(X)[:, self.orders] - self.background_terms
+        taken = np.pad(steps.cumsum(axis=2), ((0, 0), (0, 0), (1, 0), (0, 0)))
+        return np.stack([self.starts + taken, self.starts + taken[:, :, -1:] - taken], axis=3)
+
+    def _terms(self, X: np.ndarray) -> np.ndarray:
+        """Return rows × players × outputs of what each player adds."""
+        terms = np.zeros((len(X), self.orders.shape[1], self.weights.shape[1]))
+        features = self.term.features(X).T
+        for player, feature, weights in zip(self.feature_players, features, self.weights, strict=True):
+            terms[:, player] += feature[:, None] * weights
+        return terms

@@ -28,7 +28,7 @@ class OutputScale:
         decoder = model.decoder
         identity = np.eye(model.network.U.shape[1])
         if not isinstance(decoder, ClassDecoder):
-            return cls(model, identity, list(decoder.names))
+            return cls(model, identity, list(decoder.output_names))
         projections, names = [], []
         for target, labels, classes in zip(
             decoder.names, decoder.labels, decoder.split(identity), strict=True

@@ -59,6 +59,8 @@ def _paths(model: Model, background: np.ndarray) -> Paths:
     """Give every background row the same number of paths, each with a random order of the players."""
     pipeline, rng = model.pipeline, np.random.default_rng(0)
     read = pipeline.needed_columns(pipeline.scaling.used)[0]
+    if model.linear_term:
+        read = np.union1d(read, model.linear_term.columns)
     players = np.unique(pipeline.columns[0].origins[read])
     if len(background) > MAX_BACKGROUND_ROWS:
         background = rng.choice(background, MAX_BACKGROUND_ROWS, replace=False)

@@ -46,7 +46,7 @@ class Inputs:
         self.columns: list[Input] = encoder.used if encoder else []
         self.gap_numbers = encoder.missing_numbers if encoder else np.zeros(0)
         self.named_columns = [] if model.pipeline.takes_arrays else self.columns
-        self.center, self.scale = _statistics(model)
+        self.center, self.scale = model.input_spread()
         widths = [column.width for column in self.columns] or [1] * len(self.center)
         self.starts = np.cumsum([0, *widths[:-1]])  # of each input, among the encoded columns
         self.dates = np.setdiff1d(self.of_kind(Date), self.of_kind(Time))
@@ -93,19 +93,6 @@ class Inputs:
                 values[rng.random(count) < _GAP_SHARE] = np.nan
         image = self.model.pipeline.find(Downsampling)
         return self.from_numbers(image.as_pixels(numbers) if image else numbers)
-
-
-def _statistics(model: Model) -> tuple[np.ndarray, np.ndarray]:
-    """Estimate each encoded column's centre and scale, from what the preprocessing steps have stored."""
-    center = scale = np.zeros(0)
-    for step in reversed(model.pipeline.steps):
-        center, scale = step.input_spread(center, scale)
-    fills = [getattr(column, "fill", 0) for column in model.encoder.sources] if model.encoder else 0
-    center = np.where(np.isnan(center), fills, center)
-    if term := model.linear_term:  # an exposure is known only to be positive
-        center, scale = center.copy(), scale.copy()
-        center[term.columns[term.is_exposure]], scale[term.columns[term.is_exposure]] = 1.0, 0.1
-    return center, scale
 
 
 def cells_of(column: Input, numbers: np.ndarray) -> np.ndarray:

@@ -94,6 +94,18 @@ class Model:
         """Return the model with an encoder that fills an array's NaN, if it needs and can have one."""
         return replace(self, pipeline=self.pipeline.imputing(), intervals=lambda: self.intervals)
 
+    def input_spread(self) -> tuple[np.ndarray, np.ndarray]:
+        """Estimate each encoded column's centre and scale, from what the preprocessing steps have stored."""
+        center = scale = np.zeros(0)
+        for step in reversed(self.pipeline.steps):
+            center, scale = step.input_spread(center, scale)
+        fills = [getattr(column, "fill", 0) for column in self.encoder.sources] if self.encoder else 0
+        center = np.where(np.isnan(center), fills, center)
+        if term := self.linear_term:  # an exposure is known only to be positive
+            center, scale = center.copy(), scale.copy()
+            center[term.columns[term.is_exposure]], scale[term.columns[term.is_exposure]] = 1.0, 0.1
+        return center, scale
+
     def require_intervals(self) -> Intervals:
         if self.decoder.class_bounds:
             raise SlfnError("A classifier has no intervals. Ask for its probabilities.")

@@ -68,16 +68,17 @@ class ColumnQuantiles:
 def simple_columns(encoder: "TableEncoder") -> list[tuple["Number | Category | Date", slice]]:
     """List the columns that one number describes, each with its place among the encoded inputs.
 
-    Any other column counts as a number for each of its inputs.
+    A text counts as its category, if it has one, and a number for each of its scores.
     """
-    from slfn.data.columns.kinds import Category, Date, Number  # they import pandas, which arrays do without
+    from slfn.data.columns.kinds import Number, Text  # it imports pandas, which arrays do without
 
     columns: list[Number | Category | Date] = []
     for column in encoder.used:
-        if isinstance(column, Number | Category | Date):
-            columns.append(column)
+        if isinstance(column, Text):
+            columns += [column.category] if column.category else []
+            columns += [Number(name, 0.0, add_indicator=False) for name in column.score_names]
         else:
-            columns += [Number(column.name, 0.0, add_indicator=False)] * column.width
+            columns.append(column)
     stops = np.cumsum([column.width for column in columns]).tolist()
     return [(column, slice(stop - column.width, stop)) for column, stop in zip(columns, stops, strict=True)]
 

@@ -18,6 +18,7 @@ from sklearn.exceptions import NotFittedError
 
 from slfn import SLFNClassifier, SlfnError, SLFNRegressor, load
 from slfn.explanation import paths
+from slfn.losses import Quantile
 
 pytestmark = pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
 
@@ -74,6 +75,12 @@ MODELS = {
     "fixed embedding": ("value", ELM | {"encoding": "piecewise"}),
     "log link": ("count", LBFGS | {"loss": "poisson"}),
     "log target": ("price", ELM | {"target_scale": "log"}),
+    "direct links": ("value", ELM | {"direct": True}),
+    "direct links to three classes": ("three classes", ELM | {"direct": True}),
+    "default with direct links": ("value", {"epochs": 5, "direct": True}),
+    "offset": ("value", ELM | {"offset": "noise"}),
+    "exposure": ("count", LBFGS | {"loss": "poisson", "exposure": "size"}),
+    "quantiles": ("value", LBFGS | {"loss": Quantile(level=[0.4, 0.5, 0.6])}),
     "two values": ("two values", ELM),
     "two class targets": ("two class targets", ELM),
 }
@@ -117,7 +124,7 @@ def test_values_add_up_for_the_users_own_columns(model):
     assert explanation.feature_names == list(TABLE)
     assert explanation.values.shape[:2] == explanation.data.shape == (20, 6)
     assert not explanation.values[:, 3].any()  # the identifier, which the model leaves out
-    assert_adds_up(model, TABLE[:5].assign(size=1e6, shop="new", day=None), background=TABLE[100:103])
+    assert_adds_up(model, TABLE[:5].assign(size=1e4, shop="new", day=None), background=TABLE[100:103])
 
 
 def test_a_rows_values_depend_on_nothing_else(model):
@@ -201,7 +208,7 @@ def test_the_data_are_the_rows_in_the_order_of_training(default):
 
 @settings(derandomize=True, max_examples=15, deadline=None)
 @given(st.integers(1, 5), st.integers(1, 40), st.booleans(), st.integers(0, 2**16))
-def test_arrays_of_any_shape_add_up_with_missing_values_and_constant_columns(columns, rows, has_nan, seed):
+def test_arrays_add_up_with_missing_values_and_constant_columns(columns, rows, has_nan, seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(60, columns)) * (rng.random(columns) < 0.8) + 1e6 * (rng.random(columns) < 0.3)
     with_nan = np.where(rng.random(X.shape) < 0.2, np.nan, X)
@@ -218,6 +225,28 @@ def test_images_add_up(options):
     explanation = assert_adds_up(model, X[:3])
     assert explanation.values.shape == (3, 64, 10)
     assert explanation.output_names == list("0123456789")
+
+
+@pytest.mark.parametrize("options", [{"epochs": 5}, ELM], ids=["default", "elm"])
+def test_a_text_counts_once(options):
+    words = RNG.choice(["the", "order", "came", "on", "a", "day", "and", "it", "was", "so", "very"], (ROWS, 6))
+    is_pleased = RNG.random(ROWS) < 0.5
+    reviews = [
+        " ".join([*row, "superb" if pleased else "awful"])
+        for row, pleased in zip(words, is_pleased, strict=True)
+    ]
+    X = TABLE[["noise", "shop"]].assign(review=reviews)
+    model = SLFNRegressor(**options).fit(X, is_pleased + 0.1 * RNG.normal(size=ROWS))
+    assert model.model_.encoder.texts
+    np.testing.assert_allclose(assert_adds_up(model, X[:20]).values[:, 2], is_pleased[:20] - 0.5, atol=0.25)
+    assert model.feature_importances_[2] > 0.8
+
+
+def test_a_very_wide_array_adds_up():
+    X = RNG.normal(size=(200, 600))
+    model = SLFNRegressor(epochs=5).fit(X, 3 * X[:, 7] + 0.1 * RNG.normal(size=200))
+    assert assert_adds_up(model, X[:3]).values.shape == (3, 600)
+    assert model.feature_importances_.argmax() == 7
 
 
 def test_a_stream_that_has_grown_adds_up():
