@@ -3,6 +3,7 @@
 import doctest
 import re
 import runpy
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,9 +24,9 @@ def prose(page):
     return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.DOTALL | re.MULTILINE)
 
 
-def python_blocks(name):
+def code_blocks(name, language="python"):
     text = (ROOT / "docs" / name).read_text("utf-8")
-    return re.findall(r"^```python\n(.*?)^```", text, flags=re.DOTALL | re.MULTILINE)
+    return re.findall(rf"^```{language}\n(.*?)^```", text, flags=re.DOTALL | re.MULTILINE)
 
 
 def test_the_reference_pages_are_those_of_the_docstrings():
@@ -59,8 +60,17 @@ def test_the_architecture_names_files_that_exist():
 @pytest.mark.parametrize("page", ["migrating.md", "reliability.md", "model-file.md"])
 def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(python_blocks(page)), {})
+    exec("\n".join(code_blocks(page)), {})
     assert capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", ["large-data.md", "accuracy.md"])
+def test_the_first_command_runs(page, cli):
+    for setup in code_blocks(page)[:1]:
+        exec(setup, {})
+    _, *arguments = shlex.split(code_blocks(page, "sh")[0], comments=True)
+    cli(*arguments).ok()
+    assert all(result["metrics"]["test_rows"] for result in cli.results())
 
 
 @pytest.mark.parametrize("documented", [slfn.SLFNClassifier, slfn.SLFNRegressor, slfn.load])
@@ -84,7 +94,7 @@ def test_a_new_setting_documents_itself():
 
 def test_the_example_step_is_trained_saved_and_exported(tmp_path, monkeypatch):
     module = {}
-    exec(python_blocks("architecture.md")[0], module)
+    exec(code_blocks("architecture.md")[0], module)
     *earlier, embedding, scaling = pipeline.STEPS
     monkeypatch.setattr(pipeline, "STEPS", (*earlier, module["Logarithm"], embedding, scaling))
     exponents = np.random.default_rng(0).uniform(0, 4, (300, 2))
