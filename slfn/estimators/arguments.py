@@ -1,4 +1,4 @@
-"""From the arguments of `fit` and `predict`, as scikit-learn's users give them, to what a model takes."""
+"""Checking the arguments of `fit` and `predict`, and converting them to what a model takes."""
 
 import warnings
 from typing import Any
@@ -15,33 +15,35 @@ from slfn.data.matrices import refuse_infinite
 from slfn.errors import SlfnError
 from slfn.model.model import Model
 
-_MATRIX: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}
+_MATRIX_CHECKS: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}
 
 
-def _is_plain(X: Any) -> bool:
-    """Whether scikit-learn's checks, which take longer than one row's prediction, would find nothing."""
+def _is_float_matrix(X: Any) -> bool:
+    """Tell whether X can skip scikit-learn's checks, which take longer than predicting one row."""
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size > 0
 
 
 def training_inputs(estimator: BaseEstimator, X: Any) -> Any:
-    if _is_plain(X) or cluster.is_dask(X):
+    """Check the X of a fit, and return it as a DataFrame, a matrix or a Dask collection."""
+    if _is_float_matrix(X) or cluster.is_dask(X):
         return X
-    return as_frame(X) if is_table(X) else validate_data(estimator, X, **_MATRIX)
+    return as_frame(X) if is_table(X) else validate_data(estimator, X, **_MATRIX_CHECKS)
 
 
 def later_inputs(estimator: BaseEstimator, model: Model, X: Any) -> Any:
-    """A table for a model that was fitted on one, else a matrix."""
-    if model.pipeline.takes_arrays and _is_plain(X) and X.shape[1] == model.pipeline.n_features:
+    """Check the X of a fitted model. Return a table if it was fitted on one, and else a matrix."""
+    if model.pipeline.takes_arrays and _is_float_matrix(X) and X.shape[1] == model.pipeline.n_features:
         return X
     if cluster.is_dask(X):
         return X
     if model.encoder is None or model.encoder.takes_arrays:
-        return validate_data(estimator, X, reset=False, **_MATRIX)
+        return validate_data(estimator, X, reset=False, **_MATRIX_CHECKS)
     if is_table(X):
         return X
     import pandas as pd
 
-    X, names = check_array(X, dtype=None, **_MATRIX), model.encoder.names
+    X = check_array(X, dtype=None, **_MATRIX_CHECKS)
+    names = model.encoder.names
     if X.shape[1] != len(names):
         raise SlfnError(
             f"X has {X.shape[1]} features, but {type(estimator).__name__} is expecting {len(names)} "
@@ -62,21 +64,23 @@ def rows_to_explain(estimator: BaseEstimator, model: Model, X: Any) -> Any:
 
 
 def target_names(y: Any) -> list[str] | None:
+    """Return the column names of y, if it is a table."""
     columns = getattr(as_frame(y) if not cluster.is_dask(y) and is_table(y) else y, "columns", None)
     return None if columns is None else [str(name) for name in columns]
 
 
 def targets(y: Any) -> np.ndarray:
-    """Several targets may have gaps."""
+    """Check y, and return it as an array. Only among several targets may a value be missing."""
     y = y.toarray() if hasattr(y, "toarray") else np.asarray(as_frame(y) if is_table(y) else y)
     if y.dtype.kind in "biuf" and y.ndim in (1, 2) and y.size and np.isfinite(y).all():
         return y  # scikit-learn's checks would take longer to find nothing
-    finite: bool | str = y.dtype != object and ("allow-nan" if y.ndim == 2 and y.shape[1] > 1 else True)
+    has_several = y.ndim == 2 and y.shape[1] > 1
+    finite: bool | str = y.dtype != object and ("allow-nan" if has_several else True)
     return check_array(y, dtype=None, ensure_2d=False, ensure_all_finite=finite, input_name="y")
 
 
 def rows_of(X: Any, y: Any, **columns: Any) -> Source:
-    """`columns` are `sample_weight` and `groups`, each with one value for each row, or None."""
+    """Return the rows as a source of chunks. `columns` are `sample_weight` and `groups`, or None."""
     given = {name: values for name, values in ({"y": y} | columns).items() if values is not None}
     for name, values in given.items():
         if cluster.is_dask(values) and not cluster.is_dask(X):
@@ -87,18 +91,19 @@ def rows_of(X: Any, y: Any, **columns: Any) -> Source:
         return cluster.dask_rows(X, **given)
     common_length({"X": X.shape[0]} | {name: len(values) for name, values in given.items()})
     if not np.all(given.get("sample_weight", 1)):
-        X, given = _without_weightless(X, given)
-    y, weights = given.pop("y"), given.pop("sample_weight", None)
+        X, given = _without_zero_weights(X, given)
+    y = given.pop("y")
+    weights = given.pop("sample_weight", None)
     return chunks_of(X, y, weights, **given)
 
 
-def _without_weightless(X: Any, given: dict[str, np.ndarray]) -> tuple[Any, dict[str, np.ndarray]]:
-    """Dropped before the rows are numbered, so that every draw is as if they had not been given."""
+def _without_zero_weights(X: Any, given: dict[str, np.ndarray]) -> tuple[Any, dict[str, np.ndarray]]:
+    """Drop the rows of weight 0 before rows are numbered, so that they affect no random draw."""
     kept = np.flatnonzero(given["sample_weight"])
     if not len(kept):
         raise SlfnError("Every sample weight is zero. Give at least one row a weight above zero.")
     X = X.iloc[kept] if hasattr(X, "iloc") else X[kept]
-    if _is_plain(X):
+    if _is_float_matrix(X):
         refuse_infinite(X, kept)  # while the user's own row numbers are known
     return X, {name: values[kept] for name, values in given.items()}
 

@@ -28,6 +28,8 @@ n_iter_ : int
     The number of epochs that were run.
 coefs_, intercepts_ : list of two ndarrays
     The weights and the biases of an ordinary network's two layers, with the scaling folded in.
+feature_importances_ : ndarray of shape (n_features,)
+    Each column's share of the mean absolute Shapley value. They add up to 1.
 n_features_in_ : int
     The number of input columns.
 feature_names_in_ : ndarray of str

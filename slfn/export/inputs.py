@@ -19,7 +19,7 @@ UNSEEN = -1
 _MAX_SPACING = 2**-10
 _PROBES = 2000
 _PROBE_CELLS = 2_000_000
-_GAP_SHARE = 0.05
+_MISSING_SHARE = 0.05
 
 
 class Rows(NamedTuple):
@@ -30,8 +30,9 @@ class Rows(NamedTuple):
 
 
 class Inputs:
-    """A date is in seconds since 1970, a category is the position of its level, and a gap is NaN.
+    """The numbers that an export takes, one for each of the user's columns.
 
+    A date is in seconds since 1970, a category is given by its position, and a missing value is NaN.
     `center` and `scale` describe each encoded column; one that the model ignores has an infinite scale.
     """
 
@@ -44,7 +45,7 @@ class Inputs:
                 "it again with that left out (data.ignore) or read as a category (data.categorical)."
             )
         self.columns: list[Input] = encoder.used if encoder else []
-        self.gap_numbers = encoder.missing_numbers if encoder else np.zeros(0)
+        self.missing_numbers = encoder.missing_numbers if encoder else np.zeros(0)
         self.named_columns = [] if model.pipeline.takes_arrays else self.columns
         self.center, self.scale = model.input_spread()
         widths = [column.width for column in self.columns] or [1] * len(self.center)
@@ -90,7 +91,7 @@ class Inputs:
             if isinstance(column, Category):
                 values[:] = rng.integers(column.n_categories, size=count)
             elif column.add_indicator:
-                values[rng.random(count) < _GAP_SHARE] = np.nan
+                values[rng.random(count) < _MISSING_SHARE] = np.nan
         image = self.model.pipeline.find(Downsampling)
         return self.from_numbers(image.as_pixels(numbers) if image else numbers)
 

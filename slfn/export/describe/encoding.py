@@ -119,7 +119,7 @@ class Encoding:
         origins = np.where(np.isin(sources, self.inputs.of_kind(Number)), self.origins[sources], np.nan)
         return [
             Map.of(f"{code:g} means missing", "nan if z == code else z", code=code - origins, nan=np.nan)
-            for code in self.inputs.gap_numbers
+            for code in self.inputs.missing_numbers
         ]
 
     def _filled(self, encoded: np.ndarray) -> list[Operation]:
