@@ -105,7 +105,7 @@ class AdditivePaths:
         for features, changes, outputs in zip(self._features(X), self._changes(X), Y, strict=True):
             outputs_along_paths(*fixed, *self._terms(features), changes, outputs)
         Y += self.output_bias
-        return Y + self.linear(X) if self.linear else Y
+        return self.linear.term.floored(Y) + self.linear(X) if self.linear else Y
 
     def _changes(self, X: np.ndarray) -> np.ndarray:
         """Tell, for rows × paths × players, where a row differs from the path's background row."""

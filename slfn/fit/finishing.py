@@ -10,7 +10,7 @@ import numpy as np
 from slfn.calibration.calibrate import calibrate
 from slfn.calibration.held_out import HeldOut
 from slfn.calibration.leave_one_out import is_optimistic, leave_one_out_outputs
-from slfn.calibration.rates import with_observed_total
+from slfn.calibration.rates import calibrate_rates, rate_floor
 from slfn.calibration.temperature import log_priors
 from slfn.core.linalg import sums
 from slfn.core.network import Network
@@ -60,7 +60,9 @@ def finished_model(trained: Trained, held_out: HeldOut | None, can_read_rows: bo
         model = replace(model, sums=trained.problem.output_layer.sums_at(trained.point))
     sources = prepared.summary.data.sources if can_read_rows else ()
     if can_read_rows and model.network.link == "exp" and prepared.settings.output_bias:
-        model, held_out = with_observed_total(model, held_out, prepared.summary.data.train)
+        sample = prepared.rows.examples.all
+        floor = rate_floor(trained.network.outputs(sample.X), sample, len(sample.T) / prepared.rows.count)
+        model, held_out = calibrate_rates(model, floor, held_out, prepared.summary.data.train)
     model = calibrate(
         model,
         prepared.settings,

@@ -1,22 +1,33 @@
 """A model's outputs for some rows, and all that follows from them: predictions, intervals and warnings."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
+from slfn.core.network import Network
 from slfn.data.drift import DriftCounts, warn_of_drift
+from slfn.model.decoders import Decoder
 from slfn.model.forward import in_blocks
+from slfn.model.intervals import Intervals
+from slfn.preprocessing.pipeline import Pipeline
 
-if TYPE_CHECKING:
-    from slfn.model.model import Model
+
+class Answering(Protocol):
+    """What an answer needs of its model."""
+
+    pipeline: Pipeline
+    network: Network
+    decoder: Decoder
+
+    def require_intervals(self) -> Intervals: ...
 
 
 @dataclass(eq=False, slots=True)
 class Answer:
     """A model's outputs for the rows X, before the link."""
 
-    model: "Model"
+    model: Answering
     X: Any
     outputs: np.ndarray
     step_drift: DriftCounts | None  # that the preprocessing steps met; None if nothing at all is amiss
@@ -49,7 +60,7 @@ class Answer:
     @property
     def drift(self) -> DriftCounts:
         """The number of rows that deserve each drift warning."""
-        encoder = self.model.encoder
+        encoder = self.model.pipeline.encoder
         drift = DriftCounts() if encoder is None else encoder.drift(self.X)
         # What is amiss in every row, such as a lost time zone, explains the column's range too.
         explained = {name for (name, _), rows in drift.items() if rows == len(self.outputs)}

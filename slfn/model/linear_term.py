@@ -27,6 +27,9 @@ class LinearTerm:
     is_exposure: np.ndarray
     center: np.ndarray
     weights: np.ndarray  # columns × outputs
+    floor: np.ndarray | None = (
+        None  # under a log link: the least of the network's outputs that it is added to
+    )
 
     @classmethod
     def of(cls, columns: np.ndarray, center: np.ndarray, weights: np.ndarray) -> "LinearTerm":
@@ -50,6 +53,10 @@ class LinearTerm:
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         return self.features(X) @ self.weights
+
+    def floored(self, Y: np.ndarray) -> np.ndarray:
+        """Return the network's outputs as this term is added to them."""
+        return Y if self.floor is None else np.maximum(Y, self.floor)
 
     def scaled(self, factor: float | np.ndarray) -> "LinearTerm":
         return replace(self, weights=self.weights * factor)
@@ -76,7 +83,8 @@ class LinearTerm:
         require(is_exposure.dtype == bool, f"linear_is_exposure has type {is_exposure.dtype}")
         low, high = store.bounds("linear_low", "linear_high", count)
         center, weights = store.floats("linear_center", count), store.floats("linear_weights", count, outputs)
-        return cls(columns, low, high, is_exposure, center, weights)
+        floor = store.floats("linear_floor", outputs, infinite=True) if "linear_floor" in store else None
+        return cls(columns, low, high, is_exposure, center, weights, floor)
 
 
 def sum_of(*terms: LinearTerm | None) -> LinearTerm | None:
@@ -84,6 +92,5 @@ def sum_of(*terms: LinearTerm | None) -> LinearTerm | None:
     present = [term for term in terms if term is not None]
     if not present:
         return None
-    return LinearTerm(
-        *(np.concatenate([getattr(term, field.name) for term in present]) for field in fields(LinearTerm))
-    )
+    by_column = [field.name for field in fields(LinearTerm) if field.name != "floor"]
+    return LinearTerm(*(np.concatenate([getattr(term, name) for term in present]) for name in by_column))

@@ -69,8 +69,7 @@ class Model:
     def answer(self, X: Any, threads: int | str = "auto") -> Answer:
         """Compute the outputs once, for all that may be asked about these rows. It warns of nothing."""
         if self._few_rows and (layers := self._few_rows(X)):
-            Y = layers[1] + self.linear_term(X) if self.linear_term else layers[1]
-            return Answer(self, X, Y, None, threads)
+            return Answer(self, X, self._with_linear_term(layers[1], X), None, threads)
         return self._answer(X, threads, self._outputs)
 
     def hidden_outputs(self, X: Any, threads: int | str = "auto") -> np.ndarray:
@@ -163,14 +162,16 @@ class Model:
 
     @np.errstate(all="ignore")
     def _outputs(self, H: np.ndarray, encoded: np.ndarray) -> np.ndarray:
-        Y = outputs(H, self.network.U)
-        if self.linear_term:
-            Y = Y + self.linear_term(encoded)
+        Y = self._with_linear_term(outputs(H, self.network.U), encoded)
         if not np.isfinite(self.network.linked(Y)).all():
             raise SlfnError(
                 "Some inputs are so far beyond the training range that the outputs overflow. Check the units."
             )
         return Y
+
+    def _with_linear_term(self, Y: np.ndarray, encoded: np.ndarray) -> np.ndarray:
+        term = self.linear_term
+        return term.floored(Y) + term(encoded) if term else Y
 
     @cached_property
     def _hidden_layer(self) -> HiddenLayer:

@@ -71,8 +71,7 @@ class Clipping(Step):
         """Measure mean and deviation within the ordinary range: even clipped outliers inflate them."""
         if self.ordinary is None:
             return rows.moments
-        to_block = replace(rows.to_block, steps=(*rows.to_block.steps, self.ordinary))
-        moments = replace(rows, to_block=to_block, known_moments=None).moments
+        moments = rows.through(self.ordinary.transform_training_rows).moments
         low, high = self.transform(np.array([rows.moments.low, rows.moments.high]))
         return replace(moments, low=low, high=high)
 

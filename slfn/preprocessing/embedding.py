@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from slfn.core.code import Code, Curves, Knots
+from slfn.core.loss import link_of
 from slfn.core.protocols import Block
 from slfn.core.rows.blocks import Identified
 from slfn.core.rows.weights import given_weights
@@ -61,6 +62,9 @@ class Embedding(Step):
         if not (is_piecewise or counts.any()):
             return None
         sample = rows.without_validation.sample(_SAMPLE_ROWS)
+        blocks = rows.without_validation.blocks
+        if sample.offsets is not None and link_of(settings.loss) == "exp":
+            sample, blocks = _as_rates(sample), blocks.map(_as_rates)
         sample = replace(sample, X=sample.X.astype(np.float64, copy=False))
         builder = _CurveBuilder(sample, settings.learns_embedding)
 
@@ -70,7 +74,7 @@ class Embedding(Step):
         for column in np.flatnonzero(counts).tolist():
             builder.add_category(column, counts[column])
         many = {column: count for column, count in enumerate(counts.tolist()) if count > _FEW_CATEGORIES}
-        encodings = target_encodings(rows.without_validation.blocks, sample, many, numbers) if many else {}
+        encodings = target_encodings(blocks, sample, many, numbers) if many else {}
         for fold_column, column in enumerate(many, len(counts)):
             builder.add_target_encoding(column, fold_column, encodings[column])
 
@@ -193,6 +197,13 @@ class _CurveBuilder:
         positions = np.interp(values, knots, np.arange(len(knots)))
         self.knots.append(describe_knots(knots, shares_at(positions, self.weights, len(knots))))
         return knots
+
+
+def _as_rates(block: Block) -> Block:
+    """Turn counts into rates that weigh by their exposure. A count by itself mostly shows the exposure."""
+    assert block.offsets is not None
+    exposure = np.exp(block.offsets)
+    return replace(block, T=block.T / exposure, weights=given_weights(block) * exposure.mean(axis=1))
 
 
 def _lookup(column: int, values: np.ndarray) -> Curves:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from slfn.core.code import Code
+from slfn.core.protocols import Block
 from slfn.data.drift import DriftCounts
 from slfn.data.matrices import encoded
 from slfn.errors import SlfnError
@@ -36,8 +37,26 @@ def fit_steps(rows: StepInput, settings: Resolved) -> tuple[tuple[Step, ...], St
     for kind in STEPS:
         if step := kind.fit(rows, settings):
             steps.append(step)
-            rows = rows if kind is Scaling else rows.after(step)
+            rows = rows if kind is Scaling else _after(step, rows)
     return tuple(steps), rows
+
+
+def _after(step: Step, rows: StepInput) -> StepInput:
+    """Return the rows as a step leaves them, and keep what is still known of them."""
+    rows = rows.without_validation if step.learns_from_targets else rows
+    moments = step.output_moments(rows)
+    if moments is not None and moments is rows.moments:
+        return rows
+    after = replace(rows.through(step.transform_training_rows), known_moments=moments)
+    if step.sources is not None:
+        return replace(after, columns=rows.columns.derived(step.sources))
+    if "examples" not in vars(rows):
+        return after
+
+    def transformed(block: Block) -> Block:
+        return replace(block, X=step.transform_training_rows(block.X, block), memo={})
+
+    return replace(after, known_examples=rows.examples.map(transformed))  # which spares a pass
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -11,11 +11,9 @@ from slfn.core.rows.moments import Moments
 from slfn.data.drift import DriftCounts
 from slfn.operations import Features
 from slfn.preprocessing.columns import Columns
+from slfn.preprocessing.step_input import StepInput
+from slfn.settings.defaults import Resolved
 from slfn.store import Store
-
-if TYPE_CHECKING:
-    from slfn.preprocessing.step_input import StepInput
-    from slfn.settings.defaults import Resolved
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +29,7 @@ class Step(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, rows: "StepInput", settings: "Resolved") -> Self | None:
+    def fit(cls, rows: StepInput, settings: Resolved) -> Self | None:
         """Fit the step to the rows as the earlier steps leave them. Return None to leave it out."""
 
     @abstractmethod
@@ -59,7 +57,7 @@ class Step(ABC):
         """Transform training rows. A step that learned from the targets must hide each row's own from it."""
         return self.transform(X)
 
-    def output_moments(self, rows: "StepInput") -> Moments | None:
+    def output_moments(self, rows: StepInput) -> Moments | None:
         """Return the statistics that later steps are fitted on, or None to have them measured.
 
         `rows.moments` itself says that no training row changes, and lets training skip the step.

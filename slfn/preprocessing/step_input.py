@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from slfn.core.protocols import Block
-from slfn.core.rows.blocks import Chunk, Source
+from slfn.core.rows.blocks import Chunk, Identified, Source
 from slfn.core.rows.examples import Examples
 from slfn.core.rows.moments import Moments
 from slfn.core.rows.weights import given_weights
 from slfn.data.matrices import encoded
 from slfn.preprocessing.columns import Columns
 from slfn.preprocessing.sampling import Size, draw_examples, draw_sample
-from slfn.preprocessing.step import Step
 
 if TYPE_CHECKING:
     from slfn.data.columns.encoding import TableEncoder
+
+Transform = Callable[[np.ndarray, Identified], np.ndarray]  # a step's, of training rows
 
 
 @dataclass(frozen=True)
@@ -26,15 +27,15 @@ class BlockMaker:
     """Turns a chunk of the user's training rows into a block. It holds no rows, so it can go to a worker."""
 
     encoder: "TableEncoder | None"
-    steps: tuple[Step, ...]
+    transforms: tuple[Transform, ...]  # of the steps so far
     # From a chunk's targets and encoded inputs to the block's T, in the type given, and its offsets.
     code_targets: Callable[[np.ndarray, np.ndarray, np.dtype], tuple[np.ndarray, np.ndarray | None]]
     dtype: np.dtype = field(default=np.dtype(np.float64))  # of the targets
 
     def __call__(self, chunk: Chunk, scale: Callable[[np.ndarray], np.ndarray] | None = None) -> Block:
         X = numbers = encoded(chunk.X, self.encoder)
-        for step in self.steps:
-            X = step.transform_training_rows(X, chunk)
+        for transform in self.transforms:
+            X = transform(X, chunk)
         return self.block(chunk, numbers, scale(X) if scale else X)
 
     def block(self, chunk: Chunk, numbers: np.ndarray, X: np.ndarray) -> Block:
@@ -90,27 +91,11 @@ class StepInput:
             return self
         return StepInput(*self.training_part, self.columns, self.to_block, self.seed)
 
-    def after(self, step: Step) -> "StepInput":
-        """Return the rows as this step leaves them."""
-        rows = self.without_validation if step.learns_from_targets else self
-        moments = step.output_moments(rows)
-        if moments is not None and moments is rows.moments:
-            return rows
-        examples = None
-        if step.sources is None and "examples" in vars(rows):  # transforming the sample spares a pass
-            examples = rows.examples.map(partial(_transformed, step=step))
-        return replace(
-            rows,
-            columns=rows.columns if step.sources is None else rows.columns.derived(step.sources),
-            to_block=replace(rows.to_block, steps=(*rows.to_block.steps, step)),
-            known_moments=moments,
-            known_examples=examples,
-        )
+    def through(self, transform: Transform) -> "StepInput":
+        """Return the rows after one more transformation, of which nothing is known yet."""
+        to_block = replace(self.to_block, transforms=(*self.to_block.transforms, transform))
+        return replace(self, to_block=to_block, known_moments=None, known_examples=None)
 
 
 def _moments_of(chunk: Chunk, to_block: BlockMaker) -> Moments:
     return Moments.of(to_block(chunk).X, given_weights(chunk))
-
-
-def _transformed(block: Block, step: Step) -> Block:
-    return replace(block, X=step.transform_training_rows(block.X, block), memo={})

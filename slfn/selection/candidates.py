@@ -127,7 +127,7 @@ def _plain_network(asked: Settings, best: Candidate) -> Keys | None:
     has_pixels = summary.columns_sharing_a_unit >= max(_FEWEST_PIXELS, summary.facts.inputs / 2)
     if summary.facts.rows < _VERY_FEW_ROWS or has_pixels:
         return plain
-    if summary.data.classify:
+    if summary.data.classify or summary.data.is_in_time_order:  # later rows are never free of noise
         return None
     truth = held_out.truth
     error = np.sqrt(np.nanmean((truth - held_out.predictions) ** 2))

@@ -13,8 +13,8 @@ from slfn.core.loss import is_squared
 from slfn.core.traits import trait
 from slfn.errors import SlfnError
 from slfn.selection.search import GRID, Score, Search, TrialObserver, select
-from slfn.settings.declarations import Tunable
 from slfn.settings.settings import MEAN_LOSS
+from slfn.settings.tunable import Tunable
 from slfn.training.cross_predict import OutOfFold, cross_predict
 from slfn.training.folds import Fold, large_sample, tuning_folds
 from slfn.training.preparation import Prepared

@@ -9,8 +9,8 @@ from slfn.errors import SlfnError
 from slfn.selection.grid import choose_ridge, search_grids
 from slfn.selection.search import NO_ROWS_FOR_TRIALS, RANDOM, Score, Search, TrialObserver, random_search
 from slfn.settings.compatibility import with_plugins
-from slfn.settings.declarations import Tunable
 from slfn.settings.settings import Settings
+from slfn.settings.tunable import Tunable
 from slfn.training.data import TrainingData
 from slfn.training.folds import Fold, member_folds
 from slfn.training.preparation import Prepared, prepare

@@ -17,8 +17,8 @@ from slfn.errors import SlfnError, SlfnWarning
 from slfn.fit import fitting
 from slfn.selection.search import draw_candidates
 from slfn.settings.compatibility import with_plugins
-from slfn.settings.declarations import Tunable
 from slfn.settings.settings import Settings
+from slfn.settings.tunable import Tunable
 from slfn.training.preparation import Prepared, prepare
 from slfn.training.problem import make_problem
 

@@ -87,7 +87,8 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
     settings = settings.changed({"subspace": None if rows.basis is None else inputs, "direct": has_links})
     settings = resolve_options(settings, facts)
 
-    to_block = BlockMaker(summary.encoder, steps[:-1], coding, np.dtype(settings.dtype))
+    transforms = tuple(step.transform_training_rows for step in steps[:-1])
+    to_block = BlockMaker(summary.encoder, transforms, coding, np.dtype(settings.dtype))
     if validation:
         is_encoded = summary.is_encoded and summary.validation is None  # as it was cut from encoded rows
         as_new_rows = replace(pipeline, encoder=None) if is_encoded else pipeline

@@ -229,7 +229,9 @@ def test_images_add_up(options):
 
 @pytest.mark.parametrize("options", [{"epochs": 5}, ELM], ids=["default", "elm"])
 def test_a_text_counts_once(options):
-    words = RNG.choice(["the", "order", "came", "on", "a", "day", "and", "it", "was", "so", "very"], (ROWS, 6))
+    words = RNG.choice(
+        ["the", "order", "came", "on", "a", "day", "and", "it", "was", "so", "very"], (ROWS, 6)
+    )
     is_pleased = RNG.random(ROWS) < 0.5
     reviews = [
         " ".join([*row, "superb" if pleased else "awful"])

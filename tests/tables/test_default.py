@@ -51,8 +51,9 @@ def test_members_hold_out_different_groups():
     assert not any(set(groups[training]) & set(groups[held]) for training, held in splits)
 
 
-def test_members_train_on_most_of_the_past_and_never_on_the_future():
-    for training, held in sides(ensemble(chunks_of(X, Y, times=np.arange(len(Y))), algo="elm", members=4)):
+def test_in_time_order_members_train_on_the_past_and_stop_on_the_future():
+    data = TrainingData(chunks_of(X, Y, times=np.arange(len(Y))), None, "regression").with_validation(seed=0)
+    for training, held in sides(Plan.of(prepare(check(Settings(algo="elm", members=4)), data))):
         assert 0.7 * len(Y) < training.max() < held.min()
 
 

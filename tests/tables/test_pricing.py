@@ -130,3 +130,15 @@ def test_the_command_line_takes_these_settings(cli):
     (result,) = cli.results()
     assert result["params"]["exposure"] == "years"
     assert 0.8 < result["metrics"]["test_poisson_deviance"] < 1.4
+
+
+@pytest.mark.parametrize("keys", [{"exposure": "years"}, {"loss": "poisson"}])
+def test_the_rate_of_a_few_policies_without_a_claim_does_not_collapse(keys):
+    rng = np.random.default_rng(0)
+    rare = X.assign(region=X.region.mask(X.index < 10, "island"))
+    claims = rng.poisson(0.3 * X.years) * (X.index >= 10)
+    model = SLFNRegressor("lbfgs", hidden=4, ridge=0.0, patience=None, **keys).fit(rare, claims)
+    assert model.predict(rare.assign(years=1.0)).min() > 0.01
+    explained = model.explain(rare[:20])
+    totals = explained.values.sum(axis=1) + explained.base_values
+    np.testing.assert_allclose(totals, np.log(model.predict(rare[:20])), atol=1e-6)

@@ -46,7 +46,9 @@ def training_scores(X, y, **identity):
 
 
 @pytest.mark.parametrize(
-    "script", [(LATIN, 6, " "), (CYRILLIC, 6, " "), (HAN, 2, ""), (THAI, 5, "")], ids=lambda script: script[0][0]
+    "script",
+    [(LATIN, 6, " "), (CYRILLIC, 6, " "), (HAN, 2, ""), (THAI, 5, "")],
+    ids=lambda script: script[0][0],
 )
 def test_text_is_learned_in_any_script(script):
     X, y = notes(600, *script)

@@ -33,7 +33,10 @@ def with_linear_term(model: Model, encoding: Encoding, hidden: Program) -> Progr
     center, weights = term.center[entries] - shifts * ~is_exposure, term.weights[entries, outputs]
     operations.append(Map.of("the linear term", "(z - center) * weight", center=center, weight=weights))
 
-    network = Branch("network", np.arange(network_width), [*hidden.layers, Dense("units", U[:-1], U[-1])])
+    layers = [*hidden.layers, Dense("units", U[:-1], U[-1])]
+    if term.floor is not None:
+        layers.append(Map.of("the lowest rate", "max(z, floor)", floor=term.floor))
+    network = Branch("network", np.arange(network_width), layers)
     both = Join("both", [network, Branch("linear", network_width + places, operations)])
     identity = np.eye(U.shape[1])
     summing = np.vstack([identity, identity[outputs], np.zeros(U.shape[1])])

@@ -17,9 +17,9 @@ from slfn.errors import SlfnError
 from slfn.selection.search import Trial, TrialObserver
 from slfn.selection.smallest import narrowing, pruning
 from slfn.selection.smallest.curve import Curve, Width, scores_of
-from slfn.settings.declarations import Tunable
 from slfn.settings.defaults import moves_units
 from slfn.settings.settings import MEAN_LOSS, SMALLEST, Settings
+from slfn.settings.tunable import Tunable
 from slfn.training.blocks import thinned
 from slfn.training.data import TrainingData
 from slfn.training.epochs import Trained
