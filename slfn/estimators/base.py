@@ -5,7 +5,7 @@ import re
 import textwrap
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import Field, asdict, dataclass, field, fields
+from dataclasses import Field, asdict, dataclass, field, fields, replace
 from functools import lru_cache, partial
 from inspect import cleandoc
 from numbers import Integral
@@ -26,7 +26,7 @@ from slfn.core.rows.threads import use_threads
 from slfn.core.traits import trait
 from slfn.data.frames import as_frame, is_table
 from slfn.errors import SlfnError
-from slfn.estimators import arguments
+from slfn.estimators import arguments, validation_rows
 from slfn.explanation.explanation import Explanation, explain
 from slfn.explanation.shapley import feature_importances
 from slfn.fit.fitting import Fit, TrainingData, fit
@@ -124,15 +124,32 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
                 setattr(self, kind, registry.create(kind, part, options))
         return self
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
         """Train afresh. A row of weight w counts as w such rows.
 
-        Rows with the same value in `groups` stay on one side wherever the fit holds rows out.
+        Rows with the same value in `groups` stay on one side wherever the fit holds rows out. Given
+        `X_val` and `y_val`, it holds none out: it stops early and calibrates on those.
         """
         self._forget()
         X = arguments.training_inputs(self, X)
         rows = self._in_time_order(X, self._rows(X, y, sample_weight=sample_weight, groups=groups))
         settings, data = self._settings(), self._data(rows, y)
+        if not (X_val is None and y_val is None and sample_weight_val is None):
+            X_val = validation_rows.validation_inputs(X, X_val, y_val)
+            val = validation_rows.numbered_apart(
+                self._rows(X_val, y_val, sample_weight=sample_weight_val), rows
+            )
+            data = replace(data, val=val, members_stop_on_val=True)
         return self._record(fit_aloud(settings, data, self.verbose) if self.verbose else fit(settings, data))
 
     def _in_time_order(self, X: Any, rows: Source) -> Source:

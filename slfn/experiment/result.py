@@ -70,6 +70,7 @@ class Result:
     importance_metric: str = "error"
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
     widths: list[dict[str, float]] = field(default_factory=list)  # for hidden=smallest
+    new_groups_column: str | None = None  # the category whose unseen values gave the new_groups_* metrics
     files: dict[str, str] = field(default_factory=dict)  # the SHA-256 of each file that the job wrote
     earlier_files: dict[str, str] = field(
         default_factory=dict

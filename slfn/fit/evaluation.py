@@ -12,6 +12,8 @@ from slfn.core.rows.blocks import Chunk, LocalSource, Source
 from slfn.core.rows.threads import use_threads
 from slfn.data.matrices import dense
 from slfn.data.target_arrays import missing_targets
+from slfn.model.model import Model
+from slfn.model.regression import RegressionDecoder
 
 
 class Answer(NamedTuple):
@@ -19,6 +21,7 @@ class Answer(NamedTuple):
 
     predictions: np.ndarray  # rows × targets, as the user's labels or in the user's units
     probabilities: list[np.ndarray]  # for each target, rows × its labels; empty in regression
+    quantiles: dict[str, np.ndarray] | None = None  # by level, if there are several
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,20 @@ class Predictor:
     answer: Callable[[Any], Answer]
     positives: tuple[int, ...] = ()  # the position of each target's positive class
     tweedie_power: float = metrics.TWEEDIE_POWER
+
+
+def predictor_of(model: Model) -> Predictor:
+    """Describe a network's model. Of several quantiles, the one nearest to the median is its prediction."""
+    decoder = model.decoder
+
+    def answer(X: object) -> Answer:
+        answered = model.answer(X, threads=1)  # the chunks are what runs in parallel
+        predictions, quantiles = answered.predictions, None
+        if isinstance(decoder, RegressionDecoder) and decoder.has_several_levels:
+            quantiles = dict(zip(decoder.output_names, predictions.T, strict=True))
+        return Answer(decoder.point_predictions(predictions), answered.probabilities, quantiles)
+
+    return Predictor(decoder.names, decoder.labels, answer, decoder.positives)
 
 
 class Recorder(Protocol):

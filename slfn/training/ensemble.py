@@ -7,7 +7,6 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from slfn.core.code import Code
-from slfn.core.newton import best_constant
 from slfn.core.protocols import Point
 from slfn.core.training import Epoch
 from slfn.core.traits import trait
@@ -15,6 +14,7 @@ from slfn.training.cross_predict import OutOfFold
 from slfn.training.epochs import Trained
 from slfn.training.folds import members_hold_out_rows
 from slfn.training.preparation import Prepared
+from slfn.training.recentring import ensemble_shift
 from slfn.training.scoring import Scorer
 
 
@@ -26,7 +26,7 @@ def ensemble_of(prepared: Prepared, members: OutOfFold, history: Sequence[Epoch]
     has_own_folds = members_hold_out_rows(prepared)
     is_held_out = has_own_folds or prepared.validation is not None
     if trait(prepared.settings.loss, "recentres") and problem.output_bias and is_held_out:
-        point.U[-1] += best_constant(problem.loss, members.rows, members.outputs)
+        point.U[-1] += ensemble_shift(problem.loss, members, has_own_folds)
 
     scorer, network = Scorer.of(prepared), members.networks[0]
     if network.link != "softmax":

@@ -8,7 +8,6 @@ from typing import TypeVar
 import numpy as np
 
 from slfn.core.clock import Clock
-from slfn.core.newton import best_constant
 from slfn.core.protocols import Point
 from slfn.core.rows.blocks import RowsLost
 from slfn.core.rows.threads import use_threads
@@ -20,6 +19,7 @@ from slfn.training.epochs import Trained, train_epochs
 from slfn.training.folds import Fold, tuning_folds
 from slfn.training.forgetting import with_forgetting
 from slfn.training.preparation import Prepared
+from slfn.training.recentring import best_shift
 from slfn.training.scoring import Scorer
 
 _RECENTRING_ROWS = 3000
@@ -123,7 +123,7 @@ def _recentred(trained: Trained) -> Trained:
     if not folds:
         return trained
     out_of_fold = cross_predict(folds, None if trait(prepared.settings.algo, "grows") else trained.kept_epoch)
-    correction = best_constant(trained.problem.loss, out_of_fold.rows, out_of_fold.outputs)
+    correction = best_shift(trained.problem.loss, out_of_fold.rows, out_of_fold.outputs)
     # Overfitting falls about as 1 / rows, and the folds had fewer.
     share_of_rows = np.mean([fold.prepared.rows.count for fold in folds]) / prepared.rows.count
     U = trained.point.U.copy()

@@ -9,9 +9,8 @@ from slfn import SLFNClassifier, SlfnError, load
 from slfn.baselines.fitting import fit as fit_baseline
 from slfn.core.rows.blocks import Chunk, chunks_of
 from slfn.experiment.run import importances
-from slfn.experiment.run.training import _predictor
 from slfn.export import export_model
-from slfn.fit.evaluation import evaluate
+from slfn.fit.evaluation import evaluate, predictor_of
 from slfn.registry import create
 from slfn.settings.settings import Settings
 from slfn.training.data import TrainingData
@@ -89,7 +88,7 @@ def test_a_class_that_is_never_predicted_can_still_be_learned(algo):
     event = np.random.default_rng(1).random(4000) < 1 / (1 + np.exp(3.6 - 0.8 * X[:, 1]))
     model = SLFNClassifier(algo, hidden=4, epochs=10, metric="auc").fit(X, event)
     assert model.predict(X).mean() < 0.002
-    predictor, rows = _predictor(model.model_), Chunk(0, X, event[:, None])
+    predictor, rows = predictor_of(model.model_), Chunk(0, X, event[:, None])
     for chosen, used in ("auto", "log_loss"), ("error", "log_loss"), ("auc", "auc"):
         assert importances.metric_for(predictor, rows, chosen) == used
         rises = importances.importances(predictor, rows, used, 0, 1).rises

@@ -33,6 +33,8 @@ def _table(predictor: Predictor, chunk: Chunk, answer: Answer) -> pa.Table:
             columns[f"probability_{label}{suffix}"] = pa.array(
                 answer.probabilities[index][:, code], pa.float64()
             )
+    for level, quantiles in (answer.quantiles or {}).items():
+        columns[f"prediction_{level}"] = pa.array(quantiles, pa.float64())
     return pa.table(columns if chunk.weights is None else columns | {"weight": chunk.weights})
 
 

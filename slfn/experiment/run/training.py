@@ -21,10 +21,11 @@ from slfn.experiment.result import MODEL, PREDICTIONS, Result
 from slfn.experiment.run import predictions
 from slfn.experiment.run.inspection import Inspection
 from slfn.experiment.run.launch import Launch
+from slfn.experiment.run.new_groups import score_new_groups
+from slfn.experiment.run.quantiles import describe_quantiles, quantile_figures
 from slfn.explanation.scale import log_outputs
 from slfn.fit import fitting
-from slfn.fit.evaluation import Answer, Predictor, evaluate
-from slfn.model.classification import ClassDecoder
+from slfn.fit.evaluation import Predictor, evaluate, predictor_of
 from slfn.model.file import save_model
 from slfn.model.model import Model
 from slfn.selection.search import TrialObserver
@@ -34,18 +35,6 @@ if TYPE_CHECKING:
     from slfn.core.rows.blocks import LocalSource
 
 _OF_NAMED_SETS = ("data.name", "data.task", "data.fingerprint", "data.validation", "data.paper_scaling")
-
-
-def _predictor(model: Model) -> Predictor:
-    targets = model.decoder
-
-    def answer(X: object) -> Answer:
-        found = model.answer(X, threads=1)  # the chunks are what runs in parallel
-        return Answer(found.predictions, found.probabilities)
-
-    if isinstance(targets, ClassDecoder):
-        return Predictor(targets.names, targets.labels, answer, targets.positives)
-    return Predictor(targets.names, None, answer)
 
 
 def _row_params(asked: Flat, data: DataConfig, dataset: Dataset) -> Flat:
@@ -103,10 +92,27 @@ class Training:
             self._score(self._fit_baseline(data), dataset)
             return
         fit = self._fit_network(data)
-        self._score(_predictor(fit.model), dataset, bool(log_outputs(fit.model)[0]))
+        self._score(predictor_of(fit.model), dataset, bool(log_outputs(fit.model)[0]))
         if request.refits(self.launch.jobs == 1):
             self._refit(fit, replace(data, train=dataset.all, val=None))
         result.params["refit"] = result.refit
+        self._score_quantiles(fit.model, dataset)
+        if self.launch.jobs == 1 and request.split.group is None and not self.launch.scheduler:
+            self._score_new_groups(fit, data, dataset)
+
+    def _score_quantiles(self, model: Model, dataset: Dataset) -> None:
+        figures = quantile_figures(model, dataset.test, "test")
+        self.result.metrics |= figures
+        if figures and self.launch.jobs == 1:
+            self.note("quantiles", [describe_quantiles(figures)])
+
+    def _score_new_groups(self, fit: fitting.Fit, data: fitting.TrainingData, dataset: Dataset) -> None:
+        if scored := score_new_groups(fit, data, dataset):
+            names = metrics.applicable(data.classify)
+            self.result.metrics |= _figures("new_groups", scored.tally, names, fit.model.decoder.names)
+            self.result.metrics["new_groups_rows"] = scored.rows
+            self.result.new_groups_column = scored.column
+            self.note("new groups", [scored.describe(data.classify)])
 
     def _fit_baseline(self, data: fitting.TrainingData) -> Predictor:
         from slfn.baselines.fitting import fit
