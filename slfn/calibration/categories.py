@@ -54,7 +54,7 @@ def variances_between(
     few = [category for category in categories if category not in many]
     one_hot = [category.indices(X)[:, None] == np.arange(1, category.count + 1) for category in few]
     residuals = _ridge_residuals(np.hstack([X[:, is_number], *one_hot])[:, :_MOST_OTHER_COLUMNS], Y)
-    return {category.name: _variance_between(category.indices(X), residuals) for category in many}
+    return {category.name: variance_between(category.indices(X), residuals) for category in many}
 
 
 def _ridge_residuals(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
@@ -64,8 +64,8 @@ def _ridge_residuals(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
     return Y - Z @ np.linalg.solve(Z.T @ Z + penalty, Z.T @ Y)
 
 
-def _variance_between(indices: np.ndarray, Y: np.ndarray) -> np.ndarray:
-    """Estimate it as the mean product of two different rows of one known category. Y has a mean of 0."""
+def variance_between(indices: np.ndarray, Y: np.ndarray) -> np.ndarray:
+    """Estimate the mean square of the categories' levels, from pairs of rows. Index 0 is no category."""
     indices, Y = indices[indices > 0], Y[indices > 0]
     sizes = np.bincount(indices)[indices]
     has_peers = sizes > 1

@@ -46,10 +46,15 @@ def conformal_intervals(
     return TargetIntervals(_fit_log_spread(features, errors, clusters), coverages, multipliers)
 
 
+def periods_of(times: np.ndarray) -> np.ndarray:
+    """Number consecutive periods that hold about equally many rows, from 0."""
+    return np.sort(times).searchsorted(times) * _PERIODS // len(times)
+
+
 def _clusters(count: int, groups: np.ndarray | None, times: np.ndarray | None) -> np.ndarray:
     """Number the sets of rows whose errors may be alike: periods, groups, or else single rows."""
     if times is not None:
-        groups = np.sort(times).searchsorted(times) * _PERIODS // count
+        groups = periods_of(times)
     if groups is not None:
         clusters = np.unique(keys_of(groups) if times is None else groups, return_inverse=True)[1]
         if clusters.max() + 1 >= _FOLDS:

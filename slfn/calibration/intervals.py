@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from slfn.calibration import conformal, widening
-from slfn.calibration.categories import EncodedCategory, encoded_categories
+from slfn.calibration.categories import EncodedCategory, encoded_categories, variance_between
 from slfn.calibration.held_out import HeldOut, as_numbers
 from slfn.core.rows.blocks import Source
 from slfn.core.rows.moments import Moments
@@ -62,10 +62,11 @@ class _Fitter:
                     features[has_truth], errors[has_truth], given_weights(rows), rows.groups, rows.times
                 )
             )
-        spreads = np.array([np.sqrt(np.mean(target.spread(features) ** 2)) for target in targets])
+        row_spreads = np.column_stack([target.spread(features) for target in targets])
+        spreads = np.sqrt(np.mean(row_spreads**2, axis=0))
         multipliers = np.array([target.multipliers_for(_TYPICAL_COVERAGE).mean() for target in targets])
         typical_errors = spreads * multipliers / normal_multiplier(_TYPICAL_COVERAGE)
-        numbers, categories = self._terms(typical_errors)
+        numbers, categories = self._terms(typical_errors * np.sqrt(self._lasting_share(self._errors / row_spreads)))
         return Intervals(
             tuple(
                 self._completed(target, at, widening.widening_of(numbers, categories, at, spread, error))
@@ -118,10 +119,14 @@ class _Fitter:
     def _features(self) -> np.ndarray:
         """The inputs that the spread may follow."""
         X = self._clipping.transform(self.encoded) if self._clipping else self.encoded
-        return X * self._is_read
+        # Beyond the held-out period, a curve of the time would hold on to the errors of its last days.
+        return X * (self._is_read & ~self._is_time)
 
-    def _terms(self, typical_errors: np.ndarray) -> tuple[list[widening.Term], list[widening.Term]]:
-        """Return what the numbers add beyond their range, and what unknown categories add."""
+    def _terms(self, drift: np.ndarray) -> tuple[list[widening.Term], list[widening.Term]]:
+        """Return what the numbers add beyond their range, and what unknown categories add.
+
+        `drift` is the part of each target's held-out error that will grow with time.
+        """
         pipeline = self.model.pipeline
         low, high = self._training_range()
         numbers = np.flatnonzero(pipeline.columns[0].is_measured & self._is_read & (low < high))
@@ -130,8 +135,8 @@ class _Fitter:
 
         number_terms = []
         for column in numbers.tolist():
-            if horizon := self._horizon_along(column):
-                term = widening.beyond_latest(column, low[column], high[column], typical_errors, horizon)
+            if self._is_time[column]:
+                term = widening.beyond_latest(column, low[column], high[column], drift, self._horizon(column))
             else:
                 term = widening.beyond_range(probe, column, low[column], high[column])
             number_terms.append(term)
@@ -170,14 +175,27 @@ class _Fitter:
                 return False
         return bool(self._is_read[category.columns].any())
 
-    def _horizon_along(self, column: int) -> float | None:
-        """If this column is the rows' time, return how far ahead the held-out rows lay, in its units."""
-        horizons, times, values = self.held_out.horizons, self.held_out.rows.times, self.encoded[:, column]
-        if horizons is None or times is None:
-            return None
-        times = as_numbers(times)
-        if not (
-            np.ptp(times) > 0 and np.ptp(values) > 0 and abs(np.corrcoef(times, values)[0, 1]) > _SAME_COLUMN
-        ):
-            return None
-        return float(horizons.mean() * np.ptp(values) / np.ptp(times))
+    @cached_property
+    def _is_time(self) -> np.ndarray:
+        """Which encoded columns hold the time by which the rows were held out."""
+        times = self.held_out.rows.times
+        if times is None or self.held_out.horizons is None:
+            return np.zeros(self.encoded.shape[1], bool)
+        X, times = self.encoded - self.encoded.mean(axis=0), as_numbers(times)
+        times -= times.mean()
+        return np.abs(times @ X) > _SAME_COLUMN * np.linalg.norm(times) * np.linalg.norm(X, axis=0)
+
+    def _horizon(self, column: int) -> float:
+        """Return how far ahead of their training the held-out rows lay, in the units of a column of times."""
+        horizons, times = self.held_out.horizons, self.held_out.rows.times
+        assert horizons is not None
+        assert times is not None
+        return float(horizons.mean() * np.ptp(self.encoded[:, column]) / np.ptp(as_numbers(times)))
+
+    def _lasting_share(self, scores: np.ndarray) -> np.ndarray:
+        """Estimate the share of each target's squared error that lasts, as drift does and noise does not."""
+        times, scores = self.held_out.rows.times, np.nan_to_num(scores)
+        if times is None:
+            return np.zeros(scores.shape[1])
+        lasting = variance_between(1 + conformal.periods_of(times), scores)
+        return lasting / np.maximum(np.mean(scores**2, axis=0), np.finfo(np.float64).tiny)
