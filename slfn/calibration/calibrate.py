@@ -8,12 +8,11 @@ import numpy as np
 from slfn.calibration import temperature
 from slfn.calibration.decision import tunes_decision, with_tuned_decision
 from slfn.calibration.held_out import HeldOut
-from slfn.calibration.intervals import lazy_intervals
+from slfn.calibration.intervals import TrainingRanges, lazy_intervals
 from slfn.core.checks import AUTO
 from slfn.core.loss import is_squared
 from slfn.core.rows.blocks import Source
 from slfn.core.rows.examples import Examples
-from slfn.core.rows.moments import Moments
 from slfn.core.rows.weights import given_weights
 from slfn.model.classification import ClassDecoder
 from slfn.model.model import Model
@@ -27,15 +26,15 @@ def calibrate(
     held_out: HeldOut | None,
     examples: Examples,
     sources: tuple[Source, ...],
-    inputs: Moments,
+    ranges: TrainingRanges,
 ) -> Model:
-    """Return the calibrated model. `examples` are some training rows, and `inputs` describes them all.
+    """Return the calibrated model. `examples` are some training rows, and `ranges` describes them all.
 
     `sources` have the user's rows, among which the held-out ones are looked up. Without any, the model gets
     no intervals.
     """
     if not isinstance(model.decoder, ClassDecoder):
-        return _calibrated_regressor(model, settings, held_out, sources, inputs) if held_out else model
+        return _calibrated_regressor(model, settings, held_out, sources, ranges) if held_out else model
     if settings.threshold != AUTO:
         model = replace(model, decoder=replace(model.decoder, threshold=float(settings.threshold)))
     return _calibrated_classifier(model, settings, held_out, examples, sources) if held_out else model
@@ -84,7 +83,7 @@ def _inverse_temperature(held_out: HeldOut) -> float:
 
 
 def _calibrated_regressor(
-    model: Model, settings: Resolved, held_out: HeldOut, sources: tuple[Source, ...], inputs: Moments
+    model: Model, settings: Resolved, held_out: HeldOut, sources: tuple[Source, ...], ranges: TrainingRanges
 ) -> Model:
     if (shift := _retransformation_shift(held_out, settings)).any():
         U = model.network.U.copy()
@@ -94,7 +93,7 @@ def _calibrated_regressor(
     assert isinstance(model.decoder, RegressionDecoder)
     if not sources or model.decoder.has_several_levels:
         return model
-    return replace(model, intervals=lazy_intervals(model, held_out, sources, inputs))
+    return replace(model, intervals=lazy_intervals(model, held_out, sources, ranges))
 
 
 def _retransformation_shift(held_out: HeldOut, settings: Resolved) -> np.ndarray:

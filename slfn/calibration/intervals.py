@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from slfn.calibration import conformal, widening
+from slfn.calibration.bounds import real_bounds
 from slfn.calibration.categories import EncodedCategory, encoded_categories, variance_between
 from slfn.calibration.held_out import HeldOut, as_numbers
 from slfn.core.rows.blocks import Source
@@ -24,18 +26,22 @@ _TYPICAL_COVERAGE = 0.9  # at which the multipliers are read as a normal distrib
 _SAME_COLUMN = 0.9999  # a correlation
 
 
-def lazy_intervals(
-    model: Model, held_out: HeldOut, sources: tuple[Source, ...], inputs: Moments
-) -> Callable[[], Intervals | None]:
-    """Read a sample of the held-out rows from `sources` now, and return the function that fits intervals.
+class TrainingRanges(NamedTuple):
+    """The statistics of the training rows' encoded columns, and of their regression targets."""
 
-    `inputs` has the range of each encoded column in the training rows.
-    """
+    inputs: Moments
+    targets: Moments | None
+
+
+def lazy_intervals(
+    model: Model, held_out: HeldOut, sources: tuple[Source, ...], ranges: TrainingRanges
+) -> Callable[[], Intervals | None]:
+    """Read a sample of the held-out rows from `sources` now, and return the function that fits intervals."""
     pipeline = model.pipeline
     most_rows = min(_MOST_ROWS, max(_FEWEST_SAMPLED_ROWS, _MOST_CELLS // pipeline.width))
     held_out = held_out.take(slice(None, None, math.ceil(held_out.count / most_rows)))
     X = held_out.look_up(sources, lambda chunk: pipeline.encode(chunk.X))
-    return _Fitter(model, held_out, X, inputs).fit
+    return _Fitter(model, held_out, X, ranges).fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +49,7 @@ class _Fitter:
     model: Model
     held_out: HeldOut
     encoded: np.ndarray  # the held-out rows' inputs
-    inputs: Moments
+    ranges: TrainingRanges
 
     def fit(self) -> Intervals | None:
         held_out = self.held_out
@@ -66,7 +72,9 @@ class _Fitter:
         spreads = np.sqrt(np.mean(row_spreads**2, axis=0))
         multipliers = np.array([target.multipliers_for(_TYPICAL_COVERAGE).mean() for target in targets])
         typical_errors = spreads * multipliers / normal_multiplier(_TYPICAL_COVERAGE)
-        numbers, categories = self._terms(typical_errors * np.sqrt(self._lasting_share(self._errors / row_spreads)))
+        numbers, categories = self._terms(
+            typical_errors * np.sqrt(self._lasting_share(self._errors / row_spreads))
+        )
         return Intervals(
             tuple(
                 self._completed(target, at, widening.widening_of(numbers, categories, at, spread, error))
@@ -77,10 +85,16 @@ class _Fitter:
         )
 
     def _completed(self, target: TargetIntervals, position: int, added: widening.Widening) -> TargetIntervals:
-        low, high = float(self._decoder.low[position]), float(self._decoder.high[position])
-        if self._is_positive[position]:
-            low = max(low, 0.0)
+        low, high = (float(bound[position]) for bound in self._bounds)
         return replace(target, widening=added, log=bool(self._is_log[position]), low=low, high=high)
+
+    @cached_property
+    def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The targets' bounds. A network that the user named has none on its predictions."""
+        decoder = self._decoder
+        if np.isfinite([decoder.low, decoder.high]).any() or self.ranges.targets is None:
+            return decoder.low, decoder.high
+        return real_bounds(self.held_out.truth, self.ranges.targets)
 
     @property
     def _decoder(self) -> RegressionDecoder:
@@ -88,14 +102,10 @@ class _Fitter:
         return self.model.decoder
 
     @cached_property
-    def _is_positive(self) -> np.ndarray:
-        """For each target, whether the network gives the logarithm of its prediction."""
-        return self._decoder.log | (self.model.network.link == "exp")
-
-    @cached_property
     def _is_log(self) -> np.ndarray:
         """For each target, whether to measure errors between logarithms. A count of 0 has none."""
-        return self._is_positive & ~(self.held_out.truth <= 0).any(axis=0)
+        predicts_logarithm = self._decoder.log | (self.model.network.link == "exp")
+        return predicts_logarithm & ~(self.held_out.truth <= 0).any(axis=0)
 
     def _on_error_scale(self, values: np.ndarray) -> np.ndarray:
         return np.where(self._is_log, np.log(np.maximum(values, np.finfo(np.float64).tiny)), values)
@@ -155,7 +165,7 @@ class _Fitter:
 
     def _training_range(self) -> tuple[np.ndarray, np.ndarray]:
         """Return each column's range. It leaves outliers out, unless enough held-out rows speak for them."""
-        low, high = self.inputs.low, self.inputs.high
+        low, high = self.ranges.inputs.low, self.ranges.inputs.high
         if ordinary := self._clipping and self._clipping.ordinary:
             low = np.where(
                 (self.encoded < ordinary.low).sum(axis=0) < conformal.FEWEST_ROWS, ordinary.low, low

@@ -9,6 +9,7 @@ import numpy as np
 
 from slfn.calibration.calibrate import calibrate
 from slfn.calibration.held_out import HeldOut
+from slfn.calibration.intervals import TrainingRanges
 from slfn.calibration.leave_one_out import is_optimistic, leave_one_out_outputs
 from slfn.calibration.rates import calibrate_rates, rate_floor
 from slfn.calibration.temperature import log_priors
@@ -69,7 +70,7 @@ def finished_model(trained: Trained, held_out: HeldOut | None, can_read_rows: bo
         held_out,
         prepared.rows.examples,
         sources,
-        prepared.summary.statistics.inputs,
+        TrainingRanges(prepared.summary.statistics.inputs, prepared.summary.statistics.targets),
     )
 
     problem, settings = trained.problem, trained.settings.changed(model.decoder.settings)

@@ -124,6 +124,25 @@ def test_a_skewed_target_misses_alike_on_both_sides_and_stays_positive(target_sc
     assert [np.mean(y[2000:] < lower), np.mean(y[2000:] > upper)] == pytest.approx([0.05, 0.05], abs=0.02)
 
 
+@pytest.mark.parametrize("algo", ["auto", "elm"])
+def test_intervals_stay_within_a_floor_and_a_cap(algo):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 2))
+    y = np.clip(50 + 40 * X[:, 0] + rng.normal(0, 10, 600), 0, 100)
+    lower, upper = SLFNRegressor(algo).fit(X, y).predict_interval(2 * X)
+    assert (lower.min(), upper.max()) == (0, 100)
+
+
+@pytest.mark.parametrize(("drift", "least", "most"), [(0, 0.99, 1.3), (2, 1.8, np.inf)])
+def test_intervals_grow_with_the_horizon_only_if_the_level_drifts(drift, least, most):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"day": pd.date_range("2020", periods=1200), "x": rng.normal(size=1200)})
+    y = 3 * X.x + rng.normal(size=1200) + drift * rng.normal(size=1200).cumsum()
+    model = SLFNRegressor().fit(X[:600], y[:600])
+    tomorrow, next_year = widths(model, X.iloc[[600, 1199]].assign(x=0))
+    assert least < next_year / tomorrow < most
+
+
 def customers(count, rows_each, seed):
     """Each customer has a level of its own, and traits that give the customer away."""
     rng = np.random.default_rng(seed)
