@@ -33,6 +33,12 @@ class ArrayEncoder(TableEncoder):
         names = positional_names(len(fills))
         return cls([Number(name, fill, False) for name, fill in zip(names, fills.tolist(), strict=True)])
 
+    @classmethod
+    def by_position(cls, columns: list[Column]) -> "ArrayEncoder":
+        """Make an encoder of these columns, named by their positions."""
+        names = positional_names(len(columns))
+        return cls([replace(column, name=name) for column, name in zip(columns, names, strict=True)])
+
     def without_indicators(self) -> "ArrayEncoder":
         """Return an encoder that only fills, so that an image keeps its shape."""
         columns: list[Column] = [replace(_as_number(column), add_indicator=False) for column in self.used]

@@ -15,6 +15,7 @@ from slfn.export.c.rendering import CRendering
 from slfn.export.check import Check, Difference, Runnable
 from slfn.export.inputs import Inputs
 from slfn.export.integer.rendering import IntegerRendering
+from slfn.export.screened import ScreenedInputs
 from slfn.files import atomic_write
 from slfn.model.file import load_model
 from slfn.model.model import Model
@@ -127,6 +128,8 @@ def _default_precision(model: Model, chosen: Format) -> str:
 
 def _inputs(model: Model, precision: str) -> Inputs:
     """A quantised export is meant to be small, so it holds no fills for an array that had no NaN."""
+    if model.pipeline.screen:
+        return ScreenedInputs(model)
     return Inputs(model.imputing() if precision.startswith("float") else model)
 
 

@@ -105,6 +105,14 @@ class Model:
             center[term.columns[term.is_exposure]], scale[term.columns[term.is_exposure]] = 1.0, 0.1
         return center, scale
 
+    def behind_screen(self) -> "Model":
+        """Return the model that takes the narrow matrix which the screening of a wide one gives."""
+        from slfn.data.array_encoder import ArrayEncoder  # it imports pandas, which is slow
+
+        assert self.encoder is not None
+        pipeline = replace(self.pipeline, encoder=ArrayEncoder.by_position(self.encoder.columns))
+        return replace(self, pipeline=pipeline, intervals=lambda: self.intervals)
+
     def require_intervals(self) -> Intervals:
         if self.decoder.class_bounds:
             raise SlfnError("A classifier has no intervals. Ask for its probabilities.")
@@ -137,8 +145,8 @@ class Model:
             U = np.vstack([U[:-1] * decoder.scale, U[-1] * decoder.scale + decoder.center])
         scaling = self.pipeline.scaling
         W = scaling.folded(unscaled_weights(scaling, self.network), self.network.W[-1])
-        downsampling = self.pipeline.find(Downsampling)
-        return downsampling.folded(W) if downsampling else W, U
+        reduction = self.pipeline.screen or self.pipeline.find(Downsampling)
+        return reduction.folded(W) if reduction else W, U
 
     def _answer(self, X: Any, threads: int | str, from_hidden: Callable[..., np.ndarray]) -> Answer:
         pipeline, X = self.pipeline, self.pipeline.read_table(X)

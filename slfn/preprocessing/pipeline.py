@@ -10,6 +10,7 @@ from slfn.core.code import Code
 from slfn.core.protocols import Block
 from slfn.data.drift import DriftCounts
 from slfn.data.matrices import encoded
+from slfn.data.screen import Screen
 from slfn.errors import SlfnError
 from slfn.preprocessing.clipping import Clipping
 from slfn.preprocessing.columns import Columns
@@ -81,7 +82,12 @@ class Pipeline:
     @property
     def n_features(self) -> int:
         """The number of the user's columns."""
-        return self.width if self.encoder is None else len(self.encoder.names)
+        return self.width if self.encoder is None else self.encoder.n_features
+
+    @property
+    def screen(self) -> Screen | None:
+        """What reduces a wide matrix to the encoder's columns, if anything does."""
+        return getattr(self.encoder, "screen", None)
 
     @property
     def scaling(self) -> Scaling:
@@ -181,5 +187,7 @@ class Pipeline:
 def _read_encoder(stored: dict[str, Any], store: Store) -> "TableEncoder":
     from slfn.data.array_encoder import ArrayEncoder  # these import pandas, which arrays do without
     from slfn.data.columns.encoding import TableEncoder
+    from slfn.data.screened_encoder import ScreenedEncoder
 
-    return (ArrayEncoder if "array" in stored else TableEncoder).from_json(stored, store.arrays)
+    kind = ScreenedEncoder if "screened" in stored else ArrayEncoder if "array" in stored else TableEncoder
+    return kind.from_json(stored, store.arrays)

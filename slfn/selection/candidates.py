@@ -150,7 +150,7 @@ def _error_on_a_sample(asked: Settings, changes: Keys, plan: Plan) -> float:
     sample = data.train.map(lambda chunk: taken(chunk, draws(chunk.numbers, asked.seed, "quick") < rate))
     with warnings.catch_warnings(action="ignore", category=SlfnWarning), suppress(SlfnError):
         settings = with_plugins(asked.changed(changes))
-        trial_data = TrainingData(sample.cached(), None, data.task, encoder=data.encoder)
+        trial_data = TrainingData(sample.cached(), None, data.task, encoder=data.encoder, is_screened=False)
         scores = train(prepare(settings, trial_data)).scores
         return scores.error if scores else np.nan
     return np.nan

@@ -19,6 +19,7 @@ from slfn.core.loss import is_squared
 from slfn.core.problem import Algorithm, Init
 from slfn.core.protocols import Activation, Loss, Solver
 from slfn.core.traits import trait
+from slfn.errors import SlfnError
 from slfn.minibatch.embedding_stepper import FEW_COLUMNS
 from slfn.settings.compatibility import with_plugins
 from slfn.settings.declarations import declared_defaults, with_settings
@@ -28,6 +29,9 @@ USUAL_HIDDEN = 128
 # A learned embedding needs rows, and suits neither a great many columns nor pixels.
 _FEWEST_ROWS, _ROWS_PER_COLUMN, _MOST_COLUMNS = 300, 5, 300
 _FEW_ROWS, _MANY_ROWS = 2000, 30_000
+# Screening needs rows to test columns on. With many rows for each column, a network copes by itself.
+_FEWEST_TO_SCREEN, _PLENTY_PER_COLUMN, _SPARSE_DENSITY = 50, 20, 0.1
+_NEED_EVERY_COLUMN = ("offset", "exposure", "monotone", "max_bytes", "bits")
 _FULL_BATCH_WORK = 3e9  # multiply-adds in a pass, up to which L-BFGS suits regression
 
 # A small smooth network, whose trial fit shows whether one without embeddings is worth a full try.
@@ -82,6 +86,7 @@ class Resolved(Settings):
             "init": used_init,
             "epochs": moves_units(self),
             "patience": moves_units(self),
+            "screening": self.screening is True,
             "class_weight": self.class_weight is not None,
             "half_life": self.half_life is not None,
             "offset": self.offset is not None,
@@ -108,6 +113,31 @@ def leaves_model_open(asked: Settings) -> bool:
     """Tell whether slfn chooses the whole model, and not only what the user's network leaves unsaid."""
     is_small = asked.bits or asked.patch or asked.max_bytes
     return is_auto(asked.algo) and asked.hidden == AUTO and not is_small
+
+
+def may_screen(asked: Settings, columns: int, is_image: bool, is_online: bool) -> bool:
+    """Tell whether the settings allow screening, before any row is counted."""
+    conflicts = {
+        "images": is_image,
+        "partial_fit": is_online,
+        f"hidden={SMALLEST}": asked.hidden == SMALLEST,
+        **{name: getattr(asked, name) is not None for name in _NEED_EVERY_COLUMN},
+    }
+    conflict = next((name for name, applies in conflicts.items() if applies), None)
+    if asked.screening == AUTO:
+        return leaves_model_open(asked) and columns >= _FEWEST_TO_SCREEN and not conflict
+    if asked.screening and conflict:
+        raise SlfnError(f"screening=true cannot go with {conflict}. Leave screening at auto.")
+    return bool(asked.screening)
+
+
+def suits_screening(rows: int, columns: int, sparse_entries: int | None) -> bool:
+    """Tell whether there are too many columns for a learned embedding, and for the rows."""
+    if rows < _FEWEST_TO_SCREEN:
+        return False
+    if sparse_entries is not None:  # pixels fill more of their matrix than words do
+        return columns > _MOST_COLUMNS and sparse_entries < _SPARSE_DENSITY * rows * columns
+    return rows < (_PLENTY_PER_COLUMN if columns > _MOST_COLUMNS else _ROWS_PER_COLUMN) * columns
 
 
 def choose_model(

@@ -65,6 +65,7 @@ class SharedSettings:
     epochs: int | str = key(AUTO, "the most epochs to train for")
     patience: int | str | None = key(AUTO, "stop after this many epochs without a gain; null for never")
     subspace: int | str | None = key(AUTO, "train in this many principal directions; null for all inputs")
+    screening: bool | str = key(AUTO, "whether to reduce wide or sparse input to the columns that matter")
     scaling: str = key(AUTO, "of inputs and regression targets: auto (robust, with fences), standard or none")
     output_bias: bool = key(True, "whether the outputs have a bias")
     half_life: float | str | None = key(
@@ -139,6 +140,7 @@ _CHECKS: dict[str, Callable[[str, Any], None]] = {
     "patience": partial(check_count, also=(AUTO, None)),
     "subspace": partial(check_count, also=(AUTO, None)),
     "scaling": partial(check_choice, choices=(AUTO, "standard", "none")),
+    "screening": partial(check_choice, choices=(AUTO, True, False)),
     "output_bias": partial(check_choice, choices=(True, False)),
     "half_life": partial(check_number, positive=True, also=(AUTO, None)),
     "dtype": partial(check_choice, choices=(AUTO, "float32", "float64")),

@@ -27,6 +27,7 @@ class TrainingData:
     later_labels: list[np.ndarray] | None = None  # set, if only to [], when more rows will follow
     members_stop_on_val: bool = False  # and not on folds of `train`; in time order they always do
     encoder: "TableEncoder | None" = None  # once it is fitted; `train` then has any out-of-fold scores
+    is_screened: bool | None = None  # whether the encoder screens the columns, once that is decided
 
     @cached_property
     def is_in_time_order(self) -> bool:

@@ -27,6 +27,7 @@ from slfn.training import memory
 from slfn.training.data import TrainingData
 from slfn.training.linear_terms import TargetCoding
 from slfn.training.offsets import with_offset_columns, without_offset_inputs
+from slfn.training.screening import with_screening
 from slfn.training.statistics import Statistics, collect_statistics, skewness
 from slfn.training.targets import standard_decoder
 
@@ -99,6 +100,9 @@ def summarise(asked: Settings, data: TrainingData) -> DataSummary:
     is_table, columns = form
     if is_table and data.encoder is None:
         return summarise(asked, _with_table_encoder(data, training))
+    if data.is_screened is None and (data := with_screening(asked, data)).is_screened:
+        return summarise(asked, data)
+    asked = asked.changed({"screening": data.is_screened})
     summary_with = partial(_summary, asked, data, training, validation, columns)
     if is_table:
         return summary_with(data.encoder)

@@ -26,6 +26,7 @@ from slfn.data.frames import as_frame
 from slfn.errors import SlfnError, SlfnWarning
 
 MAX_STREAMED_CATEGORIES = 5000
+SCREENED_OUT = "screening found no effect"  # a reason for ignoring a column
 _MOST_NUMBERS_DESCRIBED = 30
 
 
@@ -93,6 +94,11 @@ class TableEncoder:
     def names(self) -> list[str]:
         """The columns of the training table, in order, ignored ones included."""
         return [column.name for column in self.columns]
+
+    @property
+    def n_features(self) -> int:
+        """The number of the user's columns."""
+        return len(self.columns)
 
     @cached_property
     def used(self) -> list[Input]:
@@ -163,10 +169,11 @@ class TableEncoder:
     def describe(self) -> list[str]:
         """Say how each column was read, a line for each. In a wide table the plain numbers share one."""
         lines = [(column.name, column.describe()) for column in self.columns]
-        plain = [name for name, description in lines if description == "number"]
-        if len(plain) > _MOST_NUMBERS_DESCRIBED:
-            shared = f"{plain[0]}, {plain[1]}, ..., {plain[-1]} ({len(plain):,} columns)"
-            lines = [(shared, "number"), *(line for line in lines if line[1] != "number")]
+        for common in (f"ignored ({SCREENED_OUT})", "number"):
+            alike = [name for name, description in lines if description == common]
+            if len(alike) > _MOST_NUMBERS_DESCRIBED:
+                shared = f"{alike[0]}, {alike[1]}, ..., {alike[-1]} ({len(alike):,} columns)"
+                lines = [(shared, common), *(line for line in lines if line[1] != common)]
         return [f"{name}: {description}" for name, description in lines]
 
     def read(self, table: object) -> pd.DataFrame:

@@ -8,12 +8,15 @@ from slfn.export.describe.linear_term import with_linear_term
 from slfn.export.describe.network import hidden_layer, used_inputs
 from slfn.export.inputs import Inputs
 from slfn.export.plan import Plan, Program
+from slfn.export.screened import ScreenedInputs
 from slfn.operations import Features
 from slfn.preprocessing.pipeline import Pipeline
 
 
 def describe(inputs: Inputs, coverage: float | None, from_origins: bool) -> Plan:
     """Describe a model. With `from_origins`, an input comes less its origin. `coverage` adds an interval."""
+    if isinstance(inputs, ScreenedInputs):
+        return inputs.widened(describe(inputs.narrow, coverage, from_origins), from_origins)
     model = inputs.model
     encoding = Encoding(inputs, inputs.origins if from_origins else np.zeros(len(inputs)))
     features = preprocessing(model.pipeline, encoding, np.flatnonzero(used_inputs(model)))
