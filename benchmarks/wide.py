@@ -52,7 +52,7 @@ def sparse_unscreened() -> None:
     _on_reviews("slfn", SLFNClassifier(threads=1, screening=False))
 
 
-def dense() -> None:
+def _on_dense_problems(screening: bool | str) -> None:
     """Print R² on 1,000 further rows, for few columns with an effect and for an effect of them all."""
     rng = np.random.default_rng(1)
     X = rng.normal(size=(1200, 2000))
@@ -62,17 +62,22 @@ def dense() -> None:
         "all of 100 linear; 200 rows": (X[:, :100], X[:, :100].sum(axis=1) + rng.normal(size=1200)),
     }
     for name, (X, y) in problems.items():
-        for screening in "auto", False:
-            model = SLFNRegressor(threads=1, screening=screening)
-            seconds = fit_seconds(model, X[:-1000], y[:-1000])
-            print(
-                f"  {name}, screening={screening}: {model.score(X[-1000:], y[-1000:]):.3f} in {seconds:.1f} s"
-            )
+        model = SLFNRegressor(threads=1, screening=screening)
+        seconds = fit_seconds(model, X[:-1000], y[:-1000])
+        print(f"  {name}: R² {model.score(X[-1000:], y[-1000:]):.3f} in {seconds:.1f} s")
+
+
+def dense() -> None:
+    _on_dense_problems("auto")
+
+
+def dense_unscreened() -> None:
+    _on_dense_problems(False)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", SlfnWarning)
     with threadpool_limits(1):
-        for part in chosen_parts([sparse, sparse_unscreened, dense], __doc__):
+        for part in chosen_parts([sparse, sparse_unscreened, dense, dense_unscreened], __doc__):
             print(part.__name__)
             part()

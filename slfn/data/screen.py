@@ -19,11 +19,13 @@ class Screen:
     scored: np.ndarray
     weights: np.ndarray  # scored columns × scores
     bias: np.ndarray
+    center: np.ndarray  # each scored column's mean and mean absolute deviation, for explanations
+    spread: np.ndarray
 
     @classmethod
     def keeping(cls, n_features: int, kept: np.ndarray) -> "Screen":
         """Make a screen without scores."""
-        return cls(n_features, kept, kept[:0], np.zeros((0, 0), np.float32), np.zeros(0))
+        return cls(n_features, kept, kept[:0], np.zeros((0, 0), np.float32), *np.zeros((3, 0)))
 
     @property
     def names(self) -> list[str]:
@@ -58,13 +60,15 @@ class Screen:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Screen":
         """Read what `arrays` gave. Raise ValueError if the arrays do not fit each other."""
-        n_features, kept, scored, weights, bias = (arrays[f"screen_{field.name}"] for field in fields(cls))
+        n_features, kept, scored, *numbers = (arrays[f"screen_{field.name}"] for field in fields(cls))
+        weights, bias, center, spread = numbers
         positions = np.concatenate([kept, scored])
         is_inside = positions.dtype.kind == "i" and ((positions >= 0) & (positions < n_features)).all()
         has_shapes = positions.ndim == bias.ndim == 1 and weights.shape == (len(scored), len(bias))
-        if not (is_inside and has_shapes and np.isfinite(weights).all() and np.isfinite(bias).all()):
+        has_shapes &= center.shape == spread.shape == scored.shape
+        if not (is_inside and has_shapes and all(np.isfinite(array).all() for array in numbers)):
             raise ValueError("the arrays of its screening do not fit each other")
-        return cls(int(n_features), kept, scored, weights, bias)
+        return cls(int(n_features), kept, scored, *numbers)
 
 
 def is_sparse(X: Any) -> bool:

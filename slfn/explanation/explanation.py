@@ -51,7 +51,7 @@ def explain(model: Model, X: Any, background: Any = None, threads: int | str = "
     """Explain the user's rows X, against these background rows or else against drawn ones."""
     answer = model.answer(X, threads).warned()  # which checks the rows as a prediction does
     explainer = Explainer(model, None if background is None else _encoded_background(model, background))
-    values = explainer.values(encoded_rows(answer), threads)
+    values = explainer.values(encoded_rows(answer), threads, X)
     base_values = np.tile(explainer.base_values, (len(values), 1))
     data, names = _cells(answer, X), feature_names(model)
     if len(explainer.scale.names) == 1:

@@ -5,6 +5,7 @@ with its reverse is exact for interactions of two columns, so few are needed.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from slfn.errors import SlfnError
 from slfn.explanation.background import draw_rows
 from slfn.explanation.paths import Paths, path_outputs
 from slfn.explanation.scale import OutputScale
+from slfn.explanation.screened import widened_importances, widened_values
 from slfn.model.model import Model
 
 PATHS = 32
@@ -27,23 +29,26 @@ class Explainer:
 
     def __init__(self, model: Model, background: np.ndarray | None = None) -> None:
         self.model, self.scale = model, OutputScale.of(model)
+        model = model.behind_screen()
+        self._columns = model.pipeline.n_features
         self.paths = _paths(model, draw_rows(model, PATHS, seed=0) if background is None else background)
         self._outputs = path_outputs(model, self.paths, self.scale.projection)
         at_background = self._outputs(self.paths.background[:1])[0, :, 0, 0]
         self.base_values: np.ndarray = self.scale.finish(at_background).mean(axis=0)
 
-    def values(self, X: np.ndarray, threads: int | str = "auto") -> np.ndarray:
-        """Return rows × the user's columns × outputs, for encoded rows."""
+    def values(self, X: np.ndarray, threads: int | str = "auto", wide_rows: Any = None) -> np.ndarray:
+        """Return rows × the user's columns × outputs, for encoded rows. Screening needs the user's too."""
         outputs = len(self.base_values)
         count = max(1, _OUTPUTS_AT_ONCE // (self.paths.orders.size * outputs))
         spans = [slice(first, first + count) for first in range(0, len(X), count)]
-        values = np.zeros((len(X), self.model.pipeline.n_features, outputs))
+        values = np.zeros((len(X), self._columns, outputs))
         with use_threads(threads):
             for span, block in zip(
                 spans, ordered_map(lambda span: self._of_players(X[span]), spans), strict=True
             ):
                 values[span, self.paths.players] = block
-        return values
+        screen = self.model.pipeline.screen
+        return widened_values(screen, values, wide_rows) if screen else values
 
     def _of_players(self, X: np.ndarray) -> np.ndarray:
         Y = self.scale.finish(self._outputs(X))
@@ -76,8 +81,11 @@ def _paths(model: Model, background: np.ndarray) -> Paths:
 
 def feature_importances(model: Model, threads: int | str = "auto") -> np.ndarray:
     """Return each column's share of the mean absolute Shapley value, on rows drawn as the background is."""
+    screen, model = model.pipeline.screen, model.behind_screen()
     count = int(np.clip(_IMPORTANCE_CELLS // model.pipeline.n_features, PATHS, _IMPORTANCE_ROWS))
-    sizes = np.abs(Explainer(model).values(draw_rows(model, count, seed=1), threads)).mean(axis=0)
+    rows = draw_rows(model, count, seed=1)
+    sizes = np.abs(Explainer(model).values(rows, threads)).mean(axis=0)
+    sizes = widened_importances(screen, sizes, rows) if screen else sizes
     if not model.decoder.class_bounds:  # targets have units of their own, and count alike
         sizes = _shares(sizes)
     return _shares(sizes.sum(axis=1))

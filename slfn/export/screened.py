@@ -27,7 +27,7 @@ class ScreenedInputs(Inputs):
         self.center[screen.kept] = self.narrow.center[starts]
         self.scale[screen.kept] = self.narrow.scale[starts]
         self.columns = ArrayEncoder.filling(self.center).used
-        self.named_columns, self.gap_numbers = [], self.narrow.gap_numbers
+        self.named_columns, self.missing_numbers = [], self.narrow.missing_numbers
         self.starts, self.dates = np.arange(screen.n_features), self.narrow.dates
 
     @property

@@ -106,10 +106,11 @@ class Model:
         return center, scale
 
     def behind_screen(self) -> "Model":
-        """Return the model that takes the narrow matrix which the screening of a wide one gives."""
+        """Return the model that takes the narrow matrix which the screening of a wide one gives, if any."""
+        if self.encoder is None or self.pipeline.screen is None:
+            return self
         from slfn.data.array_encoder import ArrayEncoder  # it imports pandas, which is slow
 
-        assert self.encoder is not None
         pipeline = replace(self.pipeline, encoder=ArrayEncoder.by_position(self.encoder.columns))
         return replace(self, pipeline=pipeline, intervals=lambda: self.intervals)
 

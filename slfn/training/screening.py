@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _SAMPLE_ROWS, _DENSE_CELLS, _SPARSE_ENTRIES = 200_000, 2**24, 2**24
 _MOST_DENSE_COLUMNS, _MOST_SPARSE_COLUMNS, _MOST_WEIGHTS = 64, 16, 2**22
 _ROWS_PER_KEPT_COLUMN = 4
+_FREQUENCY_POWER = 0.2  # frequent columns count for less, as under TF-IDF; their units do not count at all
 _PENALTIES = 0.3, 2, 12  # for rows whose mean squared length is 1
 _CLEAR_GAIN = 0.97  # of the kept columns' squared error, as a share of that of a ridge regression on all
 
@@ -96,10 +97,11 @@ def _sparse_screen(sample: LinearSample) -> tuple[Screen, RowScores]:
     scored = np.argsort(-frequencies, kind="stable")[: _MOST_WEIGHTS // sample.targets.shape[1]]
     scored = np.sort(scored[frequencies[scored] > 1])
     X = X[:, scored]
-    scale = np.ones(len(scored))
-    if len(scored):
-        scale = abs(X).max(axis=0).toarray().ravel()
-        scale *= np.linalg.norm(X.data / scale[X.indices]) / np.sqrt(rows)
+    center, squares = X.mean(axis=0), (X * X).sum(axis=0)
+    beyond_zero = np.abs(X.data - center[X.indices]) - np.abs(center[X.indices])
+    spread = np.abs(center) + np.bincount(X.indices, beyond_zero, len(scored)) / rows
+    scale = np.sqrt(squares / frequencies[scored]) * frequencies[scored] ** _FREQUENCY_POWER
+    scale *= np.linalg.norm(X.data / scale[X.indices]) / np.sqrt(rows)
     X.data /= scale[X.indices]
     X = sparse.hstack([X, np.ones((rows, 1))], format="csr", dtype=np.float32)
 
@@ -107,7 +109,8 @@ def _sparse_screen(sample: LinearSample) -> tuple[Screen, RowScores]:
     selected, _ = select_columns(X, sample.targets, sample.weights, _MOST_SPARSE_COLUMNS)
     kept = scored[np.sort(selected[selected < len(scored)])]
     unscaled = (weights[:-1] / scale[:, None]).astype(np.float32)
-    return Screen(n_features, kept, scored, unscaled, weights[-1]), sample.by_row(out_of_fold)
+    screen = Screen(n_features, kept, scored, unscaled, weights[-1], *np.array([center, spread], np.float32))
+    return screen, sample.by_row(out_of_fold)
 
 
 def _best_ridge(X: Any, sample: LinearSample) -> tuple[np.ndarray, np.ndarray]:

@@ -108,6 +108,19 @@ def test_the_ordinary_matrices_take_all_the_columns():
     np.testing.assert_allclose(np.tanh(X @ W[:-1] + W[-1]) @ U[:-1, 0] + U[-1], model.predict(X), atol=1e-3)
 
 
+@pytest.mark.parametrize("make", [wide, bags_of_words])
+def test_explanations_cover_all_the_columns(make):
+    X, y = make(1000, 500)
+    model = SLFNRegressor(**QUICK).fit(X, y)
+    explanation = model.explain(X[:200])
+    total = explanation.base_values + explanation.values.sum(axis=1)
+    np.testing.assert_allclose(total, model.predict(X[:200]), atol=1e-3)
+    X = sparse.csr_array(X).toarray()
+    true_terms = (X[:200] - X.mean(axis=0)) * np.linalg.lstsq(X - X.mean(axis=0), y, rcond=0.01)[0]
+    assert np.corrcoef(explanation.values.ravel(), true_terms.ravel())[0, 1] > 0.8
+    assert np.corrcoef(model.feature_importances_, true_terms.std(axis=0))[0, 1] > 0.8
+
+
 def test_bad_input_is_refused_by_its_own_position():
     X, y = wide()
     model = SLFNRegressor(**QUICK).fit(X, y)
