@@ -10,7 +10,7 @@ from slfn.core.rows.blocks import chunks_of
 from slfn.data.columns import categories
 from slfn.data.columns.dates import DAY
 from slfn.data.columns.encoding import MAX_STREAMED_CATEGORIES, TableEncoder
-from slfn.data.columns.kinds import Category, Column, Date, Ignored, Input
+from slfn.data.columns.kinds import Category, Column, Date, Ignored, Input, Number, Text
 from slfn.data.columns.names import loose_name, names_of
 from slfn.data.columns.statistics import EMPTY, cycles_within, fit_columns
 
@@ -41,6 +41,8 @@ def grown(encoder: TableEncoder, recent: pd.DataFrame) -> Growth | None:
             new = late.get(old.name, old)
         elif isinstance(old, Category):
             new = _with_categories(old, typed[old.name], tuple(encoder.missing))
+        elif isinstance(old, Text):
+            pass  # its scores stay as they were fitted
         elif has_missing[old.name] and not old.add_indicator:
             new = replace(old, add_indicator=True)
         elif type(old) is Date:
@@ -82,7 +84,7 @@ def _late_columns(encoder: TableEncoder, recent: pd.DataFrame) -> dict[str, Inpu
     for column in fit_columns(chunks_of(frame, np.zeros(len(frame))))[0]:
         if isinstance(column, Category):
             late[column.name] = replace(column, indexed=False)
-        elif not isinstance(column, Ignored):
+        elif isinstance(column, Number | Date):
             late[column.name] = replace(column, add_indicator=True)
     return late
 
