@@ -10,13 +10,13 @@ from slfn.core.traits import trait
 from slfn.errors import SlfnError
 from slfn.settings.settings import Settings, is_auto
 
-# Each setting, with its values that do no harm, and why another would.
+_Conflict = tuple[str, tuple[object, ...], str]  # a setting, its harmless values, and why another harms
 _ONE_NETWORK = "members", (AUTO, 1), "an ensemble's members would each round to another scale"
 _PLAIN_INPUTS = "encoding", (AUTO, "plain"), "the units would read an embedding, and not the columns"
 _ALL_INPUTS = "subspace", (AUTO, None), "the units would read principal components, and not the columns"
 _NO_FORGETTING = "half_life", (None,), "online learning rescales each column by itself"
-_NO_MONOTONE = "monotone", (None, {}), "the weights cannot keep to both"
-_CONFLICTS = {
+_NO_MONOTONE: _Conflict = "monotone", (None, {}), "the weights cannot keep to both"
+_CONFLICTS: dict[str, tuple[_Conflict, ...]] = {
     "bits": (_ONE_NETWORK, _PLAIN_INPUTS, _ALL_INPUTS, _NO_MONOTONE),
     "patch": (_PLAIN_INPUTS, _ALL_INPUTS, _NO_FORGETTING, _NO_MONOTONE),
     "image_side": (_NO_FORGETTING, _NO_MONOTONE),

@@ -17,7 +17,7 @@ def narrowed(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind == "f" and not ((values == values.round()) & (np.abs(values) < 2**15)).all():
         return values
     low, high = int(values.min()), int(values.max())
-    ranges = map(np.iinfo, _INTEGER_TYPES)
+    ranges = (np.iinfo(name) for name in _INTEGER_TYPES)
     return values.astype(next(limits.dtype for limits in ranges if limits.min <= low and high <= limits.max))
 
 

@@ -239,7 +239,7 @@ class _Response:
             (center - units.origin) * units.factor - low
         ) * factor / 2**_FACTOR_SHIFT - middle / resolution
         tables = low, high, factor, zero - 0.5, self._by_code[0, members] / resolution
-        return _Lines(columns, *(np.round(table).astype(np.int64) for table in tables)), members
+        return _Lines(columns, *(np.asarray(np.round(table), np.int64) for table in tables)), members
 
     def discrete(self, resolution: float) -> list[tuple[_Indicators | _Lookups, np.ndarray]]:
         values = np.round(self._by_code / resolution).astype(np.int64)

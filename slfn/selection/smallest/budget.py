@@ -54,15 +54,13 @@ class BudgetSearch(WidthSearch):
         for bits in other_bits:
             self._widest(prepared, bits)
         if not self.curve.widths:
-            raise _too_small(
-                prepared, bytes_for(prepared.with_settings({"bits": min(bits_to_try(prepared))}), 1)
-            )
+            raise _too_small(prepared, bytes_for(_with_fewest_bits(prepared), 1))
         network = self.curve.chosen
         while network.hidden > 1:
             network = self.pruned(network, network.hidden // 2)
 
     def record(self, network: Trained, has_fewer_columns: bool = False) -> None:
-        if constant_bytes(network) <= self.settings.max_bytes:
+        if constant_bytes(network) <= _budget(self.wide.prepared):
             super().record(network, has_fewer_columns)
 
     def _column_sets(self) -> Iterator[Prepared]:
@@ -95,11 +93,8 @@ def bits_to_try(prepared: Prepared) -> tuple[int | None, ...]:
     settings, pipeline = prepared.settings, prepared.pipeline
     if settings.bits:
         return (settings.bits,)
-    if (
-        not trait(settings.algo, "rounds_weights")
-        or pipeline.find(Embedding)
-        or prepared.rows.basis is not None
-    ):
+    reads_columns = not pipeline.find(Embedding) and prepared.rows.basis is None
+    if not (trait(settings.algo, "rounds_weights") and reads_columns):
         return (None,)
     try:
         bytes_for(prepared.with_settings({"bits": _BITS[0]}), 1)
@@ -112,11 +107,11 @@ def require_room(prepared: Prepared) -> None:
     """Refuse, before the search, a budget that cannot hold one unit on one column."""
     if prepared.rows.knots is not None:  # the size of an embedding is known once it is learned
         return
-    prepared = prepared.with_settings({"bits": min(bits_to_try(prepared))})
+    prepared = _with_fewest_bits(prepared)
     if narrowing.can_drop_columns(prepared):
         columns, widths = np.unique(narrowing.input_columns(prepared.pipeline), return_counts=True)
         prepared = narrowing.without_columns(prepared, np.delete(columns, widths.argmin()).tolist())
-    if (needed := bytes_for(prepared, 1)) > prepared.settings.max_bytes:
+    if (needed := bytes_for(prepared, 1)) > _budget(prepared):
         raise _too_small(prepared, needed)
 
 
@@ -134,14 +129,21 @@ def bytes_for(prepared: Prepared, units: int) -> int:
         W, U = constraints.hidden_weights(constraints.trained(W)), constraints.output_weights(U)
     pipeline = prepared.pipeline.with_learned_embedding(None)
     network = replace(network_at(problem, Point(W, U, math.nan)), W=pipeline.scaling.widened(W))
-    return exported_bytes(
-        Model(pipeline, network, prepared.decoder, linear_term=prepared.linear_term),
-        "integer" if problem.bits else "float32",
-    )
+    model = Model(pipeline, network, prepared.decoder, linear_term=prepared.linear_term)
+    return exported_bytes(model, "integer" if problem.bits else "float32")
+
+
+def _budget(prepared: Prepared) -> int:
+    assert prepared.settings.max_bytes is not None
+    return int(prepared.settings.max_bytes)
+
+
+def _with_fewest_bits(prepared: Prepared) -> Prepared:
+    return prepared.with_settings({"bits": min(filter(None, bits_to_try(prepared)), default=None)})
 
 
 def _units_that_fit(prepared: Prepared) -> int:
-    budget = prepared.settings.max_bytes
+    budget = _budget(prepared)
     few, twice = bytes_for(prepared, _SAMPLE_UNITS), bytes_for(prepared, 2 * _SAMPLE_UNITS)
     units = _SAMPLE_UNITS + (budget - few) * _SAMPLE_UNITS // (twice - few)
     return units if units > 1 else int(bytes_for(prepared, 1) <= budget)
