@@ -45,7 +45,7 @@ def test_the_command_prints_the_size_and_the_largest_difference(cli):
         ("model.tflite", None, r"\.c for C or \.onnx for ONNX"),
         ("model", None, r"\.c for C or \.onnx for ONNX"),
         ("model.onnx", "int8", "ONNX has no precision int8"),
-        ("model.c", "float64", "float32 or int8 for C"),
+        ("model.c", "float64", "float32 or int8 or integer for C"),
         ('a"b.c', None, "cannot include"),
         ("math.c", None, "cannot include"),
     ],
