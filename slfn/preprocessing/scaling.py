@@ -42,8 +42,12 @@ class Scaling(Step):
             scaling = cls._shared(rows.moments)
         else:
             moments = rows.moments
-            scale = moments.deviation if settings.scaling == "standard" else automatic_scale(moments)
-            scaling = cls(moments.mean, np.where(scale > 0, scale, np.inf))
+            if settings.scaling == "minmax":
+                center, scale = moments.low, moments.high - moments.low
+            else:
+                center = moments.mean
+                scale = moments.deviation if settings.scaling == "standard" else automatic_scale(moments)
+            scaling = cls(center, np.where(scale > 0, scale, np.inf))
         if rows.columns.is_offset.any():
             scaling = replace(scaling, scale=np.where(rows.columns.is_offset, np.inf, scaling.scale))
         return scaling._with_components(rows.without_validation, settings)

@@ -139,7 +139,7 @@ _CHECKS: dict[str, Callable[[str, Any], None]] = {
     "epochs": partial(check_count, also=(AUTO,)),
     "patience": partial(check_count, also=(AUTO, None)),
     "subspace": partial(check_count, also=(AUTO, None)),
-    "scaling": partial(check_choice, choices=(AUTO, "standard", "none")),
+    "scaling": partial(check_choice, choices=(AUTO, "standard", "minmax", "none")),
     "screening": partial(check_choice, choices=(AUTO, True, False)),
     "output_bias": partial(check_choice, choices=(True, False)),
     "half_life": partial(check_number, positive=True, also=(AUTO, None)),

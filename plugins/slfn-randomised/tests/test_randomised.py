@@ -67,5 +67,5 @@ def test_a_constant_target_is_predicted():
 
 @pytest.mark.parametrize("settings", [{"loss": "huber"}, {"activation": "gaussian"}])
 def test_what_it_cannot_do_is_refused(settings):
-    with pytest.raises(SlfnError, match="(?i)scn"):
+    with pytest.raises(SlfnError, match=r"(?i)scn"):
         SLFNRegressor(SCN(), **settings).fit(X, Y)
