@@ -4,6 +4,7 @@ from slfn.core.checks import AUTO, check_choice, check_count, check_number
 from slfn.core.code import Code, Curves, Knots
 from slfn.core.facts import Facts, Keys, LogUniform
 from slfn.core.linalg.descent import InverseHessian, backtrack, natural_step
+from slfn.core.linalg.dual import DualRidge
 from slfn.core.linalg.sums import Gram, rounding_noise, unshifted, warn_singular
 from slfn.core.linalg.sums import solve as solve_gram
 from slfn.core.passes import Design
@@ -23,6 +24,7 @@ __all__ = [
     "CodedStepper",
     "Curves",
     "Design",
+    "DualRidge",
     "Facts",
     "Gram",
     "InverseHessian",

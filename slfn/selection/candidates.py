@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -16,13 +17,20 @@ from slfn.core.checks import AUTO
 from slfn.core.clock import Clock
 from slfn.core.facts import Keys
 from slfn.core.loss import coding_of
+from slfn.core.rows.blocks import uncut
 from slfn.core.rows.hashing import draws
-from slfn.data.splits.outline import taken
+from slfn.data.splits.outline import count_rows, taken
 from slfn.errors import SlfnError, SlfnWarning
 from slfn.selection.plan import Plan, tuned_plan
 from slfn.selection.search import GRID, Score, Search, TrialObserver, select
 from slfn.settings.compatibility import with_plugins
-from slfn.settings.defaults import SMOOTH_TRIAL, leaves_model_open
+from slfn.settings.defaults import (
+    EMBEDDING_ENSEMBLE,
+    FOURIER_NETWORK,
+    SMOOTH_TRIAL,
+    is_small_table,
+    leaves_model_open,
+)
 from slfn.settings.settings import MEAN_LOSS, Settings, is_auto
 from slfn.training.cross_predict import cross_predict
 from slfn.training.data import TrainingData
@@ -35,6 +43,7 @@ _VERY_FEW_ROWS, _FEWEST_PIXELS = 500, 48
 # Held-out errors, as a share of the targets' deviation. Between the two, a trial fit on a sample decides.
 _NO_NOISE, _LITTLE_NOISE = 0.1, 0.3
 _TRIAL_ROWS, _CLEAR_GAIN = 1500, 0.85
+_TRIAL_MEMBERS = 2
 
 
 @dataclass(frozen=True)
@@ -46,19 +55,26 @@ class Candidate:
     held_out: HeldOut | None
 
     @classmethod
-    def of(cls, changes: Keys, plan: Plan) -> "Candidate":
+    def of(cls, changes: Keys, plan: Plan, members: int | None = None) -> "Candidate":
         """Train an ensemble's first members. The plan keeps them, so nothing is lost if it wins."""
         folds = plan.member_folds
         if not folds:
             return cls(changes, plan, plan.held_out)
         clock = Clock(plan.prepared.seconds)
-        count = -(-ENOUGH_HELD_OUT_ROWS // len(folds[0].held_out.T))
+        count = members or -(-ENOUGH_HELD_OUT_ROWS // len(folds[0].held_out.T))
         first = cross_predict(folds[:count])
         held_out = first.held_out
         prepared = replace(plan.prepared, seconds=clock.seconds)
         return cls(
             changes, replace(plan, prepared=prepared, member_folds=first.folds + folds[count:]), held_out
         )
+
+    def on_rows_of(self, other: "Candidate") -> "Candidate":
+        """Keep only the held-out rows that the other candidate has too."""
+        if self.held_out is None or other.held_out is None:
+            return self
+        is_shared = np.isin(self.held_out.rows.numbers, other.held_out.rows.numbers)
+        return replace(self, held_out=self.held_out.take(is_shared))
 
     def score(self, metric: str) -> Score:
         if self.held_out is None:
@@ -68,6 +84,8 @@ class Candidate:
 
 def best_plan(asked: Settings, data: TrainingData, on_trial: TrialObserver | None) -> Plan:
     """Return the plan to train. Unless the user named a network, other kinds of model may take its place."""
+    if _suits_fourier_network(asked, data):
+        return _fourier_network_or_ensemble(asked, data, on_trial)
     clock = Clock()
     plan = tuned_plan(asked, data, on_trial)
     settings, data = plan.prepared.settings, plan.prepared.summary.data  # which has its encoder by now
@@ -86,6 +104,35 @@ def best_plan(asked: Settings, data: TrainingData, on_trial: TrialObserver | Non
         return best.plan
     tune_seconds = clock.seconds - best.plan.prepared.seconds
     return replace(best.plan, search=search.then(best.plan.search), tune_seconds=tune_seconds)
+
+
+def _suits_fourier_network(asked: Settings, data: TrainingData) -> bool:
+    """Tell whether these are a few rows of one class target, which leaving one out judges fairly."""
+    is_table = data.classify and data.image_shape is None and data.later_labels is None
+    if not (is_table and leaves_model_open(asked)) or data.train.place != "memory":
+        return False
+    if data.members_stop_on_val or data.is_in_time_order:
+        return False
+    columns, targets = data.train.first(lambda chunk: (chunk.X.shape[1], chunk.y.shape[1])) or (0, 0)
+    return targets == 1 and is_small_table(asked, partial(count_rows, uncut(data.train)), columns)
+
+
+def _fourier_network_or_ensemble(asked: Settings, data: TrainingData, on_trial: TrialObserver | None) -> Plan:
+    """Compare the two on the same held-out rows. An ensemble whose first members are behind gets no more."""
+    clock = Clock()
+    plan = tuned_plan(with_plugins(asked.changed(FOURIER_NETWORK)), data, on_trial)
+    fourier, data = Candidate.of(FOURIER_NETWORK, plan), plan.prepared.summary.data
+    with warnings.catch_warnings(action="ignore", category=SlfnWarning):  # they would be the same ones again
+        plan = tuned_plan(asked.changed(EMBEDDING_ENSEMBLE), data, on_trial)
+        ensemble, metric = Candidate.of(EMBEDDING_ENSEMBLE, plan, _TRIAL_MEMBERS), "brier"
+        if ensemble.score(metric) < fourier.on_rows_of(ensemble).score(metric):
+            ensemble = Candidate.of(EMBEDDING_ENSEMBLE, ensemble.plan)
+            metric = metric if plan.prepared.settings.metric == "error" else plan.prepared.settings.metric
+    candidates = {str(FOURIER_NETWORK): fourier.on_rows_of(ensemble), str(EMBEDDING_ENSEMBLE): ensemble}
+    points = [FOURIER_NETWORK, EMBEDDING_ENSEMBLE]
+    search = select(GRID, points, lambda point: candidates[str(point)].score(metric), metric, on_trial)
+    best = candidates[str(search.chosen)].plan
+    return replace(best, search=search.then(best.search), tune_seconds=clock.seconds - best.prepared.seconds)
 
 
 def _better_of(

@@ -12,6 +12,7 @@ from slfn.core.facts import Keys
 from slfn.core.loss import is_squared
 from slfn.core.traits import trait
 from slfn.errors import SlfnError
+from slfn.selection.leave_one_out import can_leave_one_out, search_by_leaving_out
 from slfn.selection.search import GRID, Score, Search, TrialObserver, select
 from slfn.settings.settings import MEAN_LOSS
 from slfn.settings.tunable import Tunable
@@ -36,6 +37,8 @@ def search_grids(prepared: Prepared, on_trial: TrialObserver | None) -> tuple[Se
     grids = list(tunable.grids())
     for kind, grid in grids:
         _check_grid(prepared, kind, grid)
+    if can_leave_one_out(prepared):
+        return search_by_leaving_out(prepared, on_trial)
     folds: tuple[Fold, ...] = ()
     if any(len(grid) > 1 for _, grid in grids):
         is_cheap = trait(settings.algo, "mini_batches")  # its steps cost the same however many rows there are

@@ -34,6 +34,13 @@ _FEWEST_TO_SCREEN, _PLENTY_PER_COLUMN, _SPARSE_DENSITY = 50, 20, 0.1
 _NEED_EVERY_COLUMN = ("offset", "exposure", "monotone", "max_bytes", "bits")
 _FULL_BATCH_WORK = 3e9  # multiply-adds in a pass, up to which L-BFGS suits regression
 
+# A small table of classes gets the better of these two, whatever `choose_model` would say.
+FOURIER_NETWORK: Keys = {"algo": "fourier", "subspace": None, "direct": TESTED}
+EMBEDDING_ENSEMBLE: Keys = {"encoding": "piecewise"}
+_FEWEST_TO_COMPARE = 40
+# The settings that both of them follow.
+_SUIT_BOTH = ("seed", "threads", "dtype", "metric", "class_weight", "positive", "threshold")
+
 # A small smooth network, whose trial fit shows whether one without embeddings is worth a full try.
 SMOOTH_TRIAL: Keys = {
     "algo": "lbfgs",
@@ -138,6 +145,20 @@ def suits_screening(rows: int, columns: int, sparse_entries: int | None) -> bool
     if sparse_entries is not None:  # pixels fill more of their matrix than words do
         return columns > _MOST_COLUMNS and sparse_entries < _SPARSE_DENSITY * rows * columns
     return rows < (_PLENTY_PER_COLUMN if columns > _MOST_COLUMNS else _ROWS_PER_COLUMN) * columns
+
+
+def is_small_table(asked: Settings, count_rows: Callable[[], int], columns: int) -> bool:
+    """Tell whether a table of classes has the size, and the user the settings, for `FOURIER_NETWORK`."""
+    usual = Settings().values()
+    changed = {name for name, value in asked.values().items() if not _is_usual(name, value, usual[name])}
+    is_open = changed <= set(_SUIT_BOTH) and asked.metric != MEAN_LOSS
+    return is_open and columns <= _MOST_COLUMNS and _FEWEST_TO_COMPARE <= count_rows() <= _FEW_ROWS
+
+
+def _is_usual(name: str, value: object, usual: object) -> bool:
+    if name in registry.GROUPS and not is_auto(usual):
+        usual = registry.create(name, usual)
+    return repr(value) == repr(usual)
 
 
 def choose_model(
