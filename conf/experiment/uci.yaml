@@ -3,11 +3,15 @@
 tune:
   trials: 5
 threads: 1
+# Only elm runs both with direct links, as an RVFL network, and without.
 per_algo:
-  auto: {tune.trials: 0} # the default model runs its own selection, which random search would replace
-  kernel_elm: {algo.max_units: 1000}
+  kernel_elm: {direct: false, algo.max_units: 1000}
+  scn: {direct: false}
+  wa_usa: {direct: false}
+  auto: {direct: auto, tune.trials: 0} # random search would replace the default's own selection
 
 hydra:
   sweeper:
     params:
       algo: elm,kernel_elm,scn,wa_usa,auto,random_forest,svm
+      direct: false,true

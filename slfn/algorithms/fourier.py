@@ -9,8 +9,7 @@ import numpy as np
 from slfn.toolkit import AUTO, DualRidge, Facts, Keys, LogUniform, Point, Problem, check_number, given_weights
 
 _UNITS = 2048  # docs/uci.md has the accuracy of fewer
-_GAMMAS = (5.0, 1.6, 0.4, 0.1)
-_LEAST_DUAL_RIDGE = 1e-8  # for each unit of the natural ridge. The solvers cope with less
+_GAMMAS = (5.0, 1.6, 0.4, 0.1)  # from the least smooth
 
 
 @dataclass
@@ -25,6 +24,7 @@ class Fourier:
     single_pass: ClassVar[bool] = True
     additive_only: ClassVar[bool] = True
     least_squares_only: ClassVar[bool] = True
+    ordered_ladder: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_number("algo.gamma", self.gamma, positive=True, also=(AUTO,))
@@ -56,7 +56,7 @@ class Fourier:
             dual = DualRidge(
                 problem.hidden_outputs(rows.X, W), rows.T, given_weights(rows), problem.output_bias
             )
-            if problem.ridge >= _LEAST_DUAL_RIDGE * dual.natural_ridge:
+            if problem.ridge >= dual.least_ridge:
                 yield Point(W, *dual.solve(problem.ridge))
                 return
         yield problem.at(W)

@@ -28,6 +28,7 @@ from slfn.settings.defaults import (
     EMBEDDING_ENSEMBLE,
     FOURIER_NETWORK,
     SMOOTH_TRIAL,
+    ensemble_may_win,
     is_small_table,
     leaves_model_open,
 )
@@ -121,7 +122,11 @@ def _fourier_network_or_ensemble(asked: Settings, data: TrainingData, on_trial: 
     """Compare the two on the same held-out rows. An ensemble whose first members are behind gets no more."""
     clock = Clock()
     plan = tuned_plan(with_plugins(asked.changed(FOURIER_NETWORK)), data, on_trial)
-    fourier, data = Candidate.of(FOURIER_NETWORK, plan), plan.prepared.summary.data
+    summary = plan.prepared.summary
+    columns = summary.encoder.indexed().width if summary.encoder else summary.facts.inputs
+    if not ensemble_may_win(summary.facts.rows, columns, summary.facts.outputs):
+        return plan
+    fourier, data = Candidate.of(FOURIER_NETWORK, plan), summary.data
     with warnings.catch_warnings(action="ignore", category=SlfnWarning):  # they would be the same ones again
         plan = tuned_plan(asked.changed(EMBEDDING_ENSEMBLE), data, on_trial)
         ensemble, metric = Candidate.of(EMBEDDING_ENSEMBLE, plan, _TRIAL_MEMBERS), "brier"

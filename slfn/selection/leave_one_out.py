@@ -18,16 +18,17 @@ from slfn.core.protocols import Block
 from slfn.core.rows import batches
 from slfn.core.rows.blocks import LocalSource
 from slfn.core.rows.weights import given_weights
+from slfn.core.traits import trait
 from slfn.data.splits.copies import with_copies_grouped
 from slfn.selection.search import GRID, Score, Search, TrialObserver, select
 from slfn.settings.declarations import Tunable
 from slfn.settings.settings import MEAN_LOSS, is_auto
-from slfn.training.folds import ENOUGH_HELD_OUT_ROWS
 from slfn.training.preparation import Prepared
 from slfn.training.problem import applied_loss, make_problem
 
-_RIDGES = np.logspace(-5, 2, 15)  # times the natural ridge
-_FIRST_RIDGE = 9  # its position
+_RIDGES = np.logspace(-4, 2, 13)  # times the natural ridge
+_FIRST_RIDGE = 7  # its position
+_SAMPLE_ROWS = 600
 _LEAST_GAIN = 0.001
 _MOST_ROWS = 2048  # whose outputs are computed: the time grows as their cube
 
@@ -38,7 +39,7 @@ def can_leave_one_out(prepared: Prepared) -> bool:
     if not (hasattr(settings.algo, "draw") and applied_loss(settings, prepared.rows).least_squares):
         return False
     rows = prepared.rows.examples.all
-    has_one_group = rows.groups is not None and len(np.unique(rows.groups[:ENOUGH_HELD_OUT_ROWS])) < 2
+    has_one_group = rows.groups is not None and len(np.unique(rows.groups[:_SAMPLE_ROWS])) < 2
     return rows.times is None and len(rows.X) > 2 and not has_one_group
 
 
@@ -49,7 +50,7 @@ def search_by_leaving_out(
     settings = prepared.settings
     rows = batches.take(prepared.rows.examples.all, slice(_MOST_ROWS))
     rows = with_copies_grouped(LocalSource([rows].copy))[0].first(lambda block: block)
-    sample = batches.take(rows, slice(ENOUGH_HELD_OUT_ROWS))
+    sample = batches.take(rows, slice(_SAMPLE_ROWS))
     grid = dict(Tunable(settings).grids()).get("algo", [{}])
     ridges: dict[str, float] = {}
     residuals: dict[str, np.ndarray] = {}
@@ -60,7 +61,8 @@ def search_by_leaving_out(
         ridges[str(point)], residuals[str(point)] = ridge, left_out.residuals(ridge)
         return Score(left_out.error(ridge))
 
-    search = select(GRID, grid, score, MEAN_LOSS, on_trial)
+    start = len(grid) // 2 if trait(settings.algo, "ordered_ladder") else None
+    search = select(GRID, grid, score, MEAN_LOSS, on_trial, start)
     ridge, chosen_residuals = ridges[str(search.chosen)], residuals[str(search.chosen)]
     if len(sample.X) < len(rows.X):
         chosen_residuals = _LeftOut(prepared.with_settings(search.chosen), rows).residuals(ridge)

@@ -65,7 +65,7 @@ def test_the_output_weights_are_ridge_regression(hidden):
 def test_intervals_cover_new_rows_though_every_training_row_has_a_copy():
     X, y = make_friedman1(2300, noise=1, random_state=0)
     model = SLFNRegressor("fourier").fit(np.tile(X[:300], (2, 1)), np.tile(y[:300], 2))
-    low, high = model.predict_interval(X[300:], 0.9).T
+    low, high = model.predict_interval(X[300:], 0.9)
     assert 0.86 < np.mean((low <= y[300:]) & (y[300:] <= high)) < 0.95
     assert model.score(X[300:], y[300:]) > 0.8
 
@@ -79,12 +79,12 @@ def test_a_group_is_left_out_whole_so_that_noise_gets_no_confidence():
     assert np.abs(model.predict_proba(new_rows) - 0.5).mean() < 0.1
 
 
-def test_the_default_is_the_fourier_network_for_a_smooth_boundary_and_holds_no_row(tmp_path):
+def test_the_default_is_the_fourier_network_for_few_rows_a_column(tmp_path):
     X, y = rings(2200)
-    model = SLFNClassifier().fit(X[:200], y[:200])
+    model = SLFNClassifier().fit(X[:100], y[:100])
     assert model.params_["algo"] == "fourier"
     assert model.params_["activation"] == "sine"
-    assert model.score(X[200:], y[200:]) > 0.92
+    assert model.score(X[200:], y[200:]) > 0.85
     model.save(tmp_path / "model.npz")
     np.testing.assert_array_equal(slfn.load(tmp_path / "model.npz").predict_proba(X), model.predict_proba(X))
 

@@ -1,9 +1,11 @@
-"""Ridge regression through the rows' Gram matrix, which is the cheaper way if there are more units than rows."""
+"""Ridge regression through the rows' Gram matrix, which is cheaper if there are more units than rows."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import LinAlgError, blas, cho_solve, lapack
+from scipy.linalg import LinAlgError, cho_solve, lapack
+
+_ROUNDING_UNITS = 500
 
 
 class _Solution(NamedTuple):
@@ -14,20 +16,25 @@ class _Solution(NamedTuple):
 
 
 class DualRidge:
-    """Minimises Σᵢ λᵢ‖hᵢU + c − tᵢ‖² + ridge·‖U‖² for any positive ridge, from one Gram matrix HHᵀ."""
+    """Minimises Σᵢ λᵢ‖hᵢU + c − tᵢ‖² + ridge·‖U‖² for any ridge, from one Gram matrix HHᵀ."""
 
     def __init__(self, H: np.ndarray, T: np.ndarray, weights: np.ndarray, output_bias: bool) -> None:
-        self._shift = weights @ H / weights.sum() * output_bias
-        self._H = np.subtract(H, self._shift, dtype=np.float64, order="C")
+        self._shift = (weights / weights.sum()).astype(H.dtype) @ H * output_bias
+        self._H = H - self._shift
         self._T = T.astype(np.float64)
         self._weights = weights.astype(np.float64)
         self._output_bias = output_bias
-        self._gram = blas.dsyrk(1.0, self._H.T, trans=True, lower=True)
+        self._gram = (self._H @ self._H.T).T  # in LAPACK's order
 
     @property
     def natural_ridge(self) -> float:
         """The ridge that weighs as much as a typical row does."""
         return float(np.mean(self._weights * self._gram.diagonal())) or 1.0
+
+    @property
+    def least_ridge(self) -> float:
+        """The smallest ridge that outweighs the rounding in the Gram matrix, which has the precision of H."""
+        return _ROUNDING_UNITS * float(np.finfo(self._H.dtype).eps) * self.natural_ridge
 
     def solve(self, ridge: float) -> tuple[np.ndarray, float]:
         """Return U, with the bias as its last row, and the minimum."""
@@ -56,7 +63,7 @@ class DualRidge:
         return residuals
 
     def _solution(self, ridge: float) -> _Solution:
-        system = self._gram.copy(order="F")
+        system = self._gram.astype(np.float64, order="F")
         np.fill_diagonal(system, system.diagonal() + ridge / self._weights)
         factor, failure = lapack.dpotrf(system, lower=True, overwrite_a=True)
         if failure:
