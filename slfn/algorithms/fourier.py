@@ -23,7 +23,6 @@ class Fourier:
     gamma: float | str = AUTO
     single_pass: ClassVar[bool] = True
     additive_only: ClassVar[bool] = True
-    least_squares_only: ClassVar[bool] = True
     ordered_ladder: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
@@ -31,7 +30,7 @@ class Fourier:
 
     def defaults(self, facts: Facts) -> Keys:
         settings = {"hidden": _UNITS, "activation": "sine", "dtype": "float32", "patience": None}
-        return settings | {"algo.gamma": _GAMMAS[2], "ridge": 0.1 * facts.hidden * facts.penalty_unit}
+        return settings | {"algo.gamma": _GAMMAS[2]}
 
     def ladder(self, facts: Facts) -> list[Keys]:
         return [{"algo.gamma": gamma} for gamma in _GAMMAS]
@@ -52,7 +51,8 @@ class Fourier:
 
     def steps(self, problem: Problem, rng: np.random.Generator) -> Iterator[Point]:
         W, rows = self.draw(problem, rng), problem.examples
-        if problem.rows == len(rows.X) <= problem.hidden and not problem.direct:
+        has_few_rows = problem.rows == len(rows.X) <= problem.hidden
+        if has_few_rows and problem.loss.least_squares and not problem.direct:
             dual = DualRidge(
                 problem.hidden_outputs(rows.X, W), rows.T, given_weights(rows), problem.output_bias
             )

@@ -7,9 +7,10 @@ from slfn.settings.settings import MAX_HIDDEN, MAX_MEMBERS, MAX_THREADS, MAX_TRI
 
 BY_TOPIC = {
     "The model": f"""
-algo : {{"auto", "adam", "lbfgs", "elm", "ei_elm", "usua", "usa", "a_usa", "wa_usa"}}, str or object
+algo : {{"auto", "adam", "lbfgs", "elm", "fourier", "ei_elm", "usua", "usa", "a_usa", "wa_usa"}} or object
     The training algorithm. "adam" takes mini-batches, "lbfgs" suits small regressions, and "elm"
-    solves the output layer once, on a random hidden layer. The others are from Yu and Deng.
+    solves the output layer once, on a random hidden layer. So does "fourier", which comes close to
+    kernel ridge regression and suits small tables. The others are from Yu and Deng.
     With `algo` and `hidden` both "auto", slfn chooses the whole model: for most tables, an ensemble
     on learned embeddings. Naming either gives one ordinary network. A named algorithm's options are
     nested parameters: `algo__step` is the learning rate, and `algo__decay` the weight decay.

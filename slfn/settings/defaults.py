@@ -156,7 +156,7 @@ def is_small_table(asked: Settings, count_rows: Callable[[], int], columns: int)
 
 
 def ensemble_may_win(rows: int, columns: int, classes: int) -> bool:
-    """Tell whether a small table has the rows to learn embeddings. Elsewhere they are slow, and seldom win."""
+    """Tell whether a small table has the rows to learn embeddings, which otherwise seldom win."""
     return rows >= max(_ROWS_PER_COLUMN * columns, _ROWS_PER_CLASS * classes)
 
 

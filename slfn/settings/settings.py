@@ -66,7 +66,7 @@ class SharedSettings:
     patience: int | str | None = key(AUTO, "stop after this many epochs without a gain; null for never")
     subspace: int | str | None = key(AUTO, "train in this many principal directions; null for all inputs")
     screening: bool | str = key(AUTO, "whether to reduce wide or sparse input to the columns that matter")
-    scaling: str = key(AUTO, "of inputs and regression targets: auto (robust, with fences), standard or none")
+    scaling: str = key(AUTO, "of inputs and regression targets: auto (clips too), standard, minmax or none")
     output_bias: bool = key(True, "whether the outputs have a bias")
     half_life: float | str | None = key(
         None, "for elm: the rows after which a row counts half, or auto; null for never"

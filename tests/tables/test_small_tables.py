@@ -7,6 +7,7 @@ from sklearn.datasets import load_wine, make_friedman1
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import cross_val_score
+from sklearn.preprocessing import MinMaxScaler
 
 import slfn
 from slfn import SLFNClassifier, SLFNRegressor
@@ -112,3 +113,12 @@ def test_a_table_may_have_categories_missing_values_and_weights():
 @pytest.mark.parametrize("settings", [{"activation": "tanh"}, {"loss": "cross_entropy"}, {"epochs": 5}])
 def test_a_setting_for_training_keeps_the_default_from_the_fourier_network(settings):
     assert SLFNClassifier(**settings).fit(*rings(60)).params_["algo"] == "adam"
+
+
+def test_minmax_scaling_is_scikit_learns():
+    X, y = load_wine(return_X_y=True)
+    scaled = MinMaxScaler().fit(X[::2]).transform(X)
+    settings = {"hidden": 20, "init": "uniform", "ridge": 0.1}
+    ours = SLFNClassifier("elm", scaling="minmax", **settings).fit(X[::2], y[::2])
+    peer = SLFNClassifier("elm", scaling="none", **settings).fit(scaled[::2], y[::2])
+    np.testing.assert_allclose(ours.predict_proba(X), peer.predict_proba(scaled), atol=1e-6)
