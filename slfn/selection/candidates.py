@@ -37,6 +37,7 @@ from slfn.training.cross_predict import cross_predict
 from slfn.training.data import TrainingData
 from slfn.training.folds import ENOUGH_HELD_OUT_ROWS
 from slfn.training.preparation import prepare
+from slfn.training.summary import summarise
 from slfn.training.train import train
 
 _SKEWED, _VERY_SKEWED = 1, 2  # under squared error, logarithms help only a target with a very long tail
@@ -121,12 +122,13 @@ def _suits_fourier_network(asked: Settings, data: TrainingData) -> bool:
 def _fourier_network_or_ensemble(asked: Settings, data: TrainingData, on_trial: TrialObserver | None) -> Plan:
     """Compare the two on the same held-out rows. An ensemble whose first members are behind gets no more."""
     clock = Clock()
+    data = summarise(asked, data).data  # screened, as it is only while the model is open
     plan = tuned_plan(with_plugins(asked.changed(FOURIER_NETWORK)), data, on_trial)
     summary = plan.prepared.summary
     columns = summary.encoder.indexed().width if summary.encoder else summary.facts.inputs
     if not ensemble_may_win(summary.facts.rows, columns, summary.facts.outputs):
         return plan
-    fourier, data = Candidate.of(FOURIER_NETWORK, plan), summary.data
+    fourier = Candidate.of(FOURIER_NETWORK, plan)
     with warnings.catch_warnings(action="ignore", category=SlfnWarning):  # they would be the same ones again
         plan = tuned_plan(asked.changed(EMBEDDING_ENSEMBLE), data, on_trial)
         ensemble, metric = Candidate.of(EMBEDDING_ENSEMBLE, plan, _TRIAL_MEMBERS), "brier"
