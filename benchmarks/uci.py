@@ -44,7 +44,8 @@ def score_default(most_splits: int) -> None:
             seconds = time.process_time() - start
             accuracy = 100 * np.mean(model.predict(X[is_test]) == y[is_test])
             records.append({"name": name, "split": split, "accuracy": accuracy, "seconds": seconds})
-            print(f"{name:32} {split} {model.params_['algo']:6} {accuracy:6.2f}% {seconds:6.3f} s", flush=True)
+            algo = model.params_["algo"]
+            print(f"{name:32} {split} {algo:7} {accuracy:6.2f}% {seconds:6.3f} s", flush=True)
     results = pd.DataFrame(records)
     seconds = results.query("split == 0")["seconds"]
     print(f"mean accuracy: {results.groupby('name')['accuracy'].mean().mean():.2f}%")

@@ -21,8 +21,8 @@ from slfn.core.rows.weights import given_weights
 from slfn.core.traits import trait
 from slfn.data.splits.copies import with_copies_grouped
 from slfn.selection.search import GRID, Score, Search, TrialObserver, select
-from slfn.settings.declarations import Tunable
 from slfn.settings.settings import MEAN_LOSS, is_auto
+from slfn.settings.tunable import Tunable
 from slfn.training.preparation import Prepared
 from slfn.training.problem import applied_loss, make_problem
 
