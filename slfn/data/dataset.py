@@ -4,12 +4,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from slfn.core.rows.blocks import Source
+from slfn.data.config import DataConfig
+from slfn.data.splits import SplitConfig
 
 TEST_SHARE = 0.2
 AUTO_VALIDATION = 0.1
 
 
-@dataclass(frozen=True)
+@dataclass
+class DataSettings:
+    """The `data` and `split` settings, in a form that a cache can hash."""
+
+    config: DataConfig
+    split: SplitConfig
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+
+@dataclass(frozen=True, eq=False)
 class Labelled:
     """A data set's chunks before they are split, and lines that tell the user how they were read."""
 

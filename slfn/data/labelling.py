@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from operator import add
 
 import numpy as np
@@ -138,11 +138,15 @@ def _count_spellings(chunk: Chunk, names: list[str], missing: tuple[str, ...]) -
 
 def without_columns(X: Matrix, columns: tuple[int, ...]) -> Matrix:
     """Return the other columns of a matrix, as a view if they are side by side."""
-    if not columns:
-        return X
-    kept = np.delete(np.arange(X.shape[1]), columns)
-    is_contiguous = kept[-1] - kept[0] + 1 == len(kept)
-    return X[:, kept[0] : kept[-1] + 1] if is_contiguous else X[:, kept]
+    return X[:, _other_columns(X.shape[1], columns)] if columns else X
+
+
+@lru_cache
+def _other_columns(width: int, columns: tuple[int, ...]) -> np.ndarray | slice:
+    """Return the positions of the other columns: as a slice, which copies nothing, if they are adjacent."""
+    kept = np.delete(np.arange(width), columns)
+    is_contiguous = len(kept) and kept[-1] - kept[0] + 1 == len(kept)
+    return slice(int(kept[0]), int(kept[-1]) + 1) if is_contiguous else kept
 
 
 def _target_values(chunk: Chunk, roles: Roles) -> np.ndarray:
@@ -189,11 +193,8 @@ class _TableLabeller:
 
     def __call__(self, chunk: Chunk) -> Chunk | None:
         frame = parsed(chunk.X, self.origin)
-        columns = [
-            frame[target.name] if target.labels else numbers_of(frame[[target.name]], self.origin)[:, 0]
-            for target in self.targets
-        ]
-        inputs = frame.iloc[:, np.delete(np.arange(frame.shape[1]), self.roles.targets)]
+        columns = [self._target_column(frame, target) for target in self.targets]
+        inputs = frame.iloc[:, _other_columns(frame.shape[1], self.roles.targets)]
         rows, has_target = _with_targets(chunk.start, inputs, self.targets, columns)
         rows = replace(
             rows,
@@ -202,6 +203,12 @@ class _TableLabeller:
             times=self._times(chunk, has_target),
         )
         return taken(rows, has_target)
+
+    def _target_column(self, frame: pd.DataFrame, target: Target) -> pd.Series | np.ndarray:
+        if target.labels:
+            return frame[target.name]
+        position = frame.columns.get_loc(target.name)
+        return numbers_of(frame.iloc[:, position : position + 1], self.origin)[:, 0]
 
     def _weights(self, chunk: Chunk, has_target: np.ndarray) -> np.ndarray | None:
         format_weights = chunk.weights if self.format_has_weights else None

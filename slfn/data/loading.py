@@ -6,14 +6,15 @@ where they are needed, since the named sets do without them.
 
 import hashlib
 from dataclasses import replace
+from functools import lru_cache
 
 from slfn.core.checks import AUTO
 from slfn.data.config import CLASSIFICATION, DataConfig
-from slfn.data.dataset import AUTO_VALIDATION, TEST_SHARE, Dataset, Labelled
-from slfn.data.readers.opening import file_digest
+from slfn.data.dataset import AUTO_VALIDATION, TEST_SHARE, Dataset, DataSettings, Labelled
+from slfn.data.readers.opening import Stamp, existing, file_digest, stamp_of
 from slfn.data.sets.download import data_folder
 from slfn.data.sets.named import labelled_set, load_named, named_digest
-from slfn.data.splits import SplitConfig, Subset, count_rows, with_copies_grouped, without_copies_of
+from slfn.data.splits import SplitConfig, Subset, count_rows, without_copies_of
 from slfn.errors import SlfnError
 
 
@@ -36,12 +37,21 @@ def load(config: DataConfig, split: SplitConfig, seed: int, sequential: bool = F
     if config.name == "file":
         from slfn.data.user_files import read_file
 
-        data = _in_time_order(read_file(config, split), config, split, sequential)
-    elif split.folds or split.given:
-        data = labelled_set(config.name, data_folder(), config.paper_scaling)
-    else:
-        return load_named(config.name, data_folder(), config.validation, config.paper_scaling, seed)
-    return _split(data, config, split, seed)
+        data = read_file(config, split)
+        given = stamp_of(existing(split.given, "split.given file")) if split.given else None
+        return _split_file(data, DataSettings(config, split), given, seed, sequential)
+    if split.folds or split.given:
+        return _split(labelled_set(config.name, data_folder(), config.paper_scaling), config, split, seed)
+    return load_named(config.name, data_folder(), config.validation, config.paper_scaling, seed)
+
+
+@lru_cache(maxsize=1)
+def _split_file(
+    data: Labelled, settings: DataSettings, given: Stamp | None, seed: int, sequential: bool
+) -> Dataset:
+    """Split a file's rows, once for a command's check and its job. `given` is the stamp of `split.given`."""
+    config, split = settings.config, settings.split
+    return _split(_in_time_order(data, config, split, sequential), config, split, seed)
 
 
 def fingerprint(config: DataConfig, split: SplitConfig | None = None) -> str:
@@ -81,12 +91,12 @@ def _in_time_order(data: Labelled, config: DataConfig, split: SplitConfig, seque
 def _split(data: Labelled, config: DataConfig, split: SplitConfig, seed: int) -> Dataset:
     classify = data.task == CLASSIFICATION
     notes = list(data.notes)
-    rows, copies = with_copies_grouped(data.rows)
+    whole, copies = Subset.with_copies_grouped(data.rows)
     if copies:
         note = f"{copies:,} rows repeat another's inputs: each stays on the side of the row it repeats"
         notes.append(f"{note}, unless split.given parts them" if split.given else note)
-    data = replace(data, rows=rows)
-    rest, test = _hold_out_test_rows(data, config, split, seed)
+    data = replace(data, rows=whole.rows)
+    rest, test = _hold_out_test_rows(data, whole, config, split, seed)
     unscored = count_rows(data.test) - test.count if data.test and test else 0
     if unscored:
         notes.append(f"{unscored:,} rows of {config.test_path} are in {config.path} too, and are not scored")
@@ -99,10 +109,9 @@ def _split(data: Labelled, config: DataConfig, split: SplitConfig, seed: int) ->
 
 
 def _hold_out_test_rows(
-    data: Labelled, config: DataConfig, split: SplitConfig, seed: int
+    data: Labelled, rows: Subset, config: DataConfig, split: SplitConfig, seed: int
 ) -> tuple[Subset, Subset | None]:
     """Return the rows to learn from, and the test rows if there are enough to hold any out."""
-    rows = Subset.of(data.rows)
     classify = data.task == CLASSIFICATION
     if data.test:
         test = Subset.of(without_copies_of(data.rows, data.test))

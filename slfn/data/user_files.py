@@ -1,7 +1,7 @@
 """Read a user's own file, and its test file, as labelled rows. A sweep reads them once."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
 from slfn.core.checks import AUTO
@@ -11,7 +11,7 @@ from slfn.data.columns.names import find_columns, listed, loose_name
 from slfn.data.columns.origin import NUMBER, Reading
 from slfn.data.columns.readings import readings_for, serial_dates
 from slfn.data.config import DataConfig, as_list
-from slfn.data.dataset import Labelled
+from slfn.data.dataset import DataSettings, Labelled
 from slfn.data.labelling import Scan
 from slfn.data.readers.data_file import DataFile, Expected, ReadPlan
 from slfn.data.readers.formats import open_file
@@ -35,22 +35,11 @@ def read_file(config: DataConfig, split: SplitConfig) -> Labelled:
     """Read `data.path` and `data.test_path`, unless they were read with these settings and are unchanged."""
     stamps = tuple(stamp_of(existing(path)) for path in (config.path, config.test_path) if path)
     columns = SplitConfig(group=split.group, time=split.time_column)
-    return _read(_ReadSettings(replace(config, validation=AUTO), columns), stamps)
-
-
-@dataclass
-class _ReadSettings:
-    """The settings that change how a file is read, in a form that a cache can hash."""
-
-    config: DataConfig
-    split: SplitConfig
-
-    def __hash__(self) -> int:
-        return hash(repr(self))
+    return _read(DataSettings(replace(config, validation=AUTO), columns), stamps)
 
 
 @lru_cache(maxsize=3)
-def _read(settings: _ReadSettings, stamps: tuple[Stamp, ...]) -> Labelled:
+def _read(settings: DataSettings, stamps: tuple[Stamp, ...]) -> Labelled:
     config = settings.config
     main = _scan(config, settings.split)
     readings = main.input_readings()

@@ -98,15 +98,18 @@ def plain_warnings(prefix: str = "", shown: Callable[[str], str] = str) -> Itera
 
 @contextmanager
 def progress(prefix: str, alone: bool) -> Iterator[tuple["Observer", "TrialObserver"]]:
-    """Yield observers that show the progress of epochs and of trials.
+    """Yield observers that show the progress of epochs and of trials. Passes over rows on disk show too.
 
     Only a job that has the terminal to itself, which `alone` says, draws a bar.
     """
+    from slfn.core.rows.watching import watching_passes
     from slfn.fit.progress import ProgressLines, figures
 
     if not (alone and sys.stdout.isatty()):
-        lines = ProgressLines(lambda line: say(prefix + line), LOG_SECONDS)
-        yield lines.epoch, lines.trial
+        # With one timer, the frequent blocks would crowd out the epochs.
+        lines, pass_lines = (ProgressLines(lambda line: say(prefix + line), LOG_SECONDS) for _ in range(2))
+        with watching_passes(pass_lines.block):
+            yield lines.epoch, lines.trial
         return
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
@@ -119,9 +122,18 @@ def progress(prefix: str, alone: bool) -> Iterator[tuple["Observer", "TrialObser
     # Rich moves standard error's lines above the bar, which is right only if they were bound for the screen.
     with Progress(*columns, transient=True, refresh_per_second=4, redirect_stderr=sys.stderr.isatty()) as bar:
         show = partial(bar.update, bar.add_task("preparing", total=None, unit="epoch"))
-        yield (
-            lambda epoch: show(
-                unit="epoch", completed=epoch.epoch, total=epoch.epochs, description=figures(epoch)
-            ),
-            lambda _, number, total: show(unit="trial", completed=number, total=total, description="tuning"),
-        )
+        pass_task = bar.add_task("", total=None, visible=False, unit="block")
+
+        def show_block(pass_number: int, blocks_read: int) -> None:
+            description = f"pass {pass_number} over the rows on disk"
+            bar.update(pass_task, visible=True, completed=blocks_read, description=description)
+
+        with watching_passes(show_block):
+            yield (
+                lambda epoch: show(
+                    unit="epoch", completed=epoch.epoch, total=epoch.epochs, description=figures(epoch)
+                ),
+                lambda _, number, total: show(
+                    unit="trial", completed=number, total=total, description="tuning"
+                ),
+            )

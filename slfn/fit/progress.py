@@ -1,4 +1,4 @@
-"""Progress lines for a fit's epochs and trials."""
+"""Progress lines for a fit's epochs and trials, and for its passes over rows on disk."""
 
 import time
 from collections.abc import Callable
@@ -18,7 +18,7 @@ def figures(epoch: Epoch) -> str:
 
 
 class ProgressLines:
-    """Observes epochs and trials, and reports one if `pause` seconds have passed since the last."""
+    """Observes epochs, trials and blocks, and reports one if `pause` seconds have passed since the last."""
 
     def __init__(self, say: Callable[[str], None], pause: float) -> None:
         self._say = say
@@ -32,6 +32,9 @@ class ProgressLines:
         settings = " ".join(f"{name}={_short(value)}" for name, value in trial.settings.items())
         score = "failed" if trial.score is None else _short(trial.score)
         self._say_if_due(f"trial {_count(number, total)}: {score} with {settings}")
+
+    def block(self, pass_number: int, blocks_read: int) -> None:
+        self._say_if_due(f"pass {pass_number} over the rows on disk: block {blocks_read:,}")
 
     def _say_if_due(self, line: str) -> None:
         if time.monotonic() - self._last >= self._pause:

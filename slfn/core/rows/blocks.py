@@ -12,6 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from slfn.core.rows.threads import ordered_map
+from slfn.core.rows.watching import watched
 from slfn.errors import SlfnError
 
 # Every source cuts its rows, and brackets its sums, in the same places. Results therefore agree to the
@@ -143,7 +144,8 @@ class LocalSource:
 
     def results(self) -> Iterator[Any]:
         """Yield every item in order, with None for those that were dropped."""
-        return ordered_map(lambda item: through(self.steps, item), self.read())
+        items = watched(self.read()) if self.place == "disk" else self.read()
+        return ordered_map(lambda item: through(self.steps, item), items)
 
     def cached(self) -> "LocalSource":
         if self.place == "memory":

@@ -45,6 +45,8 @@ def numbers_of(frame: pd.DataFrame, origin: Origin) -> np.ndarray:
 
 def matrix_of(frame: pd.DataFrame, numeric: np.ndarray, origin: Origin) -> np.ndarray:
     """Return a matrix of the frame's shape: the columns in the mask `numeric`, and NaN in the others."""
+    if numeric.all():
+        return np.array(numbers_of(frame, origin), order="F")
     values = np.full(frame.shape, np.nan, order="F")
     values[:, numeric] = numbers_of(columns_at(frame, np.flatnonzero(numeric)), origin)
     return values

@@ -111,6 +111,7 @@ def _in_bands(fragments: Fragments, names: list[str], size: int) -> LocalSource:
 
 def _frames(fragments: Fragments, names: list[str], size: int) -> Iterator[pd.DataFrame]:
     batch_rows = size * min(max(BATCH_CELLS // (size * max(len(names), 1)), 1), 32)
+    labels = pd.Index(names, dtype=object)  # pandas is several times slower with its own type for strings
     for path, partition_values in fragments:
         with (
             naming_faults(Path(path), "Parquet", (pa.ArrowException,)),
@@ -125,7 +126,11 @@ def _frames(fragments: Fragments, names: list[str], size: int) -> Iterator[pd.Da
                 )
             columns = [name for name in names if name in stored]
             for batch in file.iter_batches(batch_rows, columns=columns, use_threads=False):
-                yield from_arrow(batch).assign(**partition_values)[names]
+                frame = from_arrow(batch)
+                if batch.schema.names != names:
+                    frame = frame.assign(**partition_values)[names]
+                frame.columns = labels
+                yield frame
 
 
 def _rechunk(frames: Iterable[pd.DataFrame], size: int) -> Iterator[pd.DataFrame]:
@@ -133,10 +138,9 @@ def _rechunk(frames: Iterable[pd.DataFrame], size: int) -> Iterator[pd.DataFrame
     pending: list[pd.DataFrame] = []
     start = end = 0
     for frame in frames:
-        while len(frame):
-            room = start + size - end
-            pending.append(frame.iloc[:room])
-            frame = frame.iloc[room:]
+        first = end  # the number of rows before this frame
+        while end < first + len(frame):
+            pending.append(frame.iloc[end - first : start + size - first])
             end += len(pending[-1])
             if end == start + size:
                 yield _joined(pending, start)

@@ -15,9 +15,9 @@ from slfn.data.splits.outline import (
     cell_keys,
     count_rows,
     gathered,
+    keys_only,
     row_keys,
     taken,
-    target_keys,
     weighted,
     whole_row_keys,
 )
@@ -34,32 +34,49 @@ def with_copies_grouped(rows: Source) -> tuple[Source, int]:
 
     Rows that have groups or times already are split by those, and come back as they are.
     """
-    if not rows.first(lambda chunk: chunk.groups is None and chunk.times is None):
+    if has_groups_or_times(rows):
         return rows, 0
-    keyed = rows.map(_input_and_target_keys).cached()
+    grouped_rows, _, copies = group_copies(rows, rows.map(with_input_keys).cached())
+    return grouped_rows, copies
+
+
+def has_groups_or_times(rows: Source) -> bool:
+    return not rows.first(lambda chunk: chunk.groups is None and chunk.times is None)
+
+
+def with_input_keys(rows: Chunk | Block) -> Chunk:
+    """Do as `keys_only` does, but with one key for each row's inputs in X."""
+    return replace(keys_only(rows), X=row_keys(rows.X))
+
+
+def group_copies(rows: Source, keyed_rows: Source) -> tuple[Source, Source, int]:
+    """Group the copies both in the rows and in what `with_input_keys` made of them, and count the copies."""
+    keyed = keyed_rows.map(weighted)
     count = count_rows(keyed)
     # Sampled by their inputs, a row's copies come with it.
     rate = min(1, EXACT_ROWS / (count or 1))
     sample = gathered(keyed.map(lambda chunk: taken(chunk, rate >= chunk.X / 2**64)))
     if sample is None:
-        return rows, 0
+        return rows, keyed_rows, 0
     _, first_rows, set_of_row, sizes = np.unique(
         sample.X, return_index=True, return_inverse=True, return_counts=True
     )
     all_differ = len(sizes) == len(set_of_row)
     few_distinct_rows = len(sizes) < sizes.mean()  # as in a table of a few categories
-    if all_differ or few_distinct_rows or _are_replicates(sample.y, first_rows, set_of_row):
-        return rows, 0
+    if all_differ or few_distinct_rows or _are_replicates(row_keys(sample.y), first_rows, set_of_row):
+        return rows, keyed_rows, 0
     is_copy = are_copies(rows, count, sample.numbers[first_rows], sizes)[set_of_row]
     is_copy[first_rows] = False
     if not is_copy.any():
-        return rows, 0
+        return rows, keyed_rows, 0
     if rate < 1:
-        return rows.map(lambda chunk: replace(chunk, groups=row_keys(chunk.X))), round(is_copy.sum() / rate)
+        rows = rows.map(lambda chunk: replace(chunk, groups=row_keys(chunk.X)))
+        keyed_rows = keyed_rows.map(lambda chunk: replace(chunk, groups=chunk.X))
+        return rows, keyed_rows, round(is_copy.sum() / rate)
     copies = np.flatnonzero(is_copy)[np.argsort(sample.numbers[is_copy])]
     originals = first_rows[set_of_row[copies]]
     group = partial(_group_with_originals, copies=sample.numbers[copies], originals=sample.numbers[originals])
-    return rows.map(group), len(copies)
+    return rows.map(group), keyed_rows.map(group), len(copies)
 
 
 def without_copies_of(train: Source, test: Source) -> Source:
@@ -85,13 +102,6 @@ def are_copies(rows: Source, count: int, numbers: np.ndarray, sizes: np.ndarray)
         p_values = _p_values(rows, count, numbers[suspect], sizes[suspect], repeats=sizes[suspect] - 1)
         suspect[suspect] = p_values < _SIGNIFICANCE
     return suspect
-
-
-def _input_and_target_keys(rows: Chunk | Block) -> Chunk | None:
-    """Return a chunk with one key for each row's inputs in X, and one for its targets in y."""
-    inputs = row_keys(rows.X)
-    targets = row_keys(target_keys(rows))
-    return weighted(Chunk(rows.start, inputs, targets, rows.weights, numbers=rows.numbers))
 
 
 def _whole_row_keys(rows: Chunk) -> Chunk | None:

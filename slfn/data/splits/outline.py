@@ -38,6 +38,8 @@ def cell_keys(X: Any) -> np.ndarray:
 
         # A wide table is mostly numbers, and one call takes them all.
         numeric = np.array([dtype.kind in "biuf" for dtype in X.dtypes.tolist()], bool)
+        if numeric.all():
+            return cell_keys(X.to_numpy(np.float64, na_value=np.nan))
         keys = np.empty(X.shape, np.uint64)
         keys[:, numeric] = cell_keys(X.iloc[:, numeric].to_numpy(np.float64, na_value=np.nan))
         for index in np.flatnonzero(~numeric):

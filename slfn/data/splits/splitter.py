@@ -1,6 +1,6 @@
 """Hold rows out, once or in folds, with regard to their classes, groups, copies and times."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from slfn.core.protocols import Block
 from slfn.core.rows.blocks import LocalSource, Source
 from slfn.data.splits.config import SplitConfig
-from slfn.data.splits.copies import with_copies_grouped
+from slfn.data.splits.copies import group_copies, has_groups_or_times, with_copies_grouped, with_input_keys
 from slfn.data.splits.grouping import Grouping, RowFilter, Sides
 from slfn.data.splits.outline import AnyRows, count_rows, keys_only, taken
 from slfn.errors import SlfnError
@@ -16,14 +16,31 @@ from slfn.errors import SlfnError
 
 @dataclass(frozen=True)
 class Subset:
-    """Rows to split. `keyed_rows` are the same rows without their inputs, and far quicker to pass over."""
+    """Rows to split: those of a source that pass every filter."""
 
-    rows: Source
-    keyed_rows: Source
+    source: Source
+    keyed_source: Source  # the same rows without their inputs, and far quicker to pass over
+    filters: tuple[RowFilter, ...] = ()
 
     @classmethod
     def of(cls, rows: Source) -> "Subset":
         return cls(rows, rows.map(keys_only).cached())
+
+    @classmethod
+    def with_copies_grouped(cls, rows: Source) -> tuple["Subset", int]:
+        """Do the work of the function `with_copies_grouped` and that of `of` in one pass."""
+        if has_groups_or_times(rows):
+            return cls.of(rows), 0
+        rows, keyed_rows, copies = group_copies(rows, rows.map(with_input_keys).cached())
+        return cls(rows, keyed_rows), copies
+
+    @property
+    def rows(self) -> Source:
+        return self._filtered(self.source)
+
+    @property
+    def keyed_rows(self) -> Source:
+        return self._filtered(self.keyed_source)
 
     @property
     def count(self) -> int:
@@ -78,20 +95,23 @@ class Subset:
         return train, self._where(grouping.row_filter(held_out_groups, low, high))
 
     def _where(self, row_filter: RowFilter) -> "Subset":
-        select = partial(_select, row_filter=row_filter)
-        return Subset(self.rows.map(select), self.keyed_rows.map(select))
+        return replace(self, filters=(*self.filters, row_filter))
+
+    def _filtered(self, source: Source) -> Source:
+        return source.map(partial(_select, filters=self.filters)) if self.filters else source
 
 
-def _select(rows: AnyRows, row_filter: RowFilter) -> AnyRows | None:
-    return taken(rows, row_filter(rows))
+def _select(rows: AnyRows, filters: tuple[RowFilter, ...]) -> AnyRows | None:
+    """Apply all the filters at once, so that the rows are copied once."""
+    return taken(rows, np.logical_and.reduce([row_filter(rows) for row_filter in filters]))
 
 
 def hold_out(
     rows: Source, share: float, seed: int, classify: bool, purpose: str = "validation"
 ) -> tuple[Source, Source | None]:
     """Split chunks or blocks into training rows and held-out rows. Each purpose holds out other rows."""
-    grouped_rows, _ = with_copies_grouped(rows)
-    train, held_out = Subset.of(grouped_rows).hold_out(share, seed, classify, purpose)
+    whole, _ = Subset.with_copies_grouped(rows)
+    train, held_out = whole.hold_out(share, seed, classify, purpose)
     return train.rows, held_out.rows if held_out else None
 
 
@@ -102,8 +122,7 @@ def member_folds(
 
     There are fewer if the groups are few.
     """
-    grouped_rows, _ = with_copies_grouped(rows)
-    whole = Subset.of(grouped_rows)
+    whole, _ = Subset.with_copies_grouped(rows)
     grouping = Grouping.of(whole.keyed_rows, seed, "members", classify)
     if grouping is None:
         return []

@@ -112,7 +112,8 @@ def _check_and_run(plan: Plan, launch: Launch) -> bool:
             stack.enter_context(publishing.locked(lock_file))
         if not launch.sweeping:
             folders.check(launch.folder, sweeping=False)
-        preflight.check(plan)
+        with terminal.progress("", alone=True):  # the check reads the data
+            preflight.check(plan)
         store.probe(launch.uri)
         if not existed:  # only now, so that a refused command leaves no folder behind
             launch.folder.mkdir(parents=True, exist_ok=True)
