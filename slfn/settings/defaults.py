@@ -37,7 +37,7 @@ _FULL_BATCH_WORK = 3e9  # multiply-adds in a pass, up to which L-BFGS suits regr
 # A small table of classes gets the better of these two, whatever `choose_model` would say.
 FOURIER_NETWORK: Keys = {"algo": "fourier", "subspace": None, "direct": TESTED}
 EMBEDDING_ENSEMBLE: Keys = {"encoding": "piecewise"}
-_FEWEST_TO_COMPARE, _ROWS_PER_CLASS = 40, 15
+_FEWEST_TO_COMPARE, _QUICK_TRIAL_ROWS, _ROWS_PER_CLASS = 40, 200, 15
 # The settings that both of them follow.
 _SUIT_BOTH = ("seed", "threads", "dtype", "metric", "class_weight", "positive", "threshold")
 
@@ -156,8 +156,8 @@ def is_small_table(asked: Settings, count_rows: Callable[[], int], columns: int)
 
 
 def ensemble_may_win(rows: int, columns: int, classes: int) -> bool:
-    """Tell whether a small table has the rows to learn embeddings, which otherwise seldom win."""
-    return rows >= max(_ROWS_PER_COLUMN * columns, _ROWS_PER_CLASS * classes)
+    """Tell whether a small table has the rows to learn embeddings, or so few that trying costs little."""
+    return rows < _QUICK_TRIAL_ROWS or rows >= max(_ROWS_PER_COLUMN * columns, _ROWS_PER_CLASS * classes)
 
 
 def _is_usual(name: str, value: object, usual: object) -> bool:

@@ -82,7 +82,8 @@ def test_a_group_is_left_out_whole_so_that_noise_gets_no_confidence():
 
 def test_the_default_is_the_fourier_network_for_few_rows_a_column(tmp_path):
     X, y = rings(2200)
-    model = SLFNClassifier().fit(X[:100], y[:100])
+    X = np.hstack([X, -X])
+    model = SLFNClassifier().fit(X[:200], y[:200])
     assert model.params_["algo"] == "fourier"
     assert model.params_["activation"] == "sine"
     assert model.score(X[200:], y[200:]) > 0.85
