@@ -98,6 +98,9 @@ target_scale : {"auto", "linear", "log"}
 subspace : int of at least 1, "auto" or None
     The number of principal components (PCA) to train on; None keeps all the inputs. "auto" reduces
     only wide data, and only where that loses little.
+screening : bool or "auto"
+    Feature selection for wide or sparse input: whether to reduce it to the columns that matter before
+    training. "auto" does so for the default model, where the columns are many for the rows.
 image_shape : tuple of two ints, or None
     The height and the width, if each row is a flattened image.
 """,
