@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 
-from slfn.core.keys import help_text
 from slfn.core.rows.blocks import LocalSource
+from slfn.core.setting_fields import help_text
 from slfn.data.config import ReadingOptions
 from slfn.data.new_rows import matrix_rows, table_rows
 from slfn.errors import SlfnError

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from slfn.core.checks import AUTO, check_choice, check_count, check_number
-from slfn.core.keys import key
+from slfn.core.setting_fields import setting
 from slfn.errors import SlfnError
 
 CLASSIFICATION, REGRESSION = "classification", "regression"
@@ -37,15 +37,15 @@ def as_list(value: object) -> list:
 class ReadingOptions:
     """The settings that say how to read an ambiguous file, in training and in prediction."""
 
-    format: str = key(AUTO, f"{', '.join(FORMATS)}; auto goes by the extension")
-    encoding: str = key("utf-8", "of a text file, such as cp1252 or utf-16")
-    separator: str = key(AUTO, f"{', '.join(SEPARATORS)} or one character")
-    decimal: str = key(AUTO, "point or comma")
-    header: bool | str = key(AUTO, "whether the first row names the columns")
-    skip_rows: int | str = key(AUTO, "lines above the table")
-    date_order: str = key(AUTO, "dmy, mdy or ymd")
-    sheet: str | int | None = key(None, "of a workbook: a name, or a position from 0")
-    missing: str | float | list[str | float] | None = key(
+    format: str = setting(AUTO, f"{', '.join(FORMATS)}; auto goes by the extension")
+    encoding: str = setting("utf-8", "of a text file, such as cp1252 or utf-16")
+    separator: str = setting(AUTO, f"{', '.join(SEPARATORS)} or one character")
+    decimal: str = setting(AUTO, "point or comma")
+    header: bool | str = setting(AUTO, "whether the first row names the columns")
+    skip_rows: int | str = setting(AUTO, "lines above the table")
+    date_order: str = setting(AUTO, "dmy, mdy or ymd")
+    sheet: str | int | None = setting(None, "of a workbook: a name, or a position from 0")
+    missing: str | float | list[str | float] | None = setting(
         None, "more words or numbers that mean a missing value"
     )
 
@@ -81,21 +81,21 @@ class ReadingOptions:
 class DataConfig(ReadingOptions):
     """The data to train on. The settings for columns take a name, a position or a list."""
 
-    name: str = key("digits", ", ".join(NAMES))
-    path: str | None = key(None, "with data=file: the table to train on")
-    test_path: str | None = key(None, "a table to test on, in place of held-out rows")
-    target: Columns = key(None, "a column's name, or position from 0, or [A,B]; null for the last")
-    task: str = key(AUTO, "auto, classification or regression")
-    categorical: Columns = key(None, "columns to read as categories, every spelling as it is")
-    text: Columns = key(None, "columns to read as free text, where that is not found by itself")
-    ignore: Columns = key(None, "columns to leave out")
-    keep: Columns = key(
+    name: str = setting("digits", ", ".join(NAMES))
+    path: str | None = setting(None, "with data=file: the table to train on")
+    test_path: str | None = setting(None, "a table to test on, in place of held-out rows")
+    target: Columns = setting(None, "a column's name, or position from 0, or [A,B]; null for the last")
+    task: str = setting(AUTO, "auto, classification or regression")
+    categorical: Columns = setting(None, "columns to read as categories, every spelling as it is")
+    text: Columns = setting(None, "columns to read as free text, where that is not found by itself")
+    ignore: Columns = setting(None, "columns to leave out")
+    keep: Columns = setting(
         None, "columns to use as numbers, though they look like identifiers or are typed as text"
     )
-    weight: str | int | None = key(None, "a column of row weights, which is no input")
-    stream: bool | str = key(AUTO, "read the file block by block: auto, true or false")
-    validation: float | str = key(AUTO, "the share of rows to validate on; 0 for none")
-    paper_scaling: bool = key(False, "scale a named regression set as Chen, Pung and Long do")
+    weight: str | int | None = setting(None, "a column of row weights, which is no input")
+    stream: bool | str = setting(AUTO, "read the file block by block: auto, true or false")
+    validation: float | str = setting(AUTO, "the share of rows to validate on; 0 for none")
+    paper_scaling: bool = setting(False, "scale a named regression set as Chen, Pung and Long do")
 
     def __post_init__(self) -> None:
         super().__post_init__()

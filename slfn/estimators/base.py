@@ -1,58 +1,35 @@
-"""What the classifier and the regressor share: parameters, fitting, predicting and saving."""
+"""The base of the classifier and the regressor: fitting, predicting and saving."""
 
 import os
-import re
-import textwrap
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import Field, asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache, partial
-from inspect import cleandoc
-from numbers import Integral
-from operator import attrgetter
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from slfn import cluster, registry
 from slfn.core.checks import AUTO
-from slfn.core.keys import help_text, key
 from slfn.core.rows.blocks import Chunk, Source, common_length
 from slfn.core.rows.threads import use_threads
 from slfn.core.traits import trait
 from slfn.data.frames import as_frame, is_table
 from slfn.errors import SlfnError
 from slfn.estimators import arguments, validation_rows
+from slfn.estimators.configurable import ConfigurableEstimator
 from slfn.explanation.explanation import Explanation, explain
 from slfn.explanation.shapley import feature_importances
 from slfn.fit.fitting import Fit, TrainingData, fit
-from slfn.fit.progress import fit_aloud
+from slfn.fit.progress import fit_verbosely
 from slfn.model.model import Model
 from slfn.online import learning, starting
-from slfn.settings.settings import Settings, SharedSettings, Tune
 
-Estimator = TypeVar("Estimator", bound="type[SLFN]")
-Ask = Callable[[Model, Any, int | str], Any]  # of a model, rows and threads
-
-
-def meaning(option: Field[Any]) -> str:
-    """A key's help text, as a sentence about a parameter."""
-    text = re.sub(r"\bnull\b", "None", help_text(option)).replace(".OPTION", "__OPTION")
-    return f"{text if text.startswith(AUTO) else text[:1].upper() + text[1:]}."
-
-
-def documented(cls: Estimator) -> Estimator:
-    """Add to the docstring each parameter's meaning and default, from where its key is declared."""
-    lines = [cleandoc(cls.__doc__ or ""), "", "Parameters", "----------"]
-    for option in filter(attrgetter("init"), fields(cls)):
-        lines += [f"{option.name} : default={option.default!r}"]
-        lines += textwrap.wrap(meaning(option), 100, initial_indent="    ", subsequent_indent="    ")
-    cls.__doc__ = "\n".join(lines)
-    return cls
+ModelMethod = Callable[[Model, Any, int | str], Any]  # takes a model, rows and threads
 
 
 @lru_cache  # every call of `partial_fit` asks
@@ -62,7 +39,8 @@ def _solves_once(name: str) -> bool:
     return False
 
 
-def _is_elm(estimator: "SLFN") -> bool:
+def has_partial_fit(estimator: "SLFN") -> bool:
+    """Return True for an algorithm that can learn online, and otherwise raise AttributeError."""
     algo = estimator.algo
     if not (_solves_once(algo) if isinstance(algo, str) else trait(algo, "single_pass")):
         raise AttributeError("partial_fit needs algo='elm'.")
@@ -70,59 +48,19 @@ def _is_elm(estimator: "SLFN") -> bool:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, SharedSettings):
-    """Its parameters are its fields, so a key that joins `SharedSettings` is one here too."""
+class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ConfigurableEstimator):
+    """The base of both estimators."""
 
     _task: ClassVar[str]
     # Groups that a search or a pipeline routes to its splitter must govern the rows held out here too.
     __metadata_request__fit: ClassVar = {"groups": True}
 
-    tune__trials: int = key(Tune.trials, help_text(fields(Tune)[0]))
-    split__time: str | int | None = key(
-        AUTO,
-        "the column that orders the rows in time, so that later rows are held out; null for random splits",
-    )
-    random_state: Any = key(Settings.seed, "fixes the held-out rows and the weights; null draws a seed")
-    image_shape: tuple[int, int] | None = key(None, "a height and a width, if each row is an image")
-    verbose: int = key(0, "1 prints the progress of a long fit, and 2 every trial and epoch")
     model_: Model = field(init=False)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.target_tags.multi_output = True
         return tags
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters; with `deep`, the plugins' options too, such as `algo__step`."""
-        params = super().get_params(deep=False)
-        for kind in registry.GROUPS if deep else ():
-            try:
-                options = registry.options(registry.create(kind, params[kind]))
-            except SlfnError:  # `auto` has no options, and it is for `fit` to report a wrong name
-                continue
-            params |= {f"{kind}__{option}": value for option, value in options.items()}
-        return params
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters, or the options of a part that is named."""
-        self.tune__trials = params.pop("tune__trials", self.tune__trials)
-        self.split__time = params.pop("split__time", self.split__time)
-        changes: dict[str, dict[str, Any]] = {}
-        for name in list(params):
-            kind, _, option = name.partition("__")
-            if option and kind in registry.GROUPS:
-                changes.setdefault(kind, {})[option] = params.pop(name)
-        super().set_params(**params)
-        for kind, options in changes.items():
-            part = getattr(self, kind)
-            if part == AUTO:
-                raise SlfnError(
-                    f"{kind}='auto' has no options. Name the {kind} to set {kind}__{next(iter(options))}."
-                )
-            held = self.get_params()
-            if any(held.get(f"{kind}__{option}", held) != value for option, value in options.items()):
-                setattr(self, kind, registry.create(kind, part, options))
-        return self
 
     def fit(
         self,
@@ -135,12 +73,28 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
         y_val: Any = None,
         sample_weight_val: Any = None,
     ) -> Self:
-        """Train afresh. A row of weight w counts as w such rows.
+        """Train a new model.
 
-        Rows with the same value in `groups` stay on one side wherever the fit holds rows out. Given
-        `X_val` and `y_val`, it holds none out: it stops early and calibrates on those.
+        Parameters
+        ----------
+        X : array-like, sparse matrix, DataFrame or Dask collection of shape (n_samples, n_features)
+            The inputs, which may have missing values. A table may also have categories and dates.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets. Among several, some values may be missing.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A row of weight w counts as w such rows.
+        groups : array-like of shape (n_samples,), default=None
+            Rows with the same value stay on one side wherever the fit holds rows out.
+        X_val, y_val, sample_weight_val : array-like, default=None
+            Validation rows, in the form of X, y and sample_weight. The fit then holds out no rows of its
+            own: it stops early and calibrates on these.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
         """
-        self._forget()
+        self._reset()
         X = arguments.training_inputs(self, X)
         rows = self._in_time_order(X, self._rows(X, y, sample_weight=sample_weight, groups=groups))
         settings, data = self._settings(), self._data(rows, y)
@@ -150,7 +104,9 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
                 self._rows(X_val, y_val, sample_weight=sample_weight_val), rows
             )
             data = replace(data, val=val, members_stop_on_val=True)
-        return self._record(fit_aloud(settings, data, self.verbose) if self.verbose else fit(settings, data))
+        return self._record(
+            fit_verbosely(settings, data, self.verbose) if self.verbose else fit(settings, data)
+        )
 
     def _in_time_order(self, X: Any, rows: Source) -> Source:
         """Give the rows the times that `split__time` finds or names. `auto` looks only at a local table."""
@@ -164,7 +120,7 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
             print(order.note.replace("split.time", "split__time"), flush=True)
         return order.rows
 
-    def _forget(self) -> None:
+    def _reset(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
 
@@ -172,13 +128,16 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
         return TrainingData(rows, None, self._task, arguments.target_names(y), self.image_shape, labels)
 
     def _record(self, done: Fit) -> Self:
+        """Set the fitted attributes."""
         self.history_ = [
-            {k: v for k, v in asdict(e).items() if k not in ("epochs", "train_error")} for e in done.history
+            {name: value for name, value in asdict(epoch).items() if name not in ("epochs", "train_error")}
+            for epoch in done.history
         ]
         self.search_ = done.search and asdict(done.search)
         self.widths_ = [width.recorded() for width in done.widths]
-        self.stop_reason_, self.n_iter_ = done.stop_reason, max(1, len(done.history) - 1)
-        return self._adopt(done.model)
+        self.stop_reason_ = done.stop_reason
+        self.n_iter_ = max(1, len(done.history) - 1)
+        return self._set_model(done.model)
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, labels: list[np.ndarray]) -> Self:
         if not self.__sklearn_is_fitted__():
@@ -186,42 +145,98 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
             return self._record(starting.start(self._settings(), self._data(rows, y, labels)))
         model = self.model_
         X = arguments.later_inputs(self, model, X)
-        is_plain = sample_weight is None and getattr(self, "class_weight", None) is None
-        if is_plain and (done := learning.add_routine_rows(model, X, y, labels, self.half_life, self.ridge)):
+        is_unweighted = sample_weight is None and getattr(self, "class_weight", None) is None
+        if is_unweighted and (
+            done := learning.add_routine_rows(model, X, y, labels, self.half_life, self.ridge)
+        ):
             self.model_ = done
             return self
         rows = self._rows(as_frame(X) if is_table(X) else X, y, sample_weight=sample_weight)
         settings = self._settings()
-        if again := starting.rows_to_restart_from(model, self._data(rows, y, labels)):
-            return self._record(starting.start(settings, again))
+        if all_rows := starting.rows_to_restart_from(model, self._data(rows, y, labels)):
+            return self._record(starting.start(settings, all_rows))
         with use_threads(settings.threads):
-            return self._adopt(learning.add_rows(model, rows, settings, labels))
+            return self._set_model(learning.add_rows(model, rows, settings, labels))
 
-    @available_if(_is_elm)
+    @available_if(has_partial_fit)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn more rows, in an ELM. Any batch will do, down to one row."""
+        """Learn more rows online. It needs algo="elm".
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
+            A batch of any size, down to one row.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The rows' weights.
+
+        Returns
+        -------
+        self : object
+            The updated estimator.
+        """
         return self._partial_fit(X, y, sample_weight, [])
 
     def predict(self, X: Any) -> Any:
-        """A label or a value for each row; for several targets, rows × targets."""
-        return self._ask(_predictions, X)
+        """Predict a label or a value for each row.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, DataFrame or Dask collection of shape (n_samples, n_features)
+            The inputs. A table's columns are matched by name.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The predictions; a lazy array if X is a Dask collection.
+        """
+        return self._apply(_predictions, X)
 
     def transform(self, X: Any) -> Any:
-        """The hidden layer's outputs, rows × units, as features for another model."""
-        return self._ask(Model.hidden_outputs, X)
+        """Compute the hidden layer's outputs, as features for another model.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The inputs, as for `predict`.
+
+        Returns
+        -------
+        H : ndarray of shape (n_samples, n_units)
+            The outputs of the hidden units.
+        """
+        return self._apply(Model.hidden_outputs, X)
 
     def explain(self, X: Any, background: Any = None) -> Explanation:
         """Compute what each of the user's columns adds to each row's output, as Shapley values.
 
-        They compare a row with the `background` rows, which by default are drawn from each column's
-        quantiles in training. The result has the fields of `shap.Explanation`.
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to explain, as for `predict`.
+        background : array-like of shape (n_background, n_features), default=None
+            The rows to compare with. None draws them from each column's quantiles in training.
+
+        Returns
+        -------
+        explanation : Explanation
+            It has SHAP's fields: `values`, `base_values`, `data` and `feature_names`.
         """
         check_is_fitted(self)
         X, background = (arguments.rows_to_explain(self, self.model_, rows) for rows in (X, background))
         return explain(self.model_, X, background, self.threads)
 
     def save(self, path: str | os.PathLike[str], sums: bool | None = None) -> None:
-        """Write a model file. With `sums`, the default after `partial_fit`, a loaded ELM goes on learning."""
+        """Write a model file, which `slfn.load` reads. It holds no pickle.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file, such as "model.npz".
+        sums : bool, default=None
+            Whether to keep what a loaded ELM needs for `partial_fit`. None keeps it only after `partial_fit`.
+        """
         from slfn.model.file import save_model
 
         check_is_fitted(self)
@@ -232,7 +247,7 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
 
     @property
     def params_(self) -> dict[str, Any]:
-        """Every key as it was resolved."""
+        """Every setting that had an effect, with "auto" resolved."""
         return dict(self.model_.params)
 
     @property
@@ -255,48 +270,41 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
     def _n_features_out(self) -> int:
         return self.model_.network.W.shape[1]
 
-    def _adopt(self, model: Model) -> Self:
+    def _set_model(self, model: Model) -> Self:
         self.model_ = model
         self.n_features_in_ = model.pipeline.n_features
         if model.encoder is not None and not model.pipeline.takes_arrays:
             self.feature_names_in_ = np.array(model.encoder.names, object)
         return self
 
-    @classmethod
-    def _keys(cls) -> list[str]:
-        """The parameters that are keys of the same name."""
-        own = {option.name for option in fields(cls)}
-        return [option.name for option in fields(Settings) if option.name in own]
-
-    def _settings(self) -> Settings:
-        seed, keys = self.random_state, {name: getattr(self, name) for name in self._keys()}
-        if not isinstance(seed, Integral):
-            seed = check_random_state(seed).randint(2**31)
-        if self.dtype in (np.float32, np.float64):  # type: ignore[comparison-overlap]
-            keys["dtype"] = np.dtype(self.dtype).name
-        return Settings(**keys, seed=int(seed), tune=Tune(self.tune__trials))
-
     def _rows(self, X: Any, y: Any, **columns: Any) -> Source:
         if y is None:
             raise SlfnError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         return arguments.rows_of(X, y, **columns)
 
-    def _ask(self, ask: Ask, X: Any, threads: int | None = None) -> Any:
+    def _apply(self, method: ModelMethod, X: Any, threads: int | None = None) -> Any:
+        """Check X, and call a method of the model on it; on each partition, for a Dask collection."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         if cluster.is_dask(X):
-            return cluster.dask_predict(partial(self._ask, ask, threads=1), X)
-        return ask(self.model_, arguments.later_inputs(self, self.model_, X), threads or self.threads)
+            return cluster.dask_predict(partial(self._apply, method, threads=1), X)
+        return method(self.model_, arguments.later_inputs(self, self.model_, X), threads or self.threads)
 
-    def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The truth and the predictions, rows × targets, and the weights, of the same rows in one order."""
+    def _truth_and_predictions(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the true and the predicted targets, as rows × targets, and the rows' weights."""
         if cluster.is_dask(X):
             check_is_fitted(self)
-            parts = self._rows(X, y, sample_weight=sample_weight).reduce(self._scored_chunk)
-            truth, predicted, weights = map(np.concatenate, zip(*parts, strict=True))
+            per_chunk = self._rows(X, y, sample_weight=sample_weight).reduce(
+                self._chunk_truth_and_predictions
+            )
+            truth, predicted, weights = map(np.concatenate, zip(*per_chunk, strict=True))
             return truth, predicted, weights
-        y, sample_weight = (part.compute() if cluster.is_dask(part) else part for part in (y, sample_weight))
-        predicted, truth = np.asarray(self._ask(_point_predictions, X)), arguments.targets(y)
+        y, sample_weight = (
+            values.compute() if cluster.is_dask(values) else values for values in (y, sample_weight)
+        )
+        predicted, truth = np.asarray(self._apply(_point_predictions, X)), arguments.targets(y)
         given = {} if sample_weight is None else {"sample_weight": len(sample_weight)}
         rows = common_length({"X": len(predicted), "y": len(truth)} | given)
         truth, predicted = truth.reshape(rows, -1), predicted.reshape(rows, -1)
@@ -306,12 +314,12 @@ class SLFN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Sha
             )
         return truth, predicted, np.ones(rows) if sample_weight is None else np.asarray(sample_weight)
 
-    def _scored_chunk(self, chunk: Chunk) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        return [self._scored(chunk.X, chunk.y, chunk.weights)]
+    def _chunk_truth_and_predictions(self, chunk: Chunk) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        return [self._truth_and_predictions(chunk.X, chunk.y, chunk.weights)]
 
 
-def as_given(per_target: np.ndarray) -> np.ndarray:
-    """One target is a vector, as in scikit-learn."""
+def squeeze_targets(per_target: np.ndarray) -> np.ndarray:
+    """Turn rows × 1 target into a vector, as scikit-learn does."""
     return per_target[:, 0] if per_target.shape[1] == 1 else per_target
 
 
@@ -320,4 +328,4 @@ def _point_predictions(model: Model, X: Any, threads: int | str) -> np.ndarray:
 
 
 def _predictions(model: Model, X: Any, threads: int | str) -> np.ndarray:
-    return as_given(model.predict(X, threads))
+    return squeeze_targets(model.predict(X, threads))

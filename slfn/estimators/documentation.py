@@ -6,7 +6,7 @@ from dataclasses import Field, fields
 from inspect import cleandoc, formatannotation
 from typing import NamedTuple, TypeVar
 
-from slfn.core.keys import help_text
+from slfn.core.setting_fields import help_text
 from slfn.estimators.parameters import BY_TOPIC
 
 Estimator = TypeVar("Estimator", bound=type)

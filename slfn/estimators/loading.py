@@ -45,7 +45,9 @@ def load(path: str | os.PathLike[str]) -> SLFNClassifier | SLFNRegressor:
     params = model.params
     estimator_class = SLFNClassifier if isinstance(model.decoder, ClassDecoder) else SLFNRegressor
     settings = {
-        name: params[name] for name in estimator_class._keys() if name in params and name != "threads"
+        name: params[name]
+        for name in estimator_class._setting_names()
+        if name in params and name != "threads"
     }
     if "hidden" in settings:  # the file has the width of all the members together
         settings["hidden"] //= params.get("members", 1)
@@ -60,7 +62,7 @@ def load(path: str | os.PathLike[str]) -> SLFNClassifier | SLFNRegressor:
         settings["monotone"] = ast.literal_eval(settings["monotone"])
     for kind in registry.GROUPS:
         settings[kind] = _recorded_plugin(kind, params)
-    return estimator_class(**settings, random_state=params.get("seed", Settings.seed))._adopt(model)
+    return estimator_class(**settings, random_state=params.get("seed", Settings.seed))._set_model(model)
 
 
 def _parsed_list(value: Any) -> Any:

@@ -17,7 +17,7 @@ from slfn.data.class_weights import BALANCED
 from slfn.data.target_arrays import as_values, missing_targets, sorted_labels
 from slfn.errors import SlfnError
 from slfn.estimators import arguments
-from slfn.estimators.base import SLFN, _is_elm, as_given
+from slfn.estimators.base import SLFN, has_partial_fit, squeeze_targets
 from slfn.estimators.documentation import documented
 from slfn.model.classification import ClassDecoder
 from slfn.model.model import Model
@@ -71,7 +71,7 @@ class SLFNRegressor(RegressorMixin, SLFN):
         lower, upper : ndarray of shape (n_samples,) or (n_samples, n_targets)
             The bounds.
         """
-        lower, upper = self._ask(partial(_interval, coverage=coverage), X)
+        lower, upper = self._apply(partial(_interval, coverage=coverage), X)
         return lower, upper
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -87,7 +87,7 @@ class SLFNRegressor(RegressorMixin, SLFN):
         score : float
             The coefficient of determination.
         """
-        truth, predicted, weights = self._scored(X, y, sample_weight)
+        truth, predicted, weights = self._truth_and_predictions(X, y, sample_weight)
         columns = zip(as_values(truth).T, predicted.T, ~missing_targets(truth).T, strict=True)
         scores = [
             r2_score(true[present], prediction[present], sample_weight=weights[present])
@@ -155,7 +155,7 @@ class SLFNClassifier(ClassifierMixin, ClassifierSettings, SLFN):
     def model_(self) -> None:
         del self.__dict__["model_"]
 
-    @available_if(_is_elm)
+    @available_if(has_partial_fit)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
         """Learn more rows online. It needs algo="elm", and a class may first appear in any call.
 
@@ -198,7 +198,7 @@ class SLFNClassifier(ClassifierMixin, ClassifierSettings, SLFN):
         probabilities : ndarray of shape (n_samples, n_classes), or a list of them for several targets
             The columns are in the order of `classes_`.
         """
-        return self._ask(_probabilities, X)
+        return self._apply(_probabilities, X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy. With several targets, a row must have all its known labels right.
@@ -213,15 +213,15 @@ class SLFNClassifier(ClassifierMixin, ClassifierSettings, SLFN):
         score : float
             The weighted share of rows that are right.
         """
-        truth, predicted, weights = self._scored(X, y, sample_weight)
+        truth, predicted, weights = self._truth_and_predictions(X, y, sample_weight)
         right = np.where(missing_targets(truth), predicted, truth) == predicted
         return float(np.average(right.all(axis=1), weights=weights))
 
-    def _adopt(self, model: Model) -> Self:
+    def _set_model(self, model: Model) -> Self:
         assert isinstance(model.decoder, ClassDecoder)
         labels = model.decoder.labels
         self.classes_ = labels[0] if len(labels) == 1 else labels
-        return super()._adopt(model)
+        return super()._set_model(model)
 
     def _rows(self, X: Any, y: Any, **columns: Any) -> Source:
         if y is not None and not cluster.is_dask(y):
@@ -238,4 +238,4 @@ def _probabilities(model: Model, X: Any, threads: int | str) -> Any:
 
 
 def _interval(model: Model, X: Any, threads: int | str, coverage: float) -> list[np.ndarray]:
-    return [as_given(bounds) for bounds in model.answer(X, threads).warned().interval(coverage)]
+    return [squeeze_targets(bounds) for bounds in model.answer(X, threads).warned().interval(coverage)]

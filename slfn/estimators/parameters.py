@@ -88,10 +88,10 @@ init : {{"scaled", "uniform", "rbm", "difference"}}, str or object
 encoding : {"auto", "plain", "piecewise"}
     How numeric columns enter the network. "piecewise" gives each a piecewise-linear embedding, which
     "adam" learns. "plain" only scales them. "auto" is "plain" once `algo` or `hidden` is named.
-scaling : {"auto", "standard", "none"}
+scaling : {"auto", "standard", "minmax", "none"}
     How inputs and regression targets are scaled. "auto" clips outliers and then standardises, with
-    one scale for columns that share a unit. "standard" only standardises. Either of the last two
-    gives the ordinary network.
+    one scale for columns that share a unit. "standard" only standardises, and "minmax" maps each
+    input's training range to 0 to 1. Any value but "auto" gives the ordinary network.
 target_scale : {"auto", "linear", "log"}
     Whether a positive regression target is learned as its logarithm; predictions are in its own units.
     With "auto", the default model tries the logarithm of a skewed target, and any other is "linear".

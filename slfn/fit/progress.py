@@ -42,7 +42,7 @@ class ProgressLines:
             self._say(line)
 
 
-def fit_aloud(settings: Settings, data: TrainingData, verbose: int) -> Fit:
+def fit_verbosely(settings: Settings, data: TrainingData, verbose: int) -> Fit:
     """Fit, and print progress: a line a second at most for `verbose=1`, and every line above that."""
     check_count("verbose", 1 if verbose is True else verbose)
     say = partial(print, flush=True)

@@ -9,8 +9,8 @@ from typing import Any, Self
 from slfn import registry
 from slfn.core import metrics
 from slfn.core.checks import AUTO, check_choice, check_count, check_number
-from slfn.core.keys import key
 from slfn.core.rounding import BITS
+from slfn.core.setting_fields import setting
 from slfn.data.class_weights import check_class_weight
 from slfn.errors import SlfnError
 
@@ -27,7 +27,7 @@ MEAN_LOSS = "loss"  # as a metric: the mean of the loss in force
 class Tune:
     """The settings of the random search."""
 
-    trials: int = key(0, "the trials of a random search, in place of a method's own tuning")
+    trials: int = setting(0, "the trials of a random search, in place of a method's own tuning")
 
     def __post_init__(self) -> None:
         check_count("tune.trials", self.trials, low=0, high=MAX_TRIALS)
@@ -37,53 +37,69 @@ class Tune:
 class SharedSettings:
     """The settings that are also parameters of both estimators. Their text is for `slfn --help`."""
 
-    algo: Any = key(AUTO, "the training algorithm; its options are algo.OPTION, such as algo.step")
+    algo: Any = setting(AUTO, "the training algorithm; its options are algo.OPTION, such as algo.step")
     _: KW_ONLY
-    activation: Any = key(AUTO, "the hidden units' activation function")
-    solver: Any = key("cholesky", "the least-squares solver for the output weights")
-    init: Any = key("scaled", "how the hidden layer is initialised")
-    loss: Any = key(AUTO, "the objective that training minimises")
-    metric: str = key(
+    activation: Any = setting(AUTO, "the hidden units' activation function")
+    solver: Any = setting("cholesky", "the least-squares solver for the output weights")
+    init: Any = setting("scaled", "how the hidden layer is initialised")
+    loss: Any = setting(AUTO, "the objective that training minimises")
+    metric: str = setting(
         AUTO, f"for early stopping, tuning and ranking: {', '.join(metrics.NAMES)} or {MEAN_LOSS}"
     )
-    hidden: int | str = key(AUTO, f"the number of hidden units, or {SMALLEST} for the fewest that will do")
-    within: float = key(0.02, f"for hidden={SMALLEST}: the share by which the metric may miss the best")
-    max_bytes: int | None = key(None, "find the most accurate network whose exported constants fit in this")
-    bits: int | None = key(None, "for adam: train with weights rounded to 2, 3, 4 or 8 bits; null for floats")
-    patch: int | None = key(None, "for images: each hidden unit reads one square of this side")
-    image_side: int | None = key(None, "for images: first average each one down to this side")
-    members: int | str = key(AUTO, "the size of the ensemble: networks of `hidden` units, averaged into one")
-    encoding: str = key(AUTO, "of numeric columns: auto, plain or piecewise (an embedding)")
-    target_scale: str = key(AUTO, "auto, linear or log: whether to learn a positive target as its logarithm")
-    direct: bool | str = key(
+    hidden: int | str = setting(
+        AUTO, f"the number of hidden units, or {SMALLEST} for the fewest that will do"
+    )
+    within: float = setting(0.02, f"for hidden={SMALLEST}: the share by which the metric may miss the best")
+    max_bytes: int | None = setting(
+        None, "find the most accurate network whose exported constants fit in this"
+    )
+    bits: int | None = setting(
+        None, "for adam: train with weights rounded to 2, 3, 4 or 8 bits; null for floats"
+    )
+    patch: int | None = setting(None, "for images: each hidden unit reads one square of this side")
+    image_side: int | None = setting(None, "for images: first average each one down to this side")
+    members: int | str = setting(
+        AUTO, "the size of the ensemble: networks of `hidden` units, averaged into one"
+    )
+    encoding: str = setting(AUTO, "of numeric columns: auto, plain or piecewise (an embedding)")
+    target_scale: str = setting(
+        AUTO, "auto, linear or log: whether to learn a positive target as its logarithm"
+    )
+    direct: bool | str = setting(
         AUTO, f"links from the inputs straight to the outputs; {TESTED} for those columns whose trend holds"
     )
-    offset: str | int | None = key(None, "a column that is added to the output before the link")
-    exposure: str | int | None = key(None, "a column that multiplies the prediction, such as years insured")
-    monotone: Any = key(None, "columns that the output must rise or fall with, as {COLUMN:1,OTHER:-1}")
-    ridge: float | str = key(AUTO, "the L2 penalty on the output weights")
-    epochs: int | str = key(AUTO, "the most epochs to train for")
-    patience: int | str | None = key(AUTO, "stop after this many epochs without a gain; null for never")
-    subspace: int | str | None = key(AUTO, "train in this many principal directions; null for all inputs")
-    screening: bool | str = key(AUTO, "whether to reduce wide or sparse input to the columns that matter")
-    scaling: str = key(AUTO, "of inputs and regression targets: auto (clips too), standard, minmax or none")
-    output_bias: bool = key(True, "whether the outputs have a bias")
-    half_life: float | str | None = key(
+    offset: str | int | None = setting(None, "a column that is added to the output before the link")
+    exposure: str | int | None = setting(
+        None, "a column that multiplies the prediction, such as years insured"
+    )
+    monotone: Any = setting(None, "columns that the output must rise or fall with, as {COLUMN:1,OTHER:-1}")
+    ridge: float | str = setting(AUTO, "the L2 penalty on the output weights")
+    epochs: int | str = setting(AUTO, "the most epochs to train for")
+    patience: int | str | None = setting(AUTO, "early stopping: epochs without a gain; null for never")
+    subspace: int | str | None = setting(AUTO, "train on this many principal components; null for all inputs")
+    screening: bool | str = setting(AUTO, "whether to reduce wide or sparse input to the columns that matter")
+    scaling: str = setting(
+        AUTO, "of inputs and regression targets: auto (clips too), standard, minmax or none"
+    )
+    output_bias: bool = setting(True, "whether the outputs have a bias")
+    half_life: float | str | None = setting(
         None, "for elm: the rows after which a row counts half, or auto; null for never"
     )
-    dtype: str = key(AUTO, "auto, float32 or float64")
-    threads: int | str = key(AUTO, "the threads of one job")
+    dtype: str = setting(AUTO, "auto, float32 or float64")
+    threads: int | str = setting(AUTO, "the threads of one job")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class ClassifierSettings:
     """The settings that are also parameters of the classifier alone."""
 
-    class_weight: Any = key(None, "how much each class counts in training: balanced, or {LABEL:WEIGHT,...}")
-    positive: Any = key(
+    class_weight: Any = setting(
+        None, "how much each class counts in training: balanced, or {LABEL:WEIGHT,...}"
+    )
+    positive: Any = setting(
         AUTO, "the label that threshold, f1 and average_precision are about; auto is the rarer"
     )
-    threshold: float | str = key(
+    threshold: float | str = setting(
         AUTO,
         "predict the positive class from this probability; auto tunes it for f1 and balanced_accuracy",
     )
@@ -156,7 +172,7 @@ _CHECKS: dict[str, Callable[[str, Any], None]] = {
 class Settings(ClassifierSettings, SharedSettings):
     """What to train. A plugin is a name or an object, and `slfn.settings.defaults` resolves `auto`."""
 
-    seed: int = key(0, "fixes the split and the weights")
+    seed: int = setting(0, "fixes the split and the weights")
     tune: Tune = field(default=Tune())
 
     def __post_init__(self) -> None:
@@ -218,4 +234,4 @@ class Settings(ClassifierSettings, SharedSettings):
         return copy
 
 
-_NAMES = tuple(setting.name for setting in fields(Settings))
+_NAMES = tuple(declared.name for declared in fields(Settings))

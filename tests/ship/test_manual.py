@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import slfn
-from slfn.core.keys import key
+from slfn.core.setting_fields import setting
 from slfn.estimators.documentation import parameters_of
 from slfn.export.exporting import export_model
 from slfn.preprocessing import pipeline
@@ -85,7 +85,7 @@ def test_the_examples_in_help_run(documented, tmp_path, monkeypatch):
 def test_a_new_setting_documents_itself():
     @dataclass
     class Extended:
-        warm_up: int | None = key(3, "epochs at a lower learning rate; null for none")
+        warm_up: int | None = setting(3, "epochs at a lower learning rate; null for none")
 
     assert parameters_of(Extended) == [
         ("Other", "warm_up", "int or None", "3", "Epochs at a lower learning rate; None for none.")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from slfn.core.checks import AUTO, check_count
-from slfn.core.keys import key
+from slfn.core.setting_fields import setting
 from slfn.errors import SlfnError
 
 MAX_FOLDS = 1000
@@ -13,13 +13,15 @@ MAX_FOLDS = 1000
 class SplitConfig:
     """How rows are held out for testing and validation."""
 
-    folds: int | None = key(None, "cross-validate in this many jobs; null tests a fifth of the rows")
-    fold: int | None = key(None, "which fold, or column of split.given, to test on, from 0; null for each")
-    given: str | None = key(None, "a CSV file with a 0/1 column for each split, where 1 marks a test row")
-    group: str | int | None = key(
+    folds: int | None = setting(None, "cross-validate in this many jobs; null tests a fifth of the rows")
+    fold: int | None = setting(
+        None, "which fold, or column of split.given, to test on, from 0; null for each"
+    )
+    given: str | None = setting(None, "a CSV file with a 0/1 column for each split, where 1 marks a test row")
+    group: str | int | None = setting(
         None, "a column, such as a patient: rows that share a value stay on one side"
     )
-    time: str | int | None = key(
+    time: str | int | None = setting(
         AUTO, "a column by which the latest rows are held out; auto: a date that orders them; null: at random"
     )
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from slfn import credentials, registry
 from slfn.core.checks import AUTO, check_choice
-from slfn.core.keys import help_text, key
+from slfn.core.setting_fields import help_text, setting
 from slfn.data.config import DataConfig
 from slfn.data.splits import SplitConfig
 from slfn.errors import SlfnError
@@ -31,10 +31,10 @@ T = TypeVar("T")
 class Tracking:
     """The settings that say where runs are logged."""
 
-    uri: str | None = key(
+    uri: str | None = setting(
         None, "an SQLite file or a server; null for MLFLOW_TRACKING_URI or outputs/mlflow.db"
     )
-    experiment: str = key("slfn", "the MLflow experiment")
+    experiment: str = setting("slfn", "the MLflow experiment")
 
     def __post_init__(self) -> None:
         if self.experiment in (None, ""):
@@ -47,12 +47,12 @@ class Tracking:
 class Control:
     """The settings that say which jobs run, and where. Each has one value for the whole command."""
 
-    suite: str | None = key(
+    suite: str | None = setting(
         None, "a CSV file with a row for each data set: name, then settings such as data.path"
     )
     tracking: Tracking = field(default_factory=Tracking)
-    scheduler: str | None = key(None, "the address of a Dask scheduler to train on")
-    rerun: bool = key(False, "run a sweep's jobs even if they finished before")
+    scheduler: str | None = setting(None, "the address of a Dask scheduler to train on")
+    rerun: bool = setting(False, "run a sweep's jobs even if they finished before")
 
     def __post_init__(self) -> None:
         check_choice("rerun", self.rerun, (True, False))
@@ -63,7 +63,9 @@ class Control:
 class Saving:
     """The settings that say which model a job saves."""
 
-    refit: bool | str = key(AUTO, "after scoring, fit the saved model on all rows; auto: one job on a file")
+    refit: bool | str = setting(
+        AUTO, "after scoring, fit the saved model on all rows; auto: one job on a file"
+    )
 
     def __post_init__(self) -> None:
         check_choice("refit", self.refit, (AUTO, True, False))
@@ -89,7 +91,7 @@ def _walk(section: Any, prefix: str) -> Iterator[tuple[str, object, str]]:
 
 @cache
 def _keys() -> list[tuple[str, object, str]]:
-    return [setting for section, prefix in _SECTIONS.items() for setting in _walk(section(), prefix)]
+    return [declared for section, prefix in _SECTIONS.items() for declared in _walk(section(), prefix)]
 
 
 @cache

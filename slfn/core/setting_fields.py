@@ -6,11 +6,11 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def key(default: T, meaning: str) -> T:
+def setting(default: T, meaning: str) -> T:
     """Declare a setting: a dataclass field with a default, and the text that `slfn --help` shows for it."""
     return field(default=default, metadata={"help": meaning})
 
 
 def help_text(option: Field[object]) -> str:
-    """Return the help text of a field that `key` declared."""
+    """Return the help text of a field that `setting` declared."""
     return option.metadata.get("help", "")
