@@ -91,5 +91,5 @@ def test_a_class_that_is_never_predicted_can_still_be_learned(algo):
     predictor, rows = predictor_of(model.model_), Chunk(0, X, event[:, None])
     for chosen, used in ("auto", "log_loss"), ("error", "log_loss"), ("auc", "auc"):
         assert importances.metric_for(predictor, rows, chosen) == used
-        rises = importances.importances(predictor, rows, used, 0, 1).rises
+        rises = importances.importances(predictor, rows, importances.input_columns(X), used, 0, 1).rises
         assert rises["x1"] > 2 * max(rises["x0"], rises["x2"], 0)

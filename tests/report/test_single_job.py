@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from made_up import job, report_on
 from scipy.stats import binomtest
-from sklearn.metrics import confusion_matrix, roc_auc_score
+from sklearn.metrics import confusion_matrix, mean_poisson_deviance, roc_auc_score
 from test_report_figures import assert_nothing_is_cut_off, history
 
 import slfn
@@ -76,11 +76,20 @@ def test_two_classes_are_named_scored_ranked_and_thresholded(cli, policies):
 
 def test_a_log_link_gives_relativities(cli, policies):
     rows, signal = policies
-    claims = np.random.default_rng(1).poisson(5 * np.exp(signal))
-    rows.assign(claims=claims).to_csv("rows.csv", index=False)
-    assert "Always predicting the mean" in one_line(
-        cli(*FILE, "loss=poisson", "data.task=regression").ok().out
-    )
+    rng = np.random.default_rng(1)
+    years = rng.uniform(0.2, 3, ROWS)
+    claims = rng.poisson(5 * years * np.exp(signal))
+    rows.assign(years=years, claims=claims).to_csv("rows.csv", index=False)
+    printed = cli(*FILE, "loss=poisson", "exposure=years", "data.task=regression").ok().out
+    assert "Always predicting the mean rate" in one_line(printed)
+    (result,), tested = cli.results(), pd.read_parquet(cli.latest / "predictions.parquet")["row"]
+    (rate,) = result["diagnostics"]["constant"]
+    assert rate == pytest.approx(claims.sum() / years.sum(), rel=0.03)
+    deviance = mean_poisson_deviance(claims[tested], rate * years[tested])
+    assert result["diagnostics"]["constant_scores"]["poisson_deviance"] == pytest.approx(deviance)
+    assert result["importance_metric"] == "poisson_deviance"
+    assert "years" not in result["importances"]
+
     report = slfn.report(cli.latest)
     effects = (
         report.tables["effects"].astype({"relativity": float}).set_index(["column", "value"])["relativity"]
@@ -100,7 +109,7 @@ def test_the_interval_of_an_importance_holds_the_true_one():
     held, margins = [], []
     for seed in range(60):
         x, noise = np.random.default_rng(seed).normal(size=(2, 300, 1))
-        ranking = importances(predictor, Chunk(0, x, x + noise), "rmse", seed, 1)
+        ranking = importances(predictor, Chunk(0, x, x + noise), {"x0": 0}, "rmse", seed, 1)
         margins.append(ranking.margins["x0"])
         held.append(abs(ranking.rises["x0"] - (np.sqrt(3) - 1)) <= margins[-1])
     assert np.mean(held) >= 0.85

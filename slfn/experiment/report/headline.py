@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from slfn.core.metrics import DEVIANCES
 from slfn.experiment.report.wording import Metric, format_count, format_mean, join_names
 from slfn.experiment.result import Diagnostics
 
@@ -40,14 +41,19 @@ def _score(job: Job, diagnostics: Diagnostics, name: str) -> str:
     return text
 
 
+def _constant(job: Job, predictions: list[str | float], classifies: bool) -> str:
+    """Name what the constant predicts, to follow the words "Always predicting"."""
+    if classifies:
+        return str(predictions[0]) if len(predictions) == 1 else "each target's commonest class"
+    mean = "mean" if job.get("exposure") is None else "mean rate"
+    if len(predictions) > 1:
+        return f"each target's {mean}"
+    return f"the {mean}, {format_mean(float(predictions[0]), digits=4)},"
+
+
 def _main_score(job: Job, diagnostics: Diagnostics) -> str:
-    metric, constant = _metric(job, "error"), diagnostics["constant"]
-    if metric.classifies:
-        always = constant[0] if len(constant) == 1 else "each target's commonest class"
-    else:
-        always = (
-            f"the mean, {format_mean(float(constant[0]), digits=4)}," if len(constant) == 1 else "the means"
-        )
+    metric = _metric(job, "error")
+    always = _constant(job, diagnostics["constant"], metric.classifies)
     return (
         f"the model predicts {join_names(diagnostics['targets'])} with a test {metric.noun} of "
         f"{_score(job, diagnostics, 'error')}, on {format_count(int(job['test_rows']), 'row')}. "
@@ -60,7 +66,7 @@ def _other_scores(job: Job, diagnostics: Diagnostics) -> str:
     if "positive" in diagnostics:
         share = format_mean(100 * diagnostics["positive_share"])
         sentences.append(f"The positive class is {diagnostics['positive']}: {share}% of the training rows.")
-    for name in dict.fromkeys([job.get("metric"), "auc", "r2"]):
+    for name in dict.fromkeys([job.get("metric"), *DEVIANCES, "auc", "r2"]):
         if name in constant_scores and name not in ("error", "rmse") and f"test_{name}" in job:
             metric = _metric(job, name)
             constant = (
@@ -69,6 +75,8 @@ def _other_scores(job: Job, diagnostics: Diagnostics) -> str:
             sentences.append(
                 f"The {metric.noun} is {_score(job, diagnostics, name)}, against the constant's {constant}."
             )
+            if name == "auc" and "positive" in diagnostics:
+                sentences.append("That is how often a positive row is ranked above one of the other class.")
     return " ".join(sentences)
 
 

@@ -83,7 +83,7 @@ def _plot(counts: pd.DataFrame, in_force: float) -> Plot:
     for name, column in lines.items():
         axes.plot(counts.index, 100 * counts[column], **legend[name])
     axes.axvline(in_force, color="0.3", linestyle=":")
-    scale(axes, "x")
+    scale(axes, "x", [0, in_force, counts.index.max()], log_from=np.inf)
     scale(axes, "y", [0, 100], log_from=np.inf)
     axes.set(xlabel="threshold", ylabel="%")
     return Plot(

@@ -10,7 +10,16 @@ import pandas as pd
 
 from slfn.core.metrics import HIGHER_IS_BETTER
 
-_METRIC_NAMES = {"auc": "AUC", "f1": "F1", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "brier": "Brier score"}
+_METRIC_NAMES = {
+    "auc": "AUC",
+    "f1": "F1",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+    "brier": "Brier score",
+    "poisson_deviance": "Poisson deviance",
+    "tweedie_deviance": "Tweedie deviance",
+}
 _LITERALS = {None: "null", True: "true", False: "false"}
 _MAX_LISTED = 4
 

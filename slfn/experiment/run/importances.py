@@ -1,5 +1,6 @@
 """Permutation importances: how much worse the test rows score when one of the user's columns is shuffled."""
 
+from collections.abc import Sequence
 from functools import reduce
 from operator import add
 from typing import Any, NamedTuple
@@ -8,13 +9,13 @@ import numpy as np
 from scipy.special import stdtrit
 
 from slfn.core import metrics
+from slfn.core.checks import AUTO
 from slfn.core.rows.blocks import Chunk
 from slfn.core.rows.threads import ordered_map, use_threads
 from slfn.experiment.run.samples import answer_at, without_inputs
 from slfn.fit.evaluation import Answer, Predictor, Tallier
 
 _MAX_COLUMNS = 400
-_MAX_ROWS = 2000
 _PREDICTED_ROWS = 100_000  # over all the shuffles, which bounds the cost
 _FEWEST_SHUFFLES, _MOST_SHUFFLES = 3, 5
 _GROUPS, _FEWEST_GROUP_ROWS = 10, 5  # which the jackknife leaves out in turn
@@ -29,7 +30,7 @@ class Importances(NamedTuple):
 
 def sample_size(columns: int) -> int:
     """Return how many test rows to shuffle; none for a very wide table."""
-    return min(_MAX_ROWS, _PREDICTED_ROWS // (_FEWEST_SHUFFLES * columns)) if columns <= _MAX_COLUMNS else 0
+    return _PREDICTED_ROWS // (_FEWEST_SHUFFLES * columns) if columns <= _MAX_COLUMNS else 0
 
 
 def input_columns(X: Any) -> dict[str, int]:
@@ -50,9 +51,11 @@ def with_column_from(X: Any, rows: np.ndarray, column: int, donors: np.ndarray) 
     return copies
 
 
-def metric_for(predictor: Predictor, sample: Chunk, chosen: str) -> str:
+def metric_for(predictor: Predictor, sample: Chunk, chosen: str, reported: Sequence[str] = ()) -> str:
     """Return the job's metric, if the sample defines it. The error rate misses rare classes, so gives way."""
-    if chosen in metrics.NAMES and chosen != "error":
+    if chosen == AUTO:  # the loss's deviance, which a job reports if there is one
+        chosen = next((name for name in reported if name in metrics.DEVIANCES), "error")
+    if chosen != "error":
         tally = Tallier(predictor, [chosen])(sample, predictor.answer(sample.X))
         if np.isfinite(tally.value(chosen)):
             return chosen
@@ -60,11 +63,10 @@ def metric_for(predictor: Predictor, sample: Chunk, chosen: str) -> str:
 
 
 def importances(
-    predictor: Predictor, sample: Chunk, metric: str, seed: int, threads: int | str
+    predictor: Predictor, sample: Chunk, columns: dict[str, int], metric: str, seed: int, threads: int | str
 ) -> Importances:
     """Shuffle each column a few times. The margins allow for the luck of the rows and of the shuffles."""
     X, count, rng = sample.X, len(sample.y), np.random.default_rng(seed)
-    columns = input_columns(X)
     affordable = _PREDICTED_ROWS // (count * max(len(columns), 1))
     shuffles = int(np.clip(affordable, _FEWEST_SHUFFLES, _MOST_SHUFFLES))
     rows = np.tile(np.arange(count), shuffles)

@@ -8,6 +8,7 @@ import numpy as np
 from slfn.core import metrics
 from slfn.core.rows.blocks import Chunk
 from slfn.core.rows.weights import given_weights
+from slfn.data.matrices import dense
 from slfn.data.target_arrays import as_values, missing_targets
 from slfn.experiment.run.samples import Sample, answer_at
 from slfn.fit.evaluation import Answer, Predictor, Tallier
@@ -20,10 +21,12 @@ _UNBOUNDED = ("log_loss", "brier", "rmse", "mae", *metrics.DEVIANCES)
 class Constant:
     """The best prediction that ignores the inputs: the training rows' mean, or their shares of the classes.
 
-    `learn` is a recorder for the training rows, and `score` is one for the test rows.
+    `learn` is a recorder for the training rows, and `score` is one for the test rows. With the position of
+    an `exposure` column, the constant is a rate, which that column multiplies.
     """
 
-    def __init__(self, predictor: Predictor, names: Sequence[str]) -> None:
+    def __init__(self, predictor: Predictor, names: Sequence[str], exposure: int | None) -> None:
+        self._exposure = exposure
         self._labels, self._tallier = predictor.labels, Tallier(predictor, names)
         self._sums, self._weights = np.zeros((2, len(predictor.names)))
         self._class_weights = [Counter[object]() for _ in predictor.labels or ()]
@@ -31,7 +34,7 @@ class Constant:
 
     def learn(self, chunk: Chunk, _: Answer) -> None:
         weights = given_weights(chunk)[:, None] * ~missing_targets(chunk.y)
-        self._weights += weights.sum(axis=0)
+        self._weights += (weights * self._exposures(chunk)).sum(axis=0)
         if self._labels is None:
             self._sums += (weights * np.nan_to_num(as_values(chunk.y))).sum(axis=0)
         for totals, labels, label_weights in zip(self._class_weights, chunk.y.T, weights.T, strict=False):
@@ -39,8 +42,17 @@ class Constant:
                 totals[label] += weight  # type: ignore[assignment]
 
     def score(self, chunk: Chunk, _: Answer) -> None:
-        tally = self._tallier(chunk, answer_at(self.answer, np.zeros(len(chunk.y), int)))
+        answer = answer_at(self.answer, np.zeros(len(chunk.y), int))
+        if self._exposure is not None:
+            answer = Answer(answer.predictions * self._exposures(chunk), [])
+        tally = self._tallier(chunk, answer)
         self.tally = tally if self.tally is None else self.tally + tally
+
+    def _exposures(self, chunk: Chunk) -> np.ndarray | float:
+        if self._exposure is None:
+            return 1.0
+        by_position = chunk.X.iloc if hasattr(chunk.X, "iloc") else chunk.X
+        return dense(by_position[:, [self._exposure]])
 
     @property
     def answer(self) -> Answer:

@@ -173,7 +173,7 @@ class Training:
         names += tuple(name for name in metrics.DEVIANCES if name in (settings.metric, of_loss))
         predictor = replace(predictor, tweedie_power=metrics.tweedie_power(settings.loss))
         # The test rows come last, so that the timed pass runs warm.
-        inspection = Inspection(predictor, dataset, names) if self.launch.jobs == 1 else None
+        inspection = Inspection(predictor, dataset, names, settings) if self.launch.jobs == 1 else None
         recorders = inspection.training_recorders if inspection else []
         tally, _ = evaluate(predictor, dataset.train, ["error"], threads, recorders)
         figures["train_error"] = tally.value("error")
@@ -187,7 +187,7 @@ class Training:
         if dataset.task == CLASSIFICATION:
             figures["test_accuracy"] = 1 - figures["test_error"]
         if inspection:
-            inspection.record(self.result, settings, is_log)
+            inspection.record(self.result, is_log)
 
     def _refit(self, fit: fitting.Fit, data: fitting.TrainingData) -> None:
         """Replace the saved model. Should that fail, the scored one is still good."""
