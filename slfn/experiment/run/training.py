@@ -34,11 +34,11 @@ if TYPE_CHECKING:
     from slfn.baselines.fitting import BaselineFit
     from slfn.core.rows.blocks import LocalSource
 
-_OF_NAMED_SETS = ("data.name", "data.task", "data.fingerprint", "data.validation", "data.paper_scaling")
+_NAMED_SET_SETTINGS = ("data.name", "data.task", "data.fingerprint", "data.validation", "data.paper_scaling")
 
 
 def _row_params(asked: Flat, data: DataConfig, dataset: Dataset) -> Flat:
-    """The keys that chose the rows, as they came out. Those left unset, or to the reader, had no effect."""
+    """Return the resolved settings that chose the rows, without those that had no effect."""
     params = {key: asked[key] for key in asked if key.partition(".")[0] in ("data", "split")}
     params["data.task"] = dataset.task
     params["split.time"] = dataset.time_column
@@ -50,22 +50,27 @@ def _row_params(asked: Flat, data: DataConfig, dataset: Dataset) -> Flat:
             params["data.target"] = dataset.target_names[0]
         del params["data.paper_scaling"]
     else:
-        params = {key: params[key] for key in params if not key.startswith("data.") or key in _OF_NAMED_SETS}
+        params = {
+            key: params[key] for key in params if not key.startswith("data.") or key in _NAMED_SET_SETTINGS
+        }
     return {key: value for key, value in params.items() if value not in (AUTO, None)}
 
 
-def _figures(prefix: str, tally: metrics.Tally, names: Sequence[str], targets: list[str]) -> dict[str, float]:
-    """Each metric that the rows define, and each target's own if there are several."""
-    found = {f"{prefix}_{name}": tally.value(name) for name in names}
+def _metric_values(
+    prefix: str, tally: metrics.Tally, names: Sequence[str], targets: list[str]
+) -> dict[str, float]:
+    """Return each metric that the rows define, and also its value for each of several targets."""
+    values = {f"{prefix}_{name}": tally.value(name) for name in names}
     for name in names if len(targets) > 1 else ():
-        found |= {
-            f"{prefix}_{name}/{each}": value for each, value in zip(targets, tally.values(name), strict=True)
-        }
-    return {name: value for name, value in found.items() if not math.isnan(value)}
+        for target, value in zip(targets, tally.values(name), strict=True):
+            values[f"{prefix}_{name}/{target}"] = value
+    return {name: value for name, value in values.items() if not math.isnan(value)}
 
 
 @dataclass
 class Training:
+    """Loads a job's rows, fits its method, and scores it. `result` is filled in on the way."""
+
     request: Request
     launch: Launch
     result: Result
@@ -109,7 +114,7 @@ class Training:
     def _score_new_groups(self, fit: fitting.Fit, data: fitting.TrainingData, dataset: Dataset) -> None:
         if scored := score_new_groups(fit, data, dataset):
             names = metrics.applicable(data.classify)
-            self.result.metrics |= _figures("new_groups", scored.tally, names, fit.model.decoder.names)
+            self.result.metrics |= _metric_values("new_groups", scored.tally, names, fit.model.decoder.names)
             self.result.metrics["new_groups_rows"] = scored.rows
             self.result.new_groups_column = scored.column
             self.note("new groups", [scored.describe(data.classify)])
@@ -128,8 +133,8 @@ class Training:
         result.metrics |= {"train_seconds": float(fit.train_seconds), "tune_seconds": float(fit.tune_seconds)}
 
     @contextmanager
-    def _placed(self, data: fitting.TrainingData) -> Iterator[fitting.TrainingData]:
-        """The rows on the cluster, if the job names one."""
+    def _on_cluster(self, data: fitting.TrainingData) -> Iterator[fitting.TrainingData]:
+        """Yield the rows, after sending them to the cluster if the job names one."""
         if not self.launch.scheduler:
             yield data
             return
@@ -140,24 +145,25 @@ class Training:
             yield replace(data, train=cluster.distribute(train), val=val and cluster.distribute(val))
 
     def _fit_network(self, data: fitting.TrainingData) -> fitting.Fit:
-        """A fit that is interrupted, or loses its cluster, still leaves its best model so far."""
+        """Fit and save a network. If the fit is cut short, its best model so far is saved."""
         try:
-            with self._placed(data) as placed:
+            with self._on_cluster(data) as placed:
                 fit = fitting.fit(self.request.settings, placed, self.observers, self.on_trial)
         except fitting.Unfinished as unfinished:
             if unfinished.fit:
-                self._keep(unfinished.fit)
+                self._keep_network(unfinished.fit)
             raise
-        self._keep(fit)
+        self._keep_network(fit)
         if fit.model.encoder:
             self.note("columns", fit.model.encoder.describe())
         return fit
 
-    def _keep(self, fit: fitting.Fit) -> None:
+    def _keep_network(self, fit: fitting.Fit) -> None:
         result = self.result
         self._record(fit)
         result.history = [asdict(epoch) for epoch in fit.history]
-        result.stop_reason, result.widths = fit.stop_reason, [width.recorded() for width in fit.widths]
+        result.stop_reason = fit.stop_reason
+        result.widths = [width.recorded() for width in fit.widths]
         if fit.val_error is not None:
             result.metrics["val_error"] = float(fit.val_error)
         self._save(fit.model)
@@ -179,25 +185,26 @@ class Training:
         figures["train_error"] = tally.value("error")
         if dataset.val:
             tally, _ = evaluate(predictor, dataset.val, names, threads)
-            figures |= _figures("val", tally, names, predictor.names)
+            figures |= _metric_values("val", tally, names, predictor.names)
         with predictions.writing(self.folder / PREDICTIONS, predictor) as write:
             recorders = [write, *inspection.test_recorders] if inspection else [write]
             tally, figures["test_seconds"] = evaluate(predictor, dataset.test, names, threads, recorders)
-        figures |= _figures("test", tally, names, predictor.names)
+        figures |= _metric_values("test", tally, names, predictor.names)
         if dataset.task == CLASSIFICATION:
             figures["test_accuracy"] = 1 - figures["test_error"]
         if inspection:
             inspection.record(self.result, is_log)
 
     def _refit(self, fit: fitting.Fit, data: fitting.TrainingData) -> None:
-        """Replace the saved model. Should that fail, the scored one is still good."""
+        """Refit on all the rows, and replace the saved model. If that fails, the scored one stays."""
         try:
-            with self._placed(data) as placed:
-                again = fitting.refit(fit, placed)
+            with self._on_cluster(data) as placed:
+                refitted = fitting.refit(fit, placed)
         except SlfnError as error:
             warnings.warn(
                 f"The scored model is saved, as the refit failed: {error}", SlfnWarning, stacklevel=1
             )
             return
-        self._save(again.model)
-        self.result.refit, self.result.metrics["refit_seconds"] = True, float(again.train_seconds)
+        self._save(refitted.model)
+        self.result.refit = True
+        self.result.metrics["refit_seconds"] = float(refitted.train_seconds)
