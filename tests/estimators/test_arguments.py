@@ -81,7 +81,7 @@ def test_a_missing_target_does_not_cost_the_other_its_row(settings):
 
 
 def test_an_all_missing_target_and_one_hot_labels_are_refused():
-    with pytest.raises(SlfnError, match="'b' is a gap in every training row"):
+    with pytest.raises(SlfnError, match="'b' is missing in every training row"):
         SLFNRegressor("elm").fit(X, pd.DataFrame({"a": Y, "b": np.nan}))
     with pytest.raises(SlfnError, match="look like one target"):
         SLFNClassifier("elm").fit(X, np.eye(3, dtype=int)[KINDS])
