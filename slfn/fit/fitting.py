@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from slfn.calibration.held_out import HeldOut
 from slfn.core.facts import Keys
 from slfn.core.rows.blocks import RowsLost
@@ -54,6 +56,7 @@ class Fit:
     val_score: float | None  # by the metric
     held_out: HeldOut | None  # the outputs that calibrated the model
     pruning: Pruning | None = field(default=None, repr=False)  # for hidden=smallest and max_bytes
+    refit_shift: np.ndarray | None = None  # as in `Trained`
 
     @property
     def widths(self) -> list[Width]:
@@ -167,7 +170,7 @@ def refit(done: Fit, data: TrainingData, observers: Sequence[Observer] = ()) -> 
 
 
 def _repeating(done: Fit, trained: Trained) -> Trained:
-    """Give a refit's result the settings that the first fit was asked for, and its bounds on predictions."""
+    """Give a refit's result the settings that the first fit was asked for, its bounds and its bias shift."""
     first, prepared = done.settings, trained.prepared
     settings = replace(prepared.settings, asked=first.asked, epochs=first.epochs, patience=first.patience)
     decoder = prepared.decoder
@@ -175,6 +178,10 @@ def _repeating(done: Fit, trained: Trained) -> Trained:
         bounded := done.model.decoder, RegressionDecoder
     ):
         decoder = replace(decoder, low=bounded.low, high=bounded.high)
+        if done.refit_shift is not None and trained.out_of_fold is None:
+            U = trained.point.U.copy()
+            U[-1] += done.refit_shift * bounded.scale / decoder.scale
+            trained = replace(trained, point=replace(trained.point, U=U))
     return replace(trained, prepared=replace(prepared, settings=settings, decoder=decoder))
 
 
@@ -201,6 +208,7 @@ def _fit_of(plan: Plan, trained: Trained, pruning: Pruning | None = None) -> Fit
         val_score=trained.scores.metric if trained.scores else None,
         held_out=held_out,
         pruning=pruning,
+        refit_shift=trained.refit_shift,
     )
 
 

@@ -14,7 +14,7 @@ from slfn.training.cross_predict import OutOfFold
 from slfn.training.epochs import Trained
 from slfn.training.folds import members_hold_out_rows
 from slfn.training.preparation import Prepared
-from slfn.training.recentring import ensemble_shift
+from slfn.training.recentring import ensemble_shift, level_drift
 from slfn.training.scoring import Scorer
 
 
@@ -25,8 +25,12 @@ def ensemble_of(prepared: Prepared, members: OutOfFold, history: Sequence[Epoch]
     point = mean_of([result.point for result in results])
     has_own_folds = members_hold_out_rows(prepared)
     is_held_out = has_own_folds or prepared.validation is not None
+    refit_shift = None
     if trait(prepared.settings.loss, "recentres") and problem.output_bias and is_held_out:
-        point.U[-1] += ensemble_shift(problem.loss, members, has_own_folds)
+        shift = ensemble_shift(problem.loss, members, has_own_folds)
+        point.U[-1] += shift
+        if not has_own_folds:  # a refit on the later rows will learn their level by itself
+            refit_shift = shift - level_drift(problem.loss, members)
 
     scorer, network = Scorer.of(prepared), members.networks[0]
     if network.link != "softmax":
@@ -41,6 +45,7 @@ def ensemble_of(prepared: Prepared, members: OutOfFold, history: Sequence[Epoch]
         stop_reason=max(results, key=lambda result: len(result.history)).stop_reason,
         seconds=history[-1].seconds,
         out_of_fold=members.held_out if has_own_folds else None,
+        refit_shift=refit_shift,
         member_epochs=tuple(result.kept_epoch for result in results),
     )
 

@@ -37,6 +37,7 @@ class Trained:
     kept_errors: tuple[float, ...] = ()  # after each epoch, the validation error of the weights then kept
     out_of_fold: HeldOut | None = None  # for an ensemble: each member's outputs on the rows that it held out
     member_epochs: tuple[int, ...] = ()  # for an ensemble: the epoch that each member kept
+    refit_shift: np.ndarray | None = None  # of the output bias, for a refit that can hold no rows out
     online_state: OnlineState | None = None  # with `half_life`
 
     @cached_property

@@ -36,3 +36,13 @@ def ensemble_shift(loss: AppliedLoss, members: OutOfFold, has_own_folds: bool) -
     if has_own_folds:
         outputs = _ENSEMBLE_SHARE * outputs + (1 - _ENSEMBLE_SHARE) * members.outputs
     return best_shift(loss, rows, outputs)
+
+
+def level_drift(loss: AppliedLoss, members: OutOfFold) -> np.ndarray:
+    """Return how much higher the targets lie, against the outputs, on the held-out rows than in training."""
+    network, fold = members.networks[0], members.folds[0]
+    later, earlier = (
+        np.nanmedian(rows.T - loss.with_offsets(network.outputs(rows.X), rows), axis=0)
+        for rows in (fold.held_out, fold.prepared.rows.examples.few)
+    )
+    return np.nan_to_num(later - earlier)

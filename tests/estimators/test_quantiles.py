@@ -42,6 +42,16 @@ def test_each_level_follows_its_true_quantile(settings):
     assert (truth.to_numpy()[:, None] <= predicted).mean(axis=0) == pytest.approx(LEVELS, abs=0.025)
 
 
+def test_quantiles_hold_on_later_rows():
+    """The refit on the latest rows holds none out, and would put the quantiles too close together."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(4000, 12))).add_prefix("x")
+    X["hour"] = pd.date_range("2020", periods=4000, freq="h")
+    y = (X.x0 + rng.normal(size=4000)).to_numpy()
+    predicted = regressor().fit(X[:1500], y[:1500]).predict(X[1500:])
+    assert (y[1500:, None] <= predicted).mean(axis=0) == pytest.approx(LEVELS, abs=0.04)
+
+
 def test_quantiles_never_cross(crowded):
     X = 6 * growing_noise(500, 1)[0] - 3
     assert (np.diff(crowded.model_.outputs(X)) < 0).any()
