@@ -13,10 +13,11 @@ from slfn.calibration.categories import EncodedCategory, variances_between
 from slfn.model.intervals import ColumnCurves, Widening
 
 # The distances beyond a column's range at which its curve has knots, as shares of that range.
-_DISTANCES = np.array([0, 1 / 16, 1 / 2, 4])
+_DISTANCES = np.array([0, 1 / 16, 1 / 4, 1 / 2, 4])
 _KNOTS = 2 * len(_DISTANCES)
 _MOST_NUMBERS = 64
 _PROBE_ROWS, _FEWEST_PROBE_ROWS, _PROBE_CELLS = 256, 16, 2**23
+_DRIFT_MARGIN = 2  # on the variance: one held-out period, which also stopped the training, understates it
 _NEGLIGIBLE = 0.1  # of a typical error: it would widen an interval by under 1%
 
 
@@ -65,8 +66,8 @@ def beyond_range(probe: Probe, column: int, low: float, high: float) -> Term:
 
 
 def beyond_latest(column: int, low: float, high: float, errors: np.ndarray, horizon: float) -> Term:
-    """Let the errors drift like a random walk, whose variance after `horizon` is that of `errors`."""
-    horizons = _DISTANCES * (high - low) / horizon
+    """Let the level drift like a random walk, which made these errors at this mean horizon."""
+    horizons = _DRIFT_MARGIN * _DISTANCES * (high - low) / horizon
     return _on_both_sides(column, low, high, np.sqrt(horizons)[:, None] * errors)
 
 

@@ -32,7 +32,7 @@ def best_shift(loss: AppliedLoss, rows: Block, outputs: np.ndarray) -> np.ndarra
 def ensemble_shift(loss: AppliedLoss, members: OutOfFold, has_own_folds: bool) -> np.ndarray:
     """Return the best shift for the mean of these members. Without folds, all held the same rows out."""
     rows = members.rows if has_own_folds else members.folds[0].held_out
-    outputs = np.mean([network.outputs(rows.X) for network in members.networks], axis=0)
+    outputs = _mean_outputs(members, rows)
     if has_own_folds:
         outputs = _ENSEMBLE_SHARE * outputs + (1 - _ENSEMBLE_SHARE) * members.outputs
     return best_shift(loss, rows, outputs)
@@ -40,9 +40,13 @@ def ensemble_shift(loss: AppliedLoss, members: OutOfFold, has_own_folds: bool) -
 
 def level_drift(loss: AppliedLoss, members: OutOfFold) -> np.ndarray:
     """Return how much higher the targets lie, against the outputs, on the held-out rows than in training."""
-    network, fold = members.networks[0], members.folds[0]
+    fold = members.folds[0]
     later, earlier = (
-        np.nanmedian(rows.T - loss.with_offsets(network.outputs(rows.X), rows), axis=0)
+        np.nanmedian(rows.T - loss.with_offsets(_mean_outputs(members, rows), rows), axis=0)
         for rows in (fold.held_out, fold.prepared.rows.examples.few)
     )
     return np.nan_to_num(later - earlier)
+
+
+def _mean_outputs(members: OutOfFold, rows: Block) -> np.ndarray:
+    return np.mean([network.outputs(rows.X) for network in members.networks], axis=0)

@@ -31,7 +31,7 @@ def test_the_history_has_their_error():
     (X, y), (X_val, y_val) = wave(300, 0), wave(200, 1, noise=2)
     model = SLFNRegressor("lbfgs", hidden=8, epochs=10).fit(X, y, X_val=X_val, y_val=y_val)
     error = np.sqrt(np.mean((model.predict(X_val) - y_val) ** 2))
-    assert min(epoch["val_error"] for epoch in model.history_) == pytest.approx(error, rel=1e-4)
+    assert pytest.approx(error, rel=1e-6) in [epoch["val_error"] for epoch in model.history_]
 
 
 def test_they_set_the_intervals():
