@@ -72,9 +72,7 @@ class _Fitter:
         spreads = np.sqrt(np.mean(row_spreads**2, axis=0))
         multipliers = np.array([target.multipliers_for(_TYPICAL_COVERAGE).mean() for target in targets])
         typical_errors = spreads * multipliers / normal_multiplier(_TYPICAL_COVERAGE)
-        numbers, categories = self._terms(
-            typical_errors * np.sqrt(self._lasting_share(self._errors / row_spreads))
-        )
+        numbers, categories = self._terms(spreads * self._drift(self._errors / row_spreads))
         return Intervals(
             tuple(
                 self._completed(target, at, widening.widening_of(numbers, categories, at, spread, error))
@@ -202,10 +200,11 @@ class _Fitter:
         assert times is not None
         return float(horizons.mean() * np.ptp(self.encoded[:, column]) / np.ptp(as_numbers(times)))
 
-    def _lasting_share(self, scores: np.ndarray) -> np.ndarray:
-        """Estimate the share of each target's squared error that lasts, as drift does and noise does not."""
+    def _drift(self, scores: np.ndarray) -> np.ndarray:
+        """Estimate the size of each target's errors that lasts for a period, as noise does not."""
         times, scores = self.held_out.rows.times, np.nan_to_num(scores)
         if times is None:
             return np.zeros(scores.shape[1])
-        lasting = variance_between(1 + conformal.periods_of(times), scores)
-        return lasting / np.maximum(np.mean(scores**2, axis=0), np.finfo(np.float64).tiny)
+        # A few large errors, as on holidays, would otherwise cancel the level of their period.
+        limit = np.quantile(np.abs(scores), _TYPICAL_COVERAGE, axis=0)
+        return np.sqrt(variance_between(1 + conformal.periods_of(times), scores.clip(-limit, limit)))
