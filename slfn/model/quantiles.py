@@ -53,6 +53,10 @@ class ColumnQuantiles:
         values = np.take_along_axis(self.values, bins, axis=0).astype(np.float64)
         return np.where(np.isinf(values), np.nan, values)
 
+    def of_inputs(self, is_kept: np.ndarray, encoder: "TableEncoder") -> "ColumnQuantiles":
+        """Keep the columns whose encoded inputs are marked in `is_kept`."""
+        return ColumnQuantiles(self.values[:, [is_kept[place].all() for _, place in simple_columns(encoder)]])
+
     def write(self, store: Store) -> None:
         store.put(column_quantiles=self.values)
 

@@ -49,6 +49,8 @@ def without_columns(prepared: Prepared, dropped: list[int]) -> Prepared:
         term = term and replace(term, columns=is_read.cumsum()[term.columns] - 1)
         moments = summary.statistics.inputs.of_columns(is_read)
         summary = replace(summary, statistics=replace(summary.statistics, inputs=moments))
+        if prepared.quantiles and (encoder := prepared.pipeline.table_encoder):
+            prepared = replace(prepared, quantiles=prepared.quantiles.of_inputs(is_read, encoder))
     prepared = replace(prepared, summary=summary, pipeline=pipeline, linear_term=term, rows=rows)
     return _with_changed_inputs(prepared, partial(np.compress, kept, axis=1))
 
