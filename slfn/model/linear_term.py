@@ -27,9 +27,7 @@ class LinearTerm:
     is_exposure: np.ndarray
     center: np.ndarray
     weights: np.ndarray  # columns × outputs
-    floor: np.ndarray | None = (
-        None  # under a log link: the least of the network's outputs that it is added to
-    )
+    floor: np.ndarray | None = None  # under a log link: the network's outputs count as at least this
 
     @classmethod
     def of(cls, columns: np.ndarray, center: np.ndarray, weights: np.ndarray) -> "LinearTerm":

@@ -1,19 +1,16 @@
 """Finding the numeric columns that only name their rows. In a sorted table they give the target away."""
 
 import re
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from slfn.data.columns.profile import Profile
+from slfn.data.columns.profile import Profile
 
-ID_NAME = re.compile(r"(?i:(^|[ _.-])(id|identifier)($|[ _.-](no|num|number)$)|^id[ _.-])|[a-z]I[Dd]$")
 _ROW_NUMBER_NAME = re.compile(r"^(index|row(_?num(ber)?)?)$", re.IGNORECASE)
 _PANDAS_INDEX = "Unnamed: 0"
 _FEWEST_ROWS = 5
 _NEARLY_ALL = 0.9  # allows for a few missing values and duplicate rows
 
 
-def why_identifier(profile: "Profile", index: int) -> str | None:
+def why_identifier(profile: Profile, index: int) -> str | None:
     """Return the reason to leave out the numeric column at `index` as an identifier, if there is one."""
     name, origin, numbers = profile.names[index], profile.origin, profile.numbers
     is_complete = numbers.count[index] >= max(_FEWEST_ROWS, _NEARLY_ALL * profile.rows)

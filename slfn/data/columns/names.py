@@ -1,5 +1,6 @@
 """Finding a table's columns by name, and listing names in messages."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -7,6 +8,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from slfn.errors import SlfnError
+
+ID_NAME = re.compile(r"(?i:(^|[ _.-])(id|identifier)($|[ _.-](no|num|number)$)|^id[ _.-])|[a-z]I[Dd]$")
 
 
 def names_of(frame: pd.DataFrame) -> list[str]:

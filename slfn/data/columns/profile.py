@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from slfn.data.columns import cells, identifiers
+from slfn.data.columns import cells
 from slfn.data.columns.evidence import Evidence, examine
-from slfn.data.columns.names import names_of
+from slfn.data.columns.names import ID_NAME, names_of
 from slfn.data.columns.origin import Origin
 from slfn.data.columns.parsing import matrix_of, typed_as_numbers
 from slfn.errors import SlfnError
@@ -32,7 +32,7 @@ class NumberSummary:
         whole = np.asarray(~(values > np.floor(values)).any(axis=0))
         distinct = np.zeros(len(names), int)
         for index in np.flatnonzero(whole):
-            if identifiers.ID_NAME.search(names[index]):
+            if ID_NAME.search(names[index]):
                 distinct[index] = len(np.unique(values[:, index]))
         return cls(
             count=(~np.isnan(values)).sum(axis=0),
