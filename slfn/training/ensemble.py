@@ -14,7 +14,7 @@ from slfn.training.cross_predict import OutOfFold
 from slfn.training.epochs import Trained
 from slfn.training.folds import members_hold_out_rows
 from slfn.training.preparation import Prepared
-from slfn.training.recentring import ensemble_shift, level_drift
+from slfn.training.recentring import ensemble_shift, extra_shift, training_shift
 from slfn.training.scoring import Scorer
 
 
@@ -26,11 +26,13 @@ def ensemble_of(prepared: Prepared, members: OutOfFold, history: Sequence[Epoch]
     has_own_folds = members_hold_out_rows(prepared)
     is_held_out = has_own_folds or prepared.validation is not None
     refit_shift = None
-    if trait(prepared.settings.loss, "recentres") and problem.output_bias and is_held_out:
-        shift = ensemble_shift(problem.loss, members, has_own_folds)
-        point.U[-1] += shift
-        if not has_own_folds:  # a refit on the later rows will learn their level by itself
-            refit_shift = shift - level_drift(problem.loss, members)
+    if trait(prepared.settings.loss, "recentres") and problem.output_bias:
+        loss = problem.loss
+        point.U[-1] += (
+            ensemble_shift(loss, members, has_own_folds) if is_held_out else training_shift(loss, members)
+        )
+        if is_held_out and not has_own_folds:  # a refit on the later rows will learn their level by itself
+            refit_shift = extra_shift(loss, members)
 
     scorer, network = Scorer.of(prepared), members.networks[0]
     if network.link != "softmax":

@@ -38,14 +38,20 @@ def ensemble_shift(loss: AppliedLoss, members: OutOfFold, has_own_folds: bool) -
     return best_shift(loss, rows, outputs)
 
 
-def level_drift(loss: AppliedLoss, members: OutOfFold) -> np.ndarray:
-    """Return how much higher the targets lie, against the outputs, on the held-out rows than in training."""
-    fold = members.folds[0]
-    later, earlier = (
-        np.nanmedian(rows.T - loss.with_offsets(_mean_outputs(members, rows), rows), axis=0)
-        for rows in (fold.held_out, fold.prepared.rows.examples.few)
-    )
-    return np.nan_to_num(later - earlier)
+def training_shift(loss: AppliedLoss, members: OutOfFold) -> np.ndarray:
+    """Return the best shift on the training rows, for members that all trained on the same ones."""
+    rows = members.folds[0].prepared.rows.examples.all
+    return best_shift(loss, rows, _mean_outputs(members, rows))
+
+
+def extra_shift(loss: AppliedLoss, members: OutOfFold) -> np.ndarray:
+    """Return what the held-out rows add to `training_shift`, apart from a change of the targets' level."""
+    fold, shifts = members.folds[0], []
+    for rows in fold.held_out, fold.prepared.rows.examples.all:
+        outputs = _mean_outputs(members, rows)
+        level = np.nan_to_num(np.nanmedian(rows.T - loss.with_offsets(outputs, rows), axis=0))
+        shifts.append(best_shift(loss, rows, outputs) - level)
+    return shifts[0] - shifts[1]
 
 
 def _mean_outputs(members: OutOfFold, rows: Block) -> np.ndarray:

@@ -49,7 +49,8 @@ def test_quantiles_hold_on_later_rows():
     X["hour"] = pd.date_range("2020", periods=4000, freq="h")
     y = (X.x0 + rng.normal(size=4000)).to_numpy()
     predicted = regressor().fit(X[:1500], y[:1500]).predict(X[1500:])
-    assert (y[1500:, None] <= predicted).mean(axis=0) == pytest.approx(LEVELS, abs=0.04)
+    lowest, _, highest = (y[1500:, None] <= predicted).mean(axis=0)
+    assert [lowest, highest] == pytest.approx([0.1, 0.9], abs=0.025)
 
 
 def test_quantiles_never_cross(crowded):
