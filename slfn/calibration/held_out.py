@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class HeldOut:
 
     def __add__(self, other: "HeldOut") -> "HeldOut":
         """Join two sets of rows. What only one of them knows, such as groups, is dropped."""
-        unshared = dict.fromkeys(self.rows.identity().keys() ^ other.rows.identity().keys())
+        unshared: dict[str, Any] = dict.fromkeys(self.rows.identity().keys() ^ other.rows.identity().keys())
         rows = batches.join([replace(part.rows, **unshared) for part in (self, other)])
         horizons = None
         if self.horizons is not None and other.horizons is not None:
