@@ -143,7 +143,7 @@ def test_a_model_holds_no_word_and_predicts_the_same_from_its_file(tmp_path):
         contents = b"".join(map(archive.read, archive.namelist())) + pickle.dumps(model)
     assert not any(word.encode() in contents for note in X.note[:50] for word in note.split())
     assert (tmp_path / "model.npz").stat().st_size < 200_000
-    with pytest.raises(SlfnError, match="cannot read text.*'note'"):
+    with pytest.raises(SlfnError, match=r"cannot read text.*'note'"):
         export_model(tmp_path / "model.npz", tmp_path / "model.c")
 
 
