@@ -44,11 +44,12 @@ class Code:
         return np.array([*self.passed, *embedded], np.int64)
 
     def __call__(self, X: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
-        out = np.empty((len(X), self.width), dtype)
+        out = np.empty((len(X), self.width))
         if len(self.passed):
             out[:, : len(self.passed)] = X[:, self.passed]
-        interpolate(np.ascontiguousarray(X), self.packed, len(self.passed), out)
-        return out
+        # Always in float64, so that the kernel is compiled once.
+        interpolate(np.require(X, np.float64, "CW"), self.packed, len(self.passed), out)
+        return out.astype(dtype, copy=False)
 
     def after(self, first: "Code") -> "Code":
         """Return one embedding that does what this one does to the outputs of `first`.
