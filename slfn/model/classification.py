@@ -64,7 +64,7 @@ class ClassDecoder:
         """The position of the first target's positive class."""
         return self.positives[0] if self.positives else 1
 
-    @property
+    @cached_property
     def predicts_likeliest(self) -> bool:
         return self.threshold is None and self.decision_weights is None
 

@@ -89,10 +89,14 @@ class FewRows:
             return None
         if X.shape[1] != self.pipeline.width or X.dtype.kind != "f":
             return None
-        X, U, drift = np.ascontiguousarray(X, np.float64), self.network.U, DriftCounts()
-        unscaled = self.pipeline.unscaled(X, drift)
-        if drift or (unscaled is not X and not math.isfinite(X.sum())):  # a step may have hidden an infinity
+        unscaled = X = np.ascontiguousarray(X, np.float64)
+        for position, step in enumerate(self.pipeline.steps[:-1]):
+            given, unscaled = unscaled, step.transform(unscaled)
+            if unscaled is not given and step.drift(given, self.pipeline.columns[position]):
+                return None
+        if unscaled is not X and not math.isfinite(X.sum()):  # a step may have hidden an infinity
             return None
+        U = self.network.U
         H = np.empty((len(X), len(U) - 1), U.dtype)
         Y = np.empty((len(X), U.shape[1]), U.dtype)
         is_finite = forward(unscaled, self.scaling, self.network.layer.code, self.W, self.spans, U, H, Y)

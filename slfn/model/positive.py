@@ -8,7 +8,6 @@ import numpy as np
 
 from slfn.core.checks import AUTO
 from slfn.core.rows.blocks import Chunk
-from slfn.core.rows.weights import given_weights
 from slfn.data.class_weights import normalised_label
 from slfn.data.target_arrays import missing_targets, sorted_labels
 from slfn.errors import SlfnError
@@ -20,15 +19,19 @@ ClassTotals = tuple[Counter[object], ...]  # for each target, the weight of each
 
 def class_totals(chunk: Chunk, labels: Sequence[np.ndarray] = ()) -> ClassTotals:
     """Sum the row weights by label, for targets of at most two classes. `labels` are the chunk's own."""
-    weights = given_weights(chunk)
-    present = ~missing_targets(chunk.y)
+    missing = missing_targets(chunk.y)
     totals: list[Counter[object]] = []
-    for target, (column, rows) in enumerate(zip(chunk.y.T, present.T, strict=True)):
-        values = column[rows]
-        classes = labels[target] if labels else sorted_labels(values)
+    for target, column in enumerate(chunk.y.T):
+        classes = labels[target] if labels else sorted_labels(column[~missing[:, target]])
         counted = classes.tolist() if len(classes) <= 2 else []
-        totals.append(Counter({label: weights[rows] @ (values == label) for label in counted}))
+        rows = ~missing[:, target] if missing.any() else slice(None)
+        weights = None if chunk.weights is None else chunk.weights[rows]
+        totals.append(Counter({label: _weight_of(column[rows] == label, weights) for label in counted}))
     return tuple(totals)
+
+
+def _weight_of(is_counted: np.ndarray, weights: np.ndarray | None) -> float:
+    return float(np.count_nonzero(is_counted) if weights is None else weights @ is_counted)
 
 
 def with_positive(classes: ClassDecoder, positive: object, totals: ClassTotals = ()) -> ClassDecoder:

@@ -11,7 +11,7 @@ from slfn.core.protocols import Block
 from slfn.core.rows.blocks import Chunk, Source
 from slfn.core.rows.weights import check_weights
 from slfn.data.class_weights import with_class_weights
-from slfn.data.matrices import MissingValues, has_missing, refuse_non_finite
+from slfn.data.matrices import MissingValues, refuse_non_finite
 from slfn.data.splits import weighted
 from slfn.data.target_arrays import as_values, missing_targets, sorted_labels, union_of_labels
 from slfn.errors import SlfnError
@@ -81,9 +81,12 @@ def add_routine_rows(
     if labels and _as_lists(labels) != _as_lists(decoder.labels or []):
         return None
     T = _routine_targets(decoder, y)
-    if T is None or (model.encoder is None and has_missing(X)):
+    if T is None:
         return None
-    H = model.hidden_block(X)  # which refuses infinity
+    try:
+        H = model.hidden_block(X)  # which refuses infinity
+    except MissingValues:
+        return None
     state.rows += len(X)
     state.recent.append(Rows(X.copy(), y.copy(), None))
     if is_review_due:

@@ -104,10 +104,10 @@ class Clipping(Step):
         return cls(*store.bounds("fence_low", "fence_high", columns))
 
     @cached_property
-    def _bounds(self) -> list[np.ndarray]:
+    def _bounds(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """The low and the high bounds in float32, and then in float64."""
         with np.errstate(over="ignore"):
-            return [np.array([self.low, self.high], dtype) for dtype in (np.float32, np.float64)]
+            return [(self.low.astype(dtype), self.high.astype(dtype)) for dtype in (np.float32, np.float64)]
 
 
 def _warn_of_outliers(positions: np.ndarray, columns: Columns) -> None:

@@ -33,6 +33,8 @@ def range_without_outliers(rows: StepInput, is_checked: np.ndarray) -> tuple[np.
         for column, values in _suspect_columns(sample.X, np.array(list(suspects)), moments).items():
             lowest = -_highest_ordinary(-values[::-1], -low[column])
             highest = _highest_ordinary(values, high[column])
+            if (lowest, highest) == (low[column], high[column]):
+                continue
             x, T = sample.X[:, column], _targets(sample)
             is_ordinary = (lowest <= x) & (x <= highest)
             low[column] = low[column] if _target_follows(x, T, x < lowest, is_ordinary) else lowest
@@ -81,7 +83,14 @@ def _before_empty_stretch(sample: np.ndarray, highest: float) -> float:
     ordered = np.append(sample, highest) if highest > sample[-1] else sample
     ends = np.flatnonzero(ordered[1:] > ordered[:-1]) + 1  # of each run of one value, but the highest
     first = min(int(ends.searchsorted(len(ordered) - max(_COMMON * len(sample), 1))), len(ends) - 1)
-    candidates = np.arange(max(first, 0), len(ends))  # the runs that may hold the last ordinary value
+    if first < 0:
+        return highest
+    # Most columns end here: all the stretches together are too short for the shortest of the ranges below.
+    first_value = ordered[ends[first] - 1]
+    shortest_range = first_value - ordered[ends[(len(ends) - 1) // 4] - 1]
+    if ordered[-1] - first_value <= _STRETCH_TO_RARE * shortest_range:
+        return highest
+    candidates = np.arange(first, len(ends))  # the runs that may hold the last ordinary value
     rows_below = ends[candidates]
     values = ordered[rows_below - 1]
     # The range is taken from a quarter of the way up, because the low end may have outliers too.
@@ -99,10 +108,11 @@ def _before_empty_stretch(sample: np.ndarray, highest: float) -> float:
 def _before_tail(sample: np.ndarray, highest: float) -> float:
     """Cut off outliers that are spread out, as values in a wrong unit are in a column that nears zero."""
     median = sample[len(sample) // 2]
-    distances = sample[(sample > median) & (sample <= highest)][::-1] - median
+    start, stop = sample.searchsorted([median, highest], "right")
+    distances = sample[start:stop][::-1] - median
     lengths = np.arange(_SHORTEST_TAIL, int(_LONGEST_TAIL * len(distances)))
     ratios = distances[lengths // 4 - 1] / distances[lengths]
     if ratios.max(initial=0) <= _TAIL_RATIO:
         return highest
-    start = distances[lengths[ratios.argmax()]]
-    return float(median + distances[distances <= 2 * start][0])
+    tail_start = distances[lengths[ratios.argmax()]]
+    return float(median + distances[distances <= 2 * tail_start][0])

@@ -74,12 +74,12 @@ class Pipeline:
         """The encoder, if columns are matched by name."""
         return None if self.encoder is None or self.encoder.takes_arrays else self.encoder
 
-    @property
+    @cached_property
     def takes_arrays(self) -> bool:
         """Whether columns are matched by position."""
         return self.table_encoder is None
 
-    @property
+    @cached_property
     def n_features(self) -> int:
         """The number of the user's columns."""
         return self.width if self.encoder is None else self.encoder.n_features

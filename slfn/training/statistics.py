@@ -69,9 +69,8 @@ def _of_chunk(chunk: Chunk, encoder: "TableEncoder | None", classify: bool) -> S
     labels = tuple(
         sorted_labels(column[~is_missing]) for column, is_missing in zip(y.T, missing.T, strict=True)
     )
-    is_one_hot = (
-        y.dtype.kind in "biuf" and np.count_nonzero(y) == len(y) and ((y == 1).sum(axis=1) == 1).all()
-    )
+    may_be_one_hot = y.shape[1] > 1 and y.dtype.kind in "biuf" and np.count_nonzero(y) == len(y)
+    is_one_hot = may_be_one_hot and ((y == 1).sum(axis=1) == 1).all()
     totals = class_totals(chunk, labels)
     return Statistics(*shared, labels=labels, class_totals=totals, is_one_hot=bool(is_one_hot))
 
