@@ -108,7 +108,7 @@ def streaming(folder):
             "hpelm": partial(fit_hpelm, folder, X.shape[1], hidden),
         }
         timings = interleaved(jobs)
-        compare(timings, "streamed", "memory", at_most=1.3)
+        compare(timings, "streamed", "memory", at_most=1.25)
         compare(timings, "hpelm", "streamed", at_least=1)
 
 
@@ -150,7 +150,7 @@ def workers(folder=None):
         print(f"{keys['algo']} at 1024 units on single-threaded workers; {count:,} rows")
         rounds = np.array([[seconds_on(workers, count, keys) for workers in (1, 2)] for _ in range(3)])
         timings = {"one": Timing(rounds[:, 0], None), "two": Timing(rounds[:, 1], None)}
-        compare(timings, "one", "two", at_least=1.7)
+        compare(timings, "one", "two", at_least=1.75)
 
 
 def loopback_bytes():

@@ -11,6 +11,8 @@ _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 15
 _ENOUGH_SECONDS = 30  # brief jobs are the noisiest, and can afford more rounds
 _REST_SECONDS = 0.15  # BLAS threads spin for a while after a product, which would slow the next job
 
+Part = Callable[..., Any]
+
 
 class Timing(NamedTuple):
     seconds: np.ndarray
@@ -59,12 +61,14 @@ class Floor:
         return 2 * self._SIDE**3 / timing.seconds.min()
 
 
-def chosen_parts(parts: Sequence[Callable[..., Any]], doc: str) -> list[Callable[..., Any]]:
-    """Return the parts of a benchmark that the command line names, or else all."""
+def chosen_parts(parts: Sequence[Part], doc: str, only_if_named: Sequence[Part] = ()) -> list[Part]:
+    """Return the parts of a benchmark that the command line names, or else all of `parts`."""
+    usual = [part.__name__ for part in parts]
+    parts = [*parts, *only_if_named]
     names = [part.__name__ for part in parts]
     parser = argparse.ArgumentParser(description=doc.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(names)} (default: all)")
-    wanted = parser.parse_args().parts or names
+    wanted = parser.parse_args().parts or usual
     if unknown := set(wanted) - set(names):
         parser.error(f"there is no part {', '.join(unknown)}")
     return [part for part in parts if part.__name__ in wanted]

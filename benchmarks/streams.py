@@ -70,6 +70,16 @@ def real() -> None:
         verdict("time ÷ the forest's", seconds[0, 1:] / seconds[2, 1:], at_most=0.5)
 
 
+def three_inputs() -> None:
+    """Time a stream of three inputs, on which the forest is at its quickest."""
+    X = np.random.default_rng(0).uniform(0, 10, (10_000, 3))
+    y = (X[:, 0] + X[:, 1] > 8).astype(int)  # the first of the SEA concepts (Street and Kim, 2001)
+    learners = [_ours(SLFNClassifier(**_KEYS, half_life="auto")), _river(forest.ARFClassifier(seed=0))]
+    _, seconds = _race(learners, X, y)
+    print("three inputs: µs a row of auto, River:", *np.round(1e6 * np.median(seconds, axis=1) / _TURN))
+    verdict("time ÷ the forest's", seconds[0, 1:] / seconds[1, 1:], at_most=0.5)
+
+
 def _simulated(rows: int, seed: int) -> Iterator[tuple[str, bool, np.ndarray, np.ndarray]]:
     """Simulate streams, by name, and say whether each drifts."""
     rng, (X, y) = np.random.default_rng(seed), make_friedman1(rows, noise=1, random_state=seed)
@@ -123,5 +133,5 @@ def _direct(model: Any, X: np.ndarray, y: np.ndarray, half_life: float, probes: 
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        for part in chosen_parts([real, made_up, standstill], __doc__):
+        for part in chosen_parts([real, three_inputs, made_up, standstill], __doc__):
             part()
