@@ -1,5 +1,7 @@
 """Turn a file's records into chunks of inputs and targets, after one look at every row."""
 
+import shutil
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial, reduce
@@ -23,6 +25,8 @@ from slfn.data.roles import Roles
 from slfn.data.splits.outline import taken
 from slfn.data.targets import LabelCounts, Target, TargetColumn
 from slfn.errors import SlfnError
+
+_MOST_OF_FREE_DISK = 0.25
 
 
 @dataclass(frozen=True)
@@ -120,7 +124,15 @@ class Scan:
         rows = self.records.map(separate)
         if not self.streamed:
             return rows.cached()
-        return LocalSource(kept_on_disk(rows), "disk") if self.file.textual else rows  # text is parsed once
+        return LocalSource(kept_on_disk(rows), "disk") if self._is_worth_keeping() else rows
+
+    def _is_worth_keeping(self) -> bool:
+        """Tell whether to decode a streamed file once, into temporary files, and not on every pass."""
+        if self.file.textual or self.file.matrix:
+            return self.file.textual  # text is too slow to parse again, and a matrix needs no decoding
+        row_bytes = self.records.first(lambda chunk: chunk.X.memory_usage(deep=True).sum() / len(chunk.X))
+        free_bytes = shutil.disk_usage(tempfile.gettempdir()).free
+        return bool(row_bytes * self.profile.rows <= _MOST_OF_FREE_DISK * free_bytes)
 
     def _time_reading(self, index: int) -> Reading:
         reading = reading_of(self.profile, index)
