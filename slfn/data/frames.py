@@ -41,6 +41,10 @@ def _with_usable_dtypes(frame: "pd.DataFrame") -> "pd.DataFrame":
     import pandas as pd
     import pyarrow as pa
 
+    from slfn.data.columns.origin import Origin
+
+    if Origin.of(frame).file:  # the readers give no such types, and their chunks come here on every pass
+        return frame
     dtypes = frame.dtypes.tolist()
     swapped = {dtype for dtype in set(dtypes) if isinstance(dtype, np.dtype) and not dtype.isnative}
     arrow = {dtype for dtype in set(dtypes) if isinstance(dtype, pd.ArrowDtype)}

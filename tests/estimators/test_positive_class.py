@@ -75,7 +75,7 @@ def test_a_baseline_follows_the_same_rules(y, metric):
     data = TrainingData(chunks_of(X[:2000], y[:2000]), chunks_of(X[2000:], y[2000:]), "classification")
     predictor = fit_baseline(Settings(create("algo", "linear"), metric=metric), data).predictor
     tally, _ = evaluate(predictor, chunks_of(X, y), [metric, "average_precision"], 1)
-    labels, (P,) = predictor.answer(X)
+    labels, (P,), _ = predictor.answer(X)
     if metric == "f1":
         assert tally.value("f1") == pytest.approx(f1_score(EVENT, labels == "fraud"))
         assert tally.value("average_precision") == pytest.approx(average_precision_score(EVENT, P[:, 0]))

@@ -1,11 +1,16 @@
 """A file that is streamed gives the model of the same file in memory."""
 
+import shutil
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from slfn.core.rows.watching import watching_passes
 from slfn.data.config import DataConfig
 from slfn.data.loading import load
+from slfn.data.readers import parquet
 from slfn.data.splits import SplitConfig
 from slfn.errors import SlfnError
 from slfn.fit import fitting
@@ -47,6 +52,28 @@ def test_every_full_batch_algorithm(folder, algo, solver):
 def test_every_format(folder, name):
     expected = predictions(folder / "rows.parquet", False, algo="wa_usa")
     np.testing.assert_allclose(predictions(folder / name, True, algo="wa_usa"), expected, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("free_bytes", [10**12, 10**6])
+def test_parquet_is_decoded_once_if_the_disk_has_room(folder, tmp_path, monkeypatch, free_bytes):
+    expected = predictions(folder / "rows.parquet", False, algo="elm")
+    path = shutil.copy(folder / "rows.parquet", tmp_path)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free_bytes))
+    load(DataConfig(name="file", path=path, stream=True), SplitConfig(), seed=0)
+    decoded, decode = [], parquet.from_arrow
+    monkeypatch.setattr(parquet, "from_arrow", lambda batch: decoded.append(batch) or decode(batch))
+    np.testing.assert_allclose(predictions(path, True, algo="elm"), expected, rtol=0, atol=1e-6)
+    assert bool(decoded) == (free_bytes == 10**6)
+
+
+def test_passes_over_a_file_are_reported_and_a_split_is_made_once(folder, tmp_path):
+    config = DataConfig(name="file", path=shutil.copy(folder / "rows.npy", tmp_path), stream=True)
+    reports = []
+    with watching_passes(lambda *report: reports.append(report)):
+        data = load(config, SplitConfig(), seed=0)
+    assert reports[:7] == [*((1, block) for block in range(1, 7)), (2, 1)]
+    assert load(config, SplitConfig(), seed=0) is data
+    assert load(config, SplitConfig(), seed=1) is not data
 
 
 @pytest.mark.parametrize("algo", ["ei_elm", "wa_usa"])
