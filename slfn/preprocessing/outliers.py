@@ -85,10 +85,10 @@ def _before_empty_stretch(sample: np.ndarray, highest: float) -> float:
     first = min(int(ends.searchsorted(len(ordered) - max(_COMMON * len(sample), 1))), len(ends) - 1)
     if first < 0:
         return highest
-    # Most columns end here: all the stretches together are too short for the shortest of the ranges below.
-    first_value = ordered[ends[first] - 1]
-    shortest_range = first_value - ordered[ends[(len(ends) - 1) // 4] - 1]
-    if ordered[-1] - first_value <= _STRETCH_TO_RARE * shortest_range:
+    # Most columns end here: the longest of the stretches below is too short for the shortest of the ranges.
+    top = ordered[ends[first] - 1 :]
+    shortest_range = top[0] - ordered[ends[(len(ends) - 1) // 4] - 1]
+    if (top[1:] - top[:-1]).max() <= _STRETCH_TO_RARE * shortest_range:
         return highest
     candidates = np.arange(first, len(ends))  # the runs that may hold the last ordinary value
     rows_below = ends[candidates]
