@@ -5,7 +5,11 @@ are the test rows. The peer is LightGBM with its defaults, after skrub's TableVe
 of the Brier score, or RMSE. All times are CPU seconds on one thread.
 """
 
+import json
 import os
+import subprocess
+import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -15,6 +19,7 @@ from typing import Any, NamedTuple
 import lightgbm
 import numpy as np
 import pandas as pd
+from sklearn.metrics import mean_poisson_deviance
 from sklearn.pipeline import Pipeline, make_pipeline
 from skrub import DatetimeEncoder, TableVectorizer, ToCategorical
 from threadpoolctl import threadpool_limits
@@ -99,6 +104,66 @@ def text() -> None:
     compare(list(raw_tables("text")))
 
 
+def future() -> None:
+    """Forecast the test rows. Beside the error: the intervals' coverage, and the error that a job prints."""
+    ratios = []
+    for table in raw_tables("future"):
+        model = default_model(table)
+        error = measure(model, table).error
+        ratios.append(error / measure(peer(table), table).error)
+        lower, upper = model.predict_interval(table.X_test, 0.9)
+        coverage = np.mean((lower <= table.y_test) & (table.y_test <= upper))
+        printed = _test_error_of_a_job(table) / error
+        print(
+            f"  {table.name:18} error {ratios[-1]:.3f}; coverage {coverage:.0%}; a job prints {printed:.2f} of it"
+        )
+    print(f"  geometric mean: error {geometric_mean(ratios):.3f}")
+
+
+def _test_error_of_a_job(table: RawTable) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        table.X_train.assign(target=table.y_train).to_csv(Path(folder, "rows.csv"), index=False)
+        settings = (
+            "data=file",
+            "data.path=rows.csv",
+            "data.task=regression",
+            "refit=false",
+            "hydra.run.dir=run",
+        )
+        subprocess.run([sys.executable, "-m", "slfn", *settings], cwd=folder, check=True, capture_output=True)
+        return json.loads(Path(folder, "run/result.json").read_text())["metrics"]["test_error"]
+
+
+def counts() -> None:
+    """Predict counts with an exposure, and Belgian claims that must also rise with the bonus-malus step."""
+    for table in raw_tables("counts"):
+        for monotone in [{}, {"bm": 1}] if "bm" in table.X_train else [{}]:
+            model = default_model(table, exposure="exposure", monotone=monotone or None)
+            predicted = model.fit(table.X_train, table.y_train).predict(table.X_test)
+            ours = mean_poisson_deviance(table.y_test, predicted)
+            theirs = mean_poisson_deviance(table.y_test, _peer_counts(table, monotone))
+            total = model.predict(table.X_train).sum() / table.y_train.sum()
+            lowest = (predicted / table.X_test["exposure"]).min()
+            line = (
+                f"  {table.name:18} deviance {ours / theirs:.3f}; total {total:.6f}; lowest rate {lowest:.4f}"
+            )
+            if "bm" in table.X_train:
+                steps = np.array([model.predict(table.X_test.assign(bm=step)) for step in range(23)])
+                falls = (np.diff(steps, axis=0) < -1e-6 * steps[1:]).any(axis=0).mean()
+                line += f"; {falls:.0%} get cheaper at some step{', monotone' * bool(monotone)}"
+            print(line, flush=True)
+
+
+def _peer_counts(table: RawTable, monotone: dict[str, int]) -> np.ndarray:
+    """Predict the test rows' counts by the peer, which learns the rate with the exposure as the weight."""
+    pipeline, exposure = peer(table, objective="poisson"), table.X_train["exposure"]
+    inputs = pipeline[0].fit_transform(table.X_train.drop(columns="exposure"))
+    if monotone:
+        pipeline[-1].set_params(monotone_constraints=[monotone.get(name, 0) for name in inputs])
+    pipeline[-1].fit(inputs, table.y_train / exposure, sample_weight=exposure)
+    return pipeline.predict(table.X_test.drop(columns="exposure")) * table.X_test["exposure"]
+
+
 def _warm_up() -> None:
     """Import everything and compile the kernels, so that no table's time includes that."""
     for table in raw_tables("text"):
@@ -108,7 +173,7 @@ def _warm_up() -> None:
     peer(table).fit(few_rows.X_train, few_rows.y_train)
 
 
-PARTS = [text]
+PARTS = [text, future, counts]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", SlfnWarning)

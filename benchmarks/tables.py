@@ -156,7 +156,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no shrinkage": {f"{_STEPPING}._MOST_SHRINKAGE": 0},
     "no decay": {f"{_STEPPING}._WEIGHT_DECAY": 0, f"{_STEPPING}._RISE_DECAY": 0},
     "no stopping": {"patience": None},
-    "no clipping": {"slfn.fit.preparation._limits": lambda *_: None},
+    "no direct links": {"direct": False},
 }
 
 

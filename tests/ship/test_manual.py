@@ -57,7 +57,9 @@ def test_the_architecture_names_files_that_exist():
 
 
 @pytest.mark.filterwarnings("ignore::slfn.SlfnWarning")
-@pytest.mark.parametrize("page", ["migrating.md", "reliability.md", "model-file.md"])
+@pytest.mark.parametrize(
+    "page", ["migrating.md", "reliability.md", "model-file.md", "forecasting.md", "pricing.md"]
+)
 def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(code_blocks(page)), {})
