@@ -114,9 +114,8 @@ def future() -> None:
         lower, upper = model.predict_interval(table.X_test, 0.9)
         coverage = np.mean((lower <= table.y_test) & (table.y_test <= upper))
         printed = _test_error_of_a_job(table) / error
-        print(
-            f"  {table.name:18} error {ratios[-1]:.3f}; coverage {coverage:.0%}; a job prints {printed:.2f} of it"
-        )
+        line = f"error {ratios[-1]:.3f}; coverage {coverage:.1%}; a job prints {printed:.2f} of the error"
+        print(f"  {table.name:18} {line}", flush=True)
     print(f"  geometric mean: error {geometric_mean(ratios):.3f}")
 
 

@@ -10,7 +10,10 @@ ridge: 0.01
 subspace: null
 encoding: plain
 members: 1
+direct: false
 target_scale: linear
+split:
+  time: null
 dtype: float32
 # Every epoch runs, and the validation rows choose the point to keep.
 patience: ${epochs}

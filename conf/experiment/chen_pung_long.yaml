@@ -20,7 +20,10 @@ scaling: none
 subspace: null
 encoding: plain
 members: 1
+direct: false
 target_scale: linear
+split:
+  time: null
 dtype: float64
 threads: 1
 # ELM has no epochs. These are for an algorithm that you put beside it.

@@ -75,7 +75,7 @@ class _Covariance:
     def top(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Find the largest eigenpairs, by subspace iteration (Halko, Martinsson and Tropp, 2011).
 
-        RANDOMIZED_SVD_NOTE
+        Unlike scikit-learn's `randomized_svd`, this reuses the Gram matrix where there is one.
         """
         columns = self.X.shape[1]
         shape = columns, min(columns, count + _EXTRA_COMPONENTS)
