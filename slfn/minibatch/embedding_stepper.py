@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from slfn.core.code import Code, Curves, Knots
+from slfn.core.code import Code, Curves
+from slfn.core.kernels.tiles import VECTOR_BYTES
+from slfn.core.kernels.vectors import aligned_zeros
 from slfn.core.problem import Problem
 from slfn.core.protocols import Point
 from slfn.errors import SlfnError
@@ -37,11 +39,12 @@ class CodedStepper(AdamStepper):
         self, problem: Problem, rng: np.random.Generator, size: int, steps: int, *penalties: float
     ) -> None:
         assert problem.knots is not None
-        self.embedding = _initial_embedding(problem.knots, rng, problem.dtype)
+        self.embedding = _initial_embedding(problem, rng, size)
         if monotone.is_constrained(problem):
             self.embedding = _with_rising_curves(self.embedding, np.asarray(problem.monotone) != 0)
         self._positions = [np.arange(len(column.shares), dtype=np.float64) for column in problem.knots]
         super().__init__(problem.through(self._code(self.embedding.weights)), rng, size, *penalties)
+        self.space = self._workspace(self.embedding.input_gradient.shape[1])
         problem.used_init = True
         self.net.U[-1] = self.problem.constant * problem.output_bias
         self._run_length = max(1, steps / _USUAL_STEPS)
@@ -89,12 +92,14 @@ class CodedStepper(AdamStepper):
 
     def _compiled_steps(self, batches: Batches) -> float:
         averaging_rates = self._averaging_rates(len(batches.rates))
-        return kernels.take_embedded_steps(*self._states(), batches, averaging_rates)
+        return kernels.take_embedded_steps(*self._states(), self.space, batches, averaging_rates)
 
     def _step(
         self, batches: Batches, rows: np.ndarray, noise: np.ndarray, mask: np.ndarray, rate: float
     ) -> float:
-        inputs = kernels.embed(self.embedding, batches.X, rows, noise)
+        kernels.shape_curves(self.embedding, self.embedding.weights)
+        kernels.embed(self.embedding, batches.X, rows, noise, self.space.inputs)
+        inputs = self.space.inputs[: len(rows), : self.problem.inputs].copy()
         loss, E = self._adversarial_gradient(inputs, mask, batches, rows)
         kernels.embedding_gradient(self.embedding, batches.X, rows, E, self.net.W)
         kernels.update(*self._states(), rate, self._averaging_rates(1)[0])
@@ -115,8 +120,10 @@ class CodedStepper(AdamStepper):
         return Code(len(widths), curves)
 
 
-def _initial_embedding(knots: tuple[Knots, ...], rng: np.random.Generator, dtype: np.dtype) -> EmbeddingState:
+def _initial_embedding(problem: Problem, rng: np.random.Generator, size: int) -> EmbeddingState:
     """Draw small random curves. A numeric column's first curve is its scaled value, and stays so."""
+    knots, dtype = problem.knots, problem.dtype
+    assert knots is not None
     counts = np.array([len(column.shares) for column in knots])
     most_curves = CURVES if len(knots) <= FEW_COLUMNS else CURVES - 1
     widths = np.clip(counts - 1, 1, most_curves)
@@ -134,6 +141,10 @@ def _initial_embedding(knots: tuple[Knots, ...], rng: np.random.Generator, dtype
             gains[rows, 0] = 0
             gains[first] = 0  # no knot lies below the first, so nothing rises to it
     weights = np.r_[(rises * (gains > 0)).ravel(), np.ones(len(knots))].astype(dtype)
+    # There is room for the last column's whole vector and for the biases' one, and rows are whole vectors.
+    lanes = VECTOR_BYTES // dtype.itemsize
+    room = max(widths[:-1].sum() + CURVES, widths.sum() + 1)
+    room += -room % lanes
     return EmbeddingState(
         first_knots=first_knots,
         first_inputs=np.r_[0, widths.cumsum()],
@@ -148,6 +159,9 @@ def _initial_embedding(knots: tuple[Knots, ...], rng: np.random.Generator, dtype
         second_moment=np.zeros_like(weights),
         penalties=np.zeros_like(weights),
         signs=np.zeros(0, dtype),
+        shape_gradient=np.zeros((len(fixed) + 1, CURVES), dtype),
+        input_gradient=aligned_zeros((size, room), dtype),
+        W_transposed=aligned_zeros((problem.hidden, room), dtype),
     )
 
 

@@ -6,17 +6,28 @@ from itertools import count
 import numpy as np
 
 from slfn.core.kernels import NO_KERNEL
+from slfn.core.kernels.vectors import aligned_zeros
 from slfn.core.network import outputs
 from slfn.core.passes import output_gradient, times_transposed
 from slfn.core.problem import Problem
 from slfn.core.protocols import Block, Point
+from slfn.core.rows.batches import take
 from slfn.core.rows.threads import helped_by
 from slfn.core.rows.weights import given_weights
 from slfn.minibatch import monotone
 from slfn.minibatch.constraints import Constraints
-from slfn.minibatch.kernels.batch import Objective, adam_step, keep_signs, noisy_rows, output_layer
+from slfn.minibatch.kernels.batch import Objective, noisy_rows, output_layer
 from slfn.minibatch.kernels.losses import LOSS_CODES, LOSS_PARAMETERS
-from slfn.minibatch.kernels.steps import BETAS, IDLE, OVER, Batches, NetworkState, take_steps
+from slfn.minibatch.kernels.steps import (
+    BETAS,
+    IDLE,
+    OVER,
+    Batches,
+    NetworkState,
+    Workspace,
+    take_steps,
+    update_network,
+)
 
 _NOISE_POOL = 2**18
 # Work is rows × weights. A smaller batch loses more by being cut in two than a second thread gains.
@@ -57,27 +68,34 @@ class AdamStepper:
         has_kernels = layer.code != NO_KERNEL and not layer.radial and problem.loss.kernel is not None
         self.compiled = has_kernels and not adversarial and not self.constraints
         self.net = self._initial_state(weights, signs, layer.code, decay)
+        self.space = self._workspace(problem.inputs + 1)
         self.adversarial_radius = adversarial * problem.input_moments[1] ** 0.5
         # Each row's loss counts 1/size, so a batch's gradient estimates that of the mean loss.
         self.loss_scale = 1 / size * problem.rows / problem.weight
         self.noise = self._noise_pool(noise)
         self.masks = self._dropout_pool(dropout)
 
+    @np.errstate(all="ignore")  # the training loop reports a start that is not finite
     def starting_loss(self) -> float:
         """Estimate the summed loss of all rows from one batch."""
-        examples = self.problem.examples
-        rows = np.arange(min(self.size, len(examples.X)))
-        batches = self._batches(examples, rows, np.array([0, len(rows)]), np.zeros(1), np.zeros((1, 2), int))
-        loss, _ = self._gradient(examples.X[rows], self.masks[:0], batches, rows)
-        return loss / self.loss_scale * self.problem.rows / len(rows)
+        problem = self.problem
+        batch = take(problem.examples, slice(self.size))
+        H = self.constraints.layer(self.net.W).forward(batch.X).H
+        Y = problem.loss.with_offsets(outputs(H, self.constraints.output_weights(self.net.U)), batch)
+        return float(given_weights(batch) @ problem.loss.value(Y, batch.T)) * problem.rows / len(Y)
 
     def train(self, pool: Block, order: np.ndarray, cuts: np.ndarray, rates: np.ndarray) -> float:
         """Take a step at each learning rate, on the rows of `order` between two cuts. Return their loss."""
+        sizes = np.diff(cuts)
+        if sizes.max(initial=0) > self.size:  # the kernels check no bounds
+            raise ValueError(f"A batch has more than the {self.size} rows that the stepper was made for.")
         step_numbers = self.steps_taken + np.arange(1, len(rates) + 1)
         self.steps_taken += len(rates)
         beta1, beta2 = self.betas
         bias_correction = (1 - beta2**step_numbers) ** 0.5 / (1 - beta1**step_numbers)
-        batches = self._batches(pool, order, cuts, rates * bias_correction, self._pool_starts(np.diff(cuts)))
+        rates = rates * bias_correction
+        starts = self._pool_starts(sizes)
+        batches = Batches(pool.X, self._objective(pool), order, cuts, rates, self.noise, self.masks, starts)
         steps_per_call = max(1, _WORK_PER_CALL // max(self.size * len(self.net.weights), _MIN_WORK))
         run = self._compiled_steps if self.compiled else self._python_steps
         loss = 0.0
@@ -102,7 +120,9 @@ class AdamStepper:
         signs = np.zeros(0)
         if monotone.is_constrained(problem):
             W, U, signs = monotone.constrained_start(problem, W, U)
-        return np.append(W, U).astype(problem.dtype), signs.astype(problem.dtype)
+        weights = aligned_zeros((W.size + U.size,), problem.dtype)
+        weights[:] = np.append(W, U)
+        return weights, signs.astype(problem.dtype)
 
     def _initial_state(
         self, weights: np.ndarray, signs: np.ndarray, activation_code: int, decay: float
@@ -116,12 +136,16 @@ class AdamStepper:
         is_large = self.size >= _HALVED_ROWS and self.size * len(weights) >= _HALVED_WORK
         halves = 2 if self.compiled and self.shares_batches and is_large else 1
         W, U = self._layers(weights)
+        gradients = aligned_zeros((halves, len(weights)), weights.dtype)
+        first_half, last_half = self._layers(gradients[0]), self._layers(gradients[-1])
         return NetworkState(
             activation_code=activation_code,
             W=W,
             U=U,
             weights=weights,
-            gradients=np.zeros((halves, len(weights)), weights.dtype),
+            gradients=gradients,
+            W_gradients=(first_half[0], last_half[0]),
+            U_gradients=(first_half[1], last_half[1]),
             losses=np.zeros(halves),
             first_moment=first_moment[trained],
             second_moment=second_moment[trained],
@@ -129,17 +153,28 @@ class AdamStepper:
             signs=signs,
         )
 
+    def _workspace(self, columns: int) -> Workspace:
+        """Make the arrays that the kernels overwrite, with this many columns for the inputs."""
+        problem, dtype = self.problem, self.problem.dtype
+        inputs = aligned_zeros((self.size, columns), dtype)
+        inputs[:, problem.inputs] = 1
+        H, saved, E = (aligned_zeros((self.size, problem.hidden), dtype) for _ in range(3))
+        Y = np.zeros((self.size, problem.outputs), dtype)
+        transposed = aligned_zeros((len(self.net.gradients), problem.outputs, problem.hidden), dtype)
+        return Workspace(inputs, H, saved, E, Y, transposed)
+
     def _layers(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """View a vector that is laid out like the weights as W and U."""
-        W, U = np.split(vector, [(self.constraints.inputs_per_unit + 1) * self.problem.hidden])
-        return W.reshape(-1, self.problem.hidden), U.reshape(-1, self.problem.outputs)
+        problem = self.problem
+        cut = len(vector) - (problem.hidden + 1) * problem.outputs
+        return vector[:cut].reshape(-1, problem.hidden), vector[cut:].reshape(-1, problem.outputs)
 
     def _noise_pool(self, noise: float) -> np.ndarray:
         """Draw the input noise once: fresh normal numbers would cost more than the step itself."""
         problem = self.problem
         deviation = noise * np.sqrt(problem.input_moments[1] / problem.inputs)
-        spare = min(_NOISE_POOL, 4 * problem.rows * problem.inputs) if deviation else 0
-        normal = self.rng.standard_normal(self.size * problem.inputs + spare, np.float32)
+        count = self.size * problem.inputs + min(_NOISE_POOL, 4 * problem.rows * problem.inputs)
+        normal = self.rng.standard_normal(count if deviation else 0, np.float32)
         return (deviation * normal).astype(problem.dtype)
 
     def _dropout_pool(self, dropout: float) -> np.ndarray:
@@ -148,17 +183,12 @@ class AdamStepper:
 
     def _pool_starts(self, sizes: np.ndarray) -> np.ndarray:
         """Draw the places at which batches of these sizes start to read the noise and the dropout masks."""
-        room = [len(self.noise) - sizes * self.problem.inputs]
-        if len(self.masks):
-            room.append(len(self.masks) - sizes * self.problem.hidden)
         starts = np.zeros((len(sizes), 2), np.int64)
-        starts[:, : len(room)] = self.rng.random((len(sizes), len(room))) * np.transpose(room)
+        pools = (self.noise, self.problem.inputs), (self.masks, self.problem.hidden)
+        for column, (pool, width) in enumerate(pools):
+            if len(pool):
+                starts[:, column] = self.rng.random(len(sizes)) * (len(pool) - sizes * width)
         return starts
-
-    def _batches(
-        self, pool: Block, order: np.ndarray, cuts: np.ndarray, rates: np.ndarray, pool_starts: np.ndarray
-    ) -> Batches:
-        return Batches(pool.X, self._objective(pool), order, cuts, rates, self.noise, self.masks, pool_starts)
 
     def _objective(self, pool: Block) -> Objective:
         problem = self.problem
@@ -180,7 +210,7 @@ class AdamStepper:
     def _compiled_steps(self, batches: Batches) -> float:
         mailbox = np.full(1, IDLE)
         if len(self.net.gradients) == 1:
-            return take_steps(self.net, batches, mailbox, True)
+            return take_steps(self.net, self.space, batches, mailbox, True)
 
         finished = threading.Event()
 
@@ -189,14 +219,14 @@ class AdamStepper:
             pauses = (_FIRST_PAUSE * 2**attempt for attempt in count())
             try:
                 while not finished.wait(next(pauses)):
-                    take_steps(self.net, batches, mailbox, False)
+                    take_steps(self.net, self.space, batches, mailbox, False)
             except MemoryError:  # with a half in hand, for which the leading thread would wait for ever
                 mailbox[0] = IDLE
                 raise
 
         with helped_by(helper):
             try:
-                return take_steps(self.net, batches, mailbox, True)
+                return take_steps(self.net, self.space, batches, mailbox, True)
             finally:
                 finished.set()
                 mailbox[0] = OVER
@@ -213,13 +243,10 @@ class AdamStepper:
     def _step(
         self, batches: Batches, rows: np.ndarray, noise: np.ndarray, mask: np.ndarray, rate: float
     ) -> float:
-        net = self.net
-        X = np.empty((len(rows), self.problem.inputs), net.W.dtype)
+        X = np.empty((len(rows), self.problem.inputs), self.problem.dtype)
         noisy_rows(batches.X, rows, noise, X)
         loss, _ = self._adversarial_gradient(X, mask, batches, rows)
-        trained = net.weights[: len(net.penalties)]
-        adam_step(trained, net.gradients[0], net.first_moment, net.second_moment, net.penalties, rate, *BETAS)
-        keep_signs(net.weights, net.signs)
+        update_network(self.net, rate, *BETAS)
         return loss
 
     @np.errstate(all="ignore")
@@ -240,35 +267,30 @@ class AdamStepper:
     ) -> tuple[float, np.ndarray]:
         """Set the weights' gradients for a batch. Return its loss, and the gradient for the units' inputs."""
         net = self.net
-        W_gradient, U_gradient = self._layers(net.gradients[0])
         layer = self.constraints.layer(net.W)
-        U = self.constraints.output_weights(net.U)
         hidden = layer.forward(X)
-        H = np.require(hidden.H, requirements="W")
-        run_output_layer = self._output_layer if batches.objective.loss_code == NO_KERNEL else output_layer
-        E, loss = run_output_layer(H, mask, U, batches.objective, rows, U_gradient)
-        W_gradient[:] = layer.chain(layer.backward(X, hidden, E))
+        kept = mask[: hidden.H.size].reshape(hidden.H.shape) if len(mask) else None
+        H = np.require(hidden.H, requirements="W") if kept is None else hidden.H * kept
+        loss, E = self._output_layer(H, self.constraints.output_weights(net.U), batches.objective, rows)
+        if kept is not None:
+            E *= kept
+        net.W_gradients[0][:] = layer.chain(layer.backward(X, hidden, E))
         return loss, E
 
     def _output_layer(
-        self,
-        H: np.ndarray,
-        mask: np.ndarray,
-        U: np.ndarray,
-        objective: Objective,
-        rows: np.ndarray,
-        U_gradient: np.ndarray,
-    ) -> tuple[np.ndarray, float]:
-        """Do what the kernel `output_layer` does, for any loss."""
+        self, H: np.ndarray, U: np.ndarray, objective: Objective, rows: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """Set the gradient for U. Return the loss, and the gradient for H."""
+        U_gradient = self.net.U_gradients[0]
+        if objective.loss_code != NO_KERNEL:
+            E, Y = self.space.E[: len(H)], self.space.Y[: len(H)]
+            return output_layer(H, U, objective, rows, E, U_gradient, Y, self.space.transposed[0]), E
         loss = self.problem.loss
         T = objective.T[rows]
         row_weights = objective.row_weights[rows]
-        kept = mask[: H.size].reshape(H.shape) if len(mask) else None
-        H = H if kept is None else H * kept
         Y = outputs(H, U)
         if len(objective.offsets):
             Y += objective.offsets[rows]
         Y_gradient = (row_weights[:, None] * loss.slope(Y, T)).astype(H.dtype)
         U_gradient[:] = output_gradient(H, Y_gradient)
-        E = times_transposed(Y_gradient, U[:-1])
-        return E if kept is None else E * kept, float(row_weights @ loss.value(Y, T))
+        return float(row_weights @ loss.value(Y, T)), times_transposed(Y_gradient, U[:-1])

@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numba import njit
 from scipy.special import expit, log_softmax
 
 from slfn.core import kernels
 from slfn.core.rows.moments import Moments
 from slfn.minibatch.kernels import batch
 from slfn.minibatch.kernels.losses import CROSS_ENTROPY
+from slfn.minibatch.kernels.product import product
 
 REFERENCES = {
     "sigmoid": expit,
@@ -57,7 +59,10 @@ def test_softmax_loss_and_slope_match_scipy():
     bounds = np.array([0, 2, 5])
     no_offsets = np.zeros((0, 0))
     objective = batch.Objective(CROSS_ENTROPY, np.zeros((2, 5)), bounds, 2 * hot - 1, no_offsets, weights)
-    E, loss = batch.output_layer(H, np.zeros(0), U, objective, np.arange(9), U_gradient)
+    E = np.empty_like(H)
+    loss = batch.output_layer(
+        H, U, objective, np.arange(9), E, U_gradient, np.empty((9, 5)), np.empty((5, 4))
+    )
     slopes = weights[:, None] * (np.exp(logs) - hot)
     assert loss == pytest.approx(-weights @ (logs * hot).sum(axis=1))
     np.testing.assert_allclose(E, slopes @ U[:-1].T, atol=1e-12)
@@ -75,6 +80,22 @@ def test_units_among_other_columns_are_activated_and_shifted(rows, units, first)
     kernels.activate(kernels.CODES["sigmoid"], frame[:-1], first, bias, shift)
     np.testing.assert_allclose(frame[:-1, first:-2], expected, atol=1e-14)
     np.testing.assert_array_equal(frame[-1], beyond)
+
+
+@njit("void(float32[:, :], float32[:, :], float32[:, :])")
+def small_product(A, B, C):
+    product(A, B, C)
+
+
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(st.integers(0, 20), st.integers(0, 9), st.integers(1, 70), st.sampled_from("CF"))
+def test_the_small_product_matches_numpy_and_writes_only_its_result(rows, terms, columns, order):
+    rng = np.random.default_rng(rows)
+    A = np.asarray(rng.standard_normal((rows, terms), np.float32), order=order)
+    B = rng.standard_normal((terms, columns), np.float32)
+    frame = np.full((rows + 2, columns + 2), 7, np.float32)
+    small_product(A, B, frame[1:-1, 1:-1])
+    np.testing.assert_allclose(frame, np.pad(A @ B, 1, constant_values=7), atol=1e-5)
 
 
 def test_adam_step_is_the_printed_update():

@@ -15,10 +15,11 @@ _VECTORS, _LANES = (4, 16) if "+avx512f" in _FEATURES else (2, 8)
 WIDTH = _VECTORS * _LANES
 SCANNED = 8  # values that are searched for zeros at once
 SIZE = 4  # the bytes of a value, and of a place
+VECTOR_BYTES = _LANES * SIZE
 _REAL = ir.FloatType()
 
 
-def _rows(emit: Emitter, address: Value, height: Value, stride: Value) -> list[Value]:
+def strip_rows(emit: Emitter, address: Value, height: Value, stride: Value) -> list[Value]:
     """Return the addresses of a strip's rows. In a short strip, the last row stands in for the rest."""
     last = emit.ir.sub(height, WHOLE(1))
     return [emit.at(address, emit.call("smin.i64", WHOLE, WHOLE(r), last), stride) for r in range(HEIGHT)]
@@ -42,7 +43,7 @@ def pack(emit: Emitter, B: Value, stride: Value, depth: Value, width: Value, pac
 def scan_rows(emit: Emitter, A: Value, stride: Value, height: Value, depth: Value, places: Value) -> Value:
     """List the places of a strip's columns that are not all zero. Returns how many there are."""
     reals, smalls, lanes = (ir.VectorType(kind, SCANNED) for kind in (_REAL, SMALL, BYTE))
-    rows = _rows(emit, A, height, stride)
+    rows = strip_rows(emit, A, height, stride)
     count = emit.variable(WHOLE(0))
     # For each byte, its set bits first: a branch on each column could not be predicted.
     listed = bytearray(bit for byte in range(256) for bit in sorted(range(8), key=lambda n: ~byte >> n & 1))
@@ -86,8 +87,8 @@ def tile(emit: Emitter, *arguments: Value) -> None:
     Meanwhile it fetches the memory from `coming` on, at `pace` bytes for each place.
     """
     A, across, along, height, places, count, packed, C, stride, width, adds, coming, pace = arguments
-    rows = _rows(emit, A, height, across)
-    results = _rows(emit, C, height, stride)
+    rows = strip_rows(emit, A, height, across)
+    results = strip_rows(emit, C, height, stride)
     vector = ir.VectorType(_REAL, _LANES)
     for row in results:
         emit.prefetch(emit.at(row, WIDTH - 1, SIZE))

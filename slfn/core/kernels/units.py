@@ -32,7 +32,8 @@ def _chained(slope: Formula, error: Values, saved: Values) -> Values:
 
 
 activate_values = in_place(*(partial(_activated, value) for value, _ in _ACTIVATIONS.values()))
-_times_slope = in_place(*(partial(_chained, slope) for _, slope in _ACTIVATIONS.values()))
+apply_activation = in_place(*(value for value, _ in _ACTIVATIONS.values()))
+times_slope = in_place(*(partial(_chained, slope) for _, slope in _ACTIVATIONS.values()))
 
 
 @kernel
@@ -54,17 +55,12 @@ def activate(code: int, Z: np.ndarray, first: int, bias: np.ndarray, shift: np.n
 @kernel
 def back_propagate(code: int, E: np.ndarray, saved: np.ndarray, sums: np.ndarray) -> None:
     """Multiply E by the slope g′, which is a function of `saved`, and set `sums` to its column sums."""
-    _times_slope(code, (E, saved))
-    column_sums(E, sums)
-
-
-@kernel
-def column_sums(A: np.ndarray, sums: np.ndarray) -> None:
+    times_slope(code, (E, saved))
     for j in range(len(sums)):
         sums[j] = 0
-    for i in range(len(A)):
+    for i in range(len(E)):
         for j in range(len(sums)):
-            sums[j] += A[i, j]
+            sums[j] += E[i, j]
 
 
 @kernel

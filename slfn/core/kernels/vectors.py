@@ -1,8 +1,10 @@
 """Helpers for loops in LLVM's vector types, where the compiler would not allocate registers well."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from llvmlite.ir import Value
 from numba import types
@@ -11,6 +13,14 @@ from numba.extending import intrinsic
 
 WHOLE, SMALL, BYTE = ir.IntType(64), ir.IntType(32), ir.IntType(8)
 CACHE_LINE = 64
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Return zeros that start at a cache line, so that a vector of them does not straddle two."""
+    count = math.prod(shape)
+    room = np.zeros(count + CACHE_LINE, dtype)
+    first = -room.ctypes.data % CACHE_LINE // room.itemsize
+    return room[first : first + count].reshape(shape)
 
 
 class Emitter:
@@ -94,6 +104,21 @@ def on_addresses(body: Callable[..., Value | None]) -> Any:
         return types.int64(types.UniTuple(types.int64, len(wholes))), generate
 
     return intrinsic(typed)
+
+
+def _typed_short_loop(_: object) -> tuple[object, Callable[..., None]]:
+    """Mark the loop around this call as one of a few rounds, which LLVM must neither vectorise nor unroll.
+
+    Both would make it slower to run, and much slower to compile.
+    """
+
+    def generate(context: object, builder: ir.IRBuilder, signature: object, arguments: object) -> None:
+        Emitter(builder).barrier()
+
+    return types.void(), generate
+
+
+short_loop: Any = intrinsic(_typed_short_loop)
 
 
 @on_addresses

@@ -1,14 +1,12 @@
 """What a mini-batch step does for every kind of unit: gather its rows, run the output layer, and update."""
 
-import operator
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
-from slfn.core.kernels.compiling import kernel
-from slfn.core.kernels.elementwise import in_place
-from slfn.core.kernels.units import column_sums
-from slfn.core.kernels.vectors import prefetch
+from slfn.core.kernels.compiling import INLINED, kernel
+from slfn.core.kernels.vectors import prefetch, short_loop
 from slfn.minibatch.kernels.losses import (
     CROSS_ENTROPY,
     SQUARED,
@@ -16,9 +14,9 @@ from slfn.minibatch.kernels.losses import (
     elementwise_loss,
     squared_error,
 )
+from slfn.minibatch.kernels.product import product
 
 _ROWS_AHEAD = 6
-_multiply = in_place(operator.mul)
 
 
 class Objective(NamedTuple):
@@ -34,54 +32,80 @@ class Objective(NamedTuple):
 
 @kernel
 def noisy_rows(X: np.ndarray, rows: np.ndarray, noise: np.ndarray, out: np.ndarray) -> None:
-    """Set `out` to X[rows] plus the noise, which is read as a matrix of that shape."""
+    """Set the first columns of `out` to X[rows] plus the noise, which is empty or read as such a matrix."""
     for i in range(len(rows)):
         coming = np.intp(X.ctypes.data) + rows[min(i + _ROWS_AHEAD, len(rows) - 1)] * X.strides[0]
         prefetch((coming, X.strides[0]))
         source = X[rows[i]]
         row = out[i]
-        row_noise = noise[i * X.shape[1] :]
         for j in range(len(source)):
-            row[j] = source[j] + row_noise[j]
+            row[j] = source[j]
+        if len(noise):
+            row_noise = noise[i * X.shape[1] :]
+            for j in range(len(source)):
+                row[j] += row_noise[j]
+
+
+@njit(**INLINED)
+def transpose(A: np.ndarray, out: np.ndarray) -> None:
+    """Set out[j, i] to A[i, j]. `out` may be larger."""
+    for i in range(A.shape[0]):
+        for j in range(A.shape[1]):
+            out[j, i] = A[i, j]
+
+
+@njit(**{**INLINED, "fastmath": {"contract", "reassoc"}})  # so that a vector of terms is added at a time
+def _times_transposed(H: np.ndarray, U_transposed: np.ndarray, Y: np.ndarray) -> None:
+    """Multiply row by row, since a few outputs would not fill the vectors of `product`."""
+    for i in range(len(H)):
+        for k in range(len(U_transposed)):
+            output = H.dtype.type(0)
+            for j in range(H.shape[1]):
+                output += H[i, j] * U_transposed[k, j]
+            Y[i, k] = output
 
 
 @kernel
 def output_layer(
     H: np.ndarray,
-    mask: np.ndarray,
     U: np.ndarray,
     objective: Objective,
     rows: np.ndarray,
+    H_gradient: np.ndarray,
     U_gradient: np.ndarray,
-) -> tuple[np.ndarray, float]:
-    """Set the gradient for U on these rows. Return the gradient for H, and the loss.
+    Y: np.ndarray,
+    transposed: np.ndarray,
+) -> float:
+    """Set the gradients for H and for U on these rows, and return the loss.
 
-    `mask` is dropout's, and may be empty.
+    It overwrites Y, which is rows × outputs, and `transposed`, which is outputs × units.
     """
-    code, parameters, class_bounds, T, offsets, weights = objective
-    H_gradient = np.empty(H.shape, H.dtype)
-    Y = np.empty((len(H), T.shape[1]), H.dtype)
-    if len(mask):
-        H = H.copy()
-        _multiply(0, (H, mask))
-    np.dot(H, U[:-1], Y)
-    if len(offsets):
+    T, weights = objective.T, objective.row_weights
+    units = H.shape[1]
+    bias = U[units]
+    transpose(U[:units], transposed)
+    _times_transposed(H, transposed, Y)
+    if len(objective.offsets):
         for i in range(len(Y)):
-            for j in range(Y.shape[1]):
-                Y[i, j] += offsets[rows[i], j]
+            for k in range(len(bias)):
+                short_loop()
+                Y[i, k] += objective.offsets[rows[i], k]
     # Each of these turns Y into the gradient for the outputs.
-    if code == SQUARED:
-        loss = squared_error(Y, U[-1], T, weights, rows)
-    elif code == CROSS_ENTROPY:
-        loss = cross_entropy(Y, U[-1], T, weights, rows, class_bounds)
+    if objective.loss_code == SQUARED:
+        loss = squared_error(Y, bias, T, weights, rows)
+    elif objective.loss_code == CROSS_ENTROPY:
+        loss = cross_entropy(Y, bias, T, weights, rows, objective.class_bounds)
     else:
-        loss = elementwise_loss(Y, U[-1], T, weights, rows, code, parameters)
-    column_sums(Y, U_gradient[-1])
-    np.dot(H.T, Y, U_gradient[:-1])
-    np.dot(Y, U[:-1].T, H_gradient)
-    if len(mask):
-        _multiply(0, (H_gradient, mask))
-    return H_gradient, loss
+        loss = elementwise_loss(Y, bias, T, weights, rows, objective.loss_code, objective.parameters)
+    product(Y, transposed, H_gradient)
+    product(Y.T, H, transposed)
+    transpose(transposed, U_gradient)
+    for k in range(len(bias)):
+        bias_gradient = H.dtype.type(0)
+        for i in range(len(Y)):
+            bias_gradient += Y[i, k]
+        U_gradient[units, k] = bias_gradient
+    return loss
 
 
 @kernel

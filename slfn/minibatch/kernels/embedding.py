@@ -1,19 +1,22 @@
 """Mini-batch steps that learn an embedding with the network: each row looks up two knots for each column.
 
 The rows hold positions among knots. A column has up to `CURVES` curves, which lie side by side in a table of
-that width. The loops always move a whole row of it, and the next column overwrites what was too much.
+that width. The loops always move a whole row of it as one vector, and the next column overwrites what
+was too much.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+from numba.extending import register_jitable
 
-from slfn.core.kernels.compiling import INLINED, kernel
-from slfn.minibatch.kernels.batch import adam_step, keep_signs
-from slfn.minibatch.kernels.steps import Batches, NetworkState, both_layers, update_network
+from slfn.core.kernels.compiling import kernel
+from slfn.minibatch.kernels.batch import adam_step, keep_signs, transpose
+from slfn.minibatch.kernels.lanes import LANES, load, store, total, zeros
+from slfn.minibatch.kernels.product import product
+from slfn.minibatch.kernels.steps import Batches, NetworkState, Workspace, forward_and_back, update_network
 
-CURVES = 4
+CURVES = LANES
 BETAS = 0.9, 0.99
 
 
@@ -38,6 +41,10 @@ class EmbeddingState(NamedTuple):
     second_moment: np.ndarray
     penalties: np.ndarray
     signs: np.ndarray  # see `keep_signs`
+    # A step overwrites these. The last two have as many columns as the workspace's inputs.
+    shape_gradient: np.ndarray
+    input_gradient: np.ndarray
+    W_transposed: np.ndarray
 
 
 class Regularisation(NamedTuple):
@@ -54,47 +61,45 @@ class Regularisation(NamedTuple):
 @kernel
 def shape_curves(embedding: EmbeddingState, weights: np.ndarray) -> None:
     """Set `embedding.shapes` to the curves that these weights make."""
-    rises = weights[: embedding.fixed.size].reshape(embedding.fixed.shape)
-    zero = weights.dtype.type(0)
-    for j, is_numeric in enumerate(embedding.is_numeric):
-        knots = range(np.uint64(embedding.first_knots[j]), np.uint64(embedding.first_knots[j + 1]))
-        for c in range(min(CURVES, embedding.first_inputs[j + 1] - embedding.first_inputs[j])):
-            height = mean = zero
-            for k in knots:
-                height = is_numeric * height + embedding.gains[k, c] * rises[k, c]
-                embedding.shapes[k, c] = height
-                mean += embedding.shares[k] * height
-            for k in knots:
-                embedding.shapes[k, c] += embedding.fixed[k, c] - mean
-
-
-@njit(**INLINED)
-def _locate(position: np.float32, first_knot: np.int64) -> tuple[np.uint64, np.float32]:
-    """Return where the knot below a position starts in a flat table, and the share of the way to the next."""
-    below = np.int32(position)
-    return np.uint64(CURVES * (first_knot + below)), position - type(position)(below)
+    first_knots, shapes = embedding.first_knots, embedding.shapes
+    for j in range(len(embedding.is_numeric)):
+        is_numeric = embedding.is_numeric[j]
+        height = mean = zeros(shapes)
+        for knot in range(first_knots[j], first_knots[j + 1]):
+            at = CURVES * knot
+            height = is_numeric * height + load(embedding.gains, at) * load(weights, at)
+            store(shapes, at, height)
+            mean = mean + embedding.shares[knot] * height
+        for knot in range(first_knots[j], first_knots[j + 1]):
+            at = CURVES * knot
+            store(shapes, at, load(shapes, at) + (load(embedding.fixed, at) - mean))
 
 
 @kernel
-def embed(embedding: EmbeddingState, X: np.ndarray, rows: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """Return the network's inputs for these rows plus the noise, which is read as a matrix of their shape."""
-    shape_curves(embedding, embedding.weights)
-    table = embedding.shapes.ravel()
-    factors = embedding.weights[embedding.fixed.size :]
-    width = embedding.first_inputs[-1]
-    inputs = np.empty(len(rows) * width + CURVES, X.dtype)
+def embed(
+    embedding: EmbeddingState, X: np.ndarray, rows: np.ndarray, noise: np.ndarray, inputs: np.ndarray
+) -> None:
+    """Write these rows' curves into `inputs`, and then a one. `noise` is empty, or read as a matrix."""
+    shapes = embedding.shapes
+    columns = X.shape[1]
+    for j in range(columns):
+        first_knot = embedding.first_knots[j]
+        first_input = embedding.first_inputs[j]
+        factor = embedding.weights[embedding.fixed.size + j]
+        for i in range(len(rows)):
+            position = X[np.uint64(rows[i]), j]
+            below = np.int32(position)
+            share = position - X.dtype.type(below)
+            at = CURVES * (first_knot + below)
+            low = load(shapes, at)
+            values = low + share * (load(shapes, at + CURVES) - low)
+            store(inputs, i * inputs.shape[1] + first_input, factor * values)
+    width = embedding.first_inputs[columns]
     for i in range(len(rows)):
-        for j, position in enumerate(X[rows[i]]):
-            low, share = _locate(position, embedding.first_knots[j])
-            high = low + np.uint64(CURVES)
-            first_input = np.uint64(i * width + embedding.first_inputs[j])
-            high_factor = factors[j] * share
-            low_factor = factors[j] - high_factor
-            for c in range(np.uint64(CURVES)):
-                inputs[first_input + c] = low_factor * table[low + c] + high_factor * table[high + c]
-    for n in range(len(rows) * width):
-        inputs[n] += noise[n]
-    return inputs[:-CURVES].reshape(len(rows), width)
+        inputs[i, width] = 1
+        if len(noise):
+            for j in range(width):
+                inputs[i, j] += noise[np.uint64(i * width + j)]
 
 
 @kernel
@@ -102,41 +107,39 @@ def embedding_gradient(
     embedding: EmbeddingState, X: np.ndarray, rows: np.ndarray, E: np.ndarray, W: np.ndarray
 ) -> None:
     """Set `embedding.gradient` from E, the gradient for the units' inputs in the rows last embedded."""
-    width = embedding.first_inputs[-1]
-    input_gradient = np.zeros(len(rows) * width + CURVES, X.dtype)
-    np.dot(E, W[:-1].T, input_gradient[:-CURVES].reshape(len(rows), width))
+    input_gradient, shape_gradient = embedding.input_gradient, embedding.shape_gradient
+    transpose(W, embedding.W_transposed)
+    product(E, embedding.W_transposed, input_gradient[: len(rows)])
+    for j in range(X.shape[1]):
+        first_knot = embedding.first_knots[j]
+        end = embedding.first_knots[j + 1]
+        first_input = embedding.first_inputs[j]
+        for knot in range(first_knot, end + 1):
+            store(shape_gradient, CURVES * knot, zeros(X))
+        column_total = zeros(X)
+        for i in range(len(rows)):
+            position = X[np.uint64(rows[i]), j]
+            below = np.int32(position)
+            slopes = load(input_gradient, i * input_gradient.shape[1] + first_input)
+            upper = (position - X.dtype.type(below)) * slopes
+            at = CURVES * (first_knot + below)
+            store(shape_gradient, at, load(shape_gradient, at) + (slopes - upper))
+            store(shape_gradient, at + CURVES, load(shape_gradient, at + CURVES) + upper)
+            column_total = column_total + slopes
 
-    table = np.zeros(embedding.shapes.size, X.dtype)
-    for i in range(len(rows)):
-        for j, position in enumerate(X[rows[i]]):
-            low, share = _locate(position, embedding.first_knots[j])
-            first_input = np.uint64(i * width + embedding.first_inputs[j])
-            for c in range(np.uint64(CURVES)):
-                slope = input_gradient[first_input + c]
-                table[low + c] += slope - share * slope
-                table[low + c + np.uint64(CURVES)] += share * slope
-
-    curve_gradient = table.reshape(embedding.shapes.shape)
-    rise_count = embedding.fixed.size
-    rise_gradient = embedding.gradient[:rise_count].reshape(embedding.fixed.shape)
-    zero = X.dtype.type(0)
-    for j, is_numeric in enumerate(embedding.is_numeric):
-        first = embedding.first_knots[j]
-        last = embedding.first_knots[j + 1]
-        factor_gradient = zero
-        for c in range(min(CURVES, embedding.first_inputs[j + 1] - embedding.first_inputs[j])):
-            total = above = zero
-            for k in range(np.uint64(first), np.uint64(last)):
-                total += curve_gradient[k, c]
-                factor_gradient += curve_gradient[k, c] * embedding.shapes[k, c]
-            for back in range(last - first):  # a rise lifts every knot above it
-                k = np.uint64(last - 1 - back)  # type: ignore[assignment]
-                above = is_numeric * above + (curve_gradient[k, c] - total * embedding.shares[k])
-                rise_gradient[k, c] = embedding.weights[rise_count + j] * embedding.gains[k, c] * above
-        embedding.gradient[rise_count + j] = factor_gradient
+        is_numeric = embedding.is_numeric[j]
+        factor = embedding.weights[embedding.fixed.size + j]
+        above = factor_gradient = zeros(X)
+        for knot in range(end - 1, first_knot - 1, -1):  # a rise lifts every knot above it
+            at = CURVES * knot
+            slopes = load(shape_gradient, at)
+            factor_gradient = factor_gradient + slopes * load(embedding.shapes, at)
+            above = is_numeric * above + (slopes - embedding.shares[knot] * column_total)
+            store(embedding.gradient, at, factor * load(embedding.gains, at) * above)
+        embedding.gradient[embedding.fixed.size + j] = total(factor_gradient)
 
 
-@njit(**INLINED)
+@kernel
 def _regularise(weights: np.ndarray, regularisation: Regularisation, rate: float, averaging: float) -> None:
     """Decay and shrink the weights, which changes no sign, and add them to their running average."""
     real = weights.dtype.type  # every constant has the weights' type, so that the loop stays in it
@@ -151,7 +154,7 @@ def _regularise(weights: np.ndarray, regularisation: Regularisation, rate: float
         average[j] = zero if abs(mean) < tiny else mean
 
 
-@kernel
+@register_jitable(inline="always")  # Python calls it too
 def update(
     net: NetworkState,
     net_regularisation: Regularisation,
@@ -169,7 +172,8 @@ def update(
         embedding.second_moment,
         embedding.penalties,
         rate,
-        *BETAS,
+        BETAS[0],
+        BETAS[1],
     )
     keep_signs(embedding.weights, embedding.signs)
     _regularise(net.weights, net_regularisation, rate, averaging_rate)
@@ -182,16 +186,23 @@ def take_embedded_steps(
     net_regularisation: Regularisation,
     embedding: EmbeddingState,
     embedding_regularisation: Regularisation,
+    space: Workspace,
     batches: Batches,
     averaging_rates: np.ndarray,
 ) -> float:
     """Take all the steps, and return their summed loss."""
     loss = 0.0
-    for step, rate in enumerate(batches.rates):
+    for step in range(len(batches.rates)):
         rows = batches.order[batches.cuts[step] : batches.cuts[step + 1]]
-        inputs = embed(embedding, batches.X, rows, batches.noise[batches.pool_starts[step, 0] :])
-        E = both_layers(net, batches, inputs, rows, batches.pool_starts[step, 1], 0)
+        noise = batches.noise[batches.pool_starts[step, 0] :]
+        mask = batches.masks[batches.pool_starts[step, 1] :]
+        E = space.E[: len(rows)]
+        shape_curves(embedding, embedding.weights)
+        embed(embedding, batches.X, rows, noise, space.inputs)
+        product(space.inputs, net.W, space.H[: len(rows)])
+        loss += forward_and_back(net, space, batches.objective, rows, mask, 0, 0)
+        product(space.inputs.T, E, net.W_gradients[0])
         embedding_gradient(embedding, batches.X, rows, E, net.W)
+        rate = batches.rates[step]
         update(net, net_regularisation, embedding, embedding_regularisation, rate, averaging_rates[step])
-        loss += net.losses[0]
     return loss

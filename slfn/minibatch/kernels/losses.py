@@ -10,6 +10,7 @@ from numba import njit
 
 from slfn.core.kernels.compiling import INLINED, INNER
 from slfn.core.kernels.elementwise import exp, in_place
+from slfn.core.kernels.vectors import short_loop
 
 LOSS_CODES = {
     name: code
@@ -31,6 +32,7 @@ def squared_error(
         row = rows[i]
         weight = weights[row]
         for j in range(Y.shape[1]):
+            short_loop()
             residual = Y[i, j] + bias[j] - T[row, j]
             loss += weight * residual * residual
             Y[i, j] = (weight + weight) * residual
@@ -49,9 +51,11 @@ def cross_entropy(
             classes = range(np.uint64(bounds[target]), np.uint64(bounds[target + 1]))
             largest = Y.dtype.type(-np.inf)
             for j in classes:
+                short_loop()
                 largest = largest if largest > Y[i, j] + bias[j] else Y[i, j] + bias[j]
             true_logit = zero
             for j in classes:
+                short_loop()
                 Y[i, j] = Y[i, j] + bias[j] - largest
                 true_logit += Y[i, j] if T[rows[i], j] > zero else zero
             loss -= weights[rows[i]] * true_logit
@@ -62,10 +66,12 @@ def cross_entropy(
             classes = range(np.uint64(bounds[target]), np.uint64(bounds[target + 1]))
             total = zero
             for j in classes:
+                short_loop()
                 total += Y[i, j]
             loss += weight * math.log(total)
             scale = weight / total
             for j in classes:
+                short_loop()
                 Y[i, j] = scale * Y[i, j] - (weight if T[rows[i], j] > zero else zero)
     return loss
 

@@ -5,13 +5,16 @@ if no helper has come for it, so a busy machine slows a fit down but cannot stal
 the same to the last bit.
 """
 
+import operator
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from slfn.core.kernels.compiling import INNER, kernel
-from slfn.core.kernels.units import SINE, activate, back_propagate
+from slfn.core.kernels.elementwise import in_place
+from slfn.core.kernels.units import SINE, apply_activation, times_slope
 from slfn.minibatch.kernels.atomic import read, swap
 from slfn.minibatch.kernels.batch import Objective, adam_step, keep_signs, noisy_rows, output_layer
 
@@ -19,6 +22,8 @@ BETAS = 0.9, 0.999
 # The threads share a mailbox, which holds one of these or the number of the step on offer.
 IDLE, TAKEN, OVER = -1, -2, -3
 _MIN_PATIENCE = 2**21  # looks at the mailbox: about a millisecond
+_multiply = in_place(operator.mul)
+_copy = in_place(lambda _, source: source)
 
 
 class Batches(NamedTuple):
@@ -51,6 +56,8 @@ class NetworkState(NamedTuple):
     U: np.ndarray  # likewise
     weights: np.ndarray
     gradients: np.ndarray  # a row for each half of a batch
+    W_gradients: tuple[np.ndarray, np.ndarray]  # views of its first and its last row
+    U_gradients: tuple[np.ndarray, np.ndarray]
     losses: np.ndarray  # one for each half
     first_moment: np.ndarray  # these three end before the output bias if that is not trained
     second_moment: np.ndarray
@@ -58,45 +65,69 @@ class NetworkState(NamedTuple):
     signs: np.ndarray  # see `keep_signs`
 
 
+class Workspace(NamedTuple):
+    """The arrays that a step overwrites. The first five have a row for each row of a batch."""
+
+    inputs: np.ndarray  # and a column of ones after them, for the biases
+    H: np.ndarray
+    saved: np.ndarray  # what the activation's slope is a function of, where H cannot keep it
+    E: np.ndarray  # the gradient for the units' inputs
+    Y: np.ndarray
+    transposed: np.ndarray  # halves × outputs × units
+
+
 @njit(**INNER)
-def _half_gradient(net: NetworkState, batches: Batches, step: int, half: int) -> None:
+def _half_gradient(net: NetworkState, space: Workspace, batches: Batches, step: int, half: int) -> None:
     halves = len(net.losses)
     first = batches.cuts[step]
     count = batches.cuts[step + 1] - first
-    skipped = count * half // halves
-    rows = batches.order[first + skipped : first + count * (half + 1) // halves]
-    X = np.empty((len(rows), len(net.W) - 1), net.W.dtype)
-    noise_start = batches.pool_starts[step, 0] + skipped * X.shape[1]
-    mask_start = batches.pool_starts[step, 1] + skipped * net.W.shape[1]
-    noisy_rows(batches.X, rows, batches.noise[noise_start:], X)
-    both_layers(net, batches, X, rows, mask_start, half)
+    top = count * half // halves
+    bottom = count * (half + 1) // halves
+    rows = batches.order[first + top : first + bottom]
+    inputs = space.inputs[top:bottom]
+    noise = batches.noise[batches.pool_starts[step, 0] + top * batches.X.shape[1] :]
+    mask = batches.masks[batches.pool_starts[step, 1] + top * net.W.shape[1] :]
+    noisy_rows(batches.X, rows, noise, inputs)
+    np.dot(inputs, net.W, space.H[top:bottom])  # by BLAS, since this layer may be large
+    net.losses[half] = forward_and_back(net, space, batches.objective, rows, mask, top, half)
+    np.dot(inputs.T, space.E[top:bottom], net.W_gradients[half])
 
 
 @njit(inline="always")
-def both_layers(
-    net: NetworkState, batches: Batches, X: np.ndarray, rows: np.ndarray, mask_start: int, half: int
-) -> np.ndarray:
-    """Set a half's loss and gradients, for its rows' inputs X. Return the gradient for the units' inputs."""
-    W, U = net.W, net.U
-    H = np.empty((len(rows), W.shape[1]), W.dtype)
-    np.dot(X, W[:-1], H)
-    saved = H
-    if net.activation_code == SINE:  # its slope does not follow from its value
-        saved = H.copy()
-        for i in range(len(H)):
-            for j in range(H.shape[1]):
-                saved[i, j] += W[-1, j]
-    activate(net.activation_code, H, np.int64(0), W[-1], W[-1, :0])
-    W_gradient = net.gradients[half, : W.size].reshape(W.shape)
-    U_gradient = net.gradients[half, W.size :].reshape(U.shape)
-    E, loss = output_layer(H, batches.masks[mask_start:], U, batches.objective, rows, U_gradient)
-    net.losses[half] = loss
-    back_propagate(net.activation_code, E, saved, W_gradient[-1])
-    np.dot(X.T, E, W_gradient[:-1])
-    return E
+def forward_and_back(
+    net: NetworkState,
+    space: Workspace,
+    objective: Objective,
+    rows: np.ndarray,
+    mask: np.ndarray,
+    top: int,
+    half: int,
+) -> float:
+    """Go from the units' inputs, in `space.H`, to their gradient and that for U. Return the loss.
+
+    These rows lie in the workspace from `top` on. `mask` is dropout's, and may be empty.
+    """
+    bottom = top + len(rows)
+    H = space.H[top:bottom]
+    E = space.E[top:bottom]
+    saves_inputs = net.activation_code == SINE  # its slope does not follow from its value
+    saved = space.saved[top:bottom] if saves_inputs or len(mask) else H
+    if saves_inputs:
+        _copy(0, (saved, H))
+    apply_activation(net.activation_code, (H,))
+    if len(mask):
+        if not saves_inputs:
+            _copy(0, (saved, H))
+        _multiply(0, (H, mask))
+    Y = space.Y[top:bottom]
+    loss = output_layer(H, net.U, objective, rows, E, net.U_gradients[half], Y, space.transposed[half])
+    if len(mask):
+        _multiply(0, (E, mask))
+    times_slope(net.activation_code, (E, saved))
+    return loss
 
 
-@njit(inline="always")
+@register_jitable(inline="always")  # Python calls it too
 def update_network(net: NetworkState, rate: float, beta1: float, beta2: float) -> None:
     """Take an Adam step along the first row of gradients, and restore any constrained signs."""
     trained = net.weights[: len(net.penalties)]
@@ -107,7 +138,7 @@ def update_network(net: NetworkState, rate: float, beta1: float, beta2: float) -
 
 
 @njit(inline="always")
-def _lead(net: NetworkState, batches: Batches, mailbox: np.ndarray) -> float:
+def _lead(net: NetworkState, space: Workspace, batches: Batches, mailbox: np.ndarray) -> float:
     loss = 0.0
     gradient = net.gradients[0]
     second_half = net.gradients[-1]
@@ -117,7 +148,7 @@ def _lead(net: NetworkState, batches: Batches, mailbox: np.ndarray) -> float:
             swap(mailbox, IDLE, step)
         for half in range(len(net.gradients)):
             if half == 0 or swap(mailbox, step, IDLE):
-                _half_gradient(net, batches, step, half)
+                _half_gradient(net, space, batches, step, half)
         while read(mailbox) == TAKEN:
             pass
         loss += net.losses[0]
@@ -130,7 +161,7 @@ def _lead(net: NetworkState, batches: Batches, mailbox: np.ndarray) -> float:
 
 
 @njit(inline="always")
-def _help(net: NetworkState, batches: Batches, mailbox: np.ndarray) -> float:
+def _help(net: NetworkState, space: Workspace, batches: Batches, mailbox: np.ndarray) -> float:
     """Work on the halves on offer, until they end or the leader seems to have lost its core."""
     patience = _MIN_PATIENCE + len(net.weights) * (batches.cuts[1] - batches.cuts[0]) // 8
     waited = 0
@@ -140,15 +171,17 @@ def _help(net: NetworkState, batches: Batches, mailbox: np.ndarray) -> float:
         if step == OVER:
             break
         if step >= 0 and swap(mailbox, step, TAKEN):
-            _half_gradient(net, batches, step, np.int64(1))
+            _half_gradient(net, space, batches, step, np.int64(1))
             swap(mailbox, TAKEN, IDLE)
             waited = 0
     return 0.0
 
 
 @kernel
-def take_steps(net: NetworkState, batches: Batches, mailbox: np.ndarray, leads: bool) -> float:
+def take_steps(
+    net: NetworkState, space: Workspace, batches: Batches, mailbox: np.ndarray, leads: bool
+) -> float:
     """Take all the steps, as the leading thread or as its helper. The leader gets the summed loss."""
     if leads:  # one kernel for both threads compiles faster than two
-        return _lead(net, batches, mailbox)
-    return _help(net, batches, mailbox)
+        return _lead(net, space, batches, mailbox)
+    return _help(net, space, batches, mailbox)
