@@ -22,27 +22,29 @@ from slfn.toolkit import (
     distorted,
 )
 
-_WARM_UP = 0.03
-_STEPS = 3000
-# (decay, noise)
+_WARM_UP = 0.03  # the share of the run over which the learning rate rises
+_USUAL_STEPS = 3000
+# The grid of (weight decay, input noise), from the weakest to the strongest.
 _PENALTIES = ((0.003, 0.0), (0.03, 0.05), (0.1, 0.15), (0.2, 0.3), (0.3, 0.5), (2.0, 0.5), (10.0, 0.5))
 _CAUTIOUS_GRID_POINT = 3
 _DISTORTED_DECAY = 0.1
 _FEWEST_EPOCHS = 10  # a shorter run has no time to overfit
-# With a learned embedding, and relative to √rows: all passes, and the square of the batch.
-_CODED_PASSES, _CODED_BATCH = 2150, 180
-_CODED_EPOCHS = 24  # at most
+# With a learned embedding:
+_EMBEDDING_PASSES = 2150  # ÷ √rows is the number of passes in the whole run
+_EMBEDDING_BATCH = 180  # × √rows is the square of the batch size
+_MOST_EMBEDDING_EPOCHS = 24
 
 
 @dataclass
 class Adam:
-    """Trains both layers, by default with a softmax for classes, at a step that falls to zero.
+    """Trains both layers, by default with a softmax for classes, at a learning rate that falls to zero.
 
-    `decay` adds decay·(‖W‖² + ‖U‖²) to the summed loss. `noise` is added to the inputs, as a share of their
-    typical standard deviation. `dropout` is the share of hidden outputs that each row leaves out.
-    `adversarial` is like `noise`, but goes in the direction that raises each row's loss most (Goodfellow et
-    al., 2015). An epoch goes through the rows `passes` times. `distort` turns, stretches, shifts and bends
-    each training image at random, and 1 suits handwriting.
+    `step` is the highest learning rate, and `batch` the batch size. `decay`, the weight decay, adds
+    decay·(‖W‖² + ‖U‖²) to the summed loss. `noise` is added to the inputs, as a share of their typical
+    standard deviation. `dropout` is the share of hidden outputs that each row leaves out. `adversarial` is
+    like `noise`, but goes in the direction that raises each row's loss most (Goodfellow et al., 2015). An
+    epoch goes through the rows `passes` times. `distort` turns, stretches, shifts and bends each training
+    image at random, and 1 suits handwriting.
     """
 
     step: float | str = AUTO
@@ -77,37 +79,36 @@ class Adam:
             **({"loss": "cross_entropy"} if facts.task == "classification" else {}),
             "init.gain": 0.5,
             "ridge": 0.0,
-            **(self._with_code(facts) if facts.learns_code else self._without_code(facts)),
+            **(self._with_embedding(facts) if facts.learns_code else self._without_embedding(facts)),
         }
 
-    def _with_code(self, facts: Facts) -> Keys:
-        """Held-out rows stop it, in place of a search for penalties."""
-        all_passes, epochs = (
-            float(np.clip(_CODED_PASSES / facts.rows**0.5, 12, 200)),
-            facts.settings["epochs"],
-        )
-        passes = int(
-            np.ceil(all_passes / _CODED_EPOCHS)
-        )  # scoring a short epoch would take longer than it did
-        epochs = round(all_passes / passes) if epochs == AUTO else epochs
+    def _with_embedding(self, facts: Facts) -> Keys:
+        """Return the defaults for a learned embedding, where early stopping replaces a grid of penalties."""
+        all_passes = float(np.clip(_EMBEDDING_PASSES / facts.rows**0.5, 12, 200))
+        # A short epoch would take less time than its validation.
+        passes = int(np.ceil(all_passes / _MOST_EMBEDDING_EPOCHS))
+        epochs = facts.settings["epochs"]
+        if epochs == AUTO:
+            epochs = round(all_passes / passes)
         return {
             "epochs": epochs,
             "patience": max(epochs // 6, 3),
             "algo.passes": passes,
-            "algo.batch": min(8 * round((_CODED_BATCH * facts.rows**0.5) ** 0.5 / 8), 512),
-            "algo.step": self._step(1, facts.hidden),
+            "algo.batch": min(8 * round((_EMBEDDING_BATCH * facts.rows**0.5) ** 0.5 / 8), 512),
+            "algo.step": self._learning_rate(1, facts.hidden),
             "algo.decay": 0.3 * facts.penalty_unit,
             "algo.noise": 0.0,
         }
 
-    def _without_code(self, facts: Facts) -> Keys:
-        batch, ladder = self._batch(facts.rows), self.ladder(facts)
+    def _without_embedding(self, facts: Facts) -> Keys:
+        batch = self._batch_size(facts.rows)
+        grid = self.ladder(facts)
         return {
-            "epochs": int(np.clip(_STEPS * batch / facts.rows, 30, 200)),
+            "epochs": int(np.clip(_USUAL_STEPS * batch / facts.rows, 30, 200)),
             "patience": None,
             "algo.batch": batch,
-            "algo.step": self._step(_inputs_per_unit(facts), facts.hidden),
-            **ladder[min(_CAUTIOUS_GRID_POINT, len(ladder) - 1)],
+            "algo.step": self._learning_rate(_inputs_per_unit(facts), facts.hidden),
+            **grid[min(_CAUTIOUS_GRID_POINT, len(grid) - 1)],
         }
 
     def ladder(self, facts: Facts) -> list[Keys]:
@@ -123,16 +124,17 @@ class Adam:
         return {"epochs": max(facts.settings["epochs"] // 2, 8), "hidden": min(facts.hidden, 256)}
 
     def space(self, facts: Facts) -> Keys:
-        step = self._step(_inputs_per_unit(facts), facts.hidden)
+        rate = self._learning_rate(_inputs_per_unit(facts), facts.hidden)
         return {
-            "algo.step": LogUniform(step / 5, 3 * step),
+            "algo.step": LogUniform(rate / 5, 3 * rate),
             "algo.decay": LogUniform(1e-3 * facts.penalty_unit, 10 * facts.penalty_unit),
             "algo.noise": [0.0, 0.0, 0.05, 0.15, 0.3, 0.5],
             "algo.dropout": [0.0, 0.0, 0.1, 0.3],
         }
 
     def steps(self, problem: Problem, rng: np.random.Generator) -> Iterator[Point]:
-        size, step = min(self._batch(problem.rows), problem.rows), self._step(problem.inputs, problem.hidden)
+        size = min(self._batch_size(problem.rows), problem.rows)
+        highest_rate = self._learning_rate(problem.inputs, problem.hidden)
         decay, noise = (0.0 if value == AUTO else float(value) for value in (self.decay, self.noise))
         passes = 1 if self.passes == AUTO else int(self.passes)
         all_rows = problem.epochs * passes * problem.rows
@@ -148,7 +150,8 @@ class Adam:
             for pool, order in chain.from_iterable(self._pools(problem, size, rng) for _ in range(passes)):
                 cuts = _cuts(len(order), size)
                 progress = (rows_done + (cuts[:-1] + cuts[1:]) / 2) / all_rows
-                loss += stepper.train(pool, order, cuts, step * np.minimum(progress / _WARM_UP, 1 - progress))
+                rates = highest_rate * np.minimum(progress / _WARM_UP, 1 - progress)
+                loss += stepper.train(pool, order, cuts, rates)
                 rows_done += len(order)
             yield stepper.point(loss / passes)
 
@@ -161,11 +164,13 @@ class Adam:
             else:
                 yield pool, order
 
-    def _batch(self, rows: int) -> int:
-        return int(np.clip(2 ** round(np.log2(rows**0.5)), 32, 256) if self.batch == AUTO else self.batch)
+    def _batch_size(self, rows: int) -> int:
+        if self.batch != AUTO:
+            return int(self.batch)
+        return int(np.clip(2 ** round(np.log2(rows**0.5)), 32, 256))
 
-    def _step(self, inputs: int, units: int) -> float:
-        # Every weight moves by about one step, and the moves add up over the inputs and over the units.
+    def _learning_rate(self, inputs: int, units: int) -> float:
+        # Every weight moves by about the learning rate, and the moves add up over inputs and units.
         natural = 0.02 * min(1, 64 / inputs) ** 0.5 * min(1, 128 / units) ** 0.5
         return float(f"{natural:.2g}" if self.step == AUTO else self.step)
 
@@ -175,7 +180,7 @@ def _inputs_per_unit(facts: Facts) -> int:
 
 
 def _cuts(rows: int, size: int) -> np.ndarray:
-    """The bounds of the fewest batches of at most this size, which differ by one row at most."""
+    """Return the bounds of the fewest batches of at most this size, which differ by one row at most."""
     count = -(-rows // size)
     batches = np.arange(count + 1)
     return batches * (rows // count) + np.minimum(batches, rows % count)

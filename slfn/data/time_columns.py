@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from slfn.core.rows.blocks import Chunk, Source
+from slfn.data.columns import cells
 from slfn.data.columns.names import listed, names_of
 from slfn.data.columns.origin import Origin, Reading
 from slfn.data.columns.parsing import values_of
@@ -103,6 +104,13 @@ def _possible_dates(chunk: Chunk) -> list[tuple[int, str, bool]]:
             columns.append((position, name, True))
         elif dtype.kind in "OU" and not is_parsed:
             head = chunk.X.iloc[:, position].dropna().iloc[:HEAD_ROWS]
-            if len(head) and reading_of(Profile.of(head.to_frame(name)), 0).kind == "date":
+            if _may_hold_dates(head) and reading_of(Profile.of(head.to_frame(name)), 0).kind == "date":
                 columns.append((position, name, False))
     return columns
+
+
+def _may_hold_dates(column: pd.Series) -> bool:
+    """Rule out a column of text without any digit, which is much quicker than to profile it."""
+    if not isinstance(column.dtype, pd.StringDtype):
+        return len(column) > 0
+    return bool(cells.matches(cells.Cells.of(column).text, r"\d").any())

@@ -102,7 +102,7 @@ class CodedStepper(AdamStepper):
         inputs = self.space.inputs[: len(rows), : self.problem.inputs].copy()
         loss, E = self._adversarial_gradient(inputs, mask, batches, rows)
         kernels.embedding_gradient(self.embedding, batches.X, rows, E, self.net.W)
-        kernels.update(*self._states(), rate, self._averaging_rates(1)[0])
+        kernels.update.py_func(*self._states(), rate, self._averaging_rates(1)[0])
         return loss
 
     def _code(self, weights: np.ndarray) -> Code:

@@ -16,18 +16,9 @@ from slfn.core.rows.threads import helped_by
 from slfn.core.rows.weights import given_weights
 from slfn.minibatch import monotone
 from slfn.minibatch.constraints import Constraints
-from slfn.minibatch.kernels.batch import Objective, noisy_rows, output_layer
+from slfn.minibatch.kernels.batch import Objective, adam_step, noisy_rows, output_layer
 from slfn.minibatch.kernels.losses import LOSS_CODES, LOSS_PARAMETERS
-from slfn.minibatch.kernels.steps import (
-    BETAS,
-    IDLE,
-    OVER,
-    Batches,
-    NetworkState,
-    Workspace,
-    take_steps,
-    update_network,
-)
+from slfn.minibatch.kernels.steps import BETAS, IDLE, OVER, Batches, NetworkState, Workspace, take_steps
 
 _NOISE_POOL = 2**18
 # Work is rows × weights. A smaller batch loses more by being cut in two than a second thread gains.
@@ -246,7 +237,9 @@ class AdamStepper:
         X = np.empty((len(rows), self.problem.inputs), self.problem.dtype)
         noisy_rows(batches.X, rows, noise, X)
         loss, _ = self._adversarial_gradient(X, mask, batches, rows)
-        update_network(self.net, rate, *BETAS)
+        net = self.net
+        moments = net.first_moment, net.second_moment
+        adam_step(net.weights, net.gradients[0], *moments, net.penalties, net.signs, rate, BETAS)
         return loss
 
     @np.errstate(all="ignore")

@@ -102,7 +102,7 @@ def test_adam_step_is_the_printed_update():
     weights, slope, mean, square, penalties = np.random.default_rng(0).random((5, 40))
     g = slope + penalties * weights
     expected = weights - 0.1 * (0.9 * mean + 0.1 * g) / (np.sqrt(0.99 * square + 0.01 * g**2) + 1e-8)
-    batch.adam_step(weights, slope, mean, square, penalties, 0.1, 0.9, 0.99)
+    batch.adam_step(weights, slope, mean, square, penalties, np.zeros(0), 0.1, (0.9, 0.99))
     np.testing.assert_allclose(weights, expected)
 
 

@@ -115,15 +115,19 @@ def adam_step(
     first_moment: np.ndarray,
     second_moment: np.ndarray,
     penalties: np.ndarray,
+    signs: np.ndarray,
     rate: float,
-    beta1: float,
-    beta2: float,
+    betas: tuple[float, float],
 ) -> None:
-    """Make one Adam update along gradient + penalties ∘ weights. The rate includes the bias correction."""
+    """Make one Adam update along gradient + penalties ∘ weights, of as many weights as have penalties.
+
+    The rate includes the bias correction. A weight that crosses to the other side of its sign in `signs`
+    is set to zero. `signs` is empty if all are free.
+    """
     real = weights.dtype.type  # every constant has the weights' type, so that the loop stays in it
-    step, keep_first, keep_second = real(rate), real(beta1), real(beta2)
+    step, keep_first, keep_second = real(rate), real(betas[0]), real(betas[1])
     zero, one, tiny, epsilon = real(0), real(1), real(1e-15), real(1e-8)
-    for j in range(len(weights)):
+    for j in range(len(penalties)):
         g = gradient[j] + penalties[j] * weights[j]
         m = keep_first * first_moment[j] + (one - keep_first) * g
         v = keep_second * second_moment[j] + (one - keep_second) * (g * g + tiny * tiny)
@@ -132,11 +136,5 @@ def adam_step(
         first_moment[j] = zero if abs(m) < tiny else m
         weights[j] = zero if abs(w) < tiny else w
         second_moment[j] = v
-
-
-@kernel
-def keep_signs(weights: np.ndarray, signs: np.ndarray) -> None:
-    """Set each weight that has crossed to the wrong sign to zero. `signs` is empty if all are free."""
-    zero = weights.dtype.type(0)
     for j in range(len(signs)):
         weights[j] = zero if weights[j] * signs[j] < zero else weights[j]

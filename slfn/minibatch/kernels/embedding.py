@@ -8,13 +8,13 @@ was too much.
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
+from numba import njit
 
 from slfn.core.kernels.compiling import kernel
-from slfn.minibatch.kernels.batch import adam_step, keep_signs, transpose
+from slfn.minibatch.kernels.batch import adam_step, transpose
 from slfn.minibatch.kernels.lanes import LANES, load, store, total, zeros
 from slfn.minibatch.kernels.product import product
-from slfn.minibatch.kernels.steps import Batches, NetworkState, Workspace, forward_and_back, update_network
+from slfn.minibatch.kernels.steps import Batches, NetworkState, Workspace, forward_and_back
 
 CURVES = LANES
 BETAS = 0.9, 0.99
@@ -40,7 +40,7 @@ class EmbeddingState(NamedTuple):
     first_moment: np.ndarray
     second_moment: np.ndarray
     penalties: np.ndarray
-    signs: np.ndarray  # see `keep_signs`
+    signs: np.ndarray  # see `adam_step`
     # A step overwrites these. The last two have as many columns as the workspace's inputs.
     shape_gradient: np.ndarray
     input_gradient: np.ndarray
@@ -154,7 +154,7 @@ def _regularise(weights: np.ndarray, regularisation: Regularisation, rate: float
         average[j] = zero if abs(mean) < tiny else mean
 
 
-@register_jitable(inline="always")  # Python calls it too
+@njit(inline="always")
 def update(
     net: NetworkState,
     net_regularisation: Regularisation,
@@ -164,18 +164,26 @@ def update(
     averaging_rate: float,
 ) -> None:
     """Take an Adam step for the network and its embedding, and regularise both."""
-    update_network(net, rate, BETAS[0], BETAS[1])
+    adam_step(
+        net.weights,
+        net.gradients[0],
+        net.first_moment,
+        net.second_moment,
+        net.penalties,
+        net.signs,
+        rate,
+        BETAS,
+    )
     adam_step(
         embedding.weights,
         embedding.gradient,
         embedding.first_moment,
         embedding.second_moment,
         embedding.penalties,
+        embedding.signs,
         rate,
-        BETAS[0],
-        BETAS[1],
+        BETAS,
     )
-    keep_signs(embedding.weights, embedding.signs)
     _regularise(net.weights, net_regularisation, rate, averaging_rate)
     _regularise(embedding.weights, embedding_regularisation, rate, averaging_rate)
 

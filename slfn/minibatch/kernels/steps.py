@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from numba.extending import register_jitable
 
 from slfn.core.kernels.compiling import INNER, kernel
 from slfn.core.kernels.elementwise import in_place
 from slfn.core.kernels.units import SINE, apply_activation, times_slope
 from slfn.minibatch.kernels.atomic import read, swap
-from slfn.minibatch.kernels.batch import Objective, adam_step, keep_signs, noisy_rows, output_layer
+from slfn.minibatch.kernels.batch import Objective, adam_step, noisy_rows, output_layer
 
 BETAS = 0.9, 0.999
 # The threads share a mailbox, which holds one of these or the number of the step on offer.
@@ -62,7 +61,7 @@ class NetworkState(NamedTuple):
     first_moment: np.ndarray  # these three end before the output bias if that is not trained
     second_moment: np.ndarray
     penalties: np.ndarray
-    signs: np.ndarray  # see `keep_signs`
+    signs: np.ndarray  # see `adam_step`
 
 
 class Workspace(NamedTuple):
@@ -127,16 +126,6 @@ def forward_and_back(
     return loss
 
 
-@register_jitable(inline="always")  # Python calls it too
-def update_network(net: NetworkState, rate: float, beta1: float, beta2: float) -> None:
-    """Take an Adam step along the first row of gradients, and restore any constrained signs."""
-    trained = net.weights[: len(net.penalties)]
-    adam_step(
-        trained, net.gradients[0], net.first_moment, net.second_moment, net.penalties, rate, beta1, beta2
-    )
-    keep_signs(net.weights, net.signs)
-
-
 @njit(inline="always")
 def _lead(net: NetworkState, space: Workspace, batches: Batches, mailbox: np.ndarray) -> float:
     loss = 0.0
@@ -156,7 +145,10 @@ def _lead(net: NetworkState, space: Workspace, batches: Batches, mailbox: np.nda
             loss += net.losses[1]
             for j in range(len(gradient)):
                 gradient[j] += second_half[j]
-        update_network(net, batches.rates[step], BETAS[0], BETAS[1])
+        rate = batches.rates[step]
+        adam_step(
+            net.weights, gradient, net.first_moment, net.second_moment, net.penalties, net.signs, rate, BETAS
+        )
     return loss
 
 
