@@ -208,12 +208,8 @@ class AdamStepper:
         def helper() -> None:
             # The kernel returns if the leader seems to have no core, as when both woke on the same one.
             pauses = (_FIRST_PAUSE * 2**attempt for attempt in count())
-            try:
-                while not finished.wait(next(pauses)):
-                    take_steps(self.net, self.space, batches, mailbox, False)
-            except MemoryError:  # with a half in hand, for which the leading thread would wait for ever
-                mailbox[0] = IDLE
-                raise
+            while not finished.wait(next(pauses)):
+                take_steps(self.net, self.space, batches, mailbox, False)
 
         with helped_by(helper):
             try:

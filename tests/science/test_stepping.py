@@ -93,6 +93,13 @@ def test_fits_that_compete_for_the_helper_get_the_model_of_one_thread(labelled):
             np.testing.assert_array_equal(actual, expected)
 
 
+def test_a_batch_larger_than_the_steppers_arrays_is_refused(problem_of, rows):
+    problem = problem_of(rows[0][:31], rows[1][:31], algo="adam", hidden=3)
+    stepper = stepping.AdamStepper(problem, np.random.default_rng(0), 30)
+    with pytest.raises(ValueError, match="more than the 30 rows"):
+        stepper.train(problem.examples, np.arange(31), np.array([0, 31]), np.zeros(1))
+
+
 @given(st.integers(1, 3000), st.integers(1, 300))
 def test_batches_are_cut_as_numpy_splits(rows, size):
     pieces = np.array_split(np.arange(rows), -(-rows // size))
