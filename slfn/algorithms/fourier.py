@@ -8,7 +8,7 @@ import numpy as np
 
 from slfn.toolkit import AUTO, DualRidge, Facts, Keys, LogUniform, Point, Problem, check_number, given_weights
 
-_UNITS = 2048  # docs/uci.md has the accuracy of fewer
+_UNITS = 2048  # on small UCI sets this matches the exact kernel; half as many lose half a point
 _GAMMAS = (5.0, 1.6, 0.4, 0.1)  # from the least smooth
 
 

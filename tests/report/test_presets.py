@@ -118,3 +118,13 @@ def test_a_slice_of_yu_deng_rbm(cli):
     _, (metrics,) = run_slice(cli, "yu_deng_rbm", "hidden=32", "epochs=3", "init.epochs=2", "seed=0")
     assert cli.results()[0]["params"]["init"] == "rbm"
     assert metrics["test_accuracy"] > 0.75
+
+
+def test_the_uci_preset_tunes_every_method_alike_and_links_only_the_elm():
+    pytest.importorskip("slfn_randomised")
+    pytest.importorskip("slfn_kernel_elm")
+    with planned(Command.of(["experiment=uci", "data=diabetes"])) as plan:
+        jobs = [job.requested for job in plan.jobs]
+    assert len(jobs) == 8
+    assert [job["algo"] for job in jobs if job.get("direct") is True] == ["elm"]
+    assert {job["tune.trials"] for job in jobs if job["algo"] != "auto"} == {5}
