@@ -11,7 +11,7 @@ from slfn.errors import SlfnError
 from slfn.minibatch import monotone
 from slfn.minibatch.kernels import embedding as kernels
 from slfn.minibatch.kernels.embedding import CURVES, EmbeddingState, Regularisation
-from slfn.minibatch.kernels.steps import Batches
+from slfn.minibatch.kernels.steps import Batches, NetworkState
 from slfn.minibatch.stepper import AdamStepper
 
 FEW_COLUMNS = 12  # with more, a last curve for each costs time and gains nothing
@@ -87,7 +87,7 @@ class CodedStepper(AdamStepper):
         self._steps_averaged += steps
         return 1 / np.minimum(step_numbers, _AVERAGED_STEPS * self._run_length, dtype=np.float64)
 
-    def _states(self) -> tuple[object, ...]:
+    def _states(self) -> tuple[NetworkState, Regularisation, EmbeddingState, Regularisation]:
         return self.net, self._net_regularisation, self.embedding, self._embedding_regularisation
 
     def _compiled_steps(self, batches: Batches) -> float:

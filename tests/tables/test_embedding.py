@@ -144,9 +144,9 @@ def test_an_elm_on_the_fixed_embedding_takes_more_rows():
     ],
 )
 def test_a_file_whose_embedding_is_damaged_is_refused(name, spoil, tmp_path):
-    SLFNRegressor(encoding="piecewise", members=1, epochs=1).fit(*mixed_table(100)).save(
-        tmp_path / "model.npz"
-    )
+    table, y = mixed_table(100)
+    bounded = y.clip(0, 1)  # so that the file holds the target's bounds
+    SLFNRegressor(encoding="piecewise", members=1, epochs=1).fit(table, bounded).save(tmp_path / "model.npz")
     arrays = dict(np.load(tmp_path / "model.npz"))
     np.savez(tmp_path / "model.npz", **arrays | {name: spoil(arrays[name])})
     with pytest.raises(SlfnError, match=r"its (knots|curves)|input_center has shape|leave no room"):

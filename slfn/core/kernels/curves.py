@@ -32,7 +32,7 @@ def interpolate(X: np.ndarray, code: Packed, first: int, out: np.ndarray) -> Non
             below = first_knot
             span = count - 1
             if 0 <= x < span:
-                guess = first_knot + np.int64(x)
+                guess = first_knot + int(x)
                 if knots[guess] <= x < knots[guess + 1]:  # as for categories and positions
                     below = guess
                     span = 1

@@ -76,13 +76,9 @@ def to_numbers(text: pa.Array, decimal: str = "point") -> np.ndarray:
     `decimal` is the mark to assume where both fit, as in 1.234.
     """
     values = plain_numbers(text)
-    is_unparsed = np.isnan(values)
-    if decimal == "point" and not is_unparsed.any():
+    if decimal == "point" and not np.isnan(values).any():
         return values
-    # Compiling the marks' patterns takes longer than all else for a column of words.
-    marks_matter = decimal != "point" or matches(text.filter(is_unparsed), r"\d").any()
-    marks = sorted(DECIMAL_MARKS, key=lambda mark: mark == decimal) if marks_matter else []
-    for mark in marks:  # the last one wins
+    for mark in sorted(DECIMAL_MARKS, key=lambda mark: mark == decimal):  # the last one wins
         pattern, separators = DECIMAL_MARKS[mark]
         if (fits := matches(text, pattern)).any():
             plain = pc.replace_substring_regex(text.filter(fits), separators, "")
