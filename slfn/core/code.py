@@ -48,7 +48,7 @@ class Code:
         if len(self.passed):
             out[:, : len(self.passed)] = X[:, self.passed]
         # Always in float64, so that the kernel is compiled once.
-        interpolate(np.require(X, np.float64, "CW"), self.packed, len(self.passed), out)
+        interpolate(np.require(X, np.float64, ["C", "W"]), self.packed, len(self.passed), out)
         return out.astype(dtype, copy=False)
 
     def after(self, first: "Code") -> "Code":
