@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy import special
 
 from slfn.core.protocols import Block
 from slfn.core.rows.blocks import Identified, Source
@@ -17,6 +18,7 @@ from slfn.data.splits.outline import keys_of
 
 FOLDS = 5
 _MOST_DIRECTIONS = 8
+_SIGNIFICANCE = 0.02
 _UNKNOWN_PRIOR = 30  # rows: those with an unknown category are of many, which need have nothing in common
 
 
@@ -80,28 +82,43 @@ def ridge_regression(X: np.ndarray, T: np.ndarray, weights: np.ndarray) -> Calla
 
 def _category_sums(
     block: Block, residuals: Callable[[Block], np.ndarray], column: int, count: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-    """Sum the weights and the residuals by fold and category. Also give the sum of squares, and the rows."""
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Sum the weights and the residuals by fold and category, and count the rows."""
     cells = (count + 1) * folds_of(block) + block.X[:, column].astype(np.intp)
     R, weights = residuals(block), given_weights(block)
     summed = [np.bincount(cells, values, FOLDS * (count + 1)) for values in (weights, *(weights * R.T))]
     table = np.stack(summed, axis=-1).reshape(FOLDS, count + 1, -1)
-    return table[..., :1], table[..., 1:], weights @ R**2, len(R)
+    return table[..., :1], table[..., 1:], len(R)
 
 
-def _shrunk_means(weights: np.ndarray, sums: np.ndarray, squares: np.ndarray, rows: int) -> np.ndarray:
+def _shrunk_means(weights: np.ndarray, sums: np.ndarray, rows: int) -> np.ndarray:
     """Shrink by empirical Bayes: the overall mean counts as (variance within ÷ between categories) rows."""
     to_rows = rows / weights.sum()
-    weights, sums, squares = weights * to_rows, sums * to_rows, squares * to_rows
-    mean = sums.sum(axis=(0, 1)) / rows
-    sums = sums - weights * mean
-    squares = squares - rows * mean**2
-
+    weights, sums = weights * to_rows, sums * to_rows
+    sums = sums - weights * sums.sum(axis=(0, 1)) / rows
     sizes, totals = weights.sum(axis=0), sums.sum(axis=0)
-    seen = np.count_nonzero(sizes)
-    explained = (totals**2 / np.where(sizes > 0, sizes, 1)).sum(axis=0)
-    within = np.maximum(squares - explained, 0) / max(rows - seen, 1)
-    between = (explained - (seen - 1) * within) / max(rows - (sizes**2).sum() / rows, 1)
-    prior = np.maximum(within / np.maximum(between, 1e-3 * within + 1e-300), 1e-3)
-    prior = prior + _UNKNOWN_PRIOR * (np.arange(len(sizes)) == 0)[:, None]
+    prior = _variance_ratio(weights, sums) + _UNKNOWN_PRIOR * (np.arange(len(sizes)) == 0)[:, None]
     return np.concatenate([[totals / (sizes + prior)], (totals - sums) / (sizes - weights + prior)])
+
+
+def _variance_ratio(weights: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """Estimate the variance within categories ÷ that between them; infinite if chance explains the latter.
+
+    It is an analysis of variance of the folds' sums, which are independent even if a group's rows are not.
+    """
+
+    def squares_of_means(weights: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        return (sums**2 / np.where(weights > 0, weights, 1)).reshape(-1, sums.shape[-1]).sum(axis=0)
+
+    sizes = weights.sum(axis=0)
+    between_freedom = np.count_nonzero(sizes) - 1
+    within_freedom = np.count_nonzero(weights) - np.count_nonzero(sizes)
+    if min(between_freedom, within_freedom) < 1:
+        return np.full(sums.shape[-1], np.inf)
+    explained = squares_of_means(sizes, sums.sum(axis=0))
+    within = np.maximum(squares_of_means(weights, sums) - explained, 0) / within_freedom
+    by_chance = within * special.fdtri(between_freedom, within_freedom, 1 - _SIGNIFICANCE)
+    between = (explained - between_freedom * within) / (sizes.sum() - (sizes**2).sum() / sizes.sum())
+    # Even a much shrunken encoding is scaled up again, and would let a network tell the groups apart.
+    is_real = explained / between_freedom > by_chance
+    return np.maximum(np.divide(within, between, out=np.full_like(within, np.inf), where=is_real), 1e-3)

@@ -88,3 +88,17 @@ def test_logarithms_are_refused_where_there_are_none():
         SLFNRegressor(target_scale="log", loss="poisson").fit(X, y)
     with pytest.raises(SlfnError, match="holds classes"):
         SLFNClassifier(target_scale="log").fit(X, y > 1)
+
+
+def test_a_category_that_differs_only_by_its_groups_does_not_add_to_the_error():
+    rng = np.random.default_rng(0)
+
+    def table(count):
+        groups, x = np.arange(count).repeat(10), rng.normal(size=10 * count)
+        shops = rng.integers(400, size=count)[groups].astype(str)
+        X = pd.DataFrame({"x": x, "shop": np.char.add("s", shops)})
+        return X, x + rng.normal(0, 2, count)[groups], groups
+
+    (X, y, groups), (new_X, new_y, _) = table(400), table(2000)
+    errors = SLFNRegressor().fit(X, y, groups=groups).predict(new_X) - new_y
+    assert errors.std() < 1.03 * (new_y - new_X.x).std()
