@@ -29,7 +29,7 @@ class Paths:
 
 
 class PathOutputs(Protocol):
-    """Computes rows × the shape above, from encoded rows. No row's result depends on the other rows."""
+    """Computes the outputs along the `Paths` of encoded rows. No row's result depends on the other rows."""
 
     def __call__(self, X: np.ndarray) -> np.ndarray: ...
 

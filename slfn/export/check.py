@@ -111,7 +111,7 @@ class Check:
         return np.hstack(answer.probabilities or [answer.predictions, *bounds])
 
     @cached_property
-    def _spread(self) -> np.ndarray:
+    def _scale(self) -> np.ndarray:
         """Each target's scale or, where that is not in the target's units, the size of its predictions."""
         model = self.inputs.model
         if isinstance(model.decoder, ClassDecoder):
@@ -119,10 +119,16 @@ class Check:
         sizes = np.sqrt(np.mean(model.answer(self.inputs.probes.table).predictions ** 2, axis=0))
         return np.where(model.decoder.log | (model.network.link == "exp"), sizes, model.decoder.scale)
 
+    def _spread(self, answers: np.ndarray) -> np.ndarray:
+        """Return each target's spread. With a linear term, the scale is only that of what the term leaves."""
+        if self.inputs.model.linear_term is None:
+            return self._scale
+        return np.maximum(self._scale, answers[:, : len(self._scale)].std(axis=0))
+
     def _difference(self, expected: np.ndarray, exported: np.ndarray) -> Difference:
-        scales = np.resize(self._spread, exported.shape)
+        scales = np.resize(self._spread(expected), exported.shape)
         if self.coverage is not None:  # a bound far from its prediction is only as precise as that distance
-            predictions = np.tile(expected[:, : len(self._spread)], 3)
+            predictions = np.tile(expected[:, : len(self._scale)], 3)
             scales = np.maximum(scales, np.abs(expected - predictions))
         errors = np.abs(exported - expected) / scales
         errors = np.where(np.isnan(errors), np.inf, errors).max(axis=1)
@@ -156,7 +162,7 @@ class Check:
         if model.intervals is None:
             return MAX_INT8_TYPICAL
         lower, upper = model.answer(self.inputs.probes.table).interval(_ONE_SIGMA)
-        error = np.min(np.median(upper - lower, axis=0) / 2 / self._spread)
+        error = np.min(np.median(upper - lower, axis=0) / 2 / self._spread((lower + upper) / 2))
         return float(np.clip(_SHARE_OF_ERROR * error, MIN_INT8_LIMIT, MAX_INT8_TYPICAL))
 
     def _remedy(self, expected: np.ndarray) -> str:

@@ -32,7 +32,10 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class Model:
-    """Rows go through the `pipeline` of preprocessing steps, then the `network`, then the `decoder`."""
+    """Rows go through the `pipeline` of preprocessing steps, then the `network`, then the `decoder`.
+
+    Any `linear_term` reads the encoded columns, before the steps, and adds to the network's outputs.
+    """
 
     pipeline: Pipeline
     network: Network

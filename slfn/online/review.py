@@ -19,7 +19,7 @@ _WEIGHT_BEFORE_CYCLE = 0.1
 
 
 def reviewed(model: Model, state: OnlineState, new_rows: int) -> Model:
-    """Return the model with the inputs that the recent rows call for. An embedding fixes them."""
+    """Return the model with the inputs that the recent rows call for. Any step but scaling fixes them."""
     recent = joined(state.recent)
     rng = np.random.default_rng([model.params.get("seed", 0), state.rows])
     state.review_at, state.holding, state.recent = state.rows + REVIEW_ROWS, False, []

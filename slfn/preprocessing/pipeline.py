@@ -25,8 +25,8 @@ from slfn.store import Store, require
 if TYPE_CHECKING:
     from slfn.data.columns.encoding import TableEncoder
 
-# Every kind of step, in the order in which they are fitted and applied. A new one goes before the last two:
-# the network learns the embedding along with its own weights, and folds the scaling into them.
+# Every kind of step, in the order in which they are fitted and applied. A new one goes after Clipping, and
+# before the last two: the network learns the embedding with its own weights, and folds the scaling into them.
 STEPS: tuple[type[Step], ...] = (Downsampling, Clipping, Embedding, Scaling)
 
 AnyStep = TypeVar("AnyStep", bound=Step)
@@ -40,6 +40,11 @@ def fit_steps(rows: StepInput, settings: Resolved) -> tuple[tuple[Step, ...], St
             steps.append(step)
             rows = rows if kind is Scaling else _after(step, rows)
     return tuple(steps), rows
+
+
+def only_clips_and_scales(rows: StepInput, settings: Resolved) -> bool:
+    """Tell whether every other kind of step would leave itself out."""
+    return not any(kind.fit(rows, settings) for kind in STEPS if kind not in (Clipping, Scaling))
 
 
 def _after(step: Step, rows: StepInput) -> StepInput:

@@ -25,7 +25,7 @@ class Step(ABC):
     """
 
     name: ClassVar[str]  # in a model file
-    learns_from_targets: ClassVar[bool] = False  # later steps are then kept from the validation rows too
+    learns_from_targets: ClassVar[bool] = False  # if so, no later step may see the validation rows either
 
     @classmethod
     @abstractmethod

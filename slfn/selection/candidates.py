@@ -1,4 +1,4 @@
-"""Choosing the default model: the first choice meets other candidates, and held-out rows decide.
+"""Choosing the default model: the first choice is compared with other candidates, on held-out rows.
 
 A candidate is tried only where the data suggests that it could win. docs/tables.md states the rules.
 """

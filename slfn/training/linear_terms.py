@@ -9,6 +9,7 @@ from slfn.core.traits import trait
 from slfn.model.decoders import Decoder
 from slfn.model.linear_term import LinearTerm, sum_of
 from slfn.model.regression import RegressionDecoder
+from slfn.preprocessing.pipeline import only_clips_and_scales
 from slfn.preprocessing.step_input import StepInput
 from slfn.settings.defaults import Resolved
 from slfn.settings.settings import TESTED
@@ -44,22 +45,22 @@ class TargetCoding:
 
 
 def solves_links_jointly(settings: Resolved, rows: StepInput) -> bool:
-    """Tell whether direct links are solved along with the output weights, which makes an RVFL network."""
-    is_plain = (
-        settings.encoding == "plain" and not rows.columns.category_counts.any() and not settings.image_side
-    )
-    return (
-        settings.direct is True and trait(settings.algo, "single_pass") and settings.members == 1 and is_plain
-    )
+    """Tell whether direct links are solved along with the output weights, which makes an RVFL network.
+
+    A model's linear term reads the encoded columns, so the steps must do no more than clip and scale them.
+    """
+    if not (settings.direct is True and trait(settings.algo, "single_pass") and settings.members == 1):
+        return False
+    return only_clips_and_scales(rows, settings)
 
 
 def with_linear_terms(
-    coding: TargetCoding, rows: StepInput, settings: Resolved
+    coding: TargetCoding, rows: StepInput, settings: Resolved, with_links: bool
 ) -> tuple[TargetCoding, StepInput]:
     """Add any offset, then solve any direct links. Return the rows with their targets coded so."""
     if offset := offset_term(settings, rows.columns, coding.decoder):
         coding, rows = _recoded(replace(coding, offset=offset), rows, settings)
-    if settings.direct and not solves_links_jointly(settings, rows):
+    if with_links:
         is_in_logs = link_of(settings.loss) == "exp" or settings.target_scale == "log"
         signs = monotone_signs(settings, rows.columns)
         if links := fit_direct_links(rows, coding.loss, settings.direct == TESTED, is_in_logs, signs):

@@ -68,14 +68,16 @@ def prepare(asked: Settings, data: TrainingData) -> Prepared:
     with use_threads(summary.threads):
         decoder = rescaled_decoder(summary.decoder, summary.statistics, settings, training)
         coding = TargetCoding(decoder, AppliedLoss(settings.loss, decoder.class_bounds, has_missing_targets))
-        coding, encoded = with_linear_terms(coding, summary.step_input(settings, coding, training), settings)
+        encoded = summary.step_input(settings, coding, training)
+        is_joint = solves_links_jointly(settings, encoded)
+        coding, encoded = with_linear_terms(coding, encoded, settings, bool(settings.direct) and not is_joint)
         steps, unscaled = fit_steps(encoded, settings)
         pipeline = Pipeline(summary.encoder, summary.facts.inputs, steps, summary.fills)
         quantiles = ColumnQuantiles.of(encoded.without_validation, pipeline)
         rows = _training_set(settings, summary, pipeline, decoder, unscaled.without_validation)
         rows = replace(
             rows,
-            direct=solves_links_jointly(settings, encoded),
+            direct=is_joint,
             monotone=input_signs(monotone_signs(settings, encoded.columns), pipeline),
         )
     if _is_worth_keeping(settings, rows, pipeline):

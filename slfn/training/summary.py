@@ -49,7 +49,7 @@ class DataSummary:
     is_encoded: bool  # whether `training` has been through the encoder already
     threads: int | str  # that are worth using to preprocess these rows
     statistics: Statistics
-    decoder: Decoder  # before the loss has had its say
+    decoder: Decoder  # of standardised targets; a loss may then scale them its own way
     facts: Facts
     is_model_open: bool  # whether slfn chooses the whole model
     skewness: float  # the least of the targets'; 0 if one can be negative, or if the user chose the model

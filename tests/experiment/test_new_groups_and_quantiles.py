@@ -41,6 +41,16 @@ def test_a_classifier_does_too(cli):
     assert result()["metrics"]["new_groups_error"] > result()["metrics"]["test_error"] + 0.1
 
 
+def test_so_does_a_job_in_time_order(cli):
+    write_customers(between=3)
+    months = np.tile(pd.date_range("2024", periods=12, freq="MS"), 100)
+    table = pd.read_csv("rows.csv")
+    table.insert(0, "month", months)
+    table.to_csv("rows.csv", index=False)
+    assert "Held out the latest rows" in cli(*FILE).ok().out
+    assert 2 < result()["metrics"]["new_groups_error"] < 4.5
+
+
 @pytest.mark.parametrize(("between", "settings"), [(0, ()), (3, ("split.group=customer",))])
 def test_it_is_silent_if_the_category_says_little_or_is_held_out_already(cli, between, settings):
     write_customers(between)

@@ -106,7 +106,7 @@ def test_each_kind_of_data_is_only_where_the_privacy_page_says(cli):
         return {path.name for path in files_that_hold(text)}
 
     assert not names_of_files(b"bloggs")
-    assert names_of_files(b"Oslo") == {"model.npz"}
+    assert names_of_files(b"Oslo") == {"model.npz", "result.json"}  # the latter for its plots
     (result,) = cli.results()
     assert [name for name, value in result.items() if "hepatitis" in str(value)] == ["params"]
     assert [name for name, value in result["params"].items() if value == "hepatitis"] == ["positive"]

@@ -106,6 +106,7 @@ def test_the_example_step_is_trained_saved_and_exported(tmp_path, monkeypatch):
     model = slfn.SLFNRegressor("elm", hidden=16, ridge=1e-3).fit(X, y)
     assert model.model_.pipeline.find(module["Logarithm"]).chosen.tolist() == [1, 0]
     assert model.score(X, y) > 0.99
+    assert slfn.SLFNRegressor("elm", hidden=64, ridge=1e-3, direct=True).fit(X, y).score(X, y) > 0.9
     model.save(tmp_path / "model.npz")
     loaded = slfn.load(tmp_path / "model.npz")
     np.testing.assert_array_equal(loaded.predict(X), model.predict(X))

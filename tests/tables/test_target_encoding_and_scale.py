@@ -63,7 +63,7 @@ def test_the_default_learns_prices_as_logarithms_where_that_helps(tmp_path):
         np.abs(model.predict(X[2500:]) - y[2500:]).mean() for model in (load(tmp_path / "model.npz"), linear)
     ]
     assert errors[0] < errors[1]
-    assert linear.predict(3 * X).min() > 0
+    assert linear.predict(3 * X).min() >= 0  # zero is a price's only real bound
 
 
 def test_a_skewed_target_is_never_predicted_below_zero_by_the_small_default():

@@ -68,9 +68,10 @@ def score_new_groups(fit: fitting.Fit, data: fitting.TrainingData, dataset: Data
     if not held_out or not count_rows(training):
         return None
 
+    uncalibrated = replace(fit, held_out=None)  # those rows are not among the new training rows
     with warnings.catch_warnings(action="ignore", category=SlfnWarning):  # the job's own fit has said it all
         try:
-            model = fitting.refit(fit, replace(data, train=training, val=None)).model
+            model = fitting.refit(uncalibrated, replace(data, train=training, val=None)).model
         except SlfnError:  # as when the other values hold only one class
             return None
     names = metrics.applicable(data.classify)
