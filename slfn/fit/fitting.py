@@ -56,9 +56,7 @@ class Fit:
     val_score: float | None  # by the metric
     held_out: HeldOut | None  # the outputs that calibrated the model
     pruning: Pruning | None = field(default=None, repr=False)  # for hidden=smallest and max_bytes
-    refit_shift: np.ndarray | None = (
-        None  # of the output bias, for a refit that can hold no rows out
-    )
+    refit_shift: np.ndarray | None = None  # of the output bias, for a refit that can hold no rows out
 
     @property
     def widths(self) -> list[Width]:

@@ -108,7 +108,11 @@ def test_each_kind_of_data_is_only_where_the_privacy_page_says(cli):
     assert not names_of_files(b"bloggs")
     assert names_of_files(b"Oslo") == {"model.npz", "result.json"}  # the latter for its plots
     (result,) = cli.results()
-    assert [name for name, value in result.items() if "hepatitis" in str(value)] == ["params"]
+    assert [name for name, value in result.items() if "hepatitis" in str(value)] == [
+        "params",
+        "diagnostics",
+    ]
+    assert [name for name, value in result.items() if "Oslo" in str(value)] == ["diagnostics"]
     assert [name for name, value in result["params"].items() if value == "hepatitis"] == ["positive"]
     assert "hepatitis" not in str(cli.runs()[0].data.tags)
     columns = list(pd.read_parquet(cli.latest / "predictions.parquet"))
