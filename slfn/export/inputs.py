@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from slfn.data.columns.dates import DAY
-from slfn.data.columns.kinds import Category, Date, Input, Time
+from slfn.data.columns.kinds import Category, Date, Input, Number, Time
 from slfn.data.columns.names import listed
 from slfn.data.matrices import dense
 from slfn.errors import SlfnError
@@ -90,7 +90,7 @@ class Inputs:
         for column, values in zip(self.columns, numbers.T, strict=False):
             if isinstance(column, Category):
                 values[:] = rng.integers(column.n_categories, size=count)
-            elif column.add_indicator:
+            elif isinstance(column, Number | Date) and column.add_indicator:
                 values[rng.random(count) < _MISSING_SHARE] = np.nan
         image = self.model.pipeline.find(Downsampling)
         return self.from_numbers(image.as_pixels(numbers) if image else numbers)

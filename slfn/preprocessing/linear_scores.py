@@ -140,7 +140,7 @@ def _units(chunk: Chunk) -> np.ndarray:
 
 def _draw(chunk: Chunk, rate: float) -> list[Chunk] | None:
     drawn = taken(chunk, draws(_units(chunk), 0, "linear scores") < rate)
-    return drawn and [drawn]
+    return None if drawn is None else [drawn]
 
 
 def _indicators(labels: np.ndarray) -> np.ndarray:

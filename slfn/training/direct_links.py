@@ -79,7 +79,7 @@ def fit_direct_links(
 
 def _can_test(rows: StepInput, is_measured: np.ndarray) -> bool:
     has_rows = rows.size.count >= max(_FEWEST_ROWS_TO_TEST, 3 * len(is_measured))
-    return has_rows and is_measured.any() and len(is_measured) <= _MOST_COLUMNS_TO_TEST
+    return has_rows and bool(is_measured.any()) and len(is_measured) <= _MOST_COLUMNS_TO_TEST
 
 
 def _working_targets(loss: AppliedLoss, sample: Block, regression: "_RidgeRegression") -> np.ndarray:

@@ -33,7 +33,7 @@ def column_to_json(column: Column) -> dict[str, Any]:
 
 def arrays_of(columns: list[Column]) -> dict[str, np.ndarray]:
     """Return the arrays that are too large for JSON, named by their columns' positions."""
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for position, column in enumerate(columns):
         if isinstance(column, Text):
             arrays |= column.scorer.arrays(f"text_{position}")
@@ -43,6 +43,8 @@ def arrays_of(columns: list[Column]) -> dict[str, np.ndarray]:
 def column_from_json(stored: dict[str, Any], position: int, arrays: Mapping[str, np.ndarray]) -> Column:
     if stored["kind"] == "text":
         category = stored["category"] and column_from_json(stored["category"], position, arrays)
+        if not isinstance(category, Category | None):
+            raise ValueError("a text column's whole values are not categories")
         return Text(stored["name"], TextScorer.from_arrays(arrays, f"text_{position}"), category)
     fields = {_FIELD_OF_KEY.get(key, key): value for key, value in stored.items() if key != "kind"}
     if stored["kind"] == "number":

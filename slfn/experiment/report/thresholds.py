@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from slfn.experiment.report.canvas import Plot, canvas, scale, style
+from slfn.experiment.report.canvas import Plot, Style, canvas, scale, style
 from slfn.experiment.report.diagnostics import PROBABILITY, read_predictions
 from slfn.experiment.report.documents import Section
 from slfn.experiment.report.formats import Table
@@ -78,7 +78,7 @@ def _table(counts: pd.DataFrame, in_force: float) -> Table:
 
 def _plot(counts: pd.DataFrame, in_force: float) -> Plot:
     lines = {"caught (recall)": "recall", "flags right (precision)": "precision", "rows flagged": "flagged"}
-    legend = {name: style(number) | {"marker": ""} for number, name in enumerate(lines)}
+    legend: dict[str, Style] = {name: style(number) | {"marker": ""} for number, name in enumerate(lines)}
     figure, (axes,) = canvas(legend)
     for name, column in lines.items():
         axes.plot(counts.index, 100 * counts[column], **legend[name])

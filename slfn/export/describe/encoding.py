@@ -126,7 +126,7 @@ class Encoding:
         """Replace each missing value with its column's mean."""
         if not self.inputs.columns:
             return []
-        fills = [column.fill for column in self._columns(encoded) if not isinstance(column, Category)]
+        fills = [column.fill for column in self._columns(encoded) if isinstance(column, Number | Date)]
         fill = np.array(fills) - self.origins[self._sources[encoded]]
         return [
             *self._with_nan_for_missing(encoded),
