@@ -21,6 +21,7 @@ subspace: null
 encoding: plain
 members: 1
 direct: false
+screening: false
 target_scale: linear
 split:
   time: null

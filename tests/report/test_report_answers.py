@@ -278,6 +278,6 @@ def test_no_published_figure_stands_beside_what_the_paper_did_not_run(change):
 
 
 def test_every_papers_preset_has_its_reference_and_the_tables_are_whole():
-    assert sorted([*papers(), "tiny_mnist"]) == keys.presets()
+    assert sorted([*papers(), "tiny_mnist", "uci"]) == keys.presets()
     assert len({tuple(row[:3]) for row in papers()["yu_deng_mnist"].rows}) == 36
     assert len({tuple(row[:3]) for row in papers()["chen_pung_long"].rows}) == 10
