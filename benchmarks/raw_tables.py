@@ -163,6 +163,14 @@ def _peer_counts(table: RawTable, monotone: dict[str, int]) -> np.ndarray:
     return pipeline.predict(table.X_test.drop(columns="exposure")) * table.X_test["exposure"]
 
 
+def parts() -> None:
+    """Measure what direct links and the time order add, on validation rows."""
+    dated = [table.for_validation() for table in raw_tables("future")]
+    for settings in {}, {"direct": False}, {"split__time": None}:
+        print(f"  with {settings or 'nothing set'}")
+        compare(dated, lambda table, settings=settings: default_model(table).set_params(**settings))
+
+
 def _warm_up() -> None:
     """Import everything and compile the kernels, so that no table's time includes that."""
     for table in raw_tables("text"):
@@ -172,7 +180,7 @@ def _warm_up() -> None:
     peer(table).fit(few_rows.X_train, few_rows.y_train)
 
 
-PARTS = [text, future, counts]
+PARTS = [text, future, counts, parts]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", SlfnWarning)

@@ -95,7 +95,7 @@ def test_a_deviance_is_scikit_learns(loss, power):
 
 def test_each_output_gets_the_quantile_of_its_own_level(problem_of):
     levels = [0.1, 0.5, 0.8]
-    problem = problem_of(X[:N], np.tile(NOISY[:N, None], 3), loss=Quantile(levels), ridge=0.01)
+    problem = problem_of(X[:N], NOISY[:N], loss=Quantile(levels), ridge=0.01)
     point = problem.at(problem.sample(np.random.default_rng(0)))
     Y = problem.hidden_outputs(X[:N], point.W) @ point.U[:-1] + point.U[-1]
     np.testing.assert_allclose((NOISY[:N, None] < Y).mean(axis=0), levels, atol=0.01)
