@@ -130,7 +130,8 @@ def test_a_table_has_missing_values_categories_and_dates(tmp_path, make_table):
 def test_a_number_that_stands_for_missing_is_missing(tmp_path, make_table):
     frame, y = make_table(300)
     model = elm(SLFNRegressor).fit(frame, y).model_
-    net = Exported(tmp_path, replace(model, encoder=replace(model.encoder, missing=["-999"])))
+    pipeline = replace(model.pipeline, encoder=replace(model.encoder, missing=["-999"]))
+    net = Exported(tmp_path, replace(model, pipeline=pipeline))
     rows = net.numbers(frame.fillna({"size (m²)": -999}))
     np.testing.assert_allclose(net(rows), model.predict(frame), atol=1e-4 * y.std())
 
@@ -249,7 +250,7 @@ def test_names_and_labels_stay_text(tmp_path):
     names = [*AWKWARD, "inputs", "1", "x" * 300, "x" * 301]
     frame = pd.DataFrame(RNG.normal(size=(600, len(names))), columns=names)
     chosen = RNG.integers(len(AWKWARD), size=600)
-    frame["macro"] = np.array(AWKWARD, object)[chosen]
+    frame["level"] = np.array(AWKWARD, object)[chosen]
     fitted = elm(SLFNClassifier, hidden=64).fit(frame, np.array(AWKWARD, object)[chosen])
     net = Exported(tmp_path, fitted)
     macros = [value for name, value in net.constants.items() if name.startswith("LEVEL_IS_")]

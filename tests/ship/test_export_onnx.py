@@ -69,7 +69,10 @@ def test_float32_needs_no_float64_and_few_nodes(exported, tmp_path, activation):
     graph = onnx.load(tmp_path / "model.onnx").graph
     assert values.dtype == np.float32
     assert onnx.TensorProto.DOUBLE not in {constant.data_type for constant in graph.initializer}
-    assert len(graph.node) <= (20 if activation == "gaussian" else 12)
+    assert [node.op_type for node in graph.node].count(
+        "IsNaN"
+    ) == 2  # with a Where, each fills missing values
+    assert len(graph.node) - 4 <= (20 if activation == "gaussian" else 12)
 
 
 def test_the_nodes_do_not_multiply_with_the_columns(exported, tmp_path, make_table):
@@ -180,7 +183,8 @@ def test_the_threshold_chooses_the_class(exported):
 def test_a_number_that_stands_for_missing_is_missing(tmp_path, make_table):
     frame, y = make_table(300)
     model = elm(SLFNRegressor).fit(frame, y).model_
-    export_model(replace(model, encoder=replace(model.encoder, missing=["-999"])), tmp_path / "model.onnx")
+    pipeline = replace(model.pipeline, encoder=replace(model.encoder, missing=["-999"]))
+    export_model(replace(model, pipeline=pipeline), tmp_path / "model.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     (values,) = session.run(None, feed(session, frame.fillna({"size (m²)": -999, "colour": "-999"})))
     np.testing.assert_allclose(values, model.predict(frame)[:, 0], atol=1e-4)
