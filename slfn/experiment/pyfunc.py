@@ -50,10 +50,11 @@ class ServedModel:
     def _as_input(self, rows: Any) -> Any:
         """Turn any of MLflow's request formats into a table or a matrix, as the model was fitted on."""
         if isinstance(rows, Mapping):
-            rows = pd.DataFrame({name: np.atleast_1d(column).tolist() for name, column in rows.items()})
+            rows = pd.DataFrame(
+                {name: list(map(_plain, np.atleast_1d(column))) for name, column in rows.items()}
+            )
         elif isinstance(rows, list) and all(isinstance(record, Mapping) for record in rows):
-            # MLflow wraps each value of a record in an array.
-            records = [{name: np.asarray(cell).tolist() for name, cell in record.items()} for record in rows]
+            records = [{name: _plain(cell) for name, cell in record.items()} for record in rows]
             rows = pd.DataFrame(records)
         if self.estimator.model_.pipeline.takes_arrays:
             return _as_matrix(rows)
@@ -75,6 +76,11 @@ class ServedModel:
             contributions = ContributionTable(model)
             header, columns = header + contributions.header, columns + contributions.columns(answer)
         return pd.DataFrame(dict(zip(header, columns, strict=True)))
+
+
+def _plain(cell: Any) -> Any:
+    """Return a cell as a Python value. MLflow wraps each value of a record in an array."""
+    return np.asarray(cell).tolist()
 
 
 def _as_matrix(rows: Any) -> Any:
