@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 from typing import ClassVar
 
 import numpy as np
@@ -32,7 +31,7 @@ _FEWEST_EPOCHS = 10  # a shorter run has no time to overfit
 # With a learned embedding:
 _EMBEDDING_PASSES = 2150  # ÷ √rows is the number of passes in the whole run
 _EMBEDDING_BATCH = 180  # × √rows is the square of the batch size
-_MOST_EMBEDDING_EPOCHS = 24
+_MOST_EMBEDDING_EPOCHS = 12
 
 
 @dataclass
@@ -92,7 +91,7 @@ class Adam:
             epochs = round(all_passes / passes)
         return {
             "epochs": epochs,
-            "patience": max(epochs // 6, 3),
+            "patience": max(epochs // 6, 3 if passes == 1 else 2),
             "algo.passes": passes,
             "algo.batch": min(8 * round((_EMBEDDING_BATCH * facts.rows**0.5) ** 0.5 / 8), 512),
             "algo.step": self._learning_rate(1, facts.hidden),
@@ -147,7 +146,7 @@ class Adam:
         rows_done = 0
         for _ in range(problem.epochs):
             loss = 0.0
-            for pool, order in chain.from_iterable(self._pools(problem, size, rng) for _ in range(passes)):
+            for pool, order in self._pools(problem, size, passes, rng):
                 cuts = _cuts(len(order), size)
                 progress = (rows_done + (cuts[:-1] + cuts[1:]) / 2) / all_rows
                 rates = highest_rate * np.minimum(progress / _WARM_UP, 1 - progress)
@@ -156,9 +155,9 @@ class Adam:
             yield stepper.point(loss / passes)
 
     def _pools(
-        self, problem: Problem, size: int, rng: np.random.Generator
+        self, problem: Problem, size: int, passes: int, rng: np.random.Generator
     ) -> Iterator[tuple[Block, np.ndarray]]:
-        for pool, order in problem.pools(rng):
+        for pool, order in problem.pools(rng, passes):
             if self.distort and problem.image:
                 yield from distorted(pool, order, problem.image.shape, self.distort, size, rng)
             else:

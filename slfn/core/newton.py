@@ -104,6 +104,8 @@ def _rough_constant(loss: AppliedLoss, rows: Block, offsets: np.ndarray) -> np.n
     def mean(values: np.ndarray) -> np.ndarray:
         return weights @ np.where(known, values, 0) / np.maximum(weights @ known, 1e-300)
 
+    if loss.link == "softmax":
+        return np.log(np.maximum(mean(rows.T > 0), 1e-6)) - mean(offsets)
     if loss.link != "exp":
         return mean(rows.T) - mean(offsets)
     exposure = mean(np.exp(offsets))

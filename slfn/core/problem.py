@@ -205,9 +205,9 @@ class Problem:
             for start in range(0, len(order), size):
                 yield take(pool, order[start : start + size])
 
-    def pools(self, rng: np.random.Generator) -> Iterator[tuple[Block, np.ndarray]]:
-        """Yield one epoch as large blocks, each with an order to visit its rows in."""
-        return self._pools.shuffled(rng)
+    def pools(self, rng: np.random.Generator, passes: int = 1) -> Iterator[tuple[Block, np.ndarray]]:
+        """Yield passes over the rows as large blocks, each with an order to visit its rows in."""
+        return self._pools.shuffled(rng, passes)
 
     @cached_property
     def _pools(self) -> Pools:

@@ -29,6 +29,7 @@ from slfn.settings.defaults import (
     FOURIER_NETWORK,
     SMOOTH_TRIAL,
     ensemble_may_win,
+    fourier_may_win,
     is_small_table,
     leaves_model_open,
 )
@@ -44,7 +45,7 @@ _SKEWED, _VERY_SKEWED = 1, 2  # under squared error, logarithms help only a targ
 _VERY_FEW_ROWS, _FEWEST_PIXELS = 500, 48
 # Held-out errors, as a share of the targets' deviation. Between the two, a trial fit on a sample decides.
 _NO_NOISE, _LITTLE_NOISE = 0.1, 0.3
-_TRIAL_ROWS, _CLEAR_GAIN = 1500, 0.85
+_TRIAL_ROWS, _CLEAR_GAIN = 1500, 0.9
 _TRIAL_MEMBERS = 2
 
 
@@ -122,19 +123,21 @@ def _suits_fourier_network(asked: Settings, data: TrainingData) -> bool:
 def _fourier_network_or_ensemble(asked: Settings, data: TrainingData, on_trial: TrialObserver | None) -> Plan:
     """Compare the two on the same held-out rows. An ensemble whose first members are behind gets no more."""
     clock = Clock()
-    data = summarise(asked, data).data  # screened, as it is only while the model is open
-    plan = tuned_plan(with_plugins(asked.changed(FOURIER_NETWORK)), data, on_trial)
-    summary = plan.prepared.summary
+    summary = summarise(asked, data)  # screened, as it is only while the model is open
+    data = summary.data
+    fourier_plan = partial(tuned_plan, with_plugins(asked.changed(FOURIER_NETWORK)), data, on_trial)
     columns = summary.encoder.indexed().width if summary.encoder else summary.facts.inputs
     if not ensemble_may_win(summary.facts.rows, columns, summary.facts.outputs):
+        return fourier_plan()
+    plan = tuned_plan(asked.changed(EMBEDDING_ENSEMBLE), data, on_trial)
+    if not fourier_may_win(plan.prepared.rows.knots or ()):
         return plan
-    fourier = Candidate.of(FOURIER_NETWORK, plan)
     with warnings.catch_warnings(action="ignore", category=SlfnWarning):  # they would be the same ones again
-        plan = tuned_plan(asked.changed(EMBEDDING_ENSEMBLE), data, on_trial)
-        ensemble, metric = Candidate.of(EMBEDDING_ENSEMBLE, plan, _TRIAL_MEMBERS), "brier"
-        if ensemble.score(metric) < fourier.on_rows_of(ensemble).score(metric):
-            ensemble = Candidate.of(EMBEDDING_ENSEMBLE, ensemble.plan)
-            metric = metric if plan.prepared.settings.metric == "error" else plan.prepared.settings.metric
+        fourier = Candidate.of(FOURIER_NETWORK, fourier_plan())
+    ensemble, metric = Candidate.of(EMBEDDING_ENSEMBLE, plan, _TRIAL_MEMBERS), "brier"
+    if ensemble.score(metric) < fourier.on_rows_of(ensemble).score(metric):
+        ensemble = Candidate.of(EMBEDDING_ENSEMBLE, ensemble.plan)
+        metric = metric if plan.prepared.settings.metric == "error" else plan.prepared.settings.metric
     candidates = {str(FOURIER_NETWORK): fourier.on_rows_of(ensemble), str(EMBEDDING_ENSEMBLE): ensemble}
     points = [FOURIER_NETWORK, EMBEDDING_ENSEMBLE]
     search = select(GRID, points, lambda point: candidates[str(point)].score(metric), metric, on_trial)

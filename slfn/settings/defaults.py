@@ -5,7 +5,7 @@ and `resolve_options` does so for the plugins' options, once the rows are prepro
 own defaults, and this file has the last word. It is the only one that knows plugins by name.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ import numpy as np
 from slfn import registry
 from slfn.core import metrics
 from slfn.core.checks import AUTO
+from slfn.core.code import Knots
 from slfn.core.facts import Facts, Keys
 from slfn.core.loss import is_squared
 from slfn.core.problem import Algorithm, Init
@@ -28,7 +29,7 @@ from slfn.settings.settings import MEAN_LOSS, SMALLEST, TESTED, Settings, is_aut
 USUAL_HIDDEN = 128
 # A learned embedding needs rows, and suits neither a great many columns nor pixels.
 _FEWEST_ROWS, _ROWS_PER_COLUMN, _MOST_COLUMNS = 300, 5, 300
-_FEW_ROWS, _MANY_ROWS = 2000, 30_000
+_VERY_FEW_ROWS, _FEW_ROWS, _MANY_ROWS = 500, 2000, 30_000
 # Screening needs rows to test columns on. With many rows for each column, a network copes by itself.
 _FEWEST_TO_SCREEN, _PLENTY_PER_COLUMN, _SPARSE_DENSITY = 50, 20, 0.1
 _NEED_EVERY_COLUMN = ("offset", "exposure", "monotone", "max_bytes", "bits")
@@ -38,6 +39,7 @@ _FULL_BATCH_WORK = 3e9  # multiply-adds in a pass, up to which L-BFGS suits regr
 FOURIER_NETWORK: Keys = {"algo": "fourier", "subspace": None, "direct": TESTED}
 EMBEDDING_ENSEMBLE: Keys = {"encoding": "piecewise"}
 _FEWEST_TO_COMPARE, _QUICK_TRIAL_ROWS, _ROWS_PER_CLASS = 40, 200, 15
+_FEW_VALUES, _CONTINUOUS_SHARE = 20, 0.75
 # The settings that both of them follow.
 _SUIT_BOTH = ("seed", "threads", "dtype", "metric", "class_weight", "positive", "threshold")
 
@@ -48,8 +50,8 @@ SMOOTH_TRIAL: Keys = {
     "ridge": 1e-4,
     "hidden": 64,
     "members": 1,
-    "epochs": 100,
-    "patience": 30,
+    "epochs": 30,
+    "patience": 10,
 }
 # For hidden=smallest to choose between: it takes several units of one kind to mimic one of the other.
 ACTIVATIONS_FOR_FEW_UNITS: list[Keys] = [{"activation": "tanh"}, {"activation": "relu"}]
@@ -160,6 +162,12 @@ def ensemble_may_win(rows: int, columns: int, classes: int) -> bool:
     return rows < _QUICK_TRIAL_ROWS or rows >= max(_ROWS_PER_COLUMN * columns, _ROWS_PER_CLASS * classes)
 
 
+def fourier_may_win(columns: Sequence[Knots]) -> bool:
+    """Tell whether most columns are continuous. Learned embeddings do better on categories and counts."""
+    continuous = sum(column.scaled is not None and len(column.shares) > _FEW_VALUES for column in columns)
+    return continuous >= _CONTINUOUS_SHARE * len(columns)
+
+
 def _is_usual(name: str, value: object, usual: object) -> bool:
     if name in registry.GROUPS and not is_auto(usual):
         usual = registry.create(name, usual)
@@ -200,10 +208,8 @@ def _suits_embedding(asked: Settings, rows: int, columns: int, is_image: bool) -
 def _members_and_units(rows: int, columns: int) -> tuple[int, int]:
     """Size the ensemble. Members cure the variance of few rows or many columns; otherwise width pays more."""
     if rows <= _FEW_ROWS:
-        return 8, 48
-    if rows > _MANY_ROWS:
-        return 4, 128
-    return (6, 128) if columns <= FEW_COLUMNS else (8, 64)
+        return 8 if rows <= _VERY_FEW_ROWS else 4, 48
+    return (3, 128) if columns <= FEW_COLUMNS or rows > _MANY_ROWS else (4, 64)
 
 
 def learns_embedding(settings: Settings) -> bool:

@@ -67,10 +67,14 @@ class Pools:
         if blocks.place == "memory" and not blocks.steps:
             self._all = join([block for block in blocks.read() if block is not None])
 
-    def shuffled(self, rng: np.random.Generator) -> Iterator[tuple[Block, np.ndarray]]:
-        """Yield pools that hold every row once, each with an order to visit its rows in."""
-        for pool in [self._all] if self._all is not None else self._drawn(rng):
-            yield pool, rng.permutation(len(pool.X))
+    def shuffled(self, rng: np.random.Generator, passes: int) -> Iterator[tuple[Block, np.ndarray]]:
+        """Yield pools, each with an order to visit its rows in. Together they visit each row once a pass."""
+        if self._all is not None:
+            yield self._all, np.concatenate([rng.permutation(len(self._all.X)) for _ in range(passes)])
+            return
+        for _ in range(passes):
+            for pool in self._drawn(rng):
+                yield pool, rng.permutation(len(pool.X))
 
     def _drawn(self, rng: np.random.Generator) -> Iterator[Block]:
         handles = list(self._blocks.read())
