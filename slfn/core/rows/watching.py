@@ -9,6 +9,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 PassObserver = Callable[[int, int], None]  # is told the pass's number, and how many blocks it has read
 
+_FEWEST_BLOCKS = 8  # a shorter pass is over at once, and is not counted
 _watcher: ContextVar[tuple[PassObserver, Iterator[int]] | None] = ContextVar("watcher", default=None)
 
 
@@ -29,7 +30,9 @@ def watched(blocks: Iterable[Item]) -> Iterator[Item]:
         yield from blocks
         return
     observer, pass_numbers = watcher
-    pass_number = next(pass_numbers)
+    pass_number = 0
     for blocks_read, block in enumerate(blocks, 1):
-        observer(pass_number, blocks_read)
+        if blocks_read >= _FEWEST_BLOCKS:
+            pass_number = pass_number or next(pass_numbers)
+            observer(pass_number, blocks_read)
         yield block
