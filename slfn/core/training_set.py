@@ -46,7 +46,7 @@ class TrainingSet:
 
     def __getstate__(self) -> dict[str, object]:
         # A function for `reduce` may mention the problem; the rows must not travel with it.
-        no_examples = Examples.of(take(self.examples.few, np.arange(0)))
+        no_examples = Examples(take(self.examples.few, np.arange(0)))
         return {**vars(self), "blocks": None, "examples": no_examples, "basis": None}
 
 

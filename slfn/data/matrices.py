@@ -41,6 +41,8 @@ def refuse_infinite(X: np.ndarray, numbers: RowNumbers = None) -> None:
 
 def refuse_non_finite(X: np.ndarray, numbers: RowNumbers = None) -> None:
     """Refuse infinite values, and raise `MissingValues` for NaN."""
+    if np.isfinite(X).all():
+        return
     refuse_infinite(X, numbers)
     if place := _first_place(np.isnan(X), numbers):
         raise MissingValues(

@@ -50,12 +50,9 @@ class HiddenLayer:
 
     @np.errstate(all="ignore")
     def __call__(self, X: np.ndarray, first_row: int = 0, drift: DriftCounts | None = None) -> np.ndarray:
+        refuse_non_finite(X, range(first_row, first_row + len(X)))
         unscaled, scaling = self.pipeline.unscaled(X, drift), self.pipeline.scaling
         Z = self.product(unscaled) if self.product else (unscaled - scaling.center) / scaling.scale
-        # One product carries a NaN into its first column, which is far less to search than X.
-        shows_in_product = unscaled is X and self.product is not None and self.product.is_one_product(X)
-        if not np.isfinite((Z[:, 0] if shows_in_product else X).sum()):
-            refuse_non_finite(X, range(first_row, first_row + len(X)))
         return (self.layer.activate(Z) if self.is_folded else self.layer.forward(Z)).H
 
 

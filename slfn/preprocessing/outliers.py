@@ -27,10 +27,9 @@ def range_without_outliers(rows: StepInput, is_checked: np.ndarray) -> tuple[np.
         low[shares_unit] = low[fills_range].min()
         high[shares_unit] = high[fills_range].max()
     doubtful = np.flatnonzero(is_checked & ~shares_unit & ~is_two_valued(moments))
-    # A quick look at a few rows spares most columns the closer one.
-    if len(doubtful) and (suspects := _suspect_columns(rows.examples.few.X, doubtful, moments)):
+    if len(doubtful):
         sample = rows.examples.all
-        for column, values in _suspect_columns(sample.X, np.array(list(suspects)), moments).items():
+        for column, values in _suspect_columns(sample.X, doubtful, moments).items():
             lowest = -_highest_ordinary(-values[::-1], -low[column])
             highest = _highest_ordinary(values, high[column])
             if (lowest, highest) == (low[column], high[column]):
@@ -84,11 +83,6 @@ def _before_empty_stretch(sample: np.ndarray, highest: float) -> float:
     ends = np.flatnonzero(ordered[1:] > ordered[:-1]) + 1  # of each run of one value, but the highest
     first = min(int(ends.searchsorted(len(ordered) - max(_COMMON * len(sample), 1))), len(ends) - 1)
     if first < 0:
-        return highest
-    # Most columns end here: the longest of the stretches below is too short for the shortest of the ranges.
-    top = ordered[ends[first] - 1 :]
-    shortest_range = top[0] - ordered[ends[(len(ends) - 1) // 4] - 1]
-    if (top[1:] - top[:-1]).max() <= _STRETCH_TO_RARE * shortest_range:
         return highest
     candidates = np.arange(first, len(ends))  # the runs that may hold the last ordinary value
     rows_below = ends[candidates]

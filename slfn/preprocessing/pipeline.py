@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from slfn.core.code import Code
-from slfn.core.protocols import Block
 from slfn.data.drift import DriftCounts
 from slfn.data.matrices import encoded
 from slfn.data.screen import Screen
@@ -54,15 +53,7 @@ def _after(step: Step, rows: StepInput) -> StepInput:
     if moments is not None and moments is rows.moments:
         return rows
     after = replace(rows.through(step.transform_training_rows), known_moments=moments)
-    if step.sources is not None:
-        return replace(after, columns=rows.columns.derived(step.sources))
-    if "examples" not in vars(rows):
-        return after
-
-    def transformed(block: Block) -> Block:
-        return replace(block, X=step.transform_training_rows(block.X, block), memo={})
-
-    return replace(after, known_examples=rows.examples.map(transformed))  # which spares a pass
+    return after if step.sources is None else replace(after, columns=rows.columns.derived(step.sources))
 
 
 @dataclass(frozen=True, eq=False)

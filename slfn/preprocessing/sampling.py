@@ -9,14 +9,12 @@ import numpy as np
 from slfn.core.protocols import Block
 from slfn.core.rows import batches
 from slfn.core.rows.blocks import Chunk, Source, uncut
-from slfn.core.rows.examples import FEW_EXAMPLES, Examples
 from slfn.core.rows.hashing import row_draws
 from slfn.core.rows.weights import are_counts
 from slfn.errors import SlfnError
 
 EXAMPLE_ROWS = 4096
 _EXAMPLE_VALUES = 2**24
-_SURPLUS = 1.2  # a sample's size is random, and this many more are all but sure to hold enough
 
 ToBlock = Callable[[Chunk], Block]
 
@@ -51,18 +49,8 @@ class Size:
         )
 
 
-def draw_examples(
-    rows: Source, to_block: ToBlock, size: Size, columns: int, seed: int, lazily: bool = False
-) -> Examples:
-    """Draw the sample that plugins see. With `lazily`, most of it is drawn only if it is asked for."""
-    draw = partial(draw_sample, rows, to_block, size, columns, seed)
-    if lazily and size.count > EXAMPLE_ROWS / 2:
-        return Examples(Examples.of(draw(_SURPLUS * FEW_EXAMPLES)).few, draw)
-    return Examples.of(draw())
-
-
 def draw_sample(
-    rows: Source, to_block: ToBlock, size: Size, columns: int, seed: int, count: float = EXAMPLE_ROWS
+    rows: Source, to_block: ToBlock, size: Size, columns: int, seed: int, count: int = EXAMPLE_ROWS
 ) -> Block:
     """Draw about `count` rows, in random order. A smaller sample is the start of a larger one."""
     rate = min(count, max(256, _EXAMPLE_VALUES // columns)) / size.weighted_rows

@@ -171,12 +171,8 @@ class ScaledProduct:
         self.A = None if A is None else A[scaling.used].astype(dtype)
         self.folded = scaling.folded(A).astype(dtype) if A is not None and scaling.folds_safely else None
 
-    def is_one_product(self, X: np.ndarray) -> bool:
-        """Tell whether X is multiplied as it is, so that a NaN in any column shows in every output."""
-        return self.folded is not None and X.dtype == self.dtype
-
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        if self.folded is not None and self.is_one_product(X):
+        if self.folded is not None and X.dtype == self.dtype:
             Z = product(X, self.folded[:-1])
             Z += self.folded[-1]
             return Z

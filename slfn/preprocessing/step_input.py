@@ -14,7 +14,7 @@ from slfn.core.rows.moments import Moments
 from slfn.core.rows.weights import given_weights
 from slfn.data.matrices import encoded
 from slfn.preprocessing.columns import Columns
-from slfn.preprocessing.sampling import Size, draw_examples, draw_sample
+from slfn.preprocessing.sampling import EXAMPLE_ROWS, Size, draw_sample
 
 if TYPE_CHECKING:
     from slfn.data.columns.encoding import TableEncoder
@@ -56,12 +56,10 @@ class StepInput:
     columns: Columns
     to_block: BlockMaker
     seed: int
-    draws_lazily: bool = False
     # If early stopping takes its validation rows out of `chunks`: the rest, and their size.
     training_part: tuple[Source, Size] | None = None
     image_shape: tuple[int, int] | None = None  # of the user's rows, if each is an image
     known_moments: Moments | None = None
-    known_examples: Examples | None = None
 
     @cached_property
     def moments(self) -> Moments:
@@ -71,9 +69,7 @@ class StepInput:
     @cached_property
     def examples(self) -> Examples:
         """A random sample: `.all` is a block of a few thousand rows, and `.few` its first thousand."""
-        return self.known_examples or draw_examples(
-            self.chunks, self.to_block, self.size, len(self.columns), self.seed, self.draws_lazily
-        )
+        return Examples(self.sample(EXAMPLE_ROWS))
 
     def sample(self, count: int) -> Block:
         """Draw a random sample of about this many rows."""
@@ -94,7 +90,7 @@ class StepInput:
     def through(self, transform: Transform) -> "StepInput":
         """Return the rows after one more transformation, of which nothing is known yet."""
         to_block = replace(self.to_block, transforms=(*self.to_block.transforms, transform))
-        return replace(self, to_block=to_block, known_moments=None, known_examples=None)
+        return replace(self, to_block=to_block, known_moments=None)
 
 
 def _moments_of(chunk: Chunk, to_block: BlockMaker) -> Moments:

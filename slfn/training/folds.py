@@ -72,7 +72,7 @@ def _member_fold(member: Prepared, training: Source, held_out: Block, number: in
     if training.place == "memory" and memory.can_keep_rows(bytes_of_all_members):
         training = training.cached()
     is_held_out = np.isin(sample.numbers, held_out.numbers)
-    examples = Examples.of(sample if is_held_out.all() else batches.take(sample, ~is_held_out))
+    examples = Examples(sample if is_held_out.all() else batches.take(sample, ~is_held_out))
     rows = with_rows(member.rows, training, examples, size)
     prepared = replace(member, rows=rows, validation=LocalSource(lambda: [held_out]))
     return Fold(prepared, held_out, (member.settings.seed, number), _MEMBER_TOLERANCE)
@@ -92,7 +92,7 @@ def tuning_folds(prepared: Prepared, sample: Block, enough: int = ENOUGH_HELD_OU
 def _on_block(prepared: Prepared, block: Block) -> Prepared:
     starts = range(0, len(block.X), CHUNK_ROWS)
     blocks = [replace(batches.take(block, slice(start, start + CHUNK_ROWS)), start=start) for start in starts]
-    examples = Examples.of(batches.take(block, slice(len(prepared.rows.examples.all.X))))
+    examples = Examples(batches.take(block, slice(len(prepared.rows.examples.all.X))))
     rows = with_rows(prepared.rows, LocalSource(blocks.copy), examples, Size.of(block))
     return replace(prepared, rows=rows, validation=None)
 

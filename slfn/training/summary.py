@@ -10,7 +10,6 @@ import numpy as np
 from slfn.core.facts import Facts
 from slfn.core.rows.blocks import LocalSource, Source, uncut
 from slfn.core.rows.threads import use_threads
-from slfn.core.traits import trait
 from slfn.data.class_weights import with_class_weights
 from slfn.data.matrices import MissingValues, encoded, has_missing
 from slfn.data.splits import count_rows, weighted
@@ -79,7 +78,6 @@ class DataSummary:
             columns=without_offset_inputs(columns, settings),
             to_block=BlockMaker(None if self.is_encoded else self.encoder, (), coding),
             seed=settings.seed,
-            draws_lazily=training.place == "memory" and trait(self.asked.algo, "single_pass"),
             training_part=None if training is self.training else (training, training.reduce(Size.of)),
             image_shape=None if shape is None else (int(shape[0]), int(shape[1])),
             known_moments=self.statistics.inputs,

@@ -40,7 +40,7 @@ def plain_problem(
         return Block(chunk.start, chunk.X.astype(dtype), targets, chunk.weights, **chunk.identity())
 
     chunks = chunks_of(X, T, weights, offsets=offsets)
-    examples = Examples.of(to_block(chunks.whole.take(slice(4096))))
+    examples = Examples(to_block(chunks.whole.take(slice(4096))))
     weight = len(X) if weights is None else weights.sum()
     blocks = chunks.map(to_block).cached()
     rows = TrainingSet(

@@ -10,24 +10,24 @@ from slfn import SLFNClassifier
 from slfn.calibration import temperature
 from slfn.core.protocols import Block
 from slfn.core.rows.blocks import chunks_of
-from slfn.core.rows.examples import FEW_EXAMPLES
-from slfn.preprocessing.sampling import Size, draw_examples
+from slfn.core.rows.examples import FEW_EXAMPLES, Examples
+from slfn.preprocessing.sampling import Size, draw_sample
 
 X = np.random.default_rng(0).standard_normal((9000, 3), np.float32)
 LABELS = X[:, 0] + X[:, 1] ** 2 > 1
 
 
-@pytest.mark.parametrize("lazily", [False, True])
-def test_the_few_are_the_first_of_all_however_the_rows_are_cut(lazily):
+def test_the_few_are_the_first_of_all_however_the_rows_are_cut():
     rows = chunks_of(X, LABELS)
     whole, cut = (
-        draw_examples(
-            source,
-            lambda chunk: Block(chunk.start, chunk.X, chunk.y, **chunk.identity()),
-            rows.reduce(Size.of),
-            3,
-            0,
-            lazily,
+        Examples(
+            draw_sample(
+                source,
+                lambda chunk: Block(chunk.start, chunk.X, chunk.y, **chunk.identity()),
+                rows.reduce(Size.of),
+                3,
+                0,
+            )
         )
         for source in (rows, replace(rows, whole=None))
     )

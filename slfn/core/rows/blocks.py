@@ -63,17 +63,15 @@ class Chunk(Identified):
 
     def take(self, rows: np.ndarray | slice, skipped: int = 0) -> "Chunk":
         """Return some of the rows as a chunk that starts `skipped` rows later."""
-        X = rows_of(self.X, rows)
+        X = self.X.iloc[rows] if hasattr(self.X, "iloc") else rows_of(self.X, rows)
         weights = None if self.weights is None else self.weights[rows]
         return Chunk(self.start + skipped, X, rows_of(self.y, rows), weights, **self.identity(rows))
 
 
 def rows_of(A: Any, rows: np.ndarray | slice) -> Any:
-    """Return some rows of a matrix or a DataFrame, by `take` where that applies: it is much the faster."""
-    is_listed = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
-    if hasattr(A, "iloc"):
-        return A.take(rows) if is_listed else A.iloc[rows]
-    return A.take(rows, axis=0) if is_listed and type(A) is np.ndarray and A.flags.c_contiguous else A[rows]
+    """Return A[rows], by NumPy's `take` where that applies: it copies short rows several times as fast."""
+    is_listed = type(A) is np.ndarray and isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
+    return A.take(rows, axis=0) if is_listed and A.flags.c_contiguous else A[rows]
 
 
 class RowsLost(SlfnError):

@@ -12,21 +12,14 @@ FEW_EXAMPLES = 1000
 
 @dataclass(frozen=True)
 class Examples:
-    """A sample of rows, `all`, which is drawn only when asked for: many fits need just the first `few`."""
+    """A sample of rows, `all`. For many purposes its first `few` are enough."""
 
-    few: Block
-    draw_all: Callable[[], Block]
-
-    @classmethod
-    def of(cls, sample: Block) -> "Examples":
-        return cls(take(sample, slice(FEW_EXAMPLES)), lambda: sample)
+    all: Block
 
     @cached_property
-    def all(self) -> Block:
-        return self.draw_all()
+    def few(self) -> Block:
+        return take(self.all, slice(FEW_EXAMPLES))
 
     def map(self, change: Callable[[Block], Block]) -> "Examples":
         """Transform the sample with a function that treats each row by itself."""
-        if len(self.few.T) < FEW_EXAMPLES:
-            return Examples.of(change(self.few))
-        return Examples(change(self.few), lambda: change(self.all))
+        return Examples(change(self.all))

@@ -8,13 +8,14 @@ import numpy as np
 
 from slfn.core.protocols import Block, Point
 from slfn.core.rows.blocks import through
+from slfn.core.rows.examples import Examples
 from slfn.data.class_weights import with_class_weights
 from slfn.data.splits import weighted
 from slfn.errors import SlfnError
 from slfn.preprocessing.clipping import Clipping
 from slfn.preprocessing.downsampling import Downsampling
 from slfn.preprocessing.pipeline import Pipeline
-from slfn.preprocessing.sampling import Size, draw_examples
+from slfn.preprocessing.sampling import Size, draw_sample
 from slfn.selection.smallest.pruning import MOST_INPUTS
 from slfn.training import memory
 from slfn.training.data import TrainingData
@@ -93,7 +94,7 @@ def on_other_rows(prepared: Prepared, data: TrainingData) -> Prepared:
     if class_bounds and blocks.reduce(partial(_count_unknown_labels, bounds=class_bounds)):
         raise SlfnError("Some rows have a class that the pruned network was not trained on.")
     columns = len(prepared.pipeline.scaling.center)
-    examples = draw_examples(chunks, prepared.to_block, size, columns, settings.seed)
+    examples = Examples(draw_sample(chunks, prepared.to_block, size, columns, settings.seed))
     rows = with_rows(prepared.rows, blocks, examples, size)
     summary = replace(prepared.summary, data=replace(data, val=None))
     return _cached(replace(prepared, summary=summary, rows=rows, validation=None, seconds=0.0))
