@@ -23,6 +23,14 @@ from slfn.model.model import Model
 MAX_CHECKED_ROWS = 20_000
 
 
+class _Estimator(Protocol):
+    @property
+    def model_(self) -> Model: ...
+
+
+Exportable = _Estimator | Model | str | os.PathLike[str]
+
+
 class Rendering(Runnable, Protocol):
     """A model in one format."""
 
@@ -84,7 +92,7 @@ class Export:
 
 
 def export_model(
-    model: Model | str | os.PathLike[str],
+    model: Exportable,
     path: str | os.PathLike[str],
     precision: str | None = None,
     rows: pd.DataFrame | np.ndarray | None = None,
@@ -92,10 +100,10 @@ def export_model(
 ) -> Export:
     """Write a model as `NAME.c` with `NAME.h`, or as `NAME.onnx`. It is checked on `rows`, or on probes.
 
-    `interval` is the coverage of the prediction intervals to add.
+    `model` is a fitted estimator or a model file. `interval` is the coverage of prediction intervals to add.
     """
     chosen = format_of(Path(path), precision)
-    model = model if isinstance(model, Model) else load_model(model)
+    model = _model_of(model)
     precision = precision or _default_precision(model, chosen)
     inputs = _inputs(model, precision)
     rendering = chosen.render(inputs, precision, interval, Path(path))
@@ -118,6 +126,17 @@ def exported_bytes(model: Model, precision: str | None = None) -> int:
     precision = precision or _default_precision(model, FORMATS[".c"])
     format_of(path, precision)
     return _c(_inputs(model, precision), precision, None, path).tables.bytes
+
+
+def _model_of(given: Exportable) -> Model:
+    if isinstance(given, str | os.PathLike):
+        return load_model(given)
+    model = getattr(given, "model_", given)
+    if not isinstance(model, Model):
+        raise SlfnError(
+            f"This {type(given).__name__} holds no model. Give a fitted estimator, or a model file."
+        )
+    return model
 
 
 def _default_precision(model: Model, chosen: Format) -> str:

@@ -30,7 +30,7 @@ class Interval:
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class ExportPlan:
     """A whole model. `predict` gives the targets' values, or their classes' probabilities."""
 
     inputs: Inputs

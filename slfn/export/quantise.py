@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from slfn.export.plan import Plan
+from slfn.export.plan import ExportPlan
 from slfn.operations import Dense, Distances, Interpolate, Join, Lookup, Map, Operation, Windows, run
 
 _LARGEST = 127
@@ -12,7 +12,7 @@ _LARGEST = 127
 _WORTHWHILE_GAIN = 1.5
 
 
-def quantised(plan: Plan, probes: np.ndarray) -> Plan:
+def quantised(plan: ExportPlan, probes: np.ndarray) -> ExportPlan:
     """Round the plan's weights to int8. The probes give the mean and the spread of each layer's inputs."""
     layers = _steps(plan.predict.layers, plan.predict.encoding(probes))
     return replace(plan, predict=replace(plan.predict, layers=layers))

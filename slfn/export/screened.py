@@ -8,7 +8,7 @@ import numpy as np
 from slfn.data.array_encoder import ArrayEncoder
 from slfn.data.matrices import dense
 from slfn.export.inputs import Inputs, Rows
-from slfn.export.plan import Plan, Program
+from slfn.export.plan import ExportPlan, Program
 from slfn.model.model import Model
 from slfn.operations import Branch, Dense, Join, Map, Operation
 
@@ -46,7 +46,7 @@ class ScreenedInputs(Inputs):
     def from_numbers(self, numbers: np.ndarray) -> Rows:
         return Rows(numbers, numbers)
 
-    def widened(self, plan: Plan, from_origins: bool) -> Plan:
+    def widened(self, plan: ExportPlan, from_origins: bool) -> ExportPlan:
         """Turn the plan for the narrow matrix into that for the wide one."""
         interval = plan.interval
         if interval:

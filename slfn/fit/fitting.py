@@ -18,7 +18,7 @@ from slfn.fit.finishing import finished_model, held_out_outputs, warn_of_trouble
 from slfn.model.model import Model
 from slfn.model.regression import RegressionDecoder
 from slfn.selection.candidates import best_plan
-from slfn.selection.plan import Plan
+from slfn.selection.plan import TrainingPlan
 from slfn.selection.search import Search, TrialObserver
 from slfn.selection.smallest.budget import BudgetSearch, require_room
 from slfn.selection.smallest.curve import Width
@@ -157,13 +157,15 @@ def refit(done: Fit, data: TrainingData, observers: Sequence[Observer] = ()) -> 
     with _session(settings):
         if done.pruning:
             trained = done.pruning.trained_on(data, observers)
-            plan = Plan(trained.prepared, held_out=done.held_out)
+            plan = TrainingPlan(trained.prepared, held_out=done.held_out)
         else:
             changes: Keys = {"direct": settings.asked.direct, "members": settings.asked.members}
             has_folds = settings.asked.members != 1 and not data.is_in_time_order
             stopped_early = not has_folds and settings.patience is not None and done.val_score is not None
             asked = settings.changed(changes if has_folds else changes | {"patience": None})
-            plan = Plan.of(prepare(asked, replace(data, val=None, members_stop_on_val=False)), done.held_out)
+            plan = TrainingPlan.of(
+                prepare(asked, replace(data, val=None, members_stop_on_val=False)), done.held_out
+            )
             last_epoch = done.best_epoch if stopped_early else None
             trained = train(plan.prepared, plan.member_folds, observers, last_epoch=last_epoch)
         return _fit_of(plan, _repeating(done, trained))
@@ -185,7 +187,7 @@ def _repeating(done: Fit, trained: Trained) -> Trained:
     return replace(trained, prepared=replace(prepared, settings=settings, decoder=decoder))
 
 
-def _fit_of(plan: Plan, trained: Trained, pruning: Pruning | None = None) -> Fit:
+def _fit_of(plan: TrainingPlan, trained: Trained, pruning: Pruning | None = None) -> Fit:
     """Finish the model, and put the record of the fit beside it."""
     is_pruned = pruning is not None and pruning.chosen is not pruning.wide
     from_search = None if is_pruned else plan.held_out  # the search's folds speak for the wide network

@@ -21,7 +21,7 @@ from slfn.core.rows.blocks import uncut
 from slfn.core.rows.hashing import draws
 from slfn.data.splits.outline import count_rows, taken
 from slfn.errors import SlfnError, SlfnWarning
-from slfn.selection.plan import Plan, tuned_plan
+from slfn.selection.plan import TrainingPlan, tuned_plan
 from slfn.selection.search import GRID, Score, Search, TrialObserver, select
 from slfn.settings.compatibility import with_plugins
 from slfn.settings.defaults import (
@@ -54,11 +54,11 @@ class Candidate:
     """A kind of model, and the held-out outputs that show how it will do on new rows."""
 
     changes: Keys  # to what the user asked for
-    plan: Plan
+    plan: TrainingPlan
     held_out: HeldOut | None
 
     @classmethod
-    def of(cls, changes: Keys, plan: Plan, members: int | None = None) -> "Candidate":
+    def of(cls, changes: Keys, plan: TrainingPlan, members: int | None = None) -> "Candidate":
         """Train an ensemble's first members. The plan keeps them, so nothing is lost if it wins."""
         folds = plan.member_folds
         if not folds:
@@ -85,7 +85,7 @@ class Candidate:
         return Score(calibrated_score(self.held_out, self.plan.prepared.settings, metric))
 
 
-def best_plan(asked: Settings, data: TrainingData, on_trial: TrialObserver | None) -> Plan:
+def best_plan(asked: Settings, data: TrainingData, on_trial: TrialObserver | None) -> TrainingPlan:
     """Return the plan to train. Unless the user named a network, other kinds of model may take its place."""
     if _suits_fourier_network(asked, data):
         return _fourier_network_or_ensemble(asked, data, on_trial)
@@ -120,7 +120,9 @@ def _suits_fourier_network(asked: Settings, data: TrainingData) -> bool:
     return targets == 1 and is_small_table(asked, partial(count_rows, uncut(data.train)), columns)
 
 
-def _fourier_network_or_ensemble(asked: Settings, data: TrainingData, on_trial: TrialObserver | None) -> Plan:
+def _fourier_network_or_ensemble(
+    asked: Settings, data: TrainingData, on_trial: TrialObserver | None
+) -> TrainingPlan:
     """Compare the two on the same held-out rows. An ensemble whose first members are behind gets no more."""
     clock = Clock()
     summary = summarise(asked, data)  # screened, as it is only while the model is open
@@ -200,7 +202,7 @@ def _plain_network(asked: Settings, best: Candidate) -> Keys | None:
 _PROPOSALS: tuple[Callable[[Settings, Candidate], Keys | None], ...] = (_log_target, _plain_network)
 
 
-def _error_on_a_sample(asked: Settings, changes: Keys, plan: Plan) -> float:
+def _error_on_a_sample(asked: Settings, changes: Keys, plan: TrainingPlan) -> float:
     """Return the validation RMSE of a trial fit on a sample of the training rows, or NaN if it fails."""
     data = plan.prepared.summary.data
     rate = _TRIAL_ROWS / plan.prepared.rows.count

@@ -18,7 +18,7 @@ from slfn.training.train import train
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     """What is ready to be trained, and the search that led to it."""
 
     prepared: Prepared
@@ -28,7 +28,7 @@ class Plan:
     tune_seconds: float = 0.0
 
     @classmethod
-    def of(cls, prepared: Prepared, held_out: HeldOut | None = None) -> "Plan":
+    def of(cls, prepared: Prepared, held_out: HeldOut | None = None) -> "TrainingPlan":
         """Choose any ridge that is still open, and make the members' folds. Both count as training time."""
         clock = Clock(prepared.seconds)
         ridge, held_out_at_ridge = choose_ridge(prepared)
@@ -37,7 +37,7 @@ class Plan:
         return cls(replace(prepared, seconds=clock.seconds), folds, held_out_at_ridge or held_out)
 
 
-def tuned_plan(asked: Settings, data: TrainingData, on_trial: TrialObserver | None) -> Plan:
+def tuned_plan(asked: Settings, data: TrainingData, on_trial: TrialObserver | None) -> TrainingPlan:
     """Prepare the rows for these settings, and tune what the user left open."""
     prepared = prepare(asked, data)
     data = prepared.summary.data  # so that no trial fits the encoder again
@@ -52,7 +52,7 @@ def tuned_plan(asked: Settings, data: TrainingData, on_trial: TrialObserver | No
         prepared = prepare(_asked_with(prepared, search.chosen), data)
     elif search.chosen:
         prepared = prepared.with_settings(search.chosen)
-    plan = Plan.of(prepared, held_out)
+    plan = TrainingPlan.of(prepared, held_out)
     return replace(plan, search=search, tune_seconds=tune_seconds) if search.trials else plan
 
 
@@ -65,7 +65,7 @@ def _search_at_random(prepared: Prepared, data: TrainingData, on_trial: TrialObs
     data = data.with_validation(settings.seed)
 
     def score(candidate: Keys) -> Score:
-        plan = Plan.of(prepare(_asked_with(prepared, candidate), data))
+        plan = TrainingPlan.of(prepare(_asked_with(prepared, candidate), data))
         if plan.prepared.validation is None:
             raise SlfnError(NO_ROWS_FOR_TRIALS)
         scores = train(plan.prepared, plan.member_folds).scores

@@ -146,3 +146,10 @@ def test_hydras_own_settings_still_work(cli):
     assert "- seed=4" in Path("s/elm/4/.hydra/overrides.yaml").read_text()
     cli(*SMALL, "seed=3,4", "hydra.sweep.subdir=${hydra.job.override_dirname}", "-m").ok()
     assert (cli.latest / "algo=elm,hidden=4,seed=3" / "model.npz").exists()
+
+
+def test_a_sweep_goes_to_the_run_folder_unless_it_has_its_own(cli, tmp_path):
+    cli(*SMALL, "seed=0,1", "hydra.run.dir=named", "-m").ok()
+    cli(*SMALL, "seed=2", "hydra.run.dir=unused", "hydra.sweep.dir=own", "-m").ok()
+    assert [len(list(tmp_path.glob(f"{name}/*/result.json"))) for name in ("named", "own")] == [2, 1]
+    assert not (tmp_path / "unused").exists()

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slfn import SLFNClassifier, SLFNRegressor
+from slfn import SLFNClassifier, SlfnError, SLFNRegressor
 from slfn.data.config import DataConfig
 from slfn.data.loading import load
 from slfn.data.splits import SplitConfig
@@ -278,3 +278,13 @@ def test_the_counted_bytes_are_the_objects_constants_and_only_the_maths_library_
     assert counted == sum(int(size, 16) for size in re.findall(r"(\w+) r \w+", symbols))
     assert f"{counted:,} bytes" in str(net.export)
     assert set(re.findall(r" U (\w+)", symbols)) <= {"tanhf", "memset"}
+
+
+def test_an_estimator_exports_as_its_model_does_once_it_is_fitted(tmp_path):
+    estimator, path = elm(SLFNRegressor), tmp_path / "net.c"
+    with pytest.raises(SlfnError, match="Give a fitted estimator"):
+        export_model(estimator, path)
+    export_model(estimator.fit(X, Y), path)
+    source = path.read_text()
+    export_model(estimator.model_, path)
+    assert path.read_text() == source

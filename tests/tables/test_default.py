@@ -9,7 +9,7 @@ from slfn import SLFNClassifier, SLFNRegressor, load
 from slfn.core.rows.blocks import LocalSource, chunks_of
 from slfn.fit.finishing import finished_model
 from slfn.fit.fitting import Interrupted, TrainingData, check, fit, refit
-from slfn.selection.plan import Plan
+from slfn.selection.plan import TrainingPlan
 from slfn.settings.settings import Settings
 from slfn.training.cross_predict import cross_predict
 from slfn.training.preparation import prepare
@@ -20,7 +20,7 @@ QUICK = {"members": 2, "epochs": 8}
 
 
 def ensemble(rows, **settings):
-    return Plan.of(prepare(check(Settings(**settings)), TrainingData(rows, None, "regression")))
+    return TrainingPlan.of(prepare(check(Settings(**settings)), TrainingData(rows, None, "regression")))
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_members_hold_out_different_groups():
 
 def test_in_time_order_members_train_on_the_past_and_stop_on_the_future():
     data = TrainingData(chunks_of(X, Y, times=np.arange(len(Y))), None, "regression").with_validation(seed=0)
-    for training, held in sides(Plan.of(prepare(check(Settings(algo="elm", members=4)), data))):
+    for training, held in sides(TrainingPlan.of(prepare(check(Settings(algo="elm", members=4)), data))):
         assert 0.7 * len(Y) < training.max() < held.min()
 
 

@@ -40,6 +40,8 @@ class Command:
         all_folds = has_folds and "split.fold" not in pairs
         several = all_folds or "experiment" in pairs or "suite" in pairs
         multirun = multirun or several or pairs.get("hydra.mode") == "MULTIRUN"
+        if multirun and "hydra.run.dir" in pairs:  # which Hydra itself would ignore
+            pairs.setdefault("hydra.sweep.dir", pairs["hydra.run.dir"])
         hydra = [f"{key}={words.spell(key, text, False)}" for key, text in pairs.items() if is_hydras(key)]
         axes = {key: words.read(key, text, multirun) for key, text in pairs.items() if not is_hydras(key)}
         return cls(axes, hydra + deletions, multirun, folders, argv)

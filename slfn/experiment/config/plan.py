@@ -77,7 +77,7 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class Plan:
+class CommandPlan:
     """A command's jobs, with Hydra's config for running them."""
 
     command: Command
@@ -87,7 +87,7 @@ class Plan:
     config: DictConfig  # Hydra's, with the first job's settings
 
     @classmethod
-    def of(cls, command: Command, compose: Callable[[str | None], adapter.Composed]) -> "Plan":
+    def of(cls, command: Command, compose: Callable[[str | None], adapter.Composed]) -> "CommandPlan":
         """Plan a command. `compose` gives the settings of a preset by its name."""
         names = command.axes["experiment"].values if "experiment" in command.axes else [None]
         hydra = compose(names[0] if len(names) == 1 else None).hydra
@@ -216,10 +216,10 @@ def _jobs(grid: Grid, rows: list[suite.Row], path: str | None) -> list[Spec]:
 
 
 @contextmanager
-def planned(command: Command) -> Iterator[Plan]:
+def planned(command: Command) -> Iterator[CommandPlan]:
     """Yield a command's plan, with Hydra set up to run it."""
     with adapter.open_hydra(command.hydra_words, command.multirun, command.folders) as compose:
-        yield Plan.of(command, compose)
+        yield CommandPlan.of(command, compose)
 
 
 def preset_keys(preset: str, *given: str) -> Flat:

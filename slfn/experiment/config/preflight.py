@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from slfn.errors import SlfnError
 from slfn.experiment.config import suite
-from slfn.experiment.config.plan import Plan
+from slfn.experiment.config.plan import CommandPlan
 from slfn.experiment.config.request import Request
 from slfn.experiment.config.specs import Spec
 
@@ -43,7 +43,7 @@ def _by_data_set(jobs: Sequence[Spec]) -> Iterator[tuple[str | None, list[Spec]]
     return ((label, group) for (label, _), group in groups.items())
 
 
-def check(plan: Plan) -> None:
+def check(plan: CommandPlan) -> None:
     """Refuse a plan whose data cannot be loaded, or whose Dask scheduler does not answer."""
     for label, jobs in _by_data_set(plan.jobs):
         if error := _shared_refusal(jobs):

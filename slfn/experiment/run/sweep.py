@@ -9,7 +9,7 @@ from slfn.errors import SlfnError
 from slfn.experiment import publishing, terminal
 from slfn.experiment.config import adapter, launchers, preflight, trees
 from slfn.experiment.config.command import Command, is_hydras
-from slfn.experiment.config.plan import Plan, planned
+from slfn.experiment.config.plan import CommandPlan, planned
 from slfn.experiment.environment import command_environment
 from slfn.experiment.report import latest
 from slfn.experiment.run import folders, stopping
@@ -20,7 +20,7 @@ from slfn.files import atomic_write
 _COMMAND_LOCK = ".slfn-command.lock"
 
 
-def _launch_of(plan: Plan) -> Launch:
+def _launch_of(plan: CommandPlan) -> Launch:
     sweeping = plan.command.multirun
     hydra = plan.config.hydra
     control = plan.control
@@ -40,7 +40,7 @@ def _launch_of(plan: Plan) -> Launch:
     )
 
 
-def _run_jobs(plan: Plan, launch: Launch) -> None:
+def _run_jobs(plan: CommandPlan, launch: Launch) -> None:
     from slfn.experiment.run.job import run_job
 
     if launch.sweeping:
@@ -79,7 +79,7 @@ def _deliver(launch: Launch) -> None:
         )
 
 
-def _run(plan: Plan, launch: Launch) -> bool:
+def _run(plan: CommandPlan, launch: Launch) -> bool:
     """Run the jobs and summarise them. Return whether all of them finished."""
     from slfn.experiment.run.ending import summarise
 
@@ -103,7 +103,7 @@ def _run(plan: Plan, launch: Launch) -> bool:
     return complete
 
 
-def _check_and_run(plan: Plan, launch: Launch) -> bool:
+def _check_and_run(plan: CommandPlan, launch: Launch) -> bool:
     """Refuse what is bound to fail, then run the jobs with their folder locked against other commands."""
     lock_file = launch.folder / _COMMAND_LOCK
     with ExitStack() as stack:

@@ -7,13 +7,13 @@ from slfn.export.describe.interval import interval
 from slfn.export.describe.linear_term import with_linear_term
 from slfn.export.describe.network import hidden_layer, used_inputs
 from slfn.export.inputs import Inputs
-from slfn.export.plan import Plan, Program
+from slfn.export.plan import ExportPlan, Program
 from slfn.export.screened import ScreenedInputs
 from slfn.operations import Features
 from slfn.preprocessing.pipeline import Pipeline
 
 
-def describe(inputs: Inputs, coverage: float | None, from_origins: bool) -> Plan:
+def describe(inputs: Inputs, coverage: float | None, from_origins: bool) -> ExportPlan:
     """Describe a model. With `from_origins`, an input comes less its origin. `coverage` adds an interval."""
     if isinstance(inputs, ScreenedInputs):
         return inputs.widened(describe(inputs.narrow, coverage, from_origins), from_origins)
@@ -27,7 +27,9 @@ def describe(inputs: Inputs, coverage: float | None, from_origins: bool) -> Plan
     else:
         output_layer = model.decoder.export(model.network.U.astype(np.float64), model.network.link)
         predict = Program(first, [*hidden.layers, *output_layer])
-    return Plan(inputs, predict, model.decoder, None if coverage is None else interval(encoding, coverage))
+    return ExportPlan(
+        inputs, predict, model.decoder, None if coverage is None else interval(encoding, coverage)
+    )
 
 
 def preprocessing(pipeline: Pipeline, encoding: Encoding, wanted: np.ndarray) -> Features:

@@ -12,7 +12,7 @@ from slfn.export.inputs import Inputs, Rows, cells_of
 from slfn.export.onnx.columns import matrix
 from slfn.export.onnx.graph import PRODUCER, Graph, tensor_type
 from slfn.export.onnx.operators import ALONG_ROW, apply, joined, split
-from slfn.export.plan import Plan, Program, label_text
+from slfn.export.plan import ExportPlan, Program, label_text
 from slfn.model.classification import ClassDecoder
 
 _MAX_EXPONENT = 32  # of ten, in a column's scale: float32 ends at 38
@@ -58,7 +58,7 @@ class OnnxRendering:
         given = zip(session.get_inputs(), tensors or [numbers], strict=True)
         return np.column_stack(session.run(self._outputs, {port.name: tensor for port, tensor in given}))
 
-    def _graph(self, plan: Plan) -> Graph:
+    def _graph(self, plan: ExportPlan) -> Graph:
         names = [column.name for column in plan.inputs.named_columns] or ["X"]
         graph = Graph(names, self._working)
         X, places = matrix(graph, plan.inputs, self._given)

@@ -7,7 +7,7 @@ from slfn.core.clock import Clock
 from slfn.core.facts import Keys
 from slfn.data.splits import count_rows
 from slfn.errors import SlfnError
-from slfn.selection.plan import Plan, tuned_plan
+from slfn.selection.plan import TrainingPlan, tuned_plan
 from slfn.selection.search import GRID, Score, TrialObserver, select
 from slfn.selection.smallest.curve import scores_of
 from slfn.selection.smallest.pruning import MOST_INPUTS
@@ -27,7 +27,7 @@ def wide_settings(asked: Settings) -> Settings:
     return replace(asked, hidden=_TRAINED_UNITS if moves_units(asked) else _RANDOM_UNITS)
 
 
-def wide_plan(asked: Settings, data: TrainingData, on_trial: TrialObserver | None) -> Plan:
+def wide_plan(asked: Settings, data: TrainingData, on_trial: TrialObserver | None) -> TrainingPlan:
     """Return the tuned plan of the wide network, which has validation rows."""
     search = f"max_bytes={asked.max_bytes}" if asked.max_bytes else f"hidden={SMALLEST}"
     remedy = "Give hidden a number in its place" if asked.max_bytes else "Give hidden a number"
@@ -48,7 +48,7 @@ def wide_plan(asked: Settings, data: TrainingData, on_trial: TrialObserver | Non
     return _with_best_activation(plan, on_trial) if is_open else plan
 
 
-def _with_best_activation(plan: Plan, on_trial: TrialObserver | None) -> Plan:
+def _with_best_activation(plan: TrainingPlan, on_trial: TrialObserver | None) -> TrainingPlan:
     """Choose the activation by short runs of a few units."""
     prepared, clock = plan.prepared, Clock(plan.tune_seconds)
     epochs = max(1, round(_TRIAL_SHARE_OF_EPOCHS * prepared.settings.epochs))
@@ -58,7 +58,7 @@ def _with_best_activation(plan: Plan, on_trial: TrialObserver | None) -> Plan:
         return Score(scores_of(train(trial)).loss)
 
     search = select(GRID, ACTIVATIONS_FOR_FEW_UNITS, score, MEAN_LOSS, on_trial)
-    return Plan(
+    return TrainingPlan(
         prepared.with_settings(search.chosen),
         search=plan.search.then(search) if plan.search else search,
         tune_seconds=clock.seconds,
