@@ -141,12 +141,13 @@ class _Fitter:
         categories = [category for category in encoded_categories(pipeline.encoder) if self._widens(category)]
         probe = widening.Probe(self._predict, self.encoded, len(numbers) + len(categories))
 
+        linked = self.model.linear_term.columns if self.model.linear_term else ()
         number_terms = []
         for column in numbers.tolist():
             if self._is_time[column]:
                 term = widening.beyond_latest(column, low[column], high[column], drift, self._horizon(column))
             else:
-                term = widening.beyond_range(probe, column, low[column], high[column])
+                term = widening.beyond_range(probe, column, low[column], high[column], column in linked)
             number_terms.append(term)
         predictions = self._on_error_scale(self.held_out.predictions)
         return number_terms, list(widening.unknown_categories(probe, categories, predictions))

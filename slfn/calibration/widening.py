@@ -51,8 +51,11 @@ class Probe:
         return self.predict(changed)
 
 
-def beyond_range(probe: Probe, column: int, low: float, high: float) -> Term:
-    """Expect an error, at a distance beyond the range, as large as the change over that distance inside."""
+def beyond_range(probe: Probe, column: int, low: float, high: float, is_linked: bool) -> Term:
+    """Expect an error, at a distance beyond the range, as large as the change over that distance inside.
+
+    The model's own change out there adds to it, unless it is that of a direct link, which the rows bore out.
+    """
     columns = np.array([column])
     shares = np.linspace(0, 1, len(probe.rows))[:, None]
     towards_middle = np.where(shares < 0.5, 1, -1)
@@ -62,7 +65,20 @@ def beyond_range(probe: Probe, column: int, low: float, high: float) -> Term:
     )
     changes = np.maximum.accumulate([_root_mean_square(end - start) for end in (start, *moved)])
     farthest = changes[-1] * _DISTANCES[-1] / _DISTANCES[-2]
-    return _on_both_sides(column, low, high, np.vstack([changes, farthest]))
+    errors = np.vstack([changes, farthest])
+    if not is_linked:
+        errors = np.hypot(errors, _changes_outside(probe, column, low, high))
+    return _on_both_sides(column, low, high, errors)
+
+
+def _changes_outside(probe: Probe, column: int, low: float, high: float) -> np.ndarray:
+    """Measure how far the predictions move from the nearer end of the range, at each distance beyond it."""
+    is_above = np.arange(len(probe.rows))[:, None] % 2 == 1
+    at_end, *outside = (
+        probe.with_values(np.array([column]), np.where(is_above, high + distance, low - distance))
+        for distance in _DISTANCES * (high - low)
+    )
+    return np.fmax.accumulate([_root_mean_square(moved - at_end) for moved in (at_end, *outside)])
 
 
 def beyond_latest(column: int, low: float, high: float, errors: np.ndarray, horizon: float) -> Term:

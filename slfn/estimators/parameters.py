@@ -19,7 +19,7 @@ hidden : int from 1 to {MAX_HIDDEN:,}, "auto" or "smallest"
     fewest units and columns that score `within` the best.
 members : int from 1 to {MAX_MEMBERS} or "auto"
     The size of the ensemble. Each network holds out another fold, and all are averaged into one.
-    "auto" is 3 to 8 for the default model, and otherwise 1.
+    "auto" is 4 or 8 for the default model, and otherwise 1.
 activation : {{"auto", "relu", "tanh", "sigmoid", "sine", "gaussian"}}, str or object
     The hidden units' activation function; "gaussian" makes a radial basis function network.
     "auto" is "relu" for "adam", "tanh" for "lbfgs", "sine" for "fourier", and otherwise "sigmoid".

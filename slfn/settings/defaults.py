@@ -29,7 +29,7 @@ from slfn.settings.settings import MEAN_LOSS, SMALLEST, TESTED, Settings, is_aut
 USUAL_HIDDEN = 128
 # A learned embedding needs rows, and suits neither a great many columns nor pixels.
 _FEWEST_ROWS, _ROWS_PER_COLUMN, _MOST_COLUMNS = 300, 5, 300
-_VERY_FEW_ROWS, _FEW_ROWS, _MANY_ROWS = 500, 2000, 30_000
+_VERY_FEW_ROWS, _FEW_ROWS, _MANY_ROWS = 1000, 2000, 30_000
 # Screening needs rows to test columns on. With many rows for each column, a network copes by itself.
 _FEWEST_TO_SCREEN, _PLENTY_PER_COLUMN, _SPARSE_DENSITY = 50, 20, 0.1
 _NEED_EVERY_COLUMN = ("offset", "exposure", "monotone", "max_bytes", "bits")
@@ -206,10 +206,15 @@ def _suits_embedding(asked: Settings, rows: int, columns: int, is_image: bool) -
 
 
 def _members_and_units(rows: int, columns: int) -> tuple[int, int]:
-    """Size the ensemble. Members cure the variance of few rows or many columns; otherwise width pays more."""
+    """Size the ensemble. Members cure the variance of few rows; otherwise width pays more.
+
+    Each member holds out an eighth of the rows, and calibration needs some hundreds of those.
+    """
     if rows <= _FEW_ROWS:
         return 8 if rows <= _VERY_FEW_ROWS else 4, 48
-    return (3, 128) if columns <= FEW_COLUMNS or rows > _MANY_ROWS else (4, 64)
+    if rows > _MANY_ROWS:
+        return 4, 128
+    return 4, 96 if columns <= FEW_COLUMNS else 64
 
 
 def learns_embedding(settings: Settings) -> bool:

@@ -99,10 +99,11 @@ def test_intervals_widen_beyond_the_range_of_a_column_that_matters(algo):
     model = SLFNRegressor(algo).fit(X, 5 * np.sin(X[:, 0]) + rng.normal(0, 0.3, 1000))
     inside, above, below, idle = widths(model, [[5, 5], [13, 5], [-3, 5], [5, 13]])
     assert min(above, below) > 5 * inside
-    assert idle < 2 * inside
-    if algo == "auto":
-        new = rng.uniform([10, 0], [15, 10], (500, 2))
-        assert covered(model.predict_interval(new), 5 * np.sin(new[:, 0]) + rng.normal(0, 0.3, 500)) > 0.85
+    if algo == "auto":  # an ELM's predictions run off along the idle column too
+        assert idle < 2 * inside
+    for new in rng.uniform([10, 0], [15, 10], (500, 2)), rng.uniform([0, 12], [10, 14], (2000, 2)):
+        truth = rng.normal(5 * np.sin(new[:, 0]), 0.3)
+        assert covered(model.predict_interval(new), truth) > 0.85
 
 
 def test_an_outlier_in_training_does_not_stretch_the_range():

@@ -145,7 +145,7 @@ def test_an_interrupted_fit_leaves_the_members_so_far_and_a_refit_keeps_them():
 def test_verbose_tells_of_trials_epochs_and_the_choice(capsys):
     SLFNRegressor(**QUICK).fit(X, np.exp(Y / 3))
     assert not capsys.readouterr().out
-    SLFNRegressor(verbose=2, **QUICK).fit(X, np.exp(Y / 3))
+    SLFNRegressor(verbose=2, patience=8, **QUICK).fit(X, np.exp(Y / 3))
     lines = capsys.readouterr().out.splitlines()
     assert "with encoding=piecewise target_scale=log" in lines[1]
     assert lines[-2].startswith("epoch 8/8: loss")

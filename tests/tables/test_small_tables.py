@@ -99,6 +99,13 @@ def test_the_default_is_the_ensemble_for_a_rule_on_a_few_columns():
     assert model.score(X[300:], y[300:]) > 0.98
 
 
+def test_a_fourier_network_is_tried_only_where_most_columns_are_continuous():
+    X = np.random.default_rng(0).normal(size=(150, 4))
+    y = X[:, 0] > X[:, 1]
+    tried = [str(SLFNClassifier().fit(columns, y).search_) for columns in (X, X.round())]
+    assert ["fourier" in trials for trials in tried] == [True, False]
+
+
 def test_the_default_is_accurate_on_wine():
     assert cross_val_score(SLFNClassifier(), *load_wine(return_X_y=True), cv=3).mean() > 0.96
 

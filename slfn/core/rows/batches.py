@@ -1,7 +1,7 @@
 """Shuffling for mini-batches: all the rows if they are in memory, else pools of randomly chosen blocks."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -69,15 +69,18 @@ class Pools:
 
     def shuffled(self, rng: np.random.Generator, passes: int) -> Iterator[tuple[Block, np.ndarray]]:
         """Yield pools, each with an order to visit its rows in. Together they visit each row once a pass."""
-        if self._all is not None:
-            yield self._all, np.concatenate([rng.permutation(len(self._all.X)) for _ in range(passes)])
-            return
-        for _ in range(passes):
-            for pool in self._drawn(rng):
-                yield pool, rng.permutation(len(pool.X))
+        is_one_pool = self._all is not None or len(self._handles) <= self._blocks_per_pool
+        visits = passes if is_one_pool else 1  # of each row, while its pool is at hand
+        for _ in range(passes // visits):
+            for pool in [self._all] if self._all is not None else self._drawn(rng):
+                yield pool, np.concatenate([rng.permutation(len(pool.X)) for _ in range(visits)])
+
+    @cached_property
+    def _handles(self) -> list[Any]:
+        return list(self._blocks.read())
 
     def _drawn(self, rng: np.random.Generator) -> Iterator[Block]:
-        handles = list(self._blocks.read())
+        handles = self._handles
         pools = -(-len(handles) // self._blocks_per_pool)
         # Each pool draws from every stretch of the file, which may be sorted by class.
         order = np.concatenate([rng.permutation(pools) for _ in range(self._blocks_per_pool)])[: len(handles)]
