@@ -91,7 +91,7 @@ class Adam:
             epochs = round(all_passes / passes)
         return {
             "epochs": epochs,
-            "patience": max(epochs // 6, 3),
+            "patience": max(epochs // 6, 3 if passes == 1 else 2),
             "algo.passes": passes,
             "algo.batch": min(8 * round((_EMBEDDING_BATCH * facts.rows**0.5) ** 0.5 / 8), 512),
             "algo.step": self._learning_rate(1, facts.hidden),
