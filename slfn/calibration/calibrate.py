@@ -19,6 +19,10 @@ from slfn.model.model import Model
 from slfn.model.regression import RegressionDecoder
 from slfn.settings.defaults import Resolved
 
+# A member stops at the epoch that suits its held-out rows, which flatters it there by about this many nats.
+_LUCK_OF_A_MEMBER = 0.25
+_LEAST_FACTOR = 0.01  # which keeps the order of the rows
+
 
 def calibrate(
     model: Model,
@@ -56,8 +60,11 @@ def _calibrated_classifier(
     assert isinstance(held_out.decoder, ClassDecoder)
     if network.link == "softmax":  # it gives probabilities already, which can only be too sure
         factor = temperature.shrinkage_factor(held_out.decoder, held_out.outputs, rows)
-        if settings.members != 1:  # each row met one member, and their mean is less rash than that
-            factor *= 2 - factor
+        if settings.members != 1:
+            luck = _LUCK_OF_A_MEMBER * settings.members
+            share = temperature.earned_share(held_out.decoder, held_out.outputs, rows, factor, luck)
+            factor = max(factor * share, _LEAST_FACTOR)
+            factor *= 2 - factor  # each row met one member, and their mean is less rash than that
         if settings.offset is not None:  # which must count in full
             factor = 1.0
         U = factor * network.U

@@ -32,6 +32,17 @@ def shrinkage_factor(decoder: ClassDecoder, Y: np.ndarray, rows: Block) -> float
     return _best_factor(decoder, Y - priors, priors, rows, 1.0)
 
 
+def earned_share(decoder: ClassDecoder, Y: np.ndarray, rows: Block, factor: float, luck: float) -> float:
+    """Return how much of the shrunk outputs' gain over `log_priors` is more than `luck`, which is in nats."""
+    priors = log_priors(decoder, rows)
+    constant, shrunk = (
+        decoder.tally(priors + s * (Y - priors), rows.T, rows.weights, ("log_loss",)).value("log_loss")
+        for s in (0, factor)
+    )
+    gain = (constant - shrunk) * Size.of(rows).observations
+    return 1 - luck / gain if gain > luck else 0.0
+
+
 def log_priors(decoder: ClassDecoder, rows: Block) -> np.ndarray:
     """Return the logarithm of each class's share of these rows, with half a row more of each."""
     weights = given_weights(rows)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import entropy
 from sklearn.datasets import load_wine, make_friedman1
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
@@ -130,3 +131,14 @@ def test_minmax_scaling_is_scikit_learns():
     ours = SLFNClassifier("elm", scaling="minmax", **settings).fit(X[::2], y[::2])
     peer = SLFNClassifier("elm", scaling="none", **settings).fit(scaled[::2], y[::2])
     np.testing.assert_allclose(ours.predict_proba(X), peer.predict_proba(scaled), atol=1e-6)
+
+
+def test_labels_of_pure_noise_get_about_the_classes_shares():
+    """Each member stops at the epoch that suits its held-out rows, which must not pass for a signal."""
+    divergences = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X, y = rng.integers(4, size=(2200, 9)), rng.random(200) < 0.15
+        probabilities = SLFNClassifier().fit(X[:200], y).predict_proba(X[200:])
+        divergences.append(entropy([1 - y.mean(), y.mean()], probabilities, axis=1).mean())
+    assert np.mean(divergences) < 0.001
