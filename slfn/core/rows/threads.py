@@ -1,9 +1,7 @@
 """The thread pool. Each thread runs single-threaded BLAS and kernels that release the GIL."""
 
 import os
-import sys
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,10 +12,6 @@ from itertools import chain, islice, repeat
 from typing import Any
 
 _threads: ContextVar[int] = ContextVar("threads", default=1)
-# Work this brief is mostly Python, which threads only slow down by passing the GIL around.
-_BRIEF_SECONDS = 4e-4
-# Windows counts a thread's time in ticks of 16 ms, by which nearly all work would seem brief.
-_clock = time.perf_counter if sys.platform == "win32" else time.thread_time
 
 
 @cache
@@ -124,24 +118,12 @@ def ordered_map(fn: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]
         yield from map(fn, chain(first, rest))
         return
     pool = _pool(threads, os.getpid())
-    brief = False
-
-    def timed(item: Any) -> Any:
-        nonlocal brief
-        start = _clock()
-        result = fn(item)
-        brief = _clock() - start < _BRIEF_SECONDS
-        return result
-
     pending: deque[Future[Any]] = deque()
     try:
         for item in chain(first, rest):
-            while pending and (brief or len(pending) >= 2 * threads):
+            if len(pending) >= 2 * threads:
                 yield pending.popleft().result()
-            if brief:
-                yield timed(item)
-            else:
-                pending.append(pool.submit(timed, item))
+            pending.append(pool.submit(fn, item))
         while pending:
             yield pending.popleft().result()
     finally:
