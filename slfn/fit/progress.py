@@ -10,6 +10,8 @@ from slfn.fit.fitting import Fit, TrainingData, fit
 from slfn.selection.search import Trial
 from slfn.settings.settings import Settings
 
+_FEWEST_BLOCKS = 8  # a shorter pass is over at once, and is not what the user waits for
+
 
 def figures(epoch: Epoch) -> str:
     """Format an epoch's loss, validation error and time."""
@@ -34,7 +36,8 @@ class ProgressLines:
         self._say_if_due(f"trial {_count(number, total)}: {score} with {settings}")
 
     def block(self, pass_number: int, blocks_read: int) -> None:
-        self._say_if_due(f"pass {pass_number} over the rows on disk: block {blocks_read:,}")
+        if blocks_read >= _FEWEST_BLOCKS:
+            self._say_if_due(f"pass {pass_number} over the rows on disk: block {blocks_read:,}")
 
     def _say_if_due(self, line: str) -> None:
         if time.monotonic() - self._last >= self._pause:

@@ -9,7 +9,6 @@ from typing import TypeVar
 Item = TypeVar("Item")
 PassObserver = Callable[[int, int], None]  # is told the pass's number, and how many blocks it has read
 
-_FEWEST_BLOCKS = 8  # a shorter pass is over at once, and is not counted
 _watcher: ContextVar[tuple[PassObserver, Iterator[int]] | None] = ContextVar("watcher", default=None)
 
 
@@ -30,9 +29,7 @@ def watched(blocks: Iterable[Item]) -> Iterator[Item]:
         yield from blocks
         return
     observer, pass_numbers = watcher
-    pass_number = 0
+    pass_number = next(pass_numbers)
     for blocks_read, block in enumerate(blocks, 1):
-        if blocks_read >= _FEWEST_BLOCKS:
-            pass_number = pass_number or next(pass_numbers)
-            observer(pass_number, blocks_read)
+        observer(pass_number, blocks_read)
         yield block

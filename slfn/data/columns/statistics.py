@@ -111,30 +111,29 @@ def _measure(chunk: Chunk) -> Statistics:
             values[:, index] = dates.seconds_of(frame.iloc[:, index])
             timed[index] = (values[:, index] % DAY > 0).any()
             zoned[index] = dates.is_zoned(frame.iloc[:, index])
-    is_missing = np.isnan(values)
-    present = len(values) - np.count_nonzero(is_missing, axis=0)
+    is_present = ~np.isnan(values)
+    present = is_present.sum(axis=0)
     fractions = np.asarray((values > np.floor(values)).any(axis=0))
-    _winsorise(values, present)
-    low = np.fmin.reduce(values, initial=np.inf)
-    high = np.fmax.reduce(values, initial=-np.inf)
-    values[is_missing] = 0
+    values = _winsorised(values, present)
     weights = np.ones(len(frame)) if chunk.weights is None else np.abs(chunk.weights)
     with np.errstate(over="ignore", invalid="ignore"):  # the fit refuses such values by name
-        total = np.einsum("i,ij->j", weights, values)
-    weight = np.einsum("i,ij->j", weights, ~is_missing)
+        total = (weights[:, None] * np.where(is_present, values, 0)).sum(axis=0)
+    weight = (weights[:, None] * is_present).sum(axis=0)
+    low = np.fmin.reduce(values, initial=np.inf)
+    high = np.fmax.reduce(values, initial=-np.inf)
     return Statistics(
         origin, len(frame), present, weight, total, low, high, fractions, timed, zoned, spellings
     )
 
 
-def _winsorise(values: np.ndarray, present: np.ndarray) -> None:
-    """Clip far outliers in place, so that one of them does not decide the mean that fills missing values."""
+def _winsorised(values: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """Clip far outliers, so that one of them does not decide the mean that fills missing values."""
     tail = np.ceil(0.1 * (present - 1)).astype(int)
     ranks = np.array([tail, np.maximum(present - 1 - tail, 0)])
     low, high = np.take_along_axis(np.sort(values, axis=0), ranks, axis=0)
     with np.errstate(over="ignore"):
         reach = np.where(high > low, _OUTLIER_DISTANCE * (high - low), np.inf)
-    np.clip(values, low - reach, high + reach, out=values)
+    return np.clip(values, low - reach, high + reach)
 
 
 def _fit_column(
